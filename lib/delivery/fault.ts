@@ -1,0 +1,37 @@
+/**
+ * What a failure asks of the caller:
+ * - `connection`: the link is gone, and open work has an unknown outcome. Reconnect.
+ * - `busy`: the link is good but the destination is full, inhibited or in use. Try again soon.
+ * - `config`: nothing will work until someone changes a setting or grants a right. Try again slowly.
+ * - `message`: this one message will never be accepted. Others may be.
+ */
+export type FaultKind = 'connection' | 'busy' | 'config' | 'message';
+
+export class Fault extends Error {
+  override readonly name = 'Fault';
+
+  /** `reason` is a short phrase with no full stop, for a status. `cure` is a sentence. Neither holds a secret. */
+  constructor(
+    readonly kind: FaultKind,
+    readonly reason: string,
+    readonly cure: string,
+  ) {
+    super(`${reason}. ${cure}`);
+  }
+}
+
+export function textOf(error: unknown): string {
+  return typeof error === 'object' && error !== null && 'message' in error
+    ? String(error.message)
+    : String(error);
+}
+
+/** An error that nobody classified says nothing of the message, so it must never condemn one. */
+export function faultOf(error: unknown): Fault {
+  if (error instanceof Fault) return error;
+  return new Fault(
+    'connection',
+    textOf(error),
+    'The bridge starts again by itself; report this if it recurs.',
+  );
+}

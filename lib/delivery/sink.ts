@@ -1,0 +1,38 @@
+import type { Address, Message } from '../message/message';
+import type { Fault } from './fault';
+import type { Amount } from './source';
+
+export interface Outgoing {
+  message: Message;
+  destination: Address;
+  /** The message named the destination, so an unknown or forbidden one is its own fault, not the configuration's. */
+  chosenByMessage: boolean;
+}
+
+export type Outcome = 'committed' | Fault;
+
+/** One connection that writes. It never reconnects: after a `connection` fault the caller opens another. */
+export interface Sink {
+  /** The most that one `write` should carry. A larger message goes alone. */
+  readonly batchLimit: Amount;
+
+  /**
+   * Writes in order, commits what was accepted and gives one outcome for each message. After a
+   * `message` fault the rest go on. After any other, nothing more is sent, and each message not
+   * committed gets that fault. Ends within a deadline and never rejects. One call at a time.
+   */
+  write(batch: readonly Outgoing[]): Promise<Outcome[]>;
+
+  /** Disconnects, failing a `write` under way. Bounded, repeatable, never rejects. */
+  close(): Promise<void>;
+}
+
+export interface SinkContext {
+  /** Aborts an attempt to open. */
+  signal: AbortSignal;
+  /** The connection failed after opening. Called at most once, with or without a `write` under way. */
+  onLost(fault: Fault): void;
+}
+
+/** Resolves once connected. Rejects with a Fault, leaving nothing open. */
+export type OpenSink = (context: SinkContext) => Promise<Sink>;

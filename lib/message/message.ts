@@ -1,0 +1,90 @@
+/** A value with the type that JMS, MQ and Amlen give it. */
+export type TypedValue =
+  | { type: 'null'; value: null }
+  | { type: 'boolean'; value: boolean }
+  | { type: 'int8' | 'int16' | 'int32' | 'float32' | 'float64'; value: number }
+  | { type: 'int64'; value: bigint }
+  | { type: 'string' | 'char'; value: string }
+  | { type: 'bytes'; value: Buffer };
+
+export type NamedValue = TypedValue & { name: string };
+
+export type Body =
+  /** Text is always UTF-8. An object is Java serialisation, and stays opaque. */
+  | { type: 'text' | 'bytes' | 'object'; data: Buffer }
+  | { type: 'none' }
+  | { type: 'map'; entries: NamedValue[] }
+  | { type: 'stream'; values: TypedValue[] };
+
+export type BodyType = Body['type'];
+export type Qos = 0 | 1 | 2;
+
+export interface Address {
+  kind: 'topic' | 'queue';
+  name: string;
+  queueManager?: string;
+}
+
+export interface Headers {
+  /** In JMS form: `ID:` and, from MQ, 48 hex digits. */
+  messageId?: string;
+  correlationId?: string | Buffer;
+  replyTo?: Address;
+  /** JMSType, which is MQTT's content type. */
+  type?: string;
+  priority?: number;
+  /** Milliseconds since 1970, so that time spent waiting in the bridge counts. */
+  expiresAt?: number;
+  timestamp?: number;
+}
+
+/** The MQ message descriptor, under MQ's own field names. Text fields have no padding. */
+export interface Descriptor {
+  Report: number;
+  MsgType: number;
+  Expiry: number;
+  Feedback: number;
+  Encoding: number;
+  CodedCharSetId: number;
+  Format: string;
+  Priority: number;
+  Persistence: number;
+  MsgId: Buffer;
+  CorrelId: Buffer;
+  BackoutCount: number;
+  ReplyToQ: string;
+  ReplyToQMgr: string;
+  UserIdentifier: string;
+  AccountingToken: Buffer;
+  ApplIdentityData: string;
+  PutApplType: number;
+  PutApplName: string;
+  PutDate: string;
+  PutTime: string;
+  ApplOriginData: string;
+}
+
+/** The one form that a message has between any two protocols. Treat it as immutable. */
+export interface Message {
+  body: Body;
+  /** Where a source read it. Absent for a message made in a flow. */
+  origin?: Address;
+  persistent: boolean;
+  qos: Qos;
+  retain: boolean;
+  headers: Headers;
+  /** In order. A name can repeat, as MQTT allows. */
+  properties: NamedValue[];
+  /**
+   * From MQ, the whole descriptor. Towards MQ, the fields to set: they outrank `headers`, but not
+   * what the body and `persistent` decide (Format, Encoding, CodedCharSetId, Persistence).
+   */
+  mqmd?: Partial<Descriptor>;
+  /** On a reply from MQ, the response topic of the MQTT request that it answers. */
+  replyTopic?: string;
+}
+
+/** The property that keeps the topic a message was published on, when it moves to another name. */
+export const ORIGINAL_TOPIC = 'OriginalTopic';
+
+export const MAX_MESSAGE_BYTES = 100 * 1024 * 1024;

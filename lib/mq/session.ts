@@ -1,0 +1,94 @@
+import type { Address, Descriptor } from '../message/message';
+import type { ConnectionSecrets, ConnectionSettings } from '../settings/connection';
+
+/** Everything needed to reach one queue manager. */
+export interface MqTarget {
+  settings: ConnectionSettings;
+  secrets: ConnectionSecrets;
+}
+
+/** A message as MQ holds it: any RFH2 or DLH is still at the front of `data`. */
+export interface RawMessage {
+  md: Descriptor;
+  data: Buffer;
+}
+
+export interface Put {
+  destination: Address;
+  /** Without a MsgId, MQ makes one. */
+  md: Partial<Descriptor>;
+  data: Buffer;
+  retain?: boolean;
+  /** Keeps the identity and origin fields of `md`, which needs the `setall` authority. */
+  keepContext?: boolean;
+}
+
+export interface SubscriptionRequest {
+  filter: string;
+  /** The name of a durable subscription. Without one, it ends with the connection. */
+  name?: string;
+  subLevel: number;
+  newPublicationsOnly: boolean;
+}
+
+export interface GetRequest {
+  count: number;
+  /** Getting stops once the batch has reached this size. */
+  bytes: number;
+  /** Only the first get of a batch waits. At most 1000. */
+  waitMs: number;
+}
+
+/** A verb that MQ failed. As plain data it crosses between processes. */
+export interface MqFailure {
+  verb: string;
+  mqcc: number;
+  mqrc: number;
+}
+
+export class MqError extends Error implements MqFailure {
+  override readonly name = 'MqError';
+
+  constructor(
+    readonly verb: string,
+    readonly mqcc: number,
+    readonly mqrc: number,
+  ) {
+    super(`${verb} failed with reason ${mqrc}`);
+  }
+}
+
+export interface PutResult {
+  /** How many messages were put, from the front. They stay in the unit of work. */
+  done: number;
+  /** Why the next one was not. */
+  failure?: MqFailure;
+}
+
+/**
+ * One MQ connection in its own process, with one unit of work and at most one input. Every get and
+ * put is under syncpoint. Calls run one at a time, in the order made. A call rejects with an MqError
+ * when MQ fails it, and with a `connection` Fault when the process hangs past its deadline or dies.
+ */
+export interface MqSession {
+  readonly queueManager: string;
+  openQueue(name: string, exclusive: boolean): Promise<void>;
+  /** Resumes the durable subscription if it exists, else creates it. It must have the same filter. */
+  subscribe(request: SubscriptionRequest): Promise<{ resumed: boolean }>;
+  /** Closes the queue or subscription. A durable subscription goes on collecting. */
+  closeInput(): Promise<void>;
+  /** Deletes a durable subscription with its backlog. False if there was none. */
+  removeSubscription(name: string): Promise<boolean>;
+  /** BOQNAME of the input queue, or blank. */
+  backoutQueue(): Promise<string>;
+  /** Unconverted messages, with their properties in an RFH2. */
+  get(request: GetRequest): Promise<RawMessage[]>;
+  /** The first message with each of these ids, without waiting. An id that is not there is left out. */
+  getById(msgIds: Buffer[]): Promise<RawMessage[]>;
+  /** Stops at the first failure. With `commit`, what was put is committed in the same request. */
+  put(batch: Put[], options: { commit: boolean }): Promise<PutResult>;
+  commit(): Promise<void>;
+  back(): Promise<void>;
+  /** Backs out, disconnects and waits for the process to end. Bounded, repeatable, never rejects. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,113 @@
+import { error, isError, quote, warning, type Finding } from './problem';
+import type { End } from './rule-types';
+
+export const MAX_AMLEN_LEVELS = 32;
+const MAX_NAME_LENGTH = 256;
+const MAX_MQ_NAME_LENGTH = 48;
+const MAX_TOPIC_LENGTH = { amlen: 65535, mq: 10240 };
+
+/** Each check gives the first thing wrong, as the rest of a sentence that starts with the field's name. */
+type Check = Finding | undefined;
+
+// eslint-disable-next-line no-control-regex -- finding control characters is the purpose
+const CONTROL = /[\x00-\x1f]/;
+const RESERVED_IN_NAME = /[,"\\=]/;
+
+function checkText(text: string, limit: number): Check {
+  if (text === '') return error('is empty. Fill it in.');
+  // Amlen counts code points, of which there are never more than UTF-16 units.
+  const length = text.length > limit ? Array.from(text).length : text.length;
+  if (length > limit) return error(`has ${length} characters. Use at most ${limit}.`);
+  if (CONTROL.test(text))
+    return error('holds a control character, such as a tab or a line break. Remove it.');
+  if (text.startsWith(' ') || text.endsWith(' ')) return error('starts or ends with a space. Remove it.');
+  return undefined;
+}
+
+/** The name of a rule, a connection or an Amlen queue. */
+export function checkObjectName(name: string): Check {
+  const basic = checkText(name, MAX_NAME_LENGTH);
+  if (basic) return basic;
+  if (name < 'A') return error(`starts with ${quote(name[0])}. Start it with a letter or "_".`);
+  const reserved = RESERVED_IN_NAME.exec(name);
+  return reserved
+    ? error(`holds ${quote(reserved[0])}. Use no comma, double quote, backslash or equals sign.`)
+    : undefined;
+}
+
+/** The name of an MQ queue, queue manager or channel. */
+export function checkMqName(name: string, limit = MAX_MQ_NAME_LENGTH): Check {
+  const other = /[^A-Za-z0-9._/%]/u.exec(name);
+  if (other)
+    return error(`holds ${quote(other[0])}, which MQ does not allow. Use only A-Z, a-z, 0-9 and . _ / %`);
+  return checkText(name, limit);
+}
+
+/** A subtree's root without the one trailing slash that it may be written with. */
+export function rootOf(subtree: string): string {
+  return subtree.endsWith('/') ? subtree.slice(0, -1) : subtree;
+}
+
+function checkLevels(topic: string, limit: number): Check {
+  const levels = topic.split('/').length;
+  return levels > limit
+    ? error(`has ${levels} levels, and Amlen allows ${limit} here. Use fewer levels.`)
+    : undefined;
+}
+
+function checkTopic(topic: string, { side, kind }: End, role: 'source' | 'destination'): Check {
+  const basic = checkText(topic, MAX_TOPIC_LENGTH[side]);
+  if (basic) return basic;
+  if (topic.startsWith('$SYS')) return error('starts with "$SYS", which is reserved. Choose another topic.');
+  const wildcard = /(?:^|\/)([+#])(?=\/|$)/.exec(topic)?.[1];
+  if (wildcard) {
+    const cure =
+      role === 'source' ? 'To take a whole branch, use a subtree and give only its root.' : 'Name one topic.';
+    return error(`has the wildcard level "${wildcard}". ${cure}`);
+  }
+  if (side === 'mq') return undefined;
+  // Subscribing to a subtree adds the level "#".
+  const isRoot = kind === 'subtree' && role === 'source';
+  return (
+    checkLevels(isRoot ? rootOf(topic) : topic, MAX_AMLEN_LEVELS - (isRoot ? 1 : 0)) ?? cautionFor(topic)
+  );
+}
+
+/** Amlen accepts these in a rule, though its manual or its MQTT side does not. */
+function cautionFor(topic: string): Check {
+  if (topic.startsWith('$'))
+    return warning('starts with "$", which Amlen refuses at run time. Choose another topic.');
+  if (/[+#]/.test(topic))
+    return warning('holds "+" or "#", which MQTT refuses in a topic name. Choose another topic.');
+  const forbidden = /^[!%&()*\-./0-9:;<>?@]/.exec(topic) ?? RESERVED_IN_NAME.exec(topic);
+  if (!forbidden) return undefined;
+  const where = forbidden.index === 0 ? 'starts with' : 'holds';
+  return warning(
+    `${where} ${quote(forbidden[0])}, which Amlen accepts but its manual forbids. Prefer a topic without it.`,
+  );
+}
+
+/** A source or a destination, by its kind. */
+export function checkEnd(name: string, end: End, role: 'source' | 'destination'): Check {
+  if (end.kind !== 'queue') return checkTopic(name, end, role);
+  return end.side === 'mq' ? checkMqName(name) : checkObjectName(name);
+}
+
+/** Why nothing can be sent to this name, if so. */
+export function checkTarget(name: string, end: End): Check {
+  const finding = checkEnd(name, end, 'destination');
+  return finding && isError(finding) ? finding : undefined;
+}
+
+/** A subscription's topic filter, in which "+" and "#" are wildcards. */
+export function checkFilter(filter: string, side: End['side']): Check {
+  const basic = checkText(filter, MAX_TOPIC_LENGTH[side]);
+  if (basic || side === 'mq') return basic;
+  const levels = filter.split('/');
+  const misplaced = levels.some(
+    (level, index) => /[+#]/.test(level) && level !== '+' && (level !== '#' || index < levels.length - 1),
+  );
+  return misplaced
+    ? error('has a misplaced wildcard. Use "+" as a whole level, and "#" only as the last.')
+    : undefined;
+}

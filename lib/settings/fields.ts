@@ -1,0 +1,100 @@
+import { error, quote, type FieldProblem, type Finding } from '../rules/problem';
+
+/** One saved property: its default, and how to read it from a flow file. */
+export interface Field<T> {
+  default: T;
+  /** Undefined when the saved value is not of this field's kind. */
+  parse(saved: unknown): T | undefined;
+  /** Completes "Use …". */
+  expected: string;
+}
+
+export type Fields = Record<string, Field<unknown>>;
+export type ValuesOf<F extends Fields> = { [K in keyof F]: F[K]['default'] };
+export type Saved = Readonly<Record<string, unknown>>;
+
+export interface Reading<T> {
+  /** Complete even when there are problems: a value that cannot be read takes its default. */
+  settings: T;
+  problems: FieldProblem[];
+}
+
+export function text(fallback = ''): Field<string> {
+  return {
+    default: fallback,
+    expected: 'text',
+    parse: (saved) => (typeof saved === 'string' || typeof saved === 'number' ? String(saved) : undefined),
+  };
+}
+
+export function integer(fallback: number, least: number, most: number): Field<number> {
+  return {
+    default: fallback,
+    expected: `a whole number from ${least} to ${most}`,
+    parse(saved) {
+      if (saved === '') return fallback;
+      const number = typeof saved === 'string' && /^\s*\d+\s*$/.test(saved) ? Number(saved) : saved;
+      return typeof number === 'number' && Number.isInteger(number) && number >= least && number <= most
+        ? number
+        : undefined;
+    },
+  };
+}
+
+export function flag(fallback: boolean): Field<boolean> {
+  const spellings = new Map<unknown, boolean>([
+    [true, true],
+    ['true', true],
+    [false, false],
+    ['false', false],
+    ['', fallback],
+  ]);
+  return { default: fallback, expected: 'true or false', parse: (saved) => spellings.get(saved) };
+}
+
+/** The first choice is the default. */
+export function choice<const T extends string>(...choices: [T, ...T[]]): Field<T> {
+  return {
+    default: choices[0],
+    expected: choices.map(quote).join(' or '),
+    parse: (saved) => (saved === '' ? choices[0] : choices.find((option) => option === String(saved))),
+  };
+}
+
+/** True for `${NAME}`, which Node-RED replaces at start, and leaves as it is when NAME is not set. */
+export function isVariable(saved: unknown): saved is string {
+  return typeof saved === 'string' && /^\$\{[^}]+\}$/.test(saved);
+}
+
+/** Records what a check found, as a sentence that starts with the field's name. A field keeps its first problem. */
+export type Report = (field: string, finding: Finding | undefined) => void;
+
+export function readFields<F extends Fields>(
+  fields: F,
+  saved: Saved,
+  check: (settings: ValuesOf<F>, report: Report) => void = () => undefined,
+): Reading<ValuesOf<F>> {
+  const problems: FieldProblem[] = [];
+  const report: Report = (field, finding) => {
+    if (!finding || problems.some((problem) => problem.field === field)) return;
+    problems.push({ severity: finding.severity, field, message: `${labelOf(field)} ${finding.message}` });
+  };
+  const values = Object.entries(fields).map(([name, field]) => {
+    const value = saved[name] ?? field.default;
+    const parsed = field.parse(value);
+    if (isVariable(value))
+      report(name, error(`is ${value}, which is not set. Define that environment variable.`));
+    else if (parsed === undefined) report(name, error(`is ${quote(value)}. Use ${field.expected}.`));
+    return [name, parsed ?? field.default];
+  });
+  const settings = Object.fromEntries(values) as ValuesOf<F>;
+  check(settings, report);
+  return { settings, problems };
+}
+
+function labelOf(field: string): string {
+  const words = field
+    .replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`)
+    .replace('ccdt url', 'CCDT URL');
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
