@@ -1,4 +1,4 @@
-import { error, isError, quote, warning, type Finding } from './problem';
+import { error, quote, warning, type Finding } from './problem';
 import type { End } from './rule-types';
 
 export const MAX_AMLEN_LEVELS = 32;
@@ -11,13 +11,19 @@ type Check = Finding | undefined;
 
 // eslint-disable-next-line no-control-regex -- finding control characters is the purpose
 const CONTROL = /[\x00-\x1f]/;
+const WILDCARD_LEVEL = /(?:^|\/)([+#])(?=\/|$)/;
 const RESERVED_IN_NAME = /[,"\\=]/;
 
-function checkText(text: string, limit: number): Check {
+function checkLength(text: string, limit: number): Check {
   if (text === '') return error('is empty. Fill it in.');
   // Amlen counts code points, of which there are never more than UTF-16 units.
   const length = text.length > limit ? Array.from(text).length : text.length;
-  if (length > limit) return error(`has ${length} characters. Use at most ${limit}.`);
+  return length > limit ? error(`has ${length} characters. Use at most ${limit}.`) : undefined;
+}
+
+function checkText(text: string, limit: number): Check {
+  const wrongLength = checkLength(text, limit);
+  if (wrongLength) return wrongLength;
   if (CONTROL.test(text))
     return error('holds a control character, such as a tab or a line break. Remove it.');
   if (text.startsWith(' ') || text.endsWith(' ')) return error('starts or ends with a space. Remove it.');
@@ -59,7 +65,7 @@ function checkTopic(topic: string, { side, kind }: End, role: 'source' | 'destin
   const basic = checkText(topic, MAX_TOPIC_LENGTH[side]);
   if (basic) return basic;
   if (topic.startsWith('$SYS')) return error('starts with "$SYS", which is reserved. Choose another topic.');
-  const wildcard = /(?:^|\/)([+#])(?=\/|$)/.exec(topic)?.[1];
+  const wildcard = WILDCARD_LEVEL.exec(topic)?.[1];
   if (wildcard) {
     const cure =
       role === 'source' ? 'To take a whole branch, use a subtree and give only its root.' : 'Name one topic.';
@@ -93,10 +99,13 @@ export function checkEnd(name: string, end: End, role: 'source' | 'destination')
   return end.side === 'mq' ? checkMqName(name) : checkObjectName(name);
 }
 
-/** Why nothing can be sent to this name, if so. */
-export function checkTarget(name: string, end: End): Check {
-  const finding = checkEnd(name, end, 'destination');
-  return finding && isError(finding) ? finding : undefined;
+/** A topic that came from a message. Publishers may use more than a rule's fields allow, such as outer spaces. */
+export function checkComputedTopic(topic: string, side: End['side']): Check {
+  const tooLong = checkLength(topic, MAX_TOPIC_LENGTH[side]);
+  if (tooLong || side === 'mq') return tooLong;
+  const wildcard = WILDCARD_LEVEL.exec(topic)?.[1];
+  if (wildcard) return error(`has the wildcard level "${wildcard}". Publish on a topic without one.`);
+  return checkLevels(topic, MAX_AMLEN_LEVELS);
 }
 
 /** A subscription's topic filter, in which "+" and "#" are wildcards. */

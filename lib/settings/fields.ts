@@ -69,6 +69,10 @@ export function isVariable(saved: unknown): saved is string {
 /** Records what a check found, as a sentence that starts with the field's name. A field keeps its first problem. */
 export type Report = (field: string, finding: Finding | undefined) => void;
 
+export function problemAt(field: string, { severity, message }: Finding): FieldProblem {
+  return { severity, field, message: `${labelOf(field)} ${message}` };
+}
+
 export function readFields<F extends Fields>(
   fields: F,
   saved: Saved,
@@ -77,11 +81,11 @@ export function readFields<F extends Fields>(
   const problems: FieldProblem[] = [];
   const report: Report = (field, finding) => {
     if (!finding || problems.some((problem) => problem.field === field)) return;
-    problems.push({ severity: finding.severity, field, message: `${labelOf(field)} ${finding.message}` });
+    problems.push(problemAt(field, finding));
   };
   const values = Object.entries(fields).map(([name, field]) => {
-    const value = saved[name] ?? field.default;
-    const parsed = field.parse(value);
+    const value = saved[name];
+    const parsed = value === undefined || value === null ? field.default : field.parse(value);
     if (isVariable(value))
       report(name, error(`is ${value}, which is not set. Define that environment variable.`));
     else if (parsed === undefined) report(name, error(`is ${quote(value)}. Use ${field.expected}.`));
@@ -92,9 +96,19 @@ export function readFields<F extends Fields>(
   return { settings, problems };
 }
 
+const ABBREVIATIONS: Readonly<Record<string, string>> = {
+  ccdt: 'CCDT',
+  url: 'URL',
+  mq: 'MQ',
+  mqtt: 'MQTT',
+  qos: 'QoS',
+  rfh2: 'RFH2',
+  tls: 'TLS',
+};
+
+/** `maxMessages` as a sentence starts it: "Max messages". */
 function labelOf(field: string): string {
-  const words = field
-    .replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`)
-    .replace('ccdt url', 'CCDT URL');
-  return words.charAt(0).toUpperCase() + words.slice(1);
+  const words = field.split(/(?=[A-Z])/).map((word) => word.toLowerCase());
+  const label = words.map((word) => ABBREVIATIONS[word] ?? word).join(' ');
+  return label.charAt(0).toUpperCase() + label.slice(1);
 }

@@ -1,0 +1,67 @@
+import { OUT_NODES, SETTLE_NODE, sideOf } from '../settings/node-types';
+import { expandFlow, isSubflowInstance, type FlowNode, type SavedNode } from './saved-flow';
+
+const CONDUITS = new Set(['junction', 'link in', 'link out']);
+
+/** True for a node that only stands for a wire. */
+export const isConduit = ({ type }: FlowNode): boolean => CONDUITS.has(type) || isSubflowInstance(type);
+
+const settles = ({ type }: FlowNode): boolean =>
+  type === SETTLE_NODE || sideOf(type, OUT_NODES) !== undefined;
+
+type Through = (node: FlowNode) => boolean;
+
+/** Who is wired to whom in a saved flow, disabled nodes and tabs included. */
+export class FlowGraph {
+  readonly nodes: ReadonlyMap<string, FlowNode>;
+  readonly #senders = new Map<string, string[]>();
+  readonly #leadingToCommit: ReadonlySet<string>;
+
+  constructor(saved: readonly SavedNode[]) {
+    this.nodes = expandFlow(saved);
+    const all = [...this.nodes.values()];
+    for (const { id, wires } of all) {
+      for (const target of wires.flat())
+        this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
+    }
+    const settlers = all.filter(settles).map(({ id }) => id);
+    this.#leadingToCommit = new Set(
+      this.#walk(settlers, ({ id }) => this.#senders.get(id) ?? []).map(({ id }) => id),
+    );
+  }
+
+  /** The nodes on these wires and beyond, going on only `through` those that it accepts. */
+  downstream(wires: readonly string[], through: Through = () => true): FlowNode[] {
+    return this.#walk(wires, (node) => (through(node) ? node.wires.flat() : []));
+  }
+
+  upstream(id: string, through: Through = () => true): FlowNode[] {
+    const sendersTo = (target: string): string[] => this.#senders.get(target) ?? [];
+    return this.#walk(sendersTo(id), (node) => (through(node) ? sendersTo(node.id) : []));
+  }
+
+  /** True for an out-node or settle node, and for any node that has one downstream. */
+  leadsToCommit(id: string): boolean {
+    return this.#leadingToCommit.has(id);
+  }
+
+  /** False when every way from these wires to a commit is cut by a disabled node. */
+  isOpen(wires: readonly string[]): boolean {
+    const reached = this.downstream(wires, (node) => !node.disabled);
+    return (
+      !wires.some((id) => this.leadsToCommit(id)) || reached.some((node) => settles(node) && !node.disabled)
+    );
+  }
+
+  #walk(start: readonly string[], next: (node: FlowNode) => string[]): FlowNode[] {
+    const ids = new Set(start);
+    const found: FlowNode[] = [];
+    for (const id of ids) {
+      const node = this.nodes.get(id);
+      if (!node) continue;
+      found.push(node);
+      for (const other of next(node)) ids.add(other);
+    }
+    return found;
+  }
+}

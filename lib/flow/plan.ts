@@ -1,0 +1,168 @@
+import { isError, type FieldProblem } from '../rules/problem';
+import type { Mapping } from '../rules/routing';
+import { checkRuleSet, type Member } from '../rules/rule-set';
+import type { Side } from '../rules/rule-types';
+import { checkRetention } from '../rules/validate-rule';
+import { brokerAddresses, readBroker } from '../settings/broker';
+import { connectionAddresses, readConnection } from '../settings/connection';
+import { problemAt, type Saved } from '../settings/fields';
+import { readInNode, type InSettings } from '../settings/in-node';
+import { mappingOfSettings, readRule, type RuleSettings } from '../settings/mapping-rule';
+import { IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-types';
+import { readOutNode, type OutSettings } from '../settings/out-node';
+import { FlowGraph } from './graph';
+import type { FlowNode, SavedNode } from './saved-flow';
+import {
+  checkRulesReader,
+  checkRuleWiring,
+  checkRuleWriter,
+  isRule,
+  neighboursOf,
+  outNodesOf,
+} from './wiring';
+
+export interface Planned<S> {
+  node: FlowNode;
+  settings: S;
+  /** With any error among these, the node does not start. */
+  problems: FieldProblem[];
+}
+
+/** An in-node or an out-node. */
+export interface PlannedEnd<S> extends Planned<S> {
+  side: Side;
+  /** The id of its configuration node. */
+  server: string;
+  addresses: string[];
+}
+
+export interface PlannedRule extends Planned<RuleSettings> {
+  mapping: Mapping | undefined;
+  /** The in-nodes of kind `rules` that are wired to it, disabled or not. */
+  readers: PlannedEnd<InSettings>[];
+}
+
+/** The verdict on a whole saved flow, by node id. The editor and the runtime both act on it. */
+export interface Plan {
+  graph: FlowGraph;
+  readers: Map<string, PlannedEnd<InSettings>>;
+  writers: Map<string, PlannedEnd<OutSettings>>;
+  rules: Map<string, PlannedRule>;
+}
+
+export interface PlanOptions {
+  /** A node's properties with its environment variables filled in, where that is known. */
+  resolve?: (id: string) => Saved | undefined;
+  /** Rules that are running. They keep their name and their place among the 64 against newcomers. */
+  incumbents?: ReadonlySet<string>;
+}
+
+export const canStart = ({ problems }: Planned<unknown>): boolean => !problems.some(isError);
+
+export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: PlanOptions = {}): Plan {
+  const graph = new FlowGraph(saved);
+  const plan: Plan = { graph, readers: new Map(), writers: new Map(), rules: new Map() };
+  const propertiesOf = (id: string): Saved => resolve?.(id) ?? graph.nodes.get(id)?.saved ?? {};
+
+  function planEnd<S extends InSettings | OutSettings>(
+    node: FlowNode,
+    side: Side,
+    reading: Omit<Planned<S>, 'node'>,
+  ): PlannedEnd<S> {
+    const server = reading.settings[SERVER_FIELDS[side]];
+    const properties = propertiesOf(server);
+    const addresses =
+      side === 'mq'
+        ? connectionAddresses(readConnection(properties).settings)
+        : brokerAddresses(readBroker(properties).settings);
+    return { ...reading, node, side, server, addresses: graph.nodes.has(server) ? addresses : [] };
+  }
+
+  for (const node of graph.nodes.values()) {
+    const [readSide, writeSide] = [sideOf(node.type, IN_NODES), sideOf(node.type, OUT_NODES)];
+    if (readSide) {
+      const reader = planEnd(node, readSide, readInNode(readSide, propertiesOf(node.id)));
+      if (reader.settings.kind === 'rules') reader.problems.push(...checkRulesReader(graph, node));
+      plan.readers.set(node.id, reader);
+    } else if (writeSide) {
+      const writer = planEnd(node, writeSide, readOutNode(writeSide, propertiesOf(node.id)));
+      if (writer.settings.kind === 'rule') writer.problems.push(...checkRuleWriter(graph, node));
+      plan.writers.set(node.id, writer);
+    } else if (isRule(node)) {
+      const reading = readRule(propertiesOf(node.id));
+      plan.rules.set(node.id, {
+        ...reading,
+        node,
+        mapping: mappingOfSettings(reading.settings),
+        readers: [],
+      });
+    }
+  }
+  for (const reader of plan.readers.values()) {
+    if (reader.settings.kind !== 'rules') continue;
+    for (const { id } of neighboursOf(graph, reader.node)) plan.rules.get(id)?.readers.push(reader);
+  }
+  for (const rule of plan.rules.values()) checkWiring(plan, rule);
+  checkTogether(plan, incumbents ?? new Set());
+  return plan;
+}
+
+function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
+  return outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
+}
+
+function checkWiring(plan: Plan, rule: PlannedRule): void {
+  if (!rule.mapping) return;
+  const { type } = rule.mapping;
+  const readers = rule.readers.map(({ node }) => node).filter(({ disabled }) => !disabled);
+  const writers = writersOf(plan, rule)
+    .filter(({ settings }) => settings.kind === 'rule')
+    .map(({ node }) => node);
+  rule.problems.push(
+    ...checkRuleWiring(plan.graph, rule.node, { type, outputs: rule.settings.outputs, readers, writers }),
+  );
+  const retention =
+    rule.settings.retainedMessages === 'All' &&
+    readers.length > 1 &&
+    type.from.side === 'mq' &&
+    checkRetention(type, readers.length);
+  if (retention) rule.problems.push(problemAt('retainedMessages', retention));
+}
+
+/** The ways in which a rule moves messages, from the in-nodes before it to the out-nodes after it. */
+function hopsOf(plan: Plan, rule: PlannedRule): Member['hops'] {
+  const { mapping } = rule;
+  if (!mapping || !rule.settings.enabled || !canStart(rule)) return [];
+  const from = plan.graph
+    .upstream(rule.node.id, (node) => !isRule(node))
+    .flatMap(({ id }) => plan.readers.get(id) ?? [])
+    .filter(({ side, node }) => side === mapping.type.from.side && !node.disabled)
+    .flatMap(({ addresses }) => addresses);
+  return writersOf(plan, rule).flatMap(({ node, side, addresses: to, settings: { kind, destination } }) => {
+    if (node.disabled) return [];
+    if (kind === 'rule') return [{ mapping, from, to }];
+    // This out-node overrides the rule, with its own destination or with msg.topic, which is the source's.
+    const keepsLevels = !destination && kind === 'topic' && mapping.type.from.kind === 'subtree';
+    const type = { ...mapping.type, to: { side, kind: keepsLevels ? ('subtree' as const) : kind } };
+    return [
+      { mapping: { type, source: mapping.source, destination: destination || mapping.source }, from, to },
+    ];
+  });
+}
+
+function checkTogether(plan: Plan, incumbents: ReadonlySet<string>): void {
+  const seniority = ({ node }: PlannedRule): number => (incumbents.has(node.id) ? 0 : 1);
+  // A node that is disabled in the editor is as good as absent: a disabled copy of a tab breaks nothing.
+  const members = [...plan.rules.values()]
+    .filter(({ node }) => !node.disabled)
+    .sort((one, other) => seniority(one) - seniority(other))
+    .map((rule) => ({
+      rule,
+      name: rule.settings.name,
+      allowChain: rule.settings.allowChain,
+      hops: hopsOf(plan, rule),
+    }));
+  for (const { member, field, finding } of checkRuleSet(members)) {
+    member.rule.problems.push(problemAt(field.toLowerCase(), finding));
+  }
+}

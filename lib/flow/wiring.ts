@@ -1,0 +1,79 @@
+import { error, quote, type FieldProblem } from '../rules/problem';
+import { describeEnd, type RuleType } from '../rules/rule-types';
+import { IN_NODES, OUT_NODES, RULE_NODE, sideOf } from '../settings/node-types';
+import { isConduit, type FlowGraph } from './graph';
+import type { FlowNode } from './saved-flow';
+
+export const isRule = ({ type }: FlowNode): boolean => type === RULE_NODE;
+
+/** The `field` of a problem with a node's wires. */
+export const WIRES = 'wires';
+
+const wiringError = (message: string): FieldProblem => ({ ...error(message), field: WIRES });
+
+export function describeNode({ type, id, saved: { name } }: FlowNode): string {
+  return typeof name === 'string' && name !== '' ? `${type} ${quote(name)}` : `${type} node ${quote(id)}`;
+}
+
+/** The nodes wired to this one, directly or through junctions, links and the edges of subflows. */
+export function neighboursOf(graph: FlowGraph, node: FlowNode, { enabledOnly = false } = {}): FlowNode[] {
+  const usable = (other: FlowNode): boolean => !(enabledOnly && other.disabled);
+  return graph
+    .downstream(node.wires.flat(), (other) => isConduit(other) && usable(other))
+    .filter((other) => !isConduit(other) && usable(other));
+}
+
+/** The out-nodes that a rule's messages can reach before another rule. */
+export function outNodesOf(graph: FlowGraph, rule: FlowNode): FlowNode[] {
+  return graph
+    .downstream(rule.wires.flat(), (node) => !isRule(node))
+    .filter(({ type }) => sideOf(type, OUT_NODES));
+}
+
+export function checkRulesReader(graph: FlowGraph, reader: FlowNode): FieldProblem[] {
+  if (neighboursOf(graph, reader).some(isRule)) return [];
+  const cure = 'Wire it straight to a mapping-rule, or set its kind to topic or queue.';
+  return [wiringError(`This node reads the sources of the rules wired to it, and has none. ${cure}`)];
+}
+
+export function checkRuleWriter(graph: FlowGraph, writer: FlowNode): FieldProblem[] {
+  if (graph.upstream(writer.id).some(isRule)) return [];
+  const cure = 'Wire a mapping-rule before it, or set its kind to topic or queue.';
+  return [wiringError(`This node sends where a rule says, and no rule leads to it. ${cure}`)];
+}
+
+export interface RuleWiring {
+  type: RuleType;
+  outputs: number;
+  /** The in-nodes of kind `rules` that read for it. */
+  readers: FlowNode[];
+  /** The out-nodes of kind `rule` that it reaches. */
+  writers: FlowNode[];
+}
+
+export function checkRuleWiring(graph: FlowGraph, rule: FlowNode, wiring: RuleWiring): FieldProblem[] {
+  const { type, outputs, readers, writers } = wiring;
+  const ports = Array.from({ length: outputs }, (_, port) => port);
+  const unwired = ports.filter((port) =>
+    graph.downstream(rule.wires[port] ?? [], isConduit).every(isConduit),
+  );
+  const [rightReader, rightWriter] = [IN_NODES[type.from.side], OUT_NODES[type.to.side]];
+  return [
+    ...unwired.map((port) => {
+      const otherCure = outputs > 1 ? ', or lower the number of outputs' : '';
+      return wiringError(`Output ${port + 1} is not wired. Wire it to an ${rightWriter} node${otherCure}.`);
+    }),
+    ...readers
+      .filter((reader) => reader.type !== rightReader)
+      .map((reader) => {
+        const fault = `Type ${type.number} reads an ${describeEnd(type.from)}, but is wired from ${describeNode(reader)}`;
+        return wiringError(`${fault}. Wire it from an ${rightReader} node, or change its type.`);
+      }),
+    ...writers
+      .filter((writer) => writer.type !== rightWriter)
+      .map((writer) => {
+        const fault = `Type ${type.number} writes to an ${describeEnd(type.to)}, but leads to ${describeNode(writer)}`;
+        return wiringError(`${fault}. Wire it to an ${rightWriter} node, or change its type.`);
+      }),
+  ];
+}

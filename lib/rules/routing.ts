@@ -1,0 +1,76 @@
+import { checkComputedTopic, rootOf } from './names';
+import { quote } from './problem';
+import type { Rule } from './rule';
+import { ruleTypeOf, type RuleType } from './rule-types';
+
+/** The part of a rule that decides where messages go. */
+export interface Mapping {
+  type: RuleType;
+  source: string;
+  destination: string;
+}
+
+export type Route =
+  | { outcome: 'unmatched' }
+  | { outcome: 'mapped'; destination: string }
+  /** The rule takes the message, but its destination cannot exist. */
+  | { outcome: 'undeliverable'; reason: string; cure: string };
+
+/** Subtrees match by whole level, and include their root. */
+export function isWithin(topic: string, root: string): boolean {
+  return topic.startsWith(root) && (topic.length === root.length || topic[root.length] === '/');
+}
+
+export function takes({ type, source }: Mapping, arrivedOn: string): boolean {
+  return type.from.kind === 'subtree'
+    ? arrivedOn !== '' && isWithin(arrivedOn, rootOf(source))
+    : arrivedOn === source;
+}
+
+/** The destination for a name that the mapping takes. */
+export function mapName({ type, source, destination }: Mapping, arrivedOn: string): string {
+  const below = type.to.kind === 'subtree' ? arrivedOn.slice(rootOf(source).length) : '';
+  return below ? rootOf(destination) + below : destination;
+}
+
+export function route(mapping: Mapping, arrivedOn: string): Route {
+  if (!takes(mapping, arrivedOn)) return { outcome: 'unmatched' };
+  const destination = mapName(mapping, arrivedOn);
+  const { to } = mapping.type;
+  const fault = to.kind === 'subtree' ? checkComputedTopic(destination, to.side) : undefined;
+  if (!fault) return { outcome: 'mapped', destination };
+  const [reason, cure = ''] = fault.message.split(/(?<=\S)\. /);
+  return { outcome: 'undeliverable', reason: `the topic ${quote(destination)} ${reason ?? ''}`, cure };
+}
+
+/** The topic filter, or queue name, that reads all that the mapping takes. */
+export function filterOf({ type, source }: Mapping): string {
+  return type.from.kind === 'subtree' ? `${rootOf(source)}/#` : source;
+}
+
+export function matchesFilter(filter: string, topic: string): boolean {
+  const wanted = filter.split('/');
+  const levels = topic.split('/');
+  const rest = wanted.indexOf('#');
+  if (rest < 0 ? levels.length !== wanted.length : levels.length < rest) return false;
+  return wanted
+    .slice(0, rest < 0 ? undefined : rest)
+    .every((level, index) => level === '+' || level === levels[index]);
+}
+
+export function mappingOf(rule: Rule): Mapping | undefined {
+  const type = ruleTypeOf(rule.RuleType);
+  // Programs in plain JavaScript can pass anything.
+  const named = [rule.Source, rule.Destination].every((name: unknown) => typeof name === 'string');
+  return type && named ? { type, source: rule.Source, destination: rule.Destination } : undefined;
+}
+
+/**
+ * Where the rule sends a message that arrived on this topic or queue. Null when the rule is disabled,
+ * does not take the message, or would make a topic that cannot exist.
+ */
+export function destinationFor(rule: Rule, arrivedOn: string): string | null {
+  const mapping = rule.Enabled === false ? undefined : mappingOf(rule);
+  const result = mapping && route(mapping, arrivedOn);
+  return result?.outcome === 'mapped' ? result.destination : null;
+}

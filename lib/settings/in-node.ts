@@ -1,0 +1,47 @@
+import { checkFilter, checkMqName } from '../rules/names';
+import { error, warning } from '../rules/problem';
+import type { Side } from '../rules/rule-types';
+import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
+import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { NO_AMLEN_QUEUES, SERVER_FIELDS } from './node-types';
+
+const COMMON_FIELDS = {
+  name: text(),
+  kind: choice('rules', 'topic', 'queue'),
+  /** A queue name or a topic filter. Kind `rules` takes it from each rule. */
+  source: text(),
+  payloadAs: choice('auto', 'text', 'buffer', 'json'),
+  /** For kind `topic`. A rule's subscription is always durable. */
+  durable: flag(true),
+  whenDropped: choice('retry', 'acknowledge'),
+  /** Seconds for which a message that vanished may reappear before it is tried again. */
+  dropTimeout: integer(2, 1, 3600),
+  ...DISPOSAL_FIELDS,
+};
+
+export const IN_FIELDS = {
+  amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2) },
+  mq: { ...COMMON_FIELDS, connection: text(), shareQueue: flag(false) },
+};
+
+const ALL_FIELDS = { ...IN_FIELDS.amlen, ...IN_FIELDS.mq };
+
+export type InSettings = ValuesOf<typeof ALL_FIELDS>;
+
+export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
+  return readFields(ALL_FIELDS, saved, (settings, report) => {
+    const { kind, source } = settings;
+    if (!settings[SERVER_FIELDS[side]])
+      report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
+    if (settings.qos === 2)
+      report('qos', warning('2 cannot be acknowledged late, so the subscription uses 1. Choose 1.'));
+    if (kind === 'rules') return;
+    if (kind === 'topic') report('source', checkFilter(source, side));
+    else if (side === 'mq') report('source', checkMqName(source));
+    else report('kind', NO_AMLEN_QUEUES);
+    report(
+      'deadLetter',
+      checkDeadLetter(settings.deadLetter, side, { queue: kind === 'queue', name: source }),
+    );
+  });
+}

@@ -1,0 +1,68 @@
+import { checkEnd, checkObjectName } from '../rules/names';
+import { error } from '../rules/problem';
+import { filterOf, type Mapping } from '../rules/routing';
+import { MAX_MESSAGES, SUB_LEVEL } from '../rules/rule';
+import { RULE_TYPES, ruleTypeOf, usesAmlenQueue } from '../rules/rule-types';
+import { checkRetention } from '../rules/validate-rule';
+import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
+import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+
+const NO_TYPE = 0;
+
+export const RULE_FIELDS = {
+  name: text(),
+  /** There is no default: a rule without a type is an error. */
+  ruleType: integer(NO_TYPE, 1, RULE_TYPES.length),
+  source: text(),
+  destination: text(),
+  enabled: flag(true),
+  maxMessages: integer(MAX_MESSAGES.default, MAX_MESSAGES.least, MAX_MESSAGES.most),
+  retainedMessages: choice('None', 'All'),
+  subLevel: integer(SUB_LEVEL.default, SUB_LEVEL.least, SUB_LEVEL.most),
+  /** One for each queue manager connection, towards MQ. */
+  outputs: integer(1, 1, 16),
+  whenDisabled: choice('keep', 'remove'),
+  allowChain: flag(false),
+  /** Lets other readers open the source queue, which gives up order. */
+  shareQueue: flag(false),
+  ...DISPOSAL_FIELDS,
+};
+
+export type RuleSettings = ValuesOf<typeof RULE_FIELDS>;
+
+export function mappingOfSettings({ ruleType, source, destination }: RuleSettings): Mapping | undefined {
+  const type = ruleTypeOf(ruleType);
+  return type && { type, source, destination };
+}
+
+export function readRule(saved: Saved): Reading<RuleSettings> {
+  return readFields(RULE_FIELDS, saved, (settings, report) => {
+    report('name', checkObjectName(settings.name));
+    const mapping = mappingOfSettings(settings);
+    if (!mapping) {
+      report('ruleType', error(`is missing. Use ${RULE_FIELDS.ruleType.expected}.`));
+      return;
+    }
+    const { type } = mapping;
+    if (usesAmlenQueue(type)) {
+      report(
+        'ruleType',
+        error(`${type.number} uses an Amlen queue, which MQTT cannot reach. This version runs types 1 to 9.`),
+      );
+    }
+    report('source', checkEnd(settings.source, type.from, 'source'));
+    report('destination', checkEnd(settings.destination, type.to, 'destination'));
+    if (settings.retainedMessages === 'All')
+      report('retainedMessages', checkRetention(type, settings.outputs));
+    if (settings.outputs > 1 && type.to.side === 'amlen') {
+      report(
+        'outputs',
+        error(
+          'must be 1 towards Amlen. To read several queue managers, wire several mq-in nodes to the rule.',
+        ),
+      );
+    }
+    const source = { queue: type.from.kind === 'queue', name: filterOf(mapping) };
+    report('deadLetter', checkDeadLetter(settings.deadLetter, type.from.side, source));
+  });
+}

@@ -1,0 +1,48 @@
+import { checkEnd, checkMqName } from '../rules/names';
+import { error } from '../rules/problem';
+import type { Side } from '../rules/rule-types';
+import { choice, flag, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { NO_AMLEN_QUEUES, SERVER_FIELDS } from './node-types';
+
+const COMMON_FIELDS = {
+  name: text(),
+  kind: choice('rule', 'topic', 'queue'),
+  /** Blank: `msg.topic`. Kind `rule` takes it from the rule. */
+  destination: text(),
+};
+
+export const OUT_FIELDS = {
+  amlen: {
+    ...COMMON_FIELDS,
+    broker: text(),
+    /** Given to requests from MQ, whose reply queue an MQTT client cannot reach. */
+    responseTopic: text(),
+    /** Sends a reply from MQ to the response topic of the request that it answers. */
+    answerRequests: flag(false),
+  },
+  mq: {
+    ...COMMON_FIELDS,
+    connection: text(),
+    rfh2: flag(true),
+    /** Given to requests from MQTT, whose response topic a plain MQ application cannot reach. */
+    replyToQueue: text(),
+  },
+};
+
+const ALL_FIELDS = { ...OUT_FIELDS.amlen, ...OUT_FIELDS.mq };
+
+export type OutSettings = ValuesOf<typeof ALL_FIELDS>;
+
+export function readOutNode(side: Side, saved: Saved): Reading<OutSettings> {
+  return readFields(ALL_FIELDS, saved, (settings, report) => {
+    const { kind, destination, responseTopic, replyToQueue } = settings;
+    if (!settings[SERVER_FIELDS[side]])
+      report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
+    if (side === 'amlen' && kind === 'queue') report('kind', NO_AMLEN_QUEUES);
+    else if (kind !== 'rule' && destination)
+      report('destination', checkEnd(destination, { side, kind }, 'destination'));
+    if (responseTopic)
+      report('responseTopic', checkEnd(responseTopic, { side: 'amlen', kind: 'topic' }, 'destination'));
+    if (replyToQueue) report('replyToQueue', checkMqName(replyToQueue));
+  });
+}
