@@ -4,6 +4,7 @@ const { Fault } = require('../../dist/lib/delivery/fault');
 const harness = require('./harness');
 
 const { Adapters, ROOMY, bytesOf, feed, hold, isFault, kindOf, messageOf, numbered, take, textsOf } = harness;
+const END = 'the end';
 const WHY = new Fault('message', 'the flow failed it', 'Mend the flow.');
 
 /**
@@ -36,20 +37,27 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
       chosenByMessage: true,
     });
 
-    async function reopen() {
-      await source.close();
-      source = await adapters.open(fixture.openSource, { established: true });
+    async function takeUpToEnd() {
+      const all = [];
+      for (;;) {
+        const [next] = await take(source, 1);
+        if (textsOf([next])[0] === END) return all;
+        all.push(next);
+      }
     }
 
     /** Takes all that waits. A marker sent last shows the end, with no need to wait for silence. */
     async function remaining() {
-      await send(['the end']);
-      const all = [];
-      for (;;) {
-        const [next] = await take(source, 1);
-        if (textsOf([next])[0] === 'the end') return all;
-        all.push(next);
-      }
+      await send([END]);
+      return takeUpToEnd();
+    }
+
+    /** The same from a new source. The marker goes first, as aedes lets new messages pass a backlog. */
+    async function remainingOnReopening() {
+      await source.close();
+      await send([END]);
+      source = await adapters.open(fixture.openSource, { established: true });
+      return takeUpToEnd();
     }
 
     beforeEach(async () => {
@@ -98,9 +106,8 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
       it('keeps what is written while no source is open', async () => {
         await source.close();
         await send(numbered(3));
-        await reopen();
+        assert.deepEqual(textsOf(await remainingOnReopening()), numbered(3));
         if (fixture.destination.kind === 'topic') assert.equal(source.resumed, true);
-        assert.deepEqual(textsOf(await remaining()), numbered(3));
       });
     });
 
@@ -151,8 +158,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
       it('delivers unacknowledged messages again, in order', async () => {
         await send(numbered(5));
         await hold(source, 5);
-        await reopen();
-        const again = await remaining();
+        const again = await remainingOnReopening();
         assert.deepEqual(textsOf(again), numbered(5));
         if (marksRedelivery) assert.ok(again.every(({ redelivered }) => redelivered));
       });
@@ -160,16 +166,14 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
       it('completes at close the acknowledgements made just before', async () => {
         await send(numbered(5));
         (await hold(source, 5)).forEach((received) => source.acknowledge(received));
-        await reopen();
-        assert.deepEqual(await remaining(), []);
+        assert.deepEqual(await remainingOnReopening(), []);
       });
 
       it('takes acknowledgements in any order', async () => {
         await send(numbered(5));
         const held = await hold(source, 5);
         [3, 0, 4, 2, 1].forEach((index) => source.acknowledge(held[index]));
-        await reopen();
-        assert.deepEqual(await remaining(), []);
+        assert.deepEqual(await remainingOnReopening(), []);
       });
 
       it('never lets one acknowledgement stand for another', async () => {
@@ -177,8 +181,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
         await send(texts);
         const held = await hold(source, 5);
         [4, 0, 2, 2, 0].forEach((index) => source.acknowledge(held[index]));
-        await reopen();
-        const again = textsOf(await remaining());
+        const again = textsOf(await remainingOnReopening());
         const owed = [texts[1], texts[3]];
         assert.deepEqual(oneUnitOfWork ? again.filter((text) => owed.includes(text)) : again, owed);
       });
@@ -188,8 +191,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
         const [late] = await hold(source, 1);
         await source.close();
         source.acknowledge(late);
-        await reopen();
-        assert.deepEqual(textsOf(await remaining()), ['late']);
+        assert.deepEqual(textsOf(await remainingOnReopening()), ['late']);
       });
     });
 
@@ -202,8 +204,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
         source.acknowledge(before);
         await source.deadLetter(bad, fixture.deadLetterTarget, WHY);
         source.acknowledge(after);
-        await reopen();
-        assert.deepEqual(await remaining(), []);
+        assert.deepEqual(await remainingOnReopening(), []);
         // The reason may travel in a header in front of the body.
         const [moved] = await take(deadLetters, 1);
         assert.deepEqual(bytesOf(moved).subarray(-data.length), data);
@@ -213,16 +214,14 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
         await send(['stuck']);
         const [stuck] = await hold(source, 1);
         await assert.rejects(source.deadLetter(stuck, '', WHY), isFault());
-        await reopen();
-        assert.deepEqual(textsOf(await remaining()), ['stuck']);
+        assert.deepEqual(textsOf(await remainingOnReopening()), ['stuck']);
       });
 
       it('keeps a message whose move is refused', async () => {
         await send(['stuck']);
         const [stuck] = await hold(source, 1);
         await assert.rejects(source.deadLetter(stuck, fixture.badDestination.name, WHY), isFault());
-        await reopen();
-        assert.deepEqual(textsOf(await remaining()), ['stuck']);
+        assert.deepEqual(textsOf(await remainingOnReopening()), ['stuck']);
       });
     });
 
@@ -293,8 +292,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
           abort.abort();
           await assert.rejects(opening, isFault());
         }
-        await reopen();
-        assert.deepEqual(await remaining(), []);
+        assert.deepEqual(await remainingOnReopening(), []);
       });
     });
   });

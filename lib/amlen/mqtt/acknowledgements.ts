@@ -1,0 +1,50 @@
+/** A PUBACK that is owed. It holds no payload. */
+export interface Ticket {
+  readonly packetId: number;
+  done: boolean;
+}
+
+/** Holds the PUBACKs of one connection, and gives them out in the order in which their messages came. */
+export class Acknowledgements {
+  private tickets: Ticket[] = [];
+  private readonly owedIds = new Set<number>();
+
+  get count(): number {
+    return this.tickets.length;
+  }
+
+  owes(packetId: number): boolean {
+    return this.owedIds.has(packetId);
+  }
+
+  issue(packetId: number): Ticket {
+    const ticket = { packetId, done: false };
+    this.tickets.push(ticket);
+    this.owedIds.add(packetId);
+    return ticket;
+  }
+
+  /** The packet ids that are done and have none undone before them. */
+  takeReady(): number[] {
+    const firstUndone = this.tickets.findIndex(({ done }) => !done);
+    const ready = this.tickets.splice(0, firstUndone < 0 ? this.tickets.length : firstUndone);
+    return ready.map(({ packetId }) => {
+      this.owedIds.delete(packetId);
+      return packetId;
+    });
+  }
+
+  /** For the end of the connection: every packet id that is done, passing over the others. */
+  takeLast(): number[] {
+    // An overshooting broker can reuse an id, and would take its PUBACK for the older message.
+    const undone = new Set<number>();
+    const last: number[] = [];
+    for (const { packetId, done } of this.tickets) {
+      if (!done) undone.add(packetId);
+      else if (!undone.has(packetId)) last.push(packetId);
+    }
+    this.tickets = [];
+    this.owedIds.clear();
+    return last;
+  }
+}

@@ -1,0 +1,61 @@
+import type { Amount } from '../../delivery/source';
+import type { Arrival } from './packets';
+
+const MIB = 1024 * 1024;
+/** Unread persistent messages at which reading stops. A broker that keeps to our Receive Maximum stays below the count. */
+export const PAUSE_AT: Amount = { count: 2000, bytes: 8 * MIB };
+/** Unread QoS 0 messages beyond which new ones are dropped. */
+export const DROP_AT: Amount = { count: 10_000, bytes: 16 * MIB };
+
+function reaches(amount: Amount, limit: Amount): boolean {
+  return amount.count >= limit.count || amount.bytes >= limit.bytes;
+}
+
+/** Messages that have come and are not yet read, in order. Each limit is passed by one message or socket chunk at most. */
+export class Inbox<Entry extends { arrival: Arrival }> {
+  private readonly entries: Entry[] = [];
+  private readonly persistent: Amount = { count: 0, bytes: 0 };
+  private readonly droppable: Amount = { count: 0, bytes: 0 };
+
+  get isEmpty(): boolean {
+    return this.entries.length === 0;
+  }
+
+  get isFull(): boolean {
+    return reaches(this.persistent, PAUSE_AT);
+  }
+
+  /** False if it was dropped. */
+  add(entry: Entry): boolean {
+    const amount = this.amountFor(entry);
+    if (amount === this.droppable && reaches(amount, DROP_AT)) return false;
+    amount.count++;
+    amount.bytes += entry.arrival.size;
+    this.entries.push(entry);
+    return true;
+  }
+
+  /** As many as fit in `room`, or one that is larger. */
+  take(room: Amount): Entry[] {
+    let count = 0;
+    let bytes = 0;
+    for (const entry of this.entries) {
+      const { size } = entry.arrival;
+      if (count >= room.count || (count > 0 && bytes + size > room.bytes)) break;
+      count++;
+      bytes += size;
+      const amount = this.amountFor(entry);
+      amount.count--;
+      amount.bytes -= size;
+    }
+    return this.entries.splice(0, count);
+  }
+
+  clear(): void {
+    this.take({ count: Infinity, bytes: Infinity });
+  }
+
+  private amountFor({ arrival: { publication } }: Entry): Amount {
+    return publication.qos > 0 || publication.retain ? this.persistent : this.droppable;
+  }
+}

@@ -1,0 +1,97 @@
+import { Fault } from '../../delivery/fault';
+import type { Qos } from '../../message/message';
+import { flawOfString, flawOfTopic, MAX_STRING_BYTES, printable } from './topic';
+
+export type UserProperty = readonly [name: string, value: string];
+
+/** The protocol level: 4 is MQTT 3.1.1. */
+export type Version = 4 | 5;
+
+/** What a PUBLISH carries. MQTT 3.1.1 has only the first four. */
+export interface Publication {
+  topic: string;
+  payload: Buffer;
+  qos: Qos;
+  retain: boolean;
+  userProperties: readonly UserProperty[];
+  isUtf8?: boolean;
+  expirySeconds?: number;
+  contentType?: string;
+  responseTopic?: string;
+  correlationData?: Buffer;
+}
+
+/** What a broker said that it takes, or else what the protocol allows. */
+export interface BrokerLimits {
+  version: Version;
+  receiveMaximum?: number;
+  maximumQos: Qos;
+  maximumPacketSize: number;
+  retainAvailable: boolean;
+}
+
+/** A fixed header of five bytes, and the most that it can announce. */
+export const MAX_PACKET_BYTES = 5 + 268_435_455;
+const QUOTED_LENGTH = 100;
+
+function sizeOfLength(length: number): number {
+  return length < 2 ** 7 ? 1 : length < 2 ** 14 ? 2 : length < 2 ** 21 ? 3 : 4;
+}
+
+function sizeOfProperties(publication: Publication): number {
+  const { userProperties, isUtf8, expirySeconds, contentType, responseTopic, correlationData } = publication;
+  let size = (isUtf8 === undefined ? 0 : 2) + (expirySeconds === undefined ? 0 : 5);
+  for (const value of [contentType, responseTopic, correlationData]) {
+    if (value !== undefined) size += 3 + Buffer.byteLength(value);
+  }
+  for (const [name, value] of userProperties) size += 5 + Buffer.byteLength(name) + Buffer.byteLength(value);
+  return sizeOfLength(size) + size;
+}
+
+export function packetSize(publication: Publication, version: Version): number {
+  const { topic, qos, payload } = publication;
+  const properties = version === 5 ? sizeOfProperties(publication) : 0;
+  const length = 2 + Buffer.byteLength(topic) + (qos > 0 ? 2 : 0) + properties + payload.length;
+  return 1 + sizeOfLength(length) + length;
+}
+
+function flawOfProperties(publication: Publication): string | undefined {
+  const { userProperties, contentType, responseTopic, correlationData } = publication;
+  for (const [name, value] of userProperties) {
+    const flaw = flawOfString(name) ?? flawOfString(value);
+    if (flaw) return `the property "${printable(name, QUOTED_LENGTH)}" ${flaw}`;
+  }
+  const ofType = contentType === undefined ? undefined : flawOfString(contentType);
+  if (ofType) return `the content type ${ofType}`;
+  const ofResponse = responseTopic === undefined ? undefined : flawOfTopic(responseTopic);
+  if (ofResponse) return `the response topic ${ofResponse}`;
+  if (correlationData && correlationData.length > MAX_STRING_BYTES)
+    return `the correlation id is longer than ${MAX_STRING_BYTES} bytes`;
+  return undefined;
+}
+
+/** The publication as this broker can take it, or why sending it would only cost the connection. */
+export function fitTo(limits: BrokerLimits, publication: Publication): Publication | Fault {
+  const { topic, qos, retain } = publication;
+  const ofTopic = flawOfTopic(topic);
+  if (ofTopic) {
+    const reason = `the topic "${printable(topic, QUOTED_LENGTH)}" ${ofTopic}`;
+    return new Fault('message', reason, 'Publish to a topic that MQTT allows.');
+  }
+  const ofProperties = limits.version === 5 ? flawOfProperties(publication) : undefined;
+  if (ofProperties) return new Fault('message', ofProperties, 'Change or remove it in the flow.');
+  if (retain && !limits.retainAvailable) {
+    const cure = 'Enable them in the broker, or publish without retain.';
+    return new Fault('message', 'the broker keeps no retained messages', cure);
+  }
+  if (qos > 0 && limits.maximumQos === 0) {
+    const cure = 'Allow QoS 1 in the broker, or publish at QoS 0 and accept losses.';
+    return new Fault('config', 'the broker takes only QoS 0, so it cannot confirm a message', cure);
+  }
+  const size = packetSize(publication, limits.version);
+  if (size > limits.maximumPacketSize) {
+    const reason = `a packet of ${size} bytes is over the broker's limit of ${limits.maximumPacketSize}`;
+    return new Fault('message', reason, 'Raise the maximum message size of the broker, or send less.');
+  }
+  return qos > limits.maximumQos ? { ...publication, qos: limits.maximumQos } : publication;
+}

@@ -1,0 +1,47 @@
+import { Fault } from '../../delivery/fault';
+import type { OpenSink, Outgoing } from '../../delivery/sink';
+import type { Amount } from '../../delivery/source';
+import type { BrokerTarget } from '../target';
+import { publicationOf } from './convert';
+import { Dialer } from './dialer';
+import { Publisher, type Job } from './publisher';
+import { Suspects } from './suspects';
+import { flawOfTopic } from './topic';
+
+const BATCH_LIMIT: Amount = { count: 500, bytes: 4 * 1024 * 1024 };
+
+export interface MqttSinkOptions {
+  clientId: string;
+  /** Given to messages whose reply-to is a queue. Blank: they get none. */
+  responseTopic: string;
+}
+
+function jobOf({ message, destination, chosenByMessage }: Outgoing, responseTopic: string): Job | Fault {
+  if (destination.kind === 'queue') {
+    return new Fault(
+      'config',
+      `MQTT cannot reach the queue "${destination.name}"`,
+      "Send to a topic: Amlen's queues need its native protocol.",
+    );
+  }
+  return { publication: publicationOf(message, destination.name, responseTopic), chosenByMessage };
+}
+
+/** Publishes in a clean session. Reopen with the same function: it remembers what made the broker close. */
+export function mqttSink(target: BrokerTarget, { clientId, responseTopic }: MqttSinkOptions): OpenSink {
+  const dialer = new Dialer(target);
+  const suspects = new Suspects();
+  return async (context) => {
+    const flaw = responseTopic && flawOfTopic(responseTopic);
+    if (flaw) throw new Fault('config', `the response topic ${flaw}`, 'Correct it, or leave it blank.');
+    const publisher = await Publisher.open(dialer, clientId, suspects, context.signal);
+    const { link } = publisher;
+    if (link.fault) throw link.fault;
+    link.onLost = (fault) => context.onLost(fault);
+    return {
+      batchLimit: BATCH_LIMIT,
+      write: (batch) => publisher.write(batch.map((outgoing) => jobOf(outgoing, responseTopic))),
+      close: () => link.close(),
+    };
+  };
+}

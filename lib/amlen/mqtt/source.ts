@@ -1,0 +1,208 @@
+import { Fault, faultOf } from '../../delivery/fault';
+import type { Amount, OpenSource, Received, Source, SourceContext } from '../../delivery/source';
+import type { BrokerTarget } from '../target';
+import { Acknowledgements, type Ticket } from './acknowledgements';
+import { messageOf } from './convert';
+import { DeadLetters } from './dead-letters';
+import { Dialer } from './dialer';
+import { closedByUs } from './faults';
+import { Inbox } from './inbox';
+import type { Link } from './link';
+import type { Arrival } from './packets';
+import { Subscription, type Wanted } from './subscription';
+import { Suspects } from './suspects';
+import { flawOfFilter } from './topic';
+
+/** PUBACKs owed at which reading stops. Only a broker that overshoots, behind a stuck message, gets there. */
+const MAX_OWED = 16_384;
+/** How long a broker is given at close to read the last acknowledgements. */
+const CLOSE_LIMIT_MS = 5000;
+
+export interface MqttSourceOptions extends Wanted {
+  clientId: string;
+}
+
+interface Entry {
+  arrival: Arrival;
+  arrivedAt: number;
+  ticket: Ticket | undefined;
+}
+
+class MqttSource implements Source {
+  readonly resumed: boolean;
+
+  private readonly inbox = new Inbox<Entry>();
+  private readonly acknowledgements = new Acknowledgements();
+  private readonly unacknowledged = new WeakMap<Received, Entry>();
+  /** Unacknowledged retained messages that the session would not deliver again. */
+  private fleeting = 0;
+  private dropped = 0;
+  private paused = false;
+  private flushPending = false;
+  private closing: Promise<void> | undefined;
+  private wakeReader: (() => void) | undefined;
+  private onPause: (() => void) | undefined;
+
+  constructor(
+    private readonly link: Link,
+    private readonly subscription: Subscription,
+    private readonly deadLetters: DeadLetters,
+    private readonly context: SourceContext,
+  ) {
+    this.resumed = link.sessionPresent;
+  }
+
+  async start(): Promise<void> {
+    const { link, context } = this;
+    // The SUBACK may be behind more messages than we hold, which prove the subscription just as well.
+    const filled = new Promise<void>((resolve) => (this.onPause = resolve));
+    const subscribed = this.subscription.start(link, context.established);
+    link.listen((arrival) => this.receive(arrival));
+    await link.unlessAborted(context.signal, Promise.race([subscribed, filled]));
+    if (link.fault) throw link.fault;
+    link.onLost = (fault) => {
+      this.letGo();
+      context.onLost(fault);
+    };
+  }
+
+  /** Rejects with the Fault once the connection is lost. */
+  async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
+    if (this.inbox.isEmpty && !signal.aborted && !this.link.fault) await this.nextArrival(signal);
+    if (signal.aborted || this.closing) return [];
+    if (this.link.fault) throw this.link.fault;
+    const batch = this.inbox.take(room).map((entry) => this.handOut(entry));
+    this.regulate();
+    return batch;
+  }
+
+  acknowledge(received: Received): void {
+    const entry = this.unacknowledged.get(received);
+    if (!entry) return;
+    this.unacknowledged.delete(received);
+    if (this.subscription.isFleeting(entry.arrival)) this.fleeting--;
+    this.complete(entry.ticket);
+  }
+
+  async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
+    const entry = this.unacknowledged.get(received);
+    // It could not be acknowledged afterwards, and would be moved twice.
+    if (this.link.fault) throw this.link.fault;
+    if (!entry) return;
+    await this.deadLetters.move(entry.arrival.publication, target, why);
+    this.acknowledge(received);
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.disconnect());
+  }
+
+  private async disconnect(): Promise<void> {
+    const { link } = this;
+    link.acknowledge(this.acknowledgements.takeLast());
+    if (!link.fault) this.letGo();
+    const limitMs = Math.min(CLOSE_LIMIT_MS, link.keepAliveSeconds * 1000);
+    await Promise.all([link.close(limitMs), this.deadLetters.close()]);
+  }
+
+  /** The connection is over, and what is unacknowledged goes back to the broker. */
+  private letGo(): void {
+    if (this.fleeting > 0) this.subscription.noteRetainedMissed();
+    this.inbox.clear();
+    this.wakeReader?.();
+  }
+
+  private receive(arrival: Arrival): void {
+    const { packetId, duplicate } = arrival;
+    // A 3.1.1 broker may resend while we hold a message. A second PUBACK could hit the id's next owner.
+    if (duplicate && packetId !== undefined && this.acknowledgements.owes(packetId)) return;
+    const ticket = packetId === undefined ? undefined : this.acknowledgements.issue(packetId);
+    if (!this.subscription.admits(arrival)) this.complete(ticket);
+    else if (!this.inbox.add({ arrival, arrivedAt: Date.now(), ticket })) this.countDrop();
+    else {
+      if (this.subscription.isFleeting(arrival)) this.fleeting++;
+      this.wakeReader?.();
+    }
+    this.regulate();
+  }
+
+  private handOut(entry: Entry): Received {
+    const { publication, size, duplicate } = entry.arrival;
+    const received = { message: messageOf(publication, entry.arrivedAt), size, redelivered: duplicate };
+    this.unacknowledged.set(received, entry);
+    return received;
+  }
+
+  private nextArrival(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        signal.removeEventListener('abort', wake);
+        this.wakeReader = undefined;
+        resolve();
+      };
+      signal.addEventListener('abort', wake);
+      this.wakeReader = wake;
+    });
+  }
+
+  /** Acknowledgements made in one turn go in one write. */
+  private complete(ticket: Ticket | undefined): void {
+    if (!ticket) return;
+    ticket.done = true;
+    if (this.flushPending) return;
+    this.flushPending = true;
+    process.nextTick(() => {
+      this.flushPending = false;
+      this.link.acknowledge(this.acknowledgements.takeReady());
+      this.regulate();
+    });
+  }
+
+  private countDrop(): void {
+    if (this.dropped++ > 0) return;
+    queueMicrotask(() => {
+      const count = this.dropped;
+      this.dropped = 0;
+      this.context.onDropped(count);
+    });
+  }
+
+  private regulate(): void {
+    const full = this.inbox.isFull || this.acknowledgements.count >= MAX_OWED;
+    if (full === this.paused) return;
+    this.paused = full;
+    this.link.hold(full);
+    if (full) this.onPause?.();
+  }
+}
+
+/** Reads one topic filter. Reopen with the same function: it remembers the version and what is owed. */
+export function mqttSource(target: BrokerTarget, options: MqttSourceOptions): OpenSource {
+  const dialer = new Dialer(target);
+  const subscription = new Subscription(options);
+  const suspects = new Suspects();
+  return async (context) => {
+    const flaw = flawOfFilter(options.filter);
+    if (flaw) throw new Fault('config', `the source topic ${flaw}`, 'Correct it.');
+    const link = await dialer.dial(options, context.signal);
+    const source = new MqttSource(link, subscription, new DeadLetters(dialer, suspects, options), context);
+    try {
+      await source.start();
+      return source;
+    } catch (error) {
+      link.fail(closedByUs());
+      throw faultOf(error);
+    }
+  };
+}
+
+/** Removes a durable session with its subscription and backlog, if there is one. Rejects with a Fault. */
+export async function removeMqttSession(
+  target: BrokerTarget,
+  clientId: string,
+  signal: AbortSignal,
+): Promise<void> {
+  // A clean session replaces the old one, and ends with its connection.
+  const link = await new Dialer(target).dial({ clientId, durable: false }, signal);
+  await link.close();
+}

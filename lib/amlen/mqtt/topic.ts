@@ -1,0 +1,37 @@
+export const MAX_STRING_BYTES = 65535;
+
+/** MQTT lets a broker close the connection on any of these, and Amlen and Mosquitto do. */
+const UNPRINTABLE = /[\p{Cc}\p{Surrogate}\p{Noncharacter_Code_Point}]/gu;
+const SHARED_PREFIX = /^\$(share|SharedSubscription)\/[^/]*\//;
+
+/** What keeps `text` from being an MQTT string, as the end of a sentence. */
+export function flawOfString(text: string): string | undefined {
+  if (Buffer.byteLength(text) > MAX_STRING_BYTES) return `is longer than ${MAX_STRING_BYTES} bytes`;
+  return text.search(UNPRINTABLE) < 0 ? undefined : 'holds a control character or a non-character';
+}
+
+export function flawOfTopic(topic: string): string | undefined {
+  if (topic === '') return 'is empty';
+  return /[+#]/.test(topic) ? 'holds a wildcard character, "+" or "#"' : flawOfString(topic);
+}
+
+export function flawOfFilter(filter: string): string | undefined {
+  if (filter === '') return 'is empty';
+  return /[^/][+#]|\+[^/]|#./s.test(filter) ? 'has a misplaced wildcard' : flawOfString(filter);
+}
+
+/** `text` cut to `length` and made fit for an MQTT string or a log. */
+export function printable(text: string, length: number): string {
+  return text.slice(0, length).replace(UNPRINTABLE, ' ');
+}
+
+export function filterMatches(filter: string, topic: string): boolean {
+  const wanted = filter.replace(SHARED_PREFIX, '').split('/');
+  const levels = topic.split('/');
+  if (topic.startsWith('$') && (wanted[0] === '+' || wanted[0] === '#')) return false;
+  for (const [index, level] of wanted.entries()) {
+    if (level === '#') return true;
+    if (index >= levels.length || (level !== '+' && level !== levels[index])) return false;
+  }
+  return wanted.length === levels.length;
+}

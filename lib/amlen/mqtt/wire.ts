@@ -1,0 +1,141 @@
+import net from 'node:net';
+import { Duplex } from 'node:stream';
+import tls from 'node:tls';
+import type { BrokerTarget } from '../target';
+import { FrameReader, isOnlyPingResponses, isPublish } from './frames';
+
+/** A socket reports only whole writes, so a large one goes in pieces to show that it is moving. */
+const PIECE_BYTES = 64 * 1024;
+/** The system takes less than this whether or not anyone is listening. */
+const PROGRESS_BYTES = 16 * 1024;
+
+export interface WireEvents {
+  /** The broker sent something, or took part of a large write. */
+  onActivity(onlyPingResponses: boolean): void;
+  onGarbled(error: unknown): void;
+  onClosed(error: Error | undefined): void;
+}
+
+/** Throws if the TLS options cannot be used. */
+function connect({ settings: { host, port }, tls: options }: BrokerTarget): net.Socket {
+  if (!options) return net.connect({ host, port });
+  const servername = options.servername || (net.isIP(host) ? undefined : host);
+  return tls.connect({ ...options, servername, host, port });
+}
+
+/** Joins small chunks and cuts large ones, which are not copied. */
+function* piecesOf(chunks: Buffer[]): Generator<Buffer> {
+  let small: Buffer[] = [];
+  let size = 0;
+  for (const chunk of chunks) {
+    if (size > 0 && size + chunk.length > PIECE_BYTES) {
+      yield Buffer.concat(small, size);
+      small = [];
+      size = 0;
+    }
+    if (chunk.length < PIECE_BYTES) {
+      small.push(chunk);
+      size += chunk.length;
+    } else {
+      for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield chunk.subarray(at, at + PIECE_BYTES);
+    }
+  }
+  if (size > 0) yield Buffer.concat(small, size);
+}
+
+/**
+ * The stream that MQTT.js is given in place of the socket. Given the socket, it would resume it when
+ * we have paused it, hide some of its errors, and close it with our last packets unsent.
+ */
+export class Wire extends Duplex {
+  /** The PUBLISH packets handed to MQTT.js and not yet taken from here, oldest first. */
+  readonly publishFrames: Buffer[] = [];
+  /** True once TCP, and TLS if it is used, are set up. */
+  established = false;
+
+  private readonly connection: net.Socket;
+  private readonly closing: Promise<void>;
+  private readonly frames = new FrameReader();
+  private discarding = false;
+
+  constructor(
+    target: BrokerTarget,
+    private readonly events: WireEvents,
+  ) {
+    super();
+    const socket = (this.connection = connect(target).setNoDelay(true));
+    let failure: Error | undefined;
+    socket.once(target.tls ? 'secureConnect' : 'connect', () => (this.established = true));
+    socket.on('data', (chunk: Buffer) => this.receive(chunk));
+    socket.on('error', (error) => (failure ??= error));
+    this.closing = new Promise((resolve) => socket.once('close', () => resolve()));
+    // MQTT.js first works through what it has been given, which may say why the broker closed.
+    socket.once('close', () => setImmediate(() => events.onClosed(failure)));
+  }
+
+  /** Stops or restarts reading, so that TCP holds the broker back. */
+  hold(held: boolean): void {
+    if (held) this.connection.pause();
+    else this.connection.resume();
+  }
+
+  /**
+   * Sends `farewell` after all that is written, and lets the broker close first. Closing with data
+   * unread would reset the connection, and the broker could then discard what it has not yet read.
+   */
+  async hangUp(farewell: Buffer, limitMs: number): Promise<void> {
+    this.discarding = true;
+    this.connection.resume();
+    this.write(farewell);
+    const timers = [
+      setTimeout(() => this.writableLength === 0 && this.connection.end(), limitMs / 4),
+      setTimeout(() => this.cut(), limitMs),
+    ];
+    await this.closing;
+    timers.forEach(clearTimeout);
+    this.cut();
+  }
+
+  /** Closes at once. */
+  cut(): void {
+    this.discarding = true;
+    this.connection.destroy();
+    this.destroy();
+  }
+
+  override _read(): void {
+    // MQTT.js takes each packet as it comes; `hold` is the only brake.
+  }
+
+  override _writev(writes: { chunk: Buffer }[], done: () => void): void {
+    const pieces = piecesOf(writes.map(({ chunk }) => chunk));
+    const sendNext = (): void => {
+      const next = pieces.next();
+      if (next.done) {
+        done();
+        return;
+      }
+      this.connection.write(next.value, (error) => {
+        // The socket closes after an error, and that is reported.
+        if (error) return;
+        if (next.value.length >= PROGRESS_BYTES) this.events.onActivity(false);
+        sendNext();
+      });
+    };
+    sendNext();
+  }
+
+  private receive(chunk: Buffer): void {
+    if (this.discarding) return;
+    this.events.onActivity(isOnlyPingResponses(chunk));
+    try {
+      for (const frame of this.frames.read(chunk)) {
+        if (this.destroyed) return;
+        if (isPublish(frame)) this.publishFrames.push(frame);
+        this.push(frame);
+      }
+    } catch (error) {
+      this.events.onGarbled(error);
+    }
+  }
+}
