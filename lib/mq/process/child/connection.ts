@@ -1,0 +1,155 @@
+import { MQC } from '../../constants';
+import {
+  MqError,
+  type GetRequest,
+  type MqFailure,
+  type Put,
+  type PutResult,
+  type RawMessage,
+  type SubscriptionRequest,
+} from '../../session';
+import { isBlankId } from '../drivers/descriptor';
+import { expectOk, hasReason, type ConnectOptions, type Verbs } from '../drivers/verbs';
+import type { Operations } from '../protocol';
+import { Input } from './input';
+import { Reader } from './reader';
+import { Writer } from './writer';
+
+/** After these, nothing is left of the unit of work. */
+const WORK_LOST = [MQC.MQRC_BACKED_OUT, MQC.MQRC_CONNECTION_BROKEN];
+
+/**
+ * One connection and its unit of work, over either driver. A message that was got is either
+ * returned or backed out, so a commit never consumes one that the caller has not seen.
+ */
+export class Connection implements Operations {
+  private readonly input: Input;
+  private readonly reader: Reader;
+  private readonly writer: Writer;
+  private hasPuts = false;
+
+  constructor(private readonly verbs: Verbs) {
+    this.input = new Input(verbs);
+    this.reader = new Reader(verbs);
+    this.writer = new Writer(verbs);
+  }
+
+  connect(options: ConnectOptions): string {
+    expectOk('MQCONNX', this.verbs.connect(options));
+    const isGroup = options.queueManager.startsWith('*');
+    return isGroup ? this.inquireName() : options.queueManager;
+  }
+
+  openQueue(name: string, exclusive: boolean): void {
+    this.input.openQueue(name, exclusive);
+  }
+
+  subscribe(request: SubscriptionRequest): { resumed: boolean } {
+    return this.input.subscribe(request);
+  }
+
+  closeInput(): void {
+    this.input.close();
+  }
+
+  removeSubscription(name: string): boolean {
+    return this.input.removeSubscription(name);
+  }
+
+  backoutQueue(): string {
+    return this.input.backoutQueue();
+  }
+
+  get({ count, bytes, waitMs }: GetRequest): RawMessage[] {
+    const batch: RawMessage[] = [];
+    let size = 0;
+    try {
+      while (batch.length < count && size < bytes) {
+        const message = this.reader.get(this.input.handle, batch.length === 0 ? waitMs : 0);
+        if (!message) break;
+        batch.push(message);
+        size += message.data.length;
+      }
+    } catch (error) {
+      this.failureThatKeepsWork(error);
+      // Otherwise the batch ends early, and the next get meets the failure if it lasts.
+      if (batch.length === 0) throw error;
+    }
+    return batch;
+  }
+
+  getById(msgIds: Buffer[]): RawMessage[] {
+    const { handle } = this.input;
+    const possible = msgIds.filter((id) => id.length === MQC.MQ_MSG_ID_LENGTH && !isBlankId(id));
+    const found: RawMessage[] = [];
+    try {
+      for (const id of possible) {
+        const message = this.reader.get(handle, 0, id);
+        if (message) found.push(message);
+      }
+    } catch (error) {
+      this.failureThatKeepsWork(error);
+      // A short list would say that the other messages are gone.
+      if (found.length > 0) this.back();
+      throw error;
+    }
+    return found;
+  }
+
+  put(batch: Put[], { commit }: { commit: boolean }): PutResult {
+    const result: PutResult = { done: 0 };
+    try {
+      for (const message of batch) {
+        this.writer.put(message);
+        this.hasPuts = true;
+        result.done++;
+      }
+    } catch (error) {
+      result.failure = this.failureThatKeepsWork(error);
+    }
+    // With nothing put, a commit could only consume the message that was to be moved.
+    if (commit && (this.hasPuts || !result.failure)) this.commit();
+    return result;
+  }
+
+  commit(): void {
+    this.hasPuts = false;
+    expectOk('MQCMIT', this.verbs.commit());
+  }
+
+  back(): void {
+    this.hasPuts = false;
+    expectOk('MQBACK', this.verbs.back());
+  }
+
+  /** MQDISC commits, so it is not reached unless the backout worked. */
+  disconnect(): void {
+    this.back();
+    expectOk('MQDISC', this.verbs.disconnect());
+  }
+
+  /** Throws the error again, unless it is a refusal that left the unit of work as it was. */
+  private failureThatKeepsWork(error: unknown): MqFailure {
+    if (!(error instanceof MqError)) throw error;
+    const { verb, mqcc, mqrc } = error;
+    if (!hasReason(error, ...WORK_LOST)) return { verb, mqcc, mqrc };
+    // MQ takes no more work until its own backout has been confirmed by ours.
+    this.hasPuts = false;
+    this.verbs.back();
+    throw error;
+  }
+
+  /** Blank without the `inq` authority, which is no reason to refuse the connection. */
+  private inquireName(): string {
+    const opened = this.verbs.open({
+      type: MQC.MQOT_Q_MGR,
+      name: '',
+      queueManager: '',
+      options: MQC.MQOO_INQUIRE,
+    });
+    if (opened.mqcc !== MQC.MQCC_OK) return '';
+    const name = this.verbs.inquire(opened.value, MQC.MQCA_Q_MGR_NAME);
+    this.verbs.close(opened.value, MQC.MQCO_NONE);
+    return name.mqcc === MQC.MQCC_OK ? name.value : '';
+  }
+}

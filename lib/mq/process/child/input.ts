@@ -1,0 +1,120 @@
+import { MQC } from '../../constants';
+import type { SubscriptionRequest } from '../../session';
+import {
+  expectOk,
+  fitsField,
+  hasReason,
+  refusal,
+  type Handle,
+  type SubscribeOptions,
+  type SubscriptionHandles,
+  type Verbs,
+} from '../drivers/verbs';
+
+type Opened =
+  | { kind: 'queue'; name: string; queue: Handle }
+  | ({ kind: 'subscription'; name: string } & SubscriptionHandles);
+
+const SUBSCRIBE = MQC.MQSO_MANAGED | MQC.MQSO_FAIL_IF_QUIESCING;
+const DURABLE = SUBSCRIBE | MQC.MQSO_DURABLE;
+
+/** The one queue or subscription that a connection reads. */
+export class Input {
+  private opened: Opened | undefined;
+
+  constructor(private readonly verbs: Verbs) {}
+
+  get handle(): Handle {
+    if (!this.opened) throw refusal('MQGET', MQC.MQRC_HOBJ_ERROR);
+    return this.opened.queue;
+  }
+
+  openQueue(name: string, exclusive: boolean): void {
+    this.close();
+    const sharing = exclusive ? MQC.MQOO_INPUT_EXCLUSIVE : MQC.MQOO_INPUT_SHARED;
+    this.opened = { kind: 'queue', name, queue: this.open(name, sharing) };
+  }
+
+  subscribe({ filter, name = '', subLevel, newPublicationsOnly }: SubscriptionRequest): { resumed: boolean } {
+    this.close();
+    const wanted = { filter, name, level: subLevel };
+    const base = (name ? DURABLE : SUBSCRIBE) | MQC.MQSO_WILDCARD_TOPIC;
+    // ALTER refuses a different filter, where RESUME would silently keep the old one.
+    const existing = name ? this.attach({ ...wanted, options: base | MQC.MQSO_ALTER }) : undefined;
+    const create = MQC.MQSO_CREATE | (newPublicationsOnly ? MQC.MQSO_NEW_PUBLICATIONS_ONLY : 0);
+    const handles = existing ?? this.sub({ ...wanted, options: base | create });
+    this.opened = { kind: 'subscription', name, ...handles };
+    return { resumed: existing !== undefined };
+  }
+
+  close(): void {
+    const { opened } = this;
+    this.opened = undefined;
+    if (opened?.kind === 'subscription') this.release(opened, MQC.MQCO_NONE);
+    else if (opened) expectOk('MQCLOSE', this.verbs.close(opened.queue, MQC.MQCO_NONE));
+  }
+
+  removeSubscription(name: string): boolean {
+    // A subscription has one holder at a time, and that could be this connection.
+    if (this.opened?.kind === 'subscription' && this.opened.name === name) this.close();
+    const handles = this.attachByName(name);
+    if (handles) this.release(handles, MQC.MQCO_REMOVE_SUB);
+    return handles !== undefined;
+  }
+
+  backoutQueue(): string {
+    if (this.opened?.kind !== 'queue') return this.inquireBackoutQueue(this.handle);
+    // A handle of its own, so that reading the queue needs no `inq` authority.
+    const handle = this.open(this.opened.name, MQC.MQOO_INQUIRE);
+    try {
+      return this.inquireBackoutQueue(handle);
+    } finally {
+      this.verbs.close(handle, MQC.MQCO_NONE);
+    }
+  }
+
+  private inquireBackoutQueue(handle: Handle): string {
+    const outcome = this.verbs.inquire(handle, MQC.MQCA_BACKOUT_REQ_Q_NAME);
+    // An alias queue has no such attribute.
+    return outcome.mqrc === MQC.MQRC_SELECTOR_NOT_FOR_TYPE ? '' : expectOk('MQINQ', outcome).value;
+  }
+
+  private open(name: string, purpose: number): Handle {
+    if (!fitsField(name, MQC.MQ_OBJECT_NAME_LENGTH)) throw refusal('MQOPEN', MQC.MQRC_UNKNOWN_OBJECT_NAME);
+    const options = purpose | MQC.MQOO_FAIL_IF_QUIESCING;
+    return expectOk('MQOPEN', this.verbs.open({ type: MQC.MQOT_Q, name, queueManager: '', options })).value;
+  }
+
+  private attachByName(name: string): SubscriptionHandles | undefined {
+    const wanted = { filter: '', name, level: 1 };
+    try {
+      return this.attach({ ...wanted, options: DURABLE | MQC.MQSO_RESUME });
+    } catch (error) {
+      if (!hasReason(error, MQC.MQRC_NOT_AUTHORIZED)) throw error;
+      // RESUME has an authority of its own. ALTER needs only the one that created the subscription.
+      return this.attach({ ...wanted, options: DURABLE | MQC.MQSO_ALTER });
+    }
+  }
+
+  /** Undefined if there is no such subscription. */
+  private attach(options: SubscribeOptions): SubscriptionHandles | undefined {
+    try {
+      return this.sub(options);
+    } catch (error) {
+      if (hasReason(error, MQC.MQRC_NO_SUBSCRIPTION)) return undefined;
+      throw error;
+    }
+  }
+
+  private sub(options: SubscribeOptions): SubscriptionHandles {
+    if (!fitsField(options.filter, MQC.MQ_TOPIC_STR_LENGTH))
+      throw refusal('MQSUB', MQC.MQRC_TOPIC_STRING_ERROR);
+    if (!fitsField(options.name, MQC.MQ_SUB_NAME_LENGTH)) throw refusal('MQSUB', MQC.MQRC_SUB_NAME_ERROR);
+    return expectOk('MQSUB', this.verbs.subscribe(options)).value;
+  }
+
+  private release({ subscription, queue }: SubscriptionHandles, options: number): void {
+    const results = [this.verbs.close(subscription, options), this.verbs.close(queue, MQC.MQCO_NONE)];
+    for (const result of results) expectOk('MQCLOSE', result);
+  }
+}

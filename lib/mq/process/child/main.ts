@@ -1,0 +1,34 @@
+/** The program of an MQ process. Its one argument is the driver's name; secrets come only by IPC. */
+import { loadIbmmqDriver } from '../drivers/ibmmq-driver';
+import { loadSandboxDriver } from '../drivers/sandbox-driver';
+import type { Verbs } from '../drivers/verbs';
+import { liveAsLongAsParent } from '../lifeline';
+import { responseFor, type DriverName, type Operations, type Request, type Response } from '../protocol';
+import { Connection } from './connection';
+
+const DRIVERS: Record<DriverName, () => Verbs | Promise<Verbs>> = {
+  ibmmq: loadIbmmqDriver,
+  sandbox: loadSandboxDriver,
+};
+
+function respond(response: Response): void {
+  // Sending fails only when the parent is gone, and then the lifeline ends this process.
+  process.send?.(response, () => undefined);
+}
+
+function perform(operations: Operations, { name, args }: Request): Response {
+  try {
+    return { type: 'value', value: Reflect.apply(operations[name], operations, args) };
+  } catch (error) {
+    return responseFor(error);
+  }
+}
+
+async function serve(driver: DriverName): Promise<void> {
+  const [, verbs] = await Promise.all([liveAsLongAsParent(), DRIVERS[driver]()]);
+  const connection = new Connection(verbs);
+  process.on('message', (request: Request) => respond(perform(connection, request)));
+  respond({ type: 'value', value: undefined });
+}
+
+serve(process.argv[2] as DriverName).catch((error: unknown) => respond(responseFor(error)));

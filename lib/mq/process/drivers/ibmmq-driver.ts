@@ -1,0 +1,156 @@
+import type { Descriptor } from '../../../message/message';
+import { MQC } from '../../constants';
+import { completeDescriptor, TEXT_FIELDS, withoutPadding } from './descriptor';
+import { loadBinding, type Binding, type Callback, type Structure } from './ibmmq-binding';
+import type { Completion, ConnectOptions, Handle, Outcome, Verbs } from './verbs';
+
+/** The verbs, through IBM's binding and C client. */
+export function loadIbmmqDriver(): Verbs {
+  const mq = loadBinding();
+  // The binding builds several Errors in every call, and their stacks are most of its cost.
+  Error.stackTraceLimit = 0;
+
+  let connection: Structure = {};
+  const objects = new Map<Handle, Structure>();
+  let lastHandle = 0;
+
+  function remember({ mqcc }: Completion, object: Structure): Handle {
+    if (mqcc === MQC.MQCC_OK) objects.set(++lastHandle, object);
+    return lastHandle;
+  }
+
+  function objectOf(handle: Handle): Structure {
+    const object = objects.get(handle);
+    if (!object) throw new Error(`handle ${handle} is not open`);
+    return object;
+  }
+
+  return {
+    connect(options) {
+      const outcome = inline<[Structure]>((done) =>
+        mq.ConnxSync(options.queueManager, connectStructure(mq, options), done),
+      );
+      [connection] = outcome.value;
+      return outcome;
+    },
+    open({ type, name, queueManager, options }) {
+      const od = Object.assign(new mq.MQOD(), { ObjectType: type, ObjectQMgrName: queueManager });
+      od[type === MQC.MQOT_TOPIC ? 'ObjectString' : 'ObjectName'] = name;
+      const outcome = inline<[Structure]>((done) => mq.OpenSync(connection, od, options, done));
+      return { ...outcome, value: remember(outcome, outcome.value[0]) };
+    },
+    close(handle, options) {
+      const object = objectOf(handle);
+      objects.delete(handle);
+      return inline((done) => mq.CloseSync(object, options, done));
+    },
+    subscribe({ filter, name, level, options }) {
+      const sd = Object.assign(new mq.MQSD(), {
+        Options: options,
+        ObjectString: filter || null,
+        SubName: name || null,
+        SubLevel: level,
+      });
+      const outcome = inline<[Structure, Structure]>((done) => mq.SubSync(connection, null, sd, done));
+      const [queue, subscription] = outcome.value;
+      return {
+        ...outcome,
+        value: { queue: remember(outcome, queue), subscription: remember(outcome, subscription) },
+      };
+    },
+    get(handle, { options, waitMs, msgId }, buffer) {
+      // A get overwrites its descriptor and would match on the ids left there, so each has a new one.
+      const md = new mq.MQMD();
+      msgId?.copy(md.MsgId);
+      const gmo = Object.assign(new mq.MQGMO(), {
+        Options: options,
+        WaitInterval: waitMs,
+        MatchOptions: msgId ? MQC.MQMO_MATCH_MSG_ID : MQC.MQMO_NONE,
+      });
+      const outcome = inline<[number]>((done) => mq.GetSync(objectOf(handle), md, gmo, buffer, done));
+      return { ...outcome, value: { md: fromBinding(md), length: outcome.value[0] } };
+    },
+    put(handle, options, md, data) {
+      const pmo = Object.assign(new mq.MQPMO(), { Options: options });
+      return inline((done) => mq.PutSync(objectOf(handle), toBinding(mq, md), pmo, data, done));
+    },
+    inquire(handle, selector) {
+      const attribute = new mq.MQAttr(selector);
+      const outcome = inline((done) => mq.Inq(objectOf(handle), [attribute], done));
+      return {
+        ...outcome,
+        value: typeof attribute.value === 'string' ? withoutPadding(attribute.value) : '',
+      };
+    },
+    commit: () => inline((done) => mq.Cmit(connection, done)),
+    back: () => inline((done) => mq.Back(connection, done)),
+    disconnect: () => inline((done) => mq.DiscSync(connection, done)),
+  };
+}
+
+/** Only a callback learns the results of a verb that ended with a warning. */
+function inline<Results extends unknown[] = []>(verb: (done: Callback<Results>) => void): Outcome<Results> {
+  let outcome: Outcome<Results> | undefined;
+  verb((error, ...value) => {
+    outcome = { mqcc: error?.mqcc ?? MQC.MQCC_OK, mqrc: error?.mqrc ?? MQC.MQRC_NONE, value };
+  });
+  if (!outcome) throw new Error('ibmmq put a call off, as its connection is locked');
+  return outcome;
+}
+
+function connectStructure(mq: Binding, settings: ConnectOptions): Structure {
+  const cno = Object.assign(new mq.MQCNO(), {
+    Options: settings.options,
+    ApplName: settings.applName,
+  }) as Structure;
+  if (settings.ccdtUrl) {
+    cno.CCDTUrl = settings.ccdtUrl;
+  } else {
+    cno.ClientConn = Object.assign(new mq.MQCD(), {
+      ChannelName: settings.channel,
+      ConnectionName: settings.connectionName,
+      MaxMsgLength: settings.maxMsgLength,
+      SharingConversations: 1,
+      SSLCipherSpec: settings.cipherSpec || null,
+      SSLPeerName: settings.peerName || null,
+      CertificateLabel: settings.certificateLabel || null,
+    });
+  }
+  if (settings.keyRepository) {
+    cno.SSLConfig = Object.assign(new mq.MQSCO(), {
+      KeyRepository: settings.keyRepository,
+      KeyRepoPassword: settings.keyRepositoryPassword || null,
+      CertificateLabel: settings.certificateLabel || null,
+    });
+  }
+  // Even an empty MQCSP would turn on password checking.
+  if (settings.token) {
+    cno.SecurityParms = Object.assign(new mq.MQCSP(), { Token: settings.token });
+  } else if (settings.user) {
+    cno.SecurityParms = Object.assign(new mq.MQCSP(), { UserId: settings.user, Password: settings.password });
+  }
+  return cno;
+}
+
+function toBinding(mq: Binding, md: Descriptor): Descriptor {
+  const mqmd = new mq.MQMD();
+  // A put writes into these Buffers, so the structure keeps its own.
+  const { MsgId, CorrelId, AccountingToken } = mqmd;
+  MsgId.set(md.MsgId);
+  CorrelId.set(md.CorrelId);
+  AccountingToken.set(md.AccountingToken);
+  Object.assign(mqmd, md, { MsgId, CorrelId, AccountingToken });
+  // The binding reads text as UTF-8, but writes one byte for each character.
+  for (const [name] of TEXT_FIELDS) if (md[name]) mqmd[name] = Buffer.from(md[name]).toString('latin1');
+  return mqmd;
+}
+
+function fromBinding(mqmd: Descriptor): Descriptor {
+  const md = completeDescriptor(mqmd);
+  for (const [name, , size] of TEXT_FIELDS) {
+    md[name] = withoutPadding(md[name]);
+    // Bytes that were not UTF-8 grew in decoding, and the message could not be put again.
+    if (Buffer.byteLength(md[name]) > size) md[name] = md[name].replaceAll('\ufffd', '?');
+  }
+  return md;
+}

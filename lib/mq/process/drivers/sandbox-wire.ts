@@ -1,0 +1,90 @@
+/**
+ * How verbs travel to the sandbox: one request, then one reply. Integers are 32 bits, little-endian.
+ *
+ *   request: length of the rest, length of the call, the call as JSON, payload
+ *   reply:   length of the rest, mqcc, mqrc, two results, payload
+ *
+ * A message is a payload of an MQMD and its data. A reply has no JSON, so that C can read it.
+ */
+import { MAX_MESSAGE_BYTES } from '../../../message/message';
+import type { Completion, ConnectOptions, Handle, OpenOptions, SubscribeOptions } from './verbs';
+
+export type Call =
+  | ({ verb: 'MQCONNX'; pid: number } & ConnectOptions)
+  | ({ verb: 'MQOPEN' } & OpenOptions)
+  | ({ verb: 'MQSUB' } & SubscribeOptions)
+  | { verb: 'MQCLOSE' | 'MQPUT'; handle: Handle; options: number }
+  /** `msgId` is in hex, or blank. */
+  | { verb: 'MQGET'; handle: Handle; options: number; waitMs: number; msgId: string; capacity: number }
+  | { verb: 'MQINQ'; handle: Handle; selector: number }
+  | { verb: 'MQCMIT' | 'MQBACK' | 'MQDISC' };
+
+export interface Reply extends Completion {
+  /** MQOPEN: the handle. MQSUB: the queue's and the subscription's. MQGET: the data's length. */
+  results: [number, number];
+  payload: Buffer;
+}
+
+const LENGTH_BYTES = 4;
+const REPLY_HEAD_BYTES = 16;
+/** Room for the call and the descriptor beside the largest message. */
+const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 1024 * 1024;
+
+export function encodeRequest(call: Call, ...payload: Buffer[]): Buffer {
+  const json = Buffer.from(JSON.stringify(call));
+  return frame([json.length], [json, ...payload]);
+}
+
+export function decodeRequest(body: Buffer): { call: Call; payload: Buffer } {
+  const end = LENGTH_BYTES + body.readUInt32LE(0);
+  return { call: JSON.parse(body.toString('utf8', LENGTH_BYTES, end)) as Call, payload: body.subarray(end) };
+}
+
+export function encodeReply({ mqcc, mqrc, results, payload }: Reply): Buffer {
+  return frame([mqcc, mqrc, ...results], [payload]);
+}
+
+export function decodeReply(body: Buffer): Reply {
+  return {
+    mqcc: body.readInt32LE(0),
+    mqrc: body.readInt32LE(4),
+    results: [body.readInt32LE(8), body.readInt32LE(12)],
+    payload: body.subarray(REPLY_HEAD_BYTES),
+  };
+}
+
+export function emptyReply(mqcc: number, mqrc: number): Reply {
+  return { mqcc, mqrc, results: [0, 0], payload: Buffer.alloc(0) };
+}
+
+function frame(integers: number[], parts: Buffer[]): Buffer {
+  const head = Buffer.allocUnsafe(LENGTH_BYTES * (1 + integers.length));
+  integers.forEach((value, index) => head.writeInt32LE(value, LENGTH_BYTES * (1 + index)));
+  const whole = Buffer.concat([head, ...parts]);
+  whole.writeUInt32LE(whole.length - LENGTH_BYTES);
+  return whole;
+}
+
+/** Collects a socket's chunks into one frame at a time. */
+export class FrameReader {
+  private chunks: Buffer[] = [];
+  private received = 0;
+  private expected: number | undefined;
+
+  /** The frame's body once it is whole. Throws if the peer speaks something else, or out of turn. */
+  push(chunk: Buffer): Buffer | undefined {
+    this.chunks.push(chunk);
+    this.received += chunk.length;
+    if (this.received < LENGTH_BYTES) return undefined;
+    this.expected ??= LENGTH_BYTES + Buffer.concat(this.chunks, LENGTH_BYTES).readUInt32LE(0);
+    if (this.expected > MAX_FRAME_BYTES || this.received > this.expected) {
+      throw new Error("The peer does not speak the sandbox's protocol.");
+    }
+    if (this.received < this.expected) return undefined;
+    const whole = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    this.chunks = [];
+    this.received = 0;
+    this.expected = undefined;
+    return whole.subarray(LENGTH_BYTES);
+  }
+}

@@ -1,0 +1,103 @@
+import type { Descriptor } from '../../../message/message';
+import { MQC } from '../../constants';
+import { MqError } from '../../session';
+
+export type Verb =
+  'MQCONNX' | 'MQDISC' | 'MQOPEN' | 'MQCLOSE' | 'MQSUB' | 'MQGET' | 'MQPUT' | 'MQINQ' | 'MQCMIT' | 'MQBACK';
+
+/** What MQCONNX is given. A blank text is a setting that is not used. */
+export interface ConnectOptions {
+  queueManager: string;
+  options: number;
+  applName: string;
+  /** With a table, the channel's fields below are not used. */
+  ccdtUrl: string;
+  channel: string;
+  connectionName: string;
+  maxMsgLength: number;
+  cipherSpec: string;
+  peerName: string;
+  keyRepository: string;
+  keyRepositoryPassword: string;
+  certificateLabel: string;
+  user: string;
+  password: string;
+  token: string;
+}
+
+export type Handle = number;
+
+export interface OpenOptions {
+  type: number;
+  /** A queue's name or a topic string. Blank for the queue manager. */
+  name: string;
+  queueManager: string;
+  options: number;
+}
+
+export interface SubscribeOptions {
+  filter: string;
+  name: string;
+  level: number;
+  options: number;
+}
+
+export interface SubscriptionHandles {
+  queue: Handle;
+  subscription: Handle;
+}
+
+export interface GetOptions {
+  options: number;
+  waitMs: number;
+  /** Without one, any message matches. */
+  msgId?: Buffer;
+}
+
+export interface Completion {
+  mqcc: number;
+  mqrc: number;
+}
+
+/** `value` means nothing unless the completion says that the verb worked. */
+export interface Outcome<Value> extends Completion {
+  value: Value;
+}
+
+/**
+ * The MQI on one connection. Each verb blocks, and reports what MQ said without judging it.
+ * A driver that throws is in an unknown state, and its process must end.
+ */
+export interface Verbs {
+  connect(options: ConnectOptions): Completion;
+  disconnect(): Completion;
+  open(options: OpenOptions): Outcome<Handle>;
+  close(handle: Handle, options: number): Completion;
+  subscribe(options: SubscribeOptions): Outcome<SubscriptionHandles>;
+  /** `length` is the message's own, also when `buffer` is too small for it. */
+  get(handle: Handle, options: GetOptions, buffer: Buffer): Outcome<{ md: Descriptor; length: number }>;
+  put(handle: Handle, options: number, md: Descriptor, data: Buffer): Completion;
+  /** Reads one attribute that is a name. */
+  inquire(handle: Handle, selector: number): Outcome<string>;
+  commit(): Completion;
+  back(): Completion;
+}
+
+/** Throws for a warning too: MQCMIT only warns that it undid the work. */
+export function expectOk<Result extends Completion>(verb: Verb, result: Result): Result {
+  if (result.mqcc !== MQC.MQCC_OK) throw new MqError(verb, result.mqcc, result.mqrc);
+  return result;
+}
+
+export function refusal(verb: Verb, mqrc: number): MqError {
+  return new MqError(verb, MQC.MQCC_FAILED, mqrc);
+}
+
+export function hasReason(error: unknown, ...reasons: number[]): error is MqError {
+  return error instanceof MqError && reasons.includes(error.mqrc);
+}
+
+/** The binding cuts a text at a NUL, and one that is too long leaves its connection locked. */
+export function fitsField(text: string, bytes: number): boolean {
+  return Buffer.byteLength(text) <= bytes && !text.includes('\0');
+}

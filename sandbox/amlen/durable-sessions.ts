@@ -1,0 +1,84 @@
+import { Readable } from 'node:stream';
+import type { Aedes, Client } from 'aedes';
+import type { Qos } from '../../lib/message/message';
+import { Outbox, type Publication } from './outbox';
+
+interface StoredSubscription {
+  clientId: string;
+  qos: Qos;
+}
+
+/** The part of aedes's store that is read or replaced. aedes has no types for it. */
+interface Store {
+  /** Only subscriptions of durable sessions, at QoS 1 or 2. */
+  subscriptionsByTopic(topic: string): Promise<StoredSubscription[]>;
+  outgoingEnqueueCombi(subscriptions: StoredSubscription[], packet: Publication): Promise<void>;
+  outgoingStream(): Readable;
+  outgoingUpdate(client: Client, pubrel: { messageId: number }): Promise<void>;
+  outgoingClearMessageId(client: Client, acknowledgement: { messageId: number }): Promise<void>;
+}
+
+type Deliver = (packet: Publication, done: () => void) => void;
+
+/**
+ * Takes over delivery to durable sessions. aedes has no window: it sends a whole backlog before it reads
+ * an acknowledgement, reuses packet ids that are in flight, and lets new messages overtake old ones.
+ */
+export function takeOverDurableSessions(broker: Aedes): void {
+  const store = (broker as Aedes & { persistence: Store }).persistence;
+  const outboxes = new Map<string, Outbox>();
+
+  function outboxOf(clientId: string): Outbox {
+    const outbox = outboxes.get(clientId) ?? new Outbox();
+    outboxes.set(clientId, outbox);
+    return outbox;
+  }
+
+  /** One copy for each session, at the best QoS of its subscriptions that match. */
+  function enqueue(
+    clientId: string,
+    matches: StoredSubscription[],
+    { topic, payload, qos }: Publication,
+    retain: boolean,
+  ): void {
+    const granted = Math.max(
+      0,
+      ...matches.filter((match) => match.clientId === clientId).map((match) => match.qos),
+    );
+    outboxOf(clientId).add({ topic, payload, retain, qos: Math.min(qos, granted) as Qos });
+  }
+
+  store.outgoingStream = () => Readable.from([]);
+  store.outgoingEnqueueCombi = (matches, packet) => {
+    for (const clientId of new Set(matches.map((match) => match.clientId)))
+      enqueue(clientId, matches, packet, false);
+    return Promise.resolve();
+  };
+  store.outgoingUpdate = (client, { messageId }) =>
+    Promise.resolve(outboxes.get(client.id)?.release(messageId));
+  store.outgoingClearMessageId = (client, { messageId }) =>
+    Promise.resolve(outboxes.get(client.id)?.acknowledge(messageId));
+
+  // The last hook before a session's subscriptions are restored, which binds them to `deliverQoS`.
+  broker.authenticate = (client, _user, _password, done) => {
+    if (client.clean) {
+      outboxes.delete(client.id);
+    } else {
+      const delivering = client as Client & { deliverQoS: Deliver };
+      const deliverNow = delivering.deliverQoS;
+      delivering.deliverQoS = (packet, delivered) => {
+        if (packet.qos === 0) return deliverNow(packet, delivered);
+        // A live message is in the outbox already. A retained one, for a new subscription, is not.
+        if (packet.retain)
+          void store
+            .subscriptionsByTopic(packet.topic)
+            .then((matches) => enqueue(client.id, matches, packet, true));
+        queueMicrotask(delivered);
+      };
+    }
+    done(null, true);
+  };
+  broker.on('clientReady', (client) => {
+    if (!client.clean) outboxOf(client.id).attach(client.conn);
+  });
+}

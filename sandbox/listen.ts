@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { Fault, textOf } from '../lib/delivery/fault';
+
+export const LOOPBACK = '127.0.0.1';
+
+export interface Listener {
+  port: number;
+  /** Also drops every connection. */
+  close(): Promise<void>;
+}
+
+/** Listens on loopback only, as the sandbox asks for no login. Port 0 picks a free port. */
+export async function listen(
+  side: string,
+  port: number,
+  accept: (socket: Socket) => void,
+): Promise<Listener> {
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket);
+    // Every error is followed by "close".
+    socket.on('error', () => undefined).on('close', () => sockets.delete(socket));
+    accept(socket);
+  });
+  try {
+    await once(server.listen(port, LOOPBACK), 'listening');
+  } catch (error) {
+    const subject = `the sandbox's ${side} port ${port}`;
+    throw (error as NodeJS.ErrnoException).code === 'EADDRINUSE'
+      ? new Fault(
+          'config',
+          `${subject} is in use`,
+          'Stop what is using it, such as another sandbox, or choose another port.',
+        )
+      : new Fault(
+          'config',
+          `${subject} cannot be opened (${textOf(error)})`,
+          'Choose another port, above 1023.',
+        );
+  }
+  return {
+    port: (server.address() as AddressInfo).port,
+    async close() {
+      for (const socket of sockets) socket.destroy();
+      await new Promise((resolve) => server.close(resolve));
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import type { Descriptor } from '../../lib/message/message';
+import { MQC } from '../../lib/mq/constants';
+import { isBlankId } from '../../lib/mq/process/drivers/descriptor';
+import type { QueueAttributes } from './attributes';
+import { refuseIf } from './refusal';
+
+/** Who is putting a message, and where. */
+export interface PutContext {
+  options: number;
+  user: string;
+  applName: string;
+  queueManager: string;
+  defaults: Pick<QueueAttributes, 'DEFPRTY' | 'DEFPSIST'>;
+}
+
+const CLIENT_CCSID = 1208;
+const NO_ACCOUNTING_TOKEN = Buffer.alloc(32);
+/** The random part keeps ids from repeating when the sandbox is started again. */
+const ID_PREFIX = Buffer.concat([Buffer.from('AMQ SANDBOX '), randomBytes(6)]);
+let idsMade = 0;
+
+export function newMessageId(): Buffer {
+  const id = Buffer.concat([ID_PREFIX], MQC.MQ_MSG_ID_LENGTH);
+  id.writeUIntBE(++idsMade, ID_PREFIX.length, MQC.MQ_MSG_ID_LENGTH - ID_PREFIX.length);
+  return id;
+}
+
+/** Checks the descriptor of a put, and fills in what the queue manager decides. */
+export function stampDescriptor(given: Descriptor, context: PutContext): Descriptor {
+  const { options, defaults } = context;
+  refuseIf(given.Expiry <= 0 && given.Expiry !== MQC.MQEI_UNLIMITED, MQC.MQRC_EXPIRY_ERROR);
+  refuseIf(given.Priority < MQC.MQPRI_PRIORITY_AS_Q_DEF, MQC.MQRC_PRIORITY_ERROR);
+  refuseIf(
+    given.Persistence < 0 || given.Persistence > MQC.MQPER_PERSISTENCE_AS_Q_DEF,
+    MQC.MQRC_PERSISTENCE_ERROR,
+  );
+  refuseIf(given.MsgType === MQC.MQMT_REQUEST && given.ReplyToQ === '', MQC.MQRC_MISSING_REPLY_TO_Q);
+
+  const md = { ...given, BackoutCount: 0 };
+  if (options & MQC.MQPMO_NEW_MSG_ID || isBlankId(md.MsgId)) md.MsgId = newMessageId();
+  if (md.Priority === MQC.MQPRI_PRIORITY_AS_Q_DEF) md.Priority = defaults.DEFPRTY;
+  if (md.Persistence === MQC.MQPER_PERSISTENCE_AS_Q_DEF) {
+    md.Persistence = defaults.DEFPSIST === 'YES' ? MQC.MQPER_PERSISTENT : MQC.MQPER_NOT_PERSISTENT;
+  }
+  if (md.CodedCharSetId === MQC.MQCCSI_Q_MGR) md.CodedCharSetId = CLIENT_CCSID;
+  if (md.ReplyToQ !== '' && md.ReplyToQMgr === '') md.ReplyToQMgr = context.queueManager;
+  return options & MQC.MQPMO_SET_ALL_CONTEXT ? md : Object.assign(md, defaultContext(context));
+}
+
+function defaultContext({ user, applName }: PutContext): Partial<Descriptor> {
+  const digits = new Date().toISOString().replace(/\D/g, '');
+  return {
+    UserIdentifier: user.slice(0, 12),
+    AccountingToken: NO_ACCOUNTING_TOKEN,
+    ApplIdentityData: '',
+    PutApplType: MQC.MQAT_UNIX,
+    PutApplName: applName,
+    PutDate: digits.slice(0, 8),
+    PutTime: digits.slice(8, 16),
+    ApplOriginData: '',
+  };
+}

@@ -1,0 +1,140 @@
+import { MQC } from '../../lib/mq/constants';
+import type {
+  Handle,
+  OpenOptions,
+  SubscribeOptions,
+  SubscriptionHandles,
+} from '../../lib/mq/process/drivers/verbs';
+import type { Queue } from './queue';
+import type { QueueManager } from './queue-manager';
+import { orRefuse, Refusal, refuseIf } from './refusal';
+import type { Authority } from './security';
+import type { Subscription } from './topics';
+
+/** `name` is what the application asked for: a queue's name, a topic string or a filter. */
+export type OpenObject = { name: string; options: number } & (
+  | { kind: 'queue'; queue: Queue }
+  | { kind: 'subscription'; subscription: Subscription }
+  | { kind: 'topic' | 'queue manager' }
+);
+
+export const ANY_INPUT = MQC.MQOO_INPUT_SHARED | MQC.MQOO_INPUT_EXCLUSIVE;
+const ATTACH = MQC.MQSO_ALTER | MQC.MQSO_RESUME;
+const MAX_SUB_LEVEL = 9;
+
+/** What one connection has open: MQOPEN, MQSUB and MQCLOSE. */
+export class Handles {
+  readonly objects = new Map<Handle, OpenObject>();
+  private last = 0;
+
+  constructor(private readonly manager: QueueManager) {}
+
+  get(handle: Handle): OpenObject {
+    return orRefuse(this.objects.get(handle), MQC.MQRC_HOBJ_ERROR);
+  }
+
+  open({ type, name, queueManager, options }: OpenOptions): Handle {
+    this.expectRoomFor(1);
+    refuseIf((options & (ANY_INPUT | MQC.MQOO_OUTPUT | MQC.MQOO_INQUIRE)) === 0, MQC.MQRC_OPTIONS_ERROR);
+    refuseIf((options & ANY_INPUT) === ANY_INPUT, MQC.MQRC_OPTIONS_ERROR);
+    switch (type) {
+      case MQC.MQOT_Q: {
+        const queue = this.manager.resolveQueue(name, queueManager);
+        this.authorize(name, options, 'put');
+        if (options & ANY_INPUT) queue.openForInput((options & MQC.MQOO_INPUT_EXCLUSIVE) !== 0);
+        return this.add({ kind: 'queue', name, options, queue });
+      }
+      case MQC.MQOT_TOPIC:
+        refuseIf((options & (ANY_INPUT | MQC.MQOO_INQUIRE)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
+        refuseIf(name === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
+        this.authorize(name, options, 'pub');
+        return this.add({ kind: 'topic', name, options });
+      case MQC.MQOT_Q_MGR:
+        refuseIf((options & (ANY_INPUT | MQC.MQOO_OUTPUT)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
+        this.authorize(this.manager.name, options, 'put');
+        return this.add({ kind: 'queue manager', name, options });
+      default:
+        throw new Refusal(MQC.MQRC_OBJECT_TYPE_ERROR);
+    }
+  }
+
+  subscribe(request: SubscribeOptions): SubscriptionHandles {
+    const { name, level, options } = request;
+    const mayCreate = (options & MQC.MQSO_CREATE) !== 0;
+    this.expectRoomFor(2);
+    refuseIf(!(options & MQC.MQSO_MANAGED) || !(mayCreate || options & ATTACH), MQC.MQRC_OPTIONS_ERROR);
+    refuseIf(!mayCreate && (options & MQC.MQSO_NEW_PUBLICATIONS_ONLY) !== 0, MQC.MQRC_OPTIONS_ERROR);
+    refuseIf(name === '' && (options & (MQC.MQSO_DURABLE | ATTACH)) !== 0, MQC.MQRC_SUB_NAME_ERROR);
+    refuseIf(level < 0 || level > MAX_SUB_LEVEL, MQC.MQRC_SD_ERROR);
+
+    const existing = this.manager.topics.named(name);
+    refuseIf(!existing && !mayCreate, MQC.MQRC_NO_SUBSCRIPTION);
+    const subscription = existing ? this.attach(existing, request) : this.create(request);
+    const { queue, filter } = subscription;
+    queue.openForInput(false);
+    subscription.inUse = true;
+    return {
+      queue: this.add({
+        kind: 'queue',
+        name: filter,
+        options: MQC.MQOO_INPUT_SHARED | MQC.MQOO_INQUIRE,
+        queue,
+      }),
+      subscription: this.add({ kind: 'subscription', name: filter, options: 0, subscription }),
+    };
+  }
+
+  close(handle: Handle, options: number): void {
+    const object = this.get(handle);
+    const remove = options === MQC.MQCO_REMOVE_SUB;
+    refuseIf(remove && object.kind !== 'subscription', MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
+    this.objects.delete(handle);
+    if (object.kind === 'queue' && object.options & ANY_INPUT) object.queue.closeInput();
+    if (object.kind !== 'subscription') return;
+    object.subscription.inUse = false;
+    if (remove || !object.subscription.durable) this.manager.removeSubscription(object.subscription);
+  }
+
+  closeAll(): void {
+    for (const handle of this.objects.keys()) this.close(handle, MQC.MQCO_NONE);
+  }
+
+  private create({ filter, name, level, options }: SubscribeOptions): Subscription {
+    refuseIf(filter === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
+    this.manager.security.checkAuthority('sub', filter);
+    const durable = (options & MQC.MQSO_DURABLE) !== 0;
+    return this.manager.createSubscription(
+      { filter, name, level, durable },
+      (options & MQC.MQSO_NEW_PUBLICATIONS_ONLY) !== 0,
+    );
+  }
+
+  private attach(existing: Subscription, { filter, level, options }: SubscribeOptions): Subscription {
+    refuseIf(!(options & ATTACH), MQC.MQRC_SUB_ALREADY_EXISTS);
+    refuseIf(existing.inUse, MQC.MQRC_SUBSCRIPTION_IN_USE);
+    this.manager.security.checkAuthority(options & MQC.MQSO_ALTER ? 'sub' : 'resume', existing.filter);
+    if (options & MQC.MQSO_ALTER) {
+      refuseIf(filter !== '' && filter !== existing.filter, MQC.MQRC_TOPIC_NOT_ALTERABLE);
+      refuseIf(existing.durable !== ((options & MQC.MQSO_DURABLE) !== 0), MQC.MQRC_DURABILITY_NOT_ALTERABLE);
+      refuseIf(level !== existing.level, MQC.MQRC_SUBLEVEL_NOT_ALTERABLE);
+    }
+    return existing;
+  }
+
+  private authorize(name: string, options: number, output: Authority): void {
+    const { security } = this.manager;
+    if (options & ANY_INPUT) security.checkAuthority('get', name);
+    if (options & MQC.MQOO_OUTPUT) security.checkAuthority(output, name);
+    if (options & MQC.MQOO_INQUIRE) security.checkAuthority('inq', name);
+    if (options & MQC.MQOO_SET_ALL_CONTEXT) security.checkAuthority('setall', name);
+  }
+
+  private expectRoomFor(count: number): void {
+    refuseIf(this.objects.size + count > this.manager.attributes.MAXHANDS, MQC.MQRC_HANDLE_NOT_AVAILABLE);
+  }
+
+  private add(object: OpenObject): Handle {
+    this.objects.set(++this.last, object);
+    return this.last;
+  }
+}

@@ -1,0 +1,101 @@
+import type { Socket } from 'node:net';
+import { MQC } from '../../lib/mq/constants';
+import { decodeDescriptor, encodeDescriptor } from '../../lib/mq/process/drivers/descriptor';
+import {
+  decodeRequest,
+  emptyReply,
+  encodeReply,
+  FrameReader,
+  type Call,
+  type Reply,
+} from '../../lib/mq/process/drivers/sandbox-wire';
+import { Connection } from './connection';
+import type { QueueManager } from './queue-manager';
+import { orRefuse, Refusal } from './refusal';
+
+/** One client's socket. It has a connection from MQCONNX until MQDISC. */
+export interface Peer {
+  readonly socket: Socket;
+  connection?: Connection;
+}
+
+/** Stands between every call and the queue manager, which `proceed` asks. */
+export type Interceptor = (call: Call, peer: Peer, proceed: () => Promise<Reply>) => Promise<Reply>;
+
+const OK = emptyReply(MQC.MQCC_OK, MQC.MQRC_NONE);
+
+/** Answers the verbs that arrive on a socket. When it drops, open work is backed out. */
+export function serveConnection(socket: Socket, manager: QueueManager, intercept?: Interceptor): void {
+  const peer: Peer = { socket };
+  const frames = new FrameReader();
+
+  async function receive(chunk: Buffer): Promise<void> {
+    const body = frames.push(chunk);
+    if (!body) return;
+    const { call, payload } = decodeRequest(body);
+    const proceed = (): Promise<Reply> => perform(manager, peer, call, payload).catch(replyToRefusal);
+    socket.write(encodeReply(await (intercept ? intercept(call, peer, proceed) : proceed())));
+  }
+
+  // A client that breaks the protocol loses its connection, and nobody else is affected.
+  socket.on('data', (chunk) => void receive(chunk).catch(() => socket.destroy()));
+  socket.on('close', () => {
+    peer.connection?.abandon();
+    peer.connection = undefined;
+  });
+}
+
+function replyToRefusal(error: unknown): Reply {
+  if (error instanceof Refusal) return emptyReply(MQC.MQCC_FAILED, error.mqrc);
+  throw error;
+}
+
+async function perform(manager: QueueManager, peer: Peer, call: Call, payload: Buffer): Promise<Reply> {
+  if (call.verb === 'MQCONNX') {
+    peer.connection ??= new Connection(manager, call);
+    return OK;
+  }
+  const connection = orRefuse(peer.connection, MQC.MQRC_HCONN_ERROR);
+  switch (call.verb) {
+    case 'MQOPEN':
+      return { ...OK, results: [connection.handles.open(call), 0] };
+    case 'MQSUB': {
+      const { queue, subscription } = connection.handles.subscribe(call);
+      return { ...OK, results: [queue, subscription] };
+    }
+    case 'MQCLOSE':
+      connection.handles.close(call.handle, call.options);
+      return OK;
+    case 'MQPUT':
+      connection.put(call.handle, call.options, {
+        md: decodeDescriptor(payload),
+        data: payload.subarray(MQC.MQMD_LENGTH_1),
+      });
+      return OK;
+    case 'MQGET': {
+      const { md, data } = await connection.get({
+        ...call,
+        msgId: call.msgId ? Buffer.from(call.msgId, 'hex') : undefined,
+      });
+      const completion =
+        data.length > call.capacity ? { mqcc: MQC.MQCC_WARNING, mqrc: MQC.MQRC_TRUNCATED_MSG_FAILED } : OK;
+      return {
+        ...completion,
+        results: [data.length, 0],
+        payload: Buffer.concat([encodeDescriptor(md), data.subarray(0, call.capacity)]),
+      };
+    }
+    case 'MQINQ':
+      return { ...OK, payload: Buffer.from(connection.inquire(call.handle, call.selector)) };
+    case 'MQCMIT':
+      connection.work.commit();
+      return OK;
+    case 'MQBACK':
+      connection.work.back();
+      return OK;
+    case 'MQDISC':
+      connection.disconnect();
+      peer.connection = undefined;
+      return OK;
+  }
+}

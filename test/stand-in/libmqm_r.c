@@ -1,0 +1,296 @@
+/*
+ * Stands in for IBM's client library under the real ibmmq binding. It judges nothing: each verb goes to
+ * the sandbox, in the format of lib/mq/process/drivers/sandbox-wire.ts.
+ * Limits: one connection in a process, loopback only, little-endian machines only, no encryption.
+ */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cmqc.h>
+#include <cmqxc.h>
+
+typedef struct {
+  int32_t length, mqcc, mqrc, results[2];
+} Reply;
+
+static int server = -1;
+
+/* ---- The request, which is built in memory: two lengths, the call as JSON, and perhaps an MQMD. */
+
+static FILE *request;
+static char *requestBytes;
+static size_t requestLength;
+
+static void begin(const char *verb) {
+  const int32_t lengths[2] = {0, 0};
+  request = open_memstream(&requestBytes, &requestLength);
+  fwrite(lengths, sizeof lengths, 1, request);
+  fprintf(request, "{\"verb\":\"%s\"", verb);
+}
+
+static void number(const char *name, long value) { fprintf(request, ",\"%s\":%ld", name, value); }
+
+static void text(const char *name, const void *start, size_t length) {
+  const unsigned char *bytes = start;
+  fprintf(request, ",\"%s\":\"", name);
+  for (size_t i = 0; bytes && i < length; i++) {
+    if (bytes[i] < ' ' || bytes[i] == '"' || bytes[i] == '\\') fprintf(request, "\\u%04x", bytes[i]);
+    else fputc(bytes[i], request);
+  }
+  fputc('"', request);
+}
+
+static void padded(const char *name, const char *field, size_t size) {
+  size_t length = strnlen(field, size);
+  while (length > 0 && field[length - 1] == ' ') length--;
+  text(name, field, length);
+}
+
+#define FIELD(name, field) padded(name, field, sizeof field)
+
+/* ---- The socket. After any failure it stays closed, and every verb gives MQRC_CONNECTION_BROKEN. */
+
+static void hangUp(void) {
+  if (server >= 0) close(server);
+  server = -1;
+}
+
+static void transfer(int sending, void *start, size_t length) {
+  for (char *at = start; length > 0 && server >= 0;) {
+    ssize_t moved = sending ? send(server, at, length, MSG_NOSIGNAL) : recv(server, at, length, 0);
+    if (moved > 0) at += moved, length -= moved;
+    else if (moved == 0 || errno != EINTR) hangUp();
+  }
+}
+
+/* Sends the request. The reply's payload, of `length` bytes, is left for the caller to read. */
+static Reply exchange(PMQMD md, PMQVOID data, MQLONG dataLength, PMQLONG mqcc, PMQLONG mqrc) {
+  int32_t lengths[2];
+  fputc('}', request);
+  lengths[1] = ftell(request) - sizeof lengths;
+  if (md) fwrite(md, MQMD_LENGTH_1, 1, request);
+  fclose(request);
+  lengths[0] = requestLength - sizeof lengths[0] + dataLength;
+  memcpy(requestBytes, lengths, sizeof lengths);
+  transfer(1, requestBytes, requestLength);
+  transfer(1, data, dataLength);
+  free(requestBytes);
+
+  Reply reply;
+  transfer(0, &reply, sizeof reply);
+  if (server < 0) reply = (Reply){.mqcc = MQCC_FAILED, .mqrc = MQRC_CONNECTION_BROKEN};
+  else reply.length -= sizeof reply - sizeof reply.length;
+  *mqcc = reply.mqcc;
+  *mqrc = reply.mqrc;
+  return reply;
+}
+
+static Reply call(PMQLONG mqcc, PMQLONG mqrc) { return exchange(NULL, NULL, 0, mqcc, mqrc); }
+
+static void readPayload(void *into, size_t length, PMQLONG mqcc, PMQLONG mqrc) {
+  transfer(0, into, length);
+  if (server < 0) *mqcc = MQCC_FAILED, *mqrc = MQRC_CONNECTION_BROKEN;
+}
+
+/* ---- Connecting */
+
+/* Tries each host(port) in turn. A host other than this machine is never available. */
+static void dial(const MQCD *cd) {
+  char list[MQ_CONN_NAME_LENGTH + 1] = {0}, host[sizeof list];
+  memcpy(list, cd->ConnectionName, MQ_CONN_NAME_LENGTH);
+  for (char *item = strtok(list, ","); item && server < 0; item = strtok(NULL, ",")) {
+    int port, on = 1;
+    if (sscanf(item, " %[^(](%d)", host, &port) != 2) continue;
+    if (strcmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0) continue;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    server = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(server, (struct sockaddr *)&address, sizeof address) != 0) hangUp();
+  }
+}
+
+/* Takes the first channel's name, host and port from a JSON table at a file:// URL. */
+static void readTable(const char *url, MQCD *cd) {
+  char json[4096] = {0}, channel[MQ_CHANNEL_NAME_LENGTH + 1] = {0}, host[64] = {0};
+  int port = 0;
+  FILE *file = strncmp(url, "file://", 7) == 0 ? fopen(url + 7, "r") : NULL;
+  if (!file) return;
+  size_t length = fread(json, 1, sizeof json - 1, file);
+  fclose(file);
+  for (const char *at = json; at < json + length; at++) {
+    if (!channel[0]) sscanf(at, "\"name\" : \"%20[^\"]", channel);
+    if (!host[0]) sscanf(at, "\"host\" : \"%63[^\"]", host);
+    if (!port) sscanf(at, "\"port\" : %d", &port);
+  }
+  memcpy(cd->ChannelName, channel, sizeof cd->ChannelName);
+  snprintf(cd->ConnectionName, sizeof cd->ConnectionName, "%s(%d)", host, port);
+}
+
+static void reportChannel(const MQCD *cd) {
+  FIELD("channel", cd->ChannelName);
+  FIELD("connectionName", cd->ConnectionName);
+  FIELD("cipherSpec", cd->SSLCipherSpec);
+  FIELD("channelCertificateLabel", cd->CertificateLabel);
+  text("peerName", cd->SSLPeerNamePtr, cd->SSLPeerNameLength);
+  number("maxMsgLength", cd->MaxMsgLength);
+  number("sharingConversations", cd->SharingConversations);
+}
+
+/* As in IBM's client, a field counts only if the structure's version is high enough to have it. */
+static void reportSecurity(const MQCNO *cno) {
+  const MQSCO noSco = {MQSCO_DEFAULT};
+  const MQSCO *sco = cno->Version >= MQCNO_VERSION_4 && cno->SSLConfigPtr ? cno->SSLConfigPtr : &noSco;
+  FIELD("keyRepository", sco->KeyRepository);
+  FIELD("certificateLabel", (sco->Version >= MQSCO_VERSION_5 ? sco : &noSco)->CertificateLabel);
+  text("keyRepositoryPassword", sco->KeyRepoPasswordPtr, sco->Version >= MQSCO_VERSION_6 ? sco->KeyRepoPasswordLength : 0);
+
+  const MQCSP noCsp = {MQCSP_DEFAULT};
+  const MQCSP *csp = cno->Version >= MQCNO_VERSION_5 && cno->SecurityParmsPtr ? cno->SecurityParmsPtr : &noCsp;
+  number("authenticationType", csp->AuthenticationType);
+  text("user", csp->CSPUserIdPtr, csp->CSPUserIdLength);
+  text("password", csp->CSPPasswordPtr, csp->CSPPasswordLength);
+  text("token", csp->TokenPtr, csp->Version >= MQCSP_VERSION_3 ? csp->TokenLength : 0);
+}
+
+/* Variables that IBM's client would obey, each under its own name. */
+static void reportEnvironment(void) {
+  static const char *names[] = {"MQSERVER", "MQCCDTURL", "MQCHLLIB", "MQCHLTAB", "MQSSLKEYR", "MQCERTLABL", "MQCCSID"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *value = getenv(names[i]);
+    if (value) text(names[i], value, strlen(value));
+  }
+}
+
+/* ---- The verbs */
+
+void MQCONNX(PMQCHAR name, PMQCNO cno, PMQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
+  const char *url = cno->Version >= MQCNO_VERSION_6 ? cno->CCDTUrlPtr : NULL;
+  MQCD fromTable = {MQCD_CLIENT_CONN_DEFAULT};
+  if (url) readTable(url, &fromTable);
+  const MQCD *cd = cno->ClientConnPtr ? cno->ClientConnPtr : &fromTable;
+  dial(cd);
+  if (server < 0) {
+    *mqcc = MQCC_FAILED, *mqrc = MQRC_HOST_NOT_AVAILABLE;
+    return;
+  }
+  begin("MQCONNX");
+  number("pid", getpid());
+  number("options", cno->Options);
+  padded("queueManager", name, MQ_Q_MGR_NAME_LENGTH);
+  FIELD("applName", cno->ApplName);
+  text("ccdtUrl", url, cno->CCDTUrlLength);
+  reportChannel(cd);
+  reportSecurity(cno);
+  reportEnvironment();
+  call(mqcc, mqrc);
+  *connection = 1;
+}
+
+void MQOPEN(MQHCONN connection, PMQVOID descriptor, MQLONG options, PMQHOBJ handle, PMQLONG mqcc, PMQLONG mqrc) {
+  PMQOD od = descriptor;
+  begin("MQOPEN");
+  number("type", od->ObjectType);
+  number("options", options);
+  if (od->ObjectType == MQOT_TOPIC) text("name", od->ObjectString.VSPtr, od->ObjectString.VSLength);
+  else FIELD("name", od->ObjectName);
+  FIELD("queueManager", od->ObjectQMgrName);
+  *handle = call(mqcc, mqrc).results[0];
+}
+
+void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscription, PMQLONG mqcc, PMQLONG mqrc) {
+  PMQSD sd = descriptor;
+  begin("MQSUB");
+  number("options", sd->Options);
+  number("level", sd->SubLevel);
+  text("filter", sd->ObjectString.VSPtr, sd->ObjectString.VSLength);
+  text("name", sd->SubName.VSPtr, sd->SubName.VSLength);
+  Reply reply = call(mqcc, mqrc);
+  *queue = reply.results[0];
+  *subscription = reply.results[1];
+}
+
+void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, PMQLONG mqrc) {
+  begin("MQCLOSE");
+  number("handle", *handle);
+  number("options", options);
+  call(mqcc, mqrc);
+  *handle = MQHO_UNUSABLE_HOBJ;
+}
+
+void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID pmo, MQLONG length, PMQVOID data, PMQLONG mqcc,
+           PMQLONG mqrc) {
+  begin("MQPUT");
+  number("handle", handle);
+  number("options", ((PMQPMO)pmo)->Options);
+  exchange(md, data, length, mqcc, mqrc);
+}
+
+void MQGET(MQHCONN connection, MQHOBJ handle, PMQVOID descriptor, PMQVOID options, MQLONG capacity, PMQVOID buffer,
+           PMQLONG length, PMQLONG mqcc, PMQLONG mqrc) {
+  PMQMD md = descriptor;
+  PMQGMO gmo = options;
+  char id[2 * MQ_MSG_ID_LENGTH + 1] = {0};
+  if (gmo->MatchOptions & MQMO_MATCH_MSG_ID && memcmp(md->MsgId, MQMI_NONE, MQ_MSG_ID_LENGTH) != 0) {
+    for (int i = 0; i < MQ_MSG_ID_LENGTH; i++) snprintf(id + 2 * i, 3, "%02x", md->MsgId[i]);
+  }
+  begin("MQGET");
+  number("handle", handle);
+  number("options", gmo->Options);
+  number("waitMs", gmo->WaitInterval);
+  number("capacity", capacity);
+  FIELD("msgId", id);
+  Reply reply = call(mqcc, mqrc);
+  *length = reply.results[0];
+  if (reply.length == 0) return;
+  readPayload(md, MQMD_LENGTH_1, mqcc, mqrc);
+  readPayload(buffer, reply.length - MQMD_LENGTH_1, mqcc, mqrc);
+}
+
+/* One attribute, which is a name. */
+void MQINQ(MQHCONN connection, MQHOBJ handle, MQLONG count, PMQLONG selectors, MQLONG integerCount, PMQLONG integers,
+           MQLONG size, PMQCHAR name, PMQLONG mqcc, PMQLONG mqrc) {
+  begin("MQINQ");
+  number("handle", handle);
+  number("selector", selectors[0]);
+  Reply reply = call(mqcc, mqrc);
+  memset(name, ' ', size);
+  if (reply.length > size) hangUp();
+  readPayload(name, reply.length, mqcc, mqrc);
+}
+
+void MQCMIT(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
+  begin("MQCMIT");
+  call(mqcc, mqrc);
+}
+
+void MQBACK(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
+  begin("MQBACK");
+  call(mqcc, mqrc);
+}
+
+void MQDISC(PMQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
+  begin("MQDISC");
+  call(mqcc, mqrc);
+  hangUp();
+  *connection = MQHC_UNUSABLE_HCONN;
+}
+
+/* The binding calls these two around other verbs, and crashes if they are missing. */
+
+void MQCTL(MQHCONN connection, MQLONG operation, PMQVOID options, PMQLONG mqcc, PMQLONG mqrc) {
+  *mqcc = MQCC_OK, *mqrc = MQRC_NONE;
+}
+
+void MQCB(MQHCONN connection, MQLONG operation, PMQVOID callback, MQHOBJ handle, PMQVOID md, PMQVOID options,
+          PMQLONG mqcc, PMQLONG mqrc) {
+  *mqcc = MQCC_OK, *mqrc = MQRC_NONE;
+}

@@ -1,0 +1,127 @@
+/**
+ * A sandbox in a process of its own, with the controls that only tests have.
+ *
+ *   const mq = await startSandbox({ mqsc: 'DEFINE QLOCAL(IN) MAXDEPTH(100000)' });   // also mqPort, amlenPort
+ *   const settings = { driver: 'sandbox', connectionName: mq.connectionName };
+ *   Object.assign(process.env, standInEnv());   // now `driver: 'ibmmq'` reaches it too
+ *
+ * Properties: mqPort, amlenPort, pid, connectionName. Every method returns a promise.
+ *
+ * Messages go in as `{ data, md? }`: a Buffer or string, and fields of the MQMD. They are persistent unless
+ * `md` says otherwise, a string is MQSTR unless it does, and context fields are kept if it has any. They
+ * come out as `{ data: Buffer, md }`. A publication has an RFH2 with its mqps folder in front.
+ *
+ *   put(queue, messages)         One unit of work. Obeys the queue: by default 5,000 messages of 4 MiB.
+ *   publish(topic, messages)     Likewise. A message can also have `retain: true`.
+ *   browse(queue)                What a get could take now, in order.
+ *   take(queue, max?)            Removes and returns messages, even if the queue is open exclusively.
+ *   depth(queue)                 Counts uncommitted puts and gets too.
+ *   mqsc(text)                   See docs/sandbox.md. For small subscription queues,
+ *                                ALTER QMODEL(SYSTEM.DURABLE.MODEL.QUEUE), or ALTER QLOCAL on their `queue`.
+ *   subscriptions()              [{ name, filter, level, durable, inUse, queue, depth }], but not those below.
+ *   subscribe(filter)            { messages(), close() }. `messages` gives all so far, each with its `topic`
+ *                                and `retained`, and as the publisher put it: without the mqps RFH2.
+ *   connections()                [{ pid, options, objects: [{ kind, name, options }], uncommitted }].
+ *                                `options` is what MQCONNX was given.
+ *   calls()                      How often each verb has arrived: { MQPUT: 3, … }.
+ *   restrict({ logins?, tokens?, deny? })
+ *                                Replaces the restrictions: `logins: { app: 'secret' }`, `tokens: ['jwt']`,
+ *                                `deny: [{ authority: 'setall', object?: 'Q' }]`. To require TLS, give the
+ *                                channel an SSLCIPH.
+ *
+ *   inject({ verb, action, times?, after?, object? })   Adds a fault, and returns { hits(), remove() }.
+ *     verb      MQCONNX, MQOPEN, MQSUB, MQGET, MQPUT, MQINQ, MQCMIT, MQBACK, MQCLOSE or MQDISC.
+ *     action    'fail'        With `reason` and, for a warning, `mqcc: 1`. The default if there is a `reason`.
+ *                             As in MQ, 2003 backs the work out and 2009 drops the connection.
+ *               'hang'        No answer until the fault is removed; then the call goes ahead.
+ *               'delay'       The call goes ahead after `ms`.
+ *               'crash'       SIGKILL for the process that made the call.
+ *               'drop'        The connection drops before the call takes effect.
+ *               'lose-reply'  The connection drops after it has.
+ *     times     How many calls it hits (default: all), once `after` calls have passed (default: 0).
+ *     object    Only calls on this queue, topic or filter. For MQCMIT, MQBACK and MQDISC, only
+ *               connections that have it open.
+ *   clearFaults()
+ *   dropConnections()            Every MQ connection, now.
+ *   freeze(), thaw()             SIGSTOP and SIGCONT, for the MQTT side too. Other methods wait for the thaw.
+ *   stop()
+ */
+const { fork } = require('node:child_process');
+const { standInEnv } = require('../stand-in/build');
+
+const PLAIN_COMMANDS = [
+  'put',
+  'publish',
+  'browse',
+  'take',
+  'depth',
+  'mqsc',
+  'subscriptions',
+  'connections',
+  'calls',
+  'restrict',
+  'clearFaults',
+  'dropConnections',
+];
+
+async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0 } = {}) {
+  const child = fork(require.resolve('./sandbox-host'), {
+    serialization: 'advanced',
+    execArgv: [],
+    stdio: ['pipe', 'inherit', 'inherit', 'ipc'],
+  });
+  const pending = new Map();
+  let lastId = 0;
+
+  const ask = (command, ...args) =>
+    new Promise((resolve, reject) => {
+      pending.set(++lastId, { resolve, reject });
+      child.send({ id: lastId, command, args }, (error) => error && reject(error));
+    });
+  child.on('message', ({ id, value, error }) => {
+    const { resolve, reject } = pending.get(id);
+    pending.delete(id);
+    if (error) reject(Object.assign(new Error(), error));
+    else resolve(value);
+  });
+
+  // A frozen sandbox cannot notice that its parent has gone.
+  const kill = () => child.kill('SIGKILL');
+  process.on('exit', kill);
+  const exited = new Promise((resolve) => child.on('exit', resolve)).then(() => {
+    process.off('exit', kill);
+    for (const { reject } of pending.values()) reject(new Error('The sandbox has stopped.'));
+  });
+  const stop = () => (kill(), exited);
+
+  const ports = await ask('start', { mqsc, mqPort, amlenPort }).catch(async (error) => {
+    await stop();
+    throw error;
+  });
+  return {
+    ...ports,
+    pid: child.pid,
+    connectionName: `127.0.0.1(${ports.mqPort})`,
+    ...Object.fromEntries(PLAIN_COMMANDS.map((command) => [command, (...args) => ask(command, ...args)])),
+    async subscribe(filter) {
+      const id = await ask('subscribe', filter);
+      const collected = [];
+      return {
+        async messages() {
+          for (const message of await ask('collect', id)) collected.push(message);
+          return [...collected];
+        },
+        close: () => ask('unsubscribe', id),
+      };
+    },
+    async inject(fault) {
+      const id = await ask('inject', fault);
+      return { hits: () => ask('hits', id), remove: () => ask('removeFault', id) };
+    },
+    freeze: async () => void child.kill('SIGSTOP'),
+    thaw: async () => void child.kill('SIGCONT'),
+    stop,
+  };
+}
+
+module.exports = { startSandbox, standInEnv };
