@@ -2,6 +2,7 @@ import { isError, type FieldProblem } from '../rules/problem';
 import type { Mapping } from '../rules/routing';
 import { checkRuleSet, type Member } from '../rules/rule-set';
 import type { Side } from '../rules/rule-types';
+import { meet } from '../rules/transitive';
 import { checkRetention } from '../rules/validate-rule';
 import { brokerAddresses, readBroker } from '../settings/broker';
 import { connectionAddresses, readConnection } from '../settings/connection';
@@ -19,6 +20,7 @@ import {
   isRule,
   neighboursOf,
   outNodesOf,
+  sharedSubscription,
 } from './wiring';
 
 export interface Planned<S> {
@@ -33,7 +35,10 @@ export interface PlannedEnd<S> extends Planned<S> {
   side: Side;
   /** The id of its configuration node. */
   server: string;
+  /** See `brokerAddresses` and `connectionAddresses`. */
   addresses: string[];
+  /** What the names of its sessions and subscriptions start with. */
+  prefix: string;
 }
 
 export interface PlannedRule extends Planned<RuleSettings> {
@@ -70,12 +75,15 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     reading: Omit<Planned<S>, 'node'>,
   ): PlannedEnd<S> {
     const server = reading.settings[SERVER_FIELDS[side]];
-    const properties = propertiesOf(server);
-    const addresses =
-      side === 'mq'
-        ? connectionAddresses(readConnection(properties).settings)
-        : brokerAddresses(readBroker(properties).settings);
-    return { ...reading, node, side, server, addresses: graph.nodes.has(server) ? addresses : [] };
+    const { addresses, prefix } = identify(side, propertiesOf(server));
+    return {
+      ...reading,
+      node,
+      side,
+      server,
+      addresses: graph.nodes.has(server) ? addresses : [],
+      prefix: prefix || `nr-${server}`,
+    };
   }
 
   for (const node of graph.nodes.values()) {
@@ -107,8 +115,21 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
   return plan;
 }
 
+function identify(side: Side, server: Saved): { addresses: string[]; prefix: string } {
+  if (side === 'amlen') {
+    const { settings } = readBroker(server);
+    return { addresses: brokerAddresses(settings), prefix: settings.clientId };
+  }
+  const { settings } = readConnection(server);
+  return { addresses: connectionAddresses(settings), prefix: settings.subscriptionPrefix };
+}
+
 function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
   return outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
+}
+
+function shareNames(one: PlannedEnd<unknown>, other: PlannedEnd<unknown>): boolean {
+  return one.prefix === other.prefix && meet(one.addresses, other.addresses);
 }
 
 function checkWiring(plan: Plan, rule: PlannedRule): void {
@@ -127,6 +148,11 @@ function checkWiring(plan: Plan, rule: PlannedRule): void {
     type.from.side === 'mq' &&
     checkRetention(type, readers.length);
   if (retention) rule.problems.push(problemAt('retainedMessages', retention));
+  const enabled = rule.readers.filter(({ node }) => !node.disabled);
+  const rival = enabled.find((reader, index) =>
+    enabled.slice(0, index).some((other) => shareNames(reader, other)),
+  );
+  if (rival && type.from.kind !== 'queue') rule.problems.push(sharedSubscription(rival.node));
 }
 
 /** The ways in which a rule moves messages, from the in-nodes before it to the out-nodes after it. */

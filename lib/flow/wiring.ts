@@ -42,6 +42,13 @@ export function checkRuleWriter(graph: FlowGraph, writer: FlowNode): FieldProble
   return [wiringError(`This node sends where a rule says, and no rule leads to it. ${cure}`)];
 }
 
+export function sharedSubscription(reader: FlowNode): FieldProblem {
+  const fault = `Two in-nodes would compete for this rule's one subscription`;
+  return wiringError(
+    `${fault}. Unwire ${describeNode(reader)}, or give it a connection of its own to another server.`,
+  );
+}
+
 export interface RuleWiring {
   type: RuleType;
   outputs: number;

@@ -34,7 +34,7 @@ export interface Transitive<R> {
 /** Bounds the search from one hop. Only dozens of rules that all feed one another come near it. */
 const MAX_JOURNEYS = 2000;
 
-const meet = (some: readonly string[], others: readonly string[]): boolean =>
+export const meet = (some: readonly string[], others: readonly string[]): boolean =>
   some.some((name) => others.includes(name));
 const isQueue = (end: End): boolean => end.kind === 'queue';
 

@@ -1,0 +1,206 @@
+import { Attempt, type AttemptWatcher, type Disposal, type Verdict } from './attempt';
+import type { Tally } from './condition';
+import { Fault } from './fault';
+import { delayAfter } from './retry';
+import type { Received, Source } from './source';
+
+export interface Policy extends Disposal {
+  whenDropped: 'retry' | 'acknowledge';
+  /** How long a message that vanished may take to reappear. */
+  dropTimeoutMs: number;
+  /** A queue's reader is a message's only taker, so one that no rule wants must not just disappear. */
+  whenUnmatched: 'acknowledge' | 'undeliverable';
+}
+
+/** The flow that a feed sends its messages through. */
+export interface Course {
+  /** False when no out-node or settle node is downstream. */
+  expectsCommit(): boolean;
+  /** Starts an attempt on its way. Throws a Fault if the message cannot be given to the flow. */
+  send(attempt: Attempt, received: Received, redelivered: boolean): void;
+  /** See `Ledger.close`. */
+  end(attempt: Attempt, withdrawn: boolean): void;
+  describeNode(id: string): string;
+}
+
+/** What a consignment needs of the window that holds it. */
+export interface Keeper {
+  readonly policy: Policy;
+  readonly course: Course;
+  later(judge: () => void): void;
+  onChange(consignment: Consignment): void;
+  onDelivered(consignment: Consignment, tally?: Tally): void;
+  onUndeliverable(consignment: Consignment, why: Fault, reported: boolean): void;
+}
+
+/**
+ * ready → travelling → settled, or → resting → ready for another attempt, or → condemned. A condemned
+ * message is settled once it is discarded or moved, and is held if it cannot be.
+ */
+export type Stage = 'ready' | 'travelling' | 'resting' | 'condemned' | 'held' | 'settled';
+
+const UNMATCHED = new Fault(
+  'message',
+  'no rule matches it',
+  'Add a rule for it, or set a dead letter destination.',
+);
+
+/** One message from being read to being settled, over all its attempts. */
+export class Consignment implements AttemptWatcher {
+  stage: Stage = 'ready';
+  /** Why the last attempt did not deliver it. */
+  fault: Fault | undefined;
+  /** The newest attempt, kept after it ends to tell which nodes the message met. */
+  latest: Attempt | undefined;
+
+  readonly #keeper: Keeper;
+  /** More than one when an earlier attempt vanished: if that reappears and commits, it counts. */
+  #open: Attempt[] = [];
+  #failures = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly received: Received,
+    readonly source: Source,
+    keeper: Keeper,
+  ) {
+    this.#keeper = keeper;
+  }
+
+  get disposal(): Disposal {
+    const { policy } = this.#keeper;
+    const ruled = this.latest?.disposal;
+    return ruled
+      ? { maxAttempts: ruled.maxAttempts, deadLetter: ruled.deadLetter || policy.deadLetter }
+      : policy;
+  }
+
+  dispatch(): void {
+    const { course } = this.#keeper;
+    const redelivered = this.received.redelivered || this.latest !== undefined;
+    const attempt = new Attempt(this, course.expectsCommit());
+    this.#open.push(attempt);
+    this.latest = attempt;
+    this.stage = 'travelling';
+    try {
+      course.send(attempt, this.received, redelivered);
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      this.condemn(error, false);
+    }
+  }
+
+  /** Withdraws its copies and makes it ready again, with a clean record. */
+  restart(): void {
+    this.#failures = 0;
+    this.fault = undefined;
+    this.#move('ready');
+  }
+
+  condemn(why: Fault, reported: boolean): void {
+    this.fault = why;
+    this.#move('condemned');
+    this.#keeper.onUndeliverable(this, why, reported);
+  }
+
+  hold(): void {
+    this.#move('held');
+  }
+
+  /** The bridge has no more to do with it: it has left the source, or the source has it back. */
+  finish(): void {
+    this.#move('settled');
+  }
+
+  /** Acts on the newest attempt's verdict now, if it has one. */
+  judgeNow(): void {
+    if (this.latest) this.#judge(this.latest);
+  }
+
+  onQuiet(attempt: Attempt): void {
+    this.#keeper.later(() => this.#judge(attempt));
+  }
+
+  onParked(): void {
+    this.#keeper.onChange(this);
+  }
+
+  onInterrupted(attempt: Attempt): void {
+    if (attempt === this.latest) this.restart();
+    else this.#end(attempt, true);
+  }
+
+  #judge(attempt: Attempt): void {
+    const verdict = attempt.ended ? undefined : attempt.verdict();
+    if (!verdict) return;
+    if (verdict.kind === 'committed') this.#deliver(attempt);
+    else if (attempt === this.latest && this.stage === 'travelling') this.#handleMiss(attempt, verdict);
+  }
+
+  #handleMiss(attempt: Attempt, verdict: Exclude<Verdict, { kind: 'committed' }>): void {
+    const { policy } = this.#keeper;
+    switch (verdict.kind) {
+      case 'failed':
+        this.#end(attempt, true);
+        this.#fail(verdict.fault);
+        break;
+      case 'refused':
+        this.condemn(verdict.fault, verdict.reported);
+        break;
+      case 'unmatched':
+        if (policy.whenUnmatched === 'acknowledge') this.#deliver(attempt, 'unmatched');
+        else this.condemn(UNMATCHED, false);
+        break;
+      case 'vanished':
+        if (policy.whenDropped === 'acknowledge') this.#deliver(attempt, 'filtered');
+        else this.#after(policy.dropTimeoutMs, () => this.#giveUpOn(attempt));
+    }
+  }
+
+  #giveUpOn(attempt: Attempt): void {
+    const verdict = attempt.verdict();
+    if (verdict?.kind !== 'vanished') return;
+    const reason = `a message vanished at ${this.#keeper.course.describeNode(verdict.lastNode)}`;
+    const cure =
+      'To filter on purpose, wire a settle node or set "When dropped" (whenDropped) to acknowledge on the in-node.';
+    this.#fail(new Fault('message', reason, cure));
+  }
+
+  #fail(fault: Fault): void {
+    if (++this.#failures >= this.disposal.maxAttempts) {
+      this.condemn(fault, false);
+      return;
+    }
+    this.fault = fault;
+    this.#enter('resting');
+    this.#after(delayAfter(this.#failures, fault.kind), () => this.#enter('ready'));
+  }
+
+  #deliver(attempt: Attempt, tally?: Tally): void {
+    this.#end(attempt, false);
+    this.#keeper.onDelivered(this, tally);
+  }
+
+  #after(ms: number, action: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, ms);
+  }
+
+  #end(attempt: Attempt, withdrawn: boolean): void {
+    attempt.ended = true;
+    this.#open = this.#open.filter((other) => other !== attempt);
+    this.#keeper.course.end(attempt, withdrawn);
+  }
+
+  /** Enters a stage in which no earlier attempt or timer has a say. */
+  #move(stage: Stage): void {
+    clearTimeout(this.#timer);
+    for (const attempt of this.#open) this.#end(attempt, true);
+    this.#enter(stage);
+  }
+
+  #enter(stage: Stage): void {
+    this.stage = stage;
+    this.#keeper.onChange(this);
+  }
+}

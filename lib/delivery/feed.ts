@@ -1,0 +1,172 @@
+import type { Upheaval } from '../flow/upheaval';
+import { STARTING, type Condition } from './condition';
+import type { Consignment, Course, Policy } from './consignment';
+import { Doorbell } from './doorbell';
+import type { Fault } from './fault';
+import { awaitLanding, recall } from './recall';
+import { delayAfter, keepTrying, pause } from './retry';
+import type { OpenSource, Source, SourceContext } from './source';
+import { Window, WINDOW, type WindowEvents } from './window';
+
+export interface FeedOptions extends Omit<WindowEvents, 'onChange'> {
+  open(context: Omit<SourceContext, 'established'>): ReturnType<OpenSource>;
+  policy: Policy;
+  course: Course;
+  /** The most messages to hold, where that is less than the window. */
+  maxMessages: number;
+  onCondition(condition: Condition): void;
+}
+
+/** Node-RED gives a node 15 s to close, and the source needs some of that. */
+const DRAIN_MS = 9000;
+/** A source can open and then fail at once, so a fault is over only when it has stayed away this long. */
+const PROBATION_MS = 1000;
+const WATCH_MS = 10_000;
+
+/** Reads one source into a flow for as long as it runs, reconnecting as needed. */
+export class Feed {
+  readonly #options: FeedOptions;
+  readonly #window: Window;
+  readonly #stopping = new AbortController();
+  readonly #changed = new Doorbell();
+  readonly #finished: Promise<void>;
+  /** Ends the present read. */
+  #interrupt = new AbortController();
+  /** Undefined while the source is open and well. */
+  #sourceCondition: Condition | undefined = STARTING;
+  #landing: Consignment[] = [];
+  #recalls = 0;
+
+  constructor(options: FeedOptions) {
+    this.#options = options;
+    const limit = { ...WINDOW, count: Math.min(WINDOW.count, options.maxMessages) };
+    this.#window = new Window(options.policy, options.course, limit, {
+      ...options,
+      onChange: () => this.#onChange(),
+    });
+    this.#finished = this.#run();
+  }
+
+  /** Call it before a deploy that touches this feed's part of the flow. It stays still until `resume`. */
+  recall(upheaval: Upheaval): void {
+    this.#recalls++;
+    this.#window.suspended = true;
+    this.#landing = [...new Set([...this.#landing, ...recall(this.#window.unsettled, upheaval)])];
+    this.#window.pardon();
+  }
+
+  /** Sends again, in order, what was recalled. */
+  async resume(): Promise<void> {
+    const recalls = this.#recalls;
+    await awaitLanding(this.#landing, this.#stopping.signal);
+    if (recalls !== this.#recalls || this.#stopping.signal.aborted) return;
+    this.#landing = [];
+    this.#window.suspended = false;
+    this.#window.onChange();
+  }
+
+  /** Stops reading, lets open commits finish and be acknowledged, and leaves the rest with the source. */
+  stop(everything: Upheaval): Promise<void> {
+    this.recall(everything);
+    this.#stopping.abort();
+    this.#wake();
+    return this.#finished;
+  }
+
+  async #run(): Promise<void> {
+    const watch = setInterval(() => this.#report(), WATCH_MS);
+    await keepTrying((progressed) => this.#connectAndRead(progressed), {
+      signal: this.#stopping.signal,
+      onFault: (fault) => this.#setSourceCondition({ state: 'waiting', fault }),
+    });
+    clearInterval(watch);
+    for (const consignment of this.#window.unsettled) consignment.finish();
+  }
+
+  async #connectAndRead(progressed: () => void): Promise<void> {
+    const link: { lost?: Fault } = {};
+    const source = await this.#options.open({
+      signal: this.#stopping.signal,
+      onDropped: (count) => this.#options.onTally('dropped', count),
+      onLost: (fault) => {
+        link.lost = fault;
+        this.#wake();
+      },
+    });
+    this.#window.source = source;
+    if (this.#sourceCondition === STARTING) this.#setSourceCondition(undefined);
+    const probation = setTimeout(() => {
+      progressed();
+      this.#setSourceCondition(undefined);
+    }, PROBATION_MS);
+    try {
+      await this.#read(source, () => link.lost !== undefined || this.#stopping.signal.aborted);
+      if (link.lost) throw link.lost;
+      await this.#drain();
+    } finally {
+      clearTimeout(probation);
+      this.#window.source = undefined;
+      if (this.#window.condition.state === 'held') this.#window.giveBack();
+      await source.close();
+    }
+  }
+
+  async #read(source: Source, isOver: () => boolean): Promise<void> {
+    const window = this.#window;
+    let tries = 0;
+    while (!isOver()) {
+      if (this.#interrupt.signal.aborted) this.#interrupt = new AbortController();
+      const { signal } = this.#interrupt;
+      const { blockage, room } = window;
+      if (blockage) {
+        await this.#tendHeld(source, delayAfter(++tries, blockage.kind));
+      } else if (room) {
+        const batch = await source.read(room, signal);
+        if (batch.length > 0 || !signal.aborted) window.admit(batch, source);
+        if (window.condition.state !== 'held') tries = 0;
+      } else {
+        await this.#changed.wait();
+      }
+    }
+  }
+
+  /** Where the source allows, a held message waits there, within reach of the broker's own tools. */
+  async #tendHeld(source: Source, delay: number): Promise<void> {
+    if (source.release) {
+      const released = source.release();
+      this.#window.giveBack();
+      await released;
+    }
+    await pause(delay, this.#stopping.signal);
+    if (!this.#stopping.signal.aborted) this.#window.retryHeld();
+  }
+
+  async #drain(): Promise<void> {
+    const done = new AbortController();
+    const deadline = pause(DRAIN_MS, done.signal);
+    await Promise.race([deadline, awaitLanding(this.#landing, done.signal).then(() => this.#window.moved())]);
+    done.abort();
+  }
+
+  #onChange(): void {
+    // A read can be waiting for the very message that is now held.
+    if (this.#window.blockage) this.#interrupt.abort();
+    this.#changed.ring();
+    this.#report();
+  }
+
+  #wake(): void {
+    this.#interrupt.abort();
+    this.#changed.ring();
+  }
+
+  #setSourceCondition(condition: Condition | undefined): void {
+    this.#sourceCondition = condition;
+    this.#report();
+  }
+
+  #report(): void {
+    if (!this.#stopping.signal.aborted)
+      this.#options.onCondition(this.#sourceCondition ?? this.#window.condition);
+  }
+}

@@ -1,0 +1,197 @@
+import type { Subscription } from '../flow/intakes';
+import { isSameSlot, type Fate } from '../flow/subscription-fate';
+import { quote } from '../rules/problem';
+import { Fault, faultOf } from './fault';
+import { keepTrying } from './retry';
+import type { OpenSource, Source, SourceContext } from './source';
+import type { RecordedSubscription, SubscriptionFile } from './subscription-file';
+
+export interface BookOptions {
+  /** Without a file, subscriptions are remembered only until the process ends. */
+  file?: SubscriptionFile;
+  /** A way to delete a subscription from its server, if one is known. */
+  removerFor(subscription: Subscription): ((signal: AbortSignal) => Promise<void>) | undefined;
+  info(text: string): void;
+  warn(text: string): void;
+}
+
+function describe({ side, name, filter, addresses }: Subscription): string {
+  const what = side === 'mq' ? 'MQ subscription' : 'MQTT session';
+  return `${what} ${quote(name)} for ${quote(filter)} on ${addresses.join(', ')}`;
+}
+
+/**
+ * Every durable subscription that this Node-RED has made. One that is forgotten fills up and blocks
+ * its topic's publishers, and one that is removed by mistake loses its backlog.
+ */
+export class SubscriptionBook {
+  readonly #options: BookOptions;
+  readonly #entries: Set<RecordedSubscription>;
+  /** Entries whose fate depends on whether their successor finds a subscription waiting. */
+  readonly #successors = new Map<RecordedSubscription, Subscription>();
+  readonly #removals = new Map<RecordedSubscription, Promise<void>>();
+  readonly #reported = new WeakSet<RecordedSubscription>();
+  #working = new AbortController();
+
+  constructor(options: BookOptions) {
+    this.#options = options;
+    this.#entries = new Set(options.file?.load());
+  }
+
+  /** Compares the book with a flow that has just started, and begins to remove what that flow does away with. */
+  review(fateOf: (subscription: Subscription) => Fate, wasDeleted: (owner: string) => boolean): void {
+    this.#working.abort();
+    this.#working = new AbortController();
+    this.#successors.clear();
+    for (const entry of this.#entries) {
+      const fate = fateOf(entry);
+      if (fate.kind === 'wanted') {
+        Object.assign(entry, fate.as, { doomed: false });
+        this.#reported.delete(entry);
+      } else if (
+        entry.doomed ||
+        fate.kind === 'replaced' ||
+        (fate.kind === 'ownerless' && wasDeleted(entry.owner))
+      ) {
+        this.#doom(entry);
+      } else if (fate.kind === 'moved') {
+        this.#successors.set(entry, fate.to);
+      } else if (fate.kind === 'unwired') {
+        this.#report(
+          entry,
+          'has a rule that no in-node reads for',
+          'Wire an in-node to the rule, or delete the rule.',
+        );
+      } else if (fate.kind === 'ownerless') {
+        this.#report(
+          entry,
+          'belongs to no node of this flow',
+          `Restore its node; deleting that then removes it. Or ${this.#byHand(entry)}`,
+        );
+      }
+    }
+    this.#save();
+  }
+
+  /** Gives up removals until the next review. */
+  async rest(): Promise<void> {
+    this.#working.abort();
+    await Promise.allSettled(this.#removals.values());
+  }
+
+  /** Opens a source on a durable subscription, after clearing the way for it, and records it. */
+  async open(
+    subscription: Subscription,
+    open: OpenSource,
+    context: Omit<SourceContext, 'established'>,
+  ): Promise<Source> {
+    await this.#clearWayFor(subscription, context.signal);
+    let entry = [...this.#entries].find((other) => isSameSlot(other, subscription));
+    if (!entry) this.#entries.add((entry = { ...subscription, established: false, doomed: false }));
+    this.#save();
+
+    const source = await open({ ...context, established: entry.established });
+    if (entry.established && !source.resumed) {
+      const effect =
+        'It has been made anew; what was published meanwhile is missed. Have the server keep durable subscriptions.';
+      this.#options.warn(`The ${describe(entry)} was gone from its server. ${effect}`);
+    }
+    entry.established = true;
+    this.#settlePredecessors(subscription, source.resumed);
+    this.#save();
+    return source;
+  }
+
+  async #clearWayFor(subscription: Subscription, signal: AbortSignal): Promise<void> {
+    const namesakes = [...this.#entries].filter(
+      ({ side, name }) => side === subscription.side && name === subscription.name,
+    );
+    for (const entry of namesakes) {
+      if (!isSameSlot(entry, subscription)) {
+        // Another address can be the same server, where a late removal would take the new subscription.
+        await this.#removals.get(entry)?.catch(() => undefined);
+      } else if (entry.doomed) {
+        await this.#remove(entry, signal);
+      } else if (entry.filter !== subscription.filter || entry.level !== subscription.level) {
+        const reason = `its name is taken by the ${describe(entry)}, which may hold a backlog`;
+        throw new Fault('config', reason, `Rename the rule. Or ${this.#byHand(entry)}`);
+      } else {
+        // It was wanted again after its removal had begun.
+        await this.#removals.get(entry)?.catch(() => undefined);
+      }
+    }
+  }
+
+  #settlePredecessors(subscription: Subscription, resumed: boolean): void {
+    for (const [entry, successor] of this.#successors) {
+      if (!isSameSlot(successor, subscription)) continue;
+      this.#successors.delete(entry);
+      if (!resumed) {
+        this.#doom(entry);
+        continue;
+      }
+      this.#entries.delete(entry);
+      const where = subscription.addresses.join(', ');
+      this.#options.info(
+        `The ${describe(entry)} goes on at ${where}. If that is another server, remove the old one there.`,
+      );
+    }
+  }
+
+  #doom(entry: RecordedSubscription): void {
+    entry.doomed = true;
+    const { signal } = this.#working;
+    void keepTrying(() => this.#remove(entry, signal), {
+      signal,
+      onFault: (fault) => {
+        const cure = `It is tried again while Node-RED runs. If that cannot succeed, ${this.#byHand(entry)}`;
+        this.#report(entry, `cannot be removed yet (${fault.reason})`, cure);
+      },
+    });
+  }
+
+  /** One removal at a time for an entry, whoever asks. */
+  async #remove(entry: RecordedSubscription, signal: AbortSignal): Promise<void> {
+    await this.#removals.get(entry)?.catch(() => undefined);
+    if (!this.#entries.has(entry) || !entry.doomed) return;
+    const removal =
+      this.#removals.get(entry) ?? this.#removeNow(entry, signal).finally(() => this.#removals.delete(entry));
+    this.#removals.set(entry, removal);
+    await removal;
+  }
+
+  async #removeNow(entry: RecordedSubscription, signal: AbortSignal): Promise<void> {
+    try {
+      const remove = this.#options.removerFor(entry);
+      if (!remove)
+        throw new Fault('config', 'no configuration node reaches its server', 'Add one that does.');
+      await remove(signal);
+      this.#options.info(`Removed the ${describe(entry)}, with its backlog.`);
+    } catch (error) {
+      // One that was never confirmed, as for a mistyped host, is not worth chasing.
+      if (entry.established) throw faultOf(error);
+    }
+    this.#entries.delete(entry);
+    this.#save();
+  }
+
+  #byHand({ side }: Subscription): string {
+    const how = side === 'mq' ? 'DELETE SUB' : 'a clean-session connection under that client id';
+    const file = this.#options.file
+      ? `, and with Node-RED stopped delete its entry in ${this.#options.file.path}`
+      : '';
+    return `remove it with ${how}${file}.`;
+  }
+
+  #report(entry: RecordedSubscription, fault: string, cure: string): void {
+    if (this.#reported.has(entry)) return;
+    this.#reported.add(entry);
+    this.#options.warn(
+      `The ${describe(entry)} ${fault}. It goes on collecting, and blocks publishers once full. ${cure}`,
+    );
+  }
+
+  #save(): void {
+    this.#options.file?.save([...this.#entries]);
+  }
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { NamedValue, TypedValue } from './message';
+
+/** A message in a flow holds something that cannot be sent. */
+export class ContentError extends Error {
+  constructor(
+    readonly reason: string,
+    readonly cure: string,
+  ) {
+    super(`${reason}. ${cure}`);
+  }
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
+
+export const bufferOf = (view: ArrayBufferView): Buffer =>
+  Buffer.from(view.buffer, view.byteOffset, view.byteLength);
+
+/** A 64-bit integer is a number where that is exact, else a BigInt. Bytes are a copy. */
+export function plainOf(typed: TypedValue): unknown {
+  if (typed.type === 'bytes') return Buffer.from(typed.value);
+  return typed.type === 'int64' && Number.isSafeInteger(Number(typed.value))
+    ? Number(typed.value)
+    : typed.value;
+}
+
+/** The values of a name that repeats become an array, as in Node-RED's own MQTT nodes. */
+export function plainRecordOf(values: readonly NamedValue[]): Record<string, unknown> {
+  const byName = new Map<string, unknown[]>();
+  for (const typed of values) {
+    const known = byName.get(typed.name);
+    if (known) known.push(plainOf(typed));
+    else byName.set(typed.name, [plainOf(typed)]);
+  }
+  return Object.fromEntries([...byName].map(([name, all]) => [name, all.length > 1 ? all : all[0]]));
+}
+
+export function jsonOf(value: unknown, what: string): string {
+  try {
+    const json: unknown = JSON.stringify(value, (_, inner: unknown) =>
+      typeof inner === 'bigint' ? String(inner) : inner,
+    );
+    if (typeof json === 'string') return json;
+  } catch {
+    // Circular, or too deep: the same cure.
+  }
+  throw new ContentError(
+    `${what} cannot be written as JSON`,
+    'Give it text, a Buffer, a number or plain data without cycles.',
+  );
+}
+
+/** `was` keeps its type if the value is still the same. */
+export function typedOf(value: unknown, what: string, was?: TypedValue): TypedValue {
+  if (was && isDeepStrictEqual(plainOf(was), value)) return was;
+  if (value === null || value === undefined) return { type: 'null', value: null };
+  if (ArrayBuffer.isView(value)) return { type: 'bytes', value: bufferOf(value) };
+  switch (typeof value) {
+    case 'string':
+      return { type: 'string', value };
+    case 'boolean':
+      return { type: 'boolean', value };
+    case 'bigint':
+      return BigInt.asIntN(64, value) === value
+        ? { type: 'int64', value }
+        : { type: 'string', value: String(value) };
+    case 'number':
+      if ((value | 0) === value) return { type: 'int32', value };
+      return Number.isSafeInteger(value)
+        ? { type: 'int64', value: BigInt(value) }
+        : { type: 'float64', value };
+    default:
+      return { type: 'string', value: jsonOf(value, what) };
+  }
+}
+
+/** With `repeats`, an array stands for one name given several times. */
+export function namedValuesOf(
+  record: Record<string, unknown>,
+  what: string,
+  was: readonly NamedValue[],
+  repeats: boolean,
+): NamedValue[] {
+  const former = new Map(was.map((typed) => [typed.name, typed]));
+  return Object.entries(record).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    const values: unknown[] = repeats && Array.isArray(value) ? value : [value];
+    return values.map((one) => ({ ...typedOf(one, what, former.get(name)), name }));
+  });
+}
