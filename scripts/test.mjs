@@ -1,0 +1,52 @@
+// `npm test` sets up, builds, checks and tests. With arguments, which go to mocha, it leaves out the checks.
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { ensureDependencies, ensureIbmmq, root, run, SetupError } from './setup.mjs';
+import { ensureTools } from './tools.mjs';
+
+const CHECKS = [
+  ['prettier', '--check', '.'],
+  ['eslint', '.'],
+  ['tsc', '--noEmit', '-p', 'tsconfig.editor.json'],
+];
+const MOCHA = ['mocha', '--recursive', '--extension', '.test.js', '--exit'];
+
+function runInstalled([command, ...args], env) {
+  console.log(`\n> ${[command, ...args].join(' ')}`);
+  return run(path.join(root, 'node_modules', '.bin', command), args, env);
+}
+
+function runMocha(args) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'test-totals-'));
+  const file = path.join(folder, 'totals.json');
+  const command = [...MOCHA, '--fail-zero', '--reporter', 'test/support/reporter.js', ...args];
+  const succeeded = runInstalled(command, { TEST_TOTALS_FILE: file });
+  const totals = fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')) : undefined;
+  fs.rmSync(folder, { recursive: true });
+  // Another reporter was asked for, and has given its own totals.
+  if (succeeded && !totals) return undefined;
+  // Mocha can fail with no test to blame, as when a file does not load.
+  return { passed: totals?.passes ?? 0, failed: totals?.failures || (succeeded ? 0 : 1) };
+}
+
+/** A step that fails counts as one failure, so that the last line never looks better than the exit code. */
+function runAll(args) {
+  ensureTools();
+  ensureDependencies();
+  ensureIbmmq();
+  if (!run('npm', ['run', '--silent', 'build'])) throw new SetupError('The build failed: see above.');
+  const failedChecks = args.length > 0 ? [] : CHECKS.filter((check) => !runInstalled(check));
+  const totals = runMocha(args);
+  for (const check of failedChecks) console.error(`Failed, as shown above: ${check.join(' ')}`);
+  return totals && { ...totals, failed: totals.failed + failedChecks.length };
+}
+
+let totals = { passed: 0, failed: 1 };
+try {
+  totals = runAll(process.argv.slice(2));
+} catch (error) {
+  console.error(error instanceof SetupError ? error.message : error);
+}
+if (totals) console.log(`${totals.passed} passed, ${totals.failed} failed`);
+process.exitCode = totals?.failed ? 1 : 0;
