@@ -7,6 +7,8 @@ export interface Field<T> {
   parse(saved: unknown): T | undefined;
   /** Completes "Use …". */
   expected: string;
+  /** The limits of a number. */
+  range?: { least: number; most: number };
 }
 
 export type Fields = Record<string, Field<unknown>>;
@@ -31,6 +33,7 @@ export function integer(fallback: number, least: number, most: number): Field<nu
   return {
     default: fallback,
     expected: `a whole number from ${least} to ${most}`,
+    range: { least, most },
     parse(saved) {
       if (saved === '') return fallback;
       const number = typeof saved === 'string' && /^\s*\d+\s*$/.test(saved) ? Number(saved) : saved;

@@ -1,0 +1,146 @@
+import { warning, type FieldProblem } from '../rules/problem';
+import { filterOf } from '../rules/routing';
+import { usesSubLevel } from '../rules/rule-types';
+import { readBroker } from '../settings/broker';
+import { readConnection } from '../settings/connection';
+import type { InSettings } from '../settings/in-node';
+import { SERVER_FIELDS } from '../settings/node-types';
+import type { Plan, PlannedEnd, PlannedRule } from './plan';
+import type { FlowNode } from './saved-flow';
+import { describeNode, WIRES } from './wiring';
+
+/** A warning that a deploy removes a durable subscription, at the edit that causes it. */
+export interface BacklogLoss extends FieldProblem {
+  /** The id of the rule or in-node whose subscription it is. */
+  owner: string;
+  /** The id of the node that has `field`. */
+  edited: string;
+}
+
+type Reader = PlannedEnd<InSettings>;
+
+interface Cause {
+  edited: string;
+  field: string;
+  /** Completes "…, because". */
+  because: string;
+  /** The subscription stays if the new address turns out to reach it. */
+  uncertain?: boolean;
+}
+
+const PREFIX_FIELDS = { amlen: 'clientId', mq: 'subscriptionPrefix' } as const;
+const ADDRESS_FIELDS = {
+  amlen: ['host', 'port'],
+  mq: ['ccdtUrl', 'queueManager', 'connectionName'],
+} as const;
+
+function serverOf({ graph }: Plan, { side, server }: Reader): Readonly<Record<string, string | number>> {
+  const saved = graph.nodes.get(server)?.saved ?? {};
+  return (side === 'mq' ? readConnection(saved) : readBroker(saved)).settings;
+}
+
+function prefixOf(plan: Plan, reader: Reader): string | number {
+  const given = serverOf(plan, reader)[PREFIX_FIELDS[reader.side]] ?? '';
+  return given === '' ? `nr-${reader.server}` : given;
+}
+
+/** Why the in-node, as it is now, no longer reaches the subscription that it made. */
+function moveOf(deployed: Plan, before: Reader, current: Plan, after: Reader): Cause | undefined {
+  const { side } = before;
+  const at = (field: string): Pick<Cause, 'edited' | 'field'> =>
+    before.server === after.server
+      ? { edited: after.server, field }
+      : { edited: after.node.id, field: SERVER_FIELDS[side] };
+  if (prefixOf(deployed, before) !== prefixOf(current, after))
+    return { ...at(PREFIX_FIELDS[side]), because: 'the prefix of its name changes' };
+  if (before.addresses.some((address) => after.addresses.includes(address))) return undefined;
+  const [old, now] = [serverOf(deployed, before), serverOf(current, after)];
+  const field = ADDRESS_FIELDS[side].find((name) => old[name] !== now[name]) ?? WIRES;
+  return { ...at(field), because: 'its server changes', uncertain: true };
+}
+
+const isDurable = ({ settings }: Reader): boolean => settings.kind === 'topic' && settings.durable;
+
+function readerCause(deployed: Plan, before: Reader, current: Plan): Cause | undefined {
+  const edited = before.node.id;
+  const after = current.readers.get(edited);
+  if (!after) return { edited, field: WIRES, because: 'the node is deleted' };
+  const names = { kind: 'kind', source: 'topic', qos: 'QoS', durable: 'durability' };
+  for (const field of ['kind', 'source', 'qos', 'durable'] as const) {
+    if (before.settings[field] !== after.settings[field])
+      return { edited, field, because: `its ${names[field]} changes` };
+  }
+  return moveOf(deployed, before, current, after);
+}
+
+const givesUpSubscription = ({ settings }: PlannedRule): boolean =>
+  !settings.enabled && settings.whenDisabled === 'remove';
+
+/** The side and topic filter that the rule subscribes to, if it does. */
+function subscriptionOf({ mapping }: PlannedRule): string | undefined {
+  if (!mapping || mapping.type.from.kind === 'queue') return undefined;
+  return `${mapping.type.from.side} ${filterOf(mapping)}`;
+}
+
+const subscribersOf = ({ readers, mapping }: PlannedRule): Reader[] =>
+  readers.filter(({ side, addresses }) => side === mapping?.type.from.side && addresses.length > 0);
+
+function maySubscribe(plan: Plan, rule: PlannedRule): boolean {
+  if (subscriptionOf(rule) === undefined || givesUpSubscription(rule)) return false;
+  // A rule with nothing before it keeps what it had when its last in-node was deleted.
+  return subscribersOf(rule).length > 0 || plan.graph.upstream(rule.node.id).length === 0;
+}
+
+function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> | undefined {
+  const [old, now] = [before.settings, after.settings];
+  if (old.name !== now.name) return { field: 'name', because: 'its name changes' };
+  if (subscriptionOf(before) !== subscriptionOf(after))
+    return { field: old.source === now.source ? 'ruleType' : 'source', because: 'its source changes' };
+  if (before.mapping && usesSubLevel(before.mapping.type) && old.subLevel !== now.subLevel)
+    return { field: 'subLevel', because: 'its subscription level changes' };
+  if (givesUpSubscription(after))
+    return { field: 'whenDisabled', because: 'it is not enabled, and set to remove it then' };
+  return undefined;
+}
+
+function ruleCauses(deployed: Plan, before: PlannedRule, current: Plan): Cause[] {
+  const edited = before.node.id;
+  const after = current.rules.get(edited);
+  if (!after) return [{ edited, field: WIRES, because: 'the rule is deleted' }];
+  const edit = editOf(before, after);
+  if (edit) return [{ edited, ...edit }];
+
+  const remaining = subscribersOf(after);
+  if (remaining.length === 0) return [];
+  return subscribersOf(before).flatMap((reader) => {
+    if (remaining.some((other) => !moveOf(deployed, reader, current, other))) return [];
+    const same = remaining.find(({ node }) => node.id === reader.node.id);
+    const because = `${describeNode(reader.node)} no longer reads for it`;
+    return (
+      (same && moveOf(deployed, reader, current, same)) ?? { edited: reader.node.id, field: WIRES, because }
+    );
+  });
+}
+
+function lossOf(owner: FlowNode, { edited, field, because, uncertain }: Cause): BacklogLoss {
+  const loss = `Deploying removes the subscription of ${describeNode(owner)} and its backlog, because ${because}.`;
+  const proviso = uncertain ? ' They are kept if the new address reaches the same server.' : '';
+  return { ...warning(loss + proviso), owner: owner.id, edited, field };
+}
+
+/**
+ * The durable subscriptions that deploying `current` in place of `deployed` removes. A node that is
+ * disabled or invalid counts too, as it may hold a subscription from an earlier deploy.
+ */
+export function findBacklogLosses(deployed: Plan, current: Plan): BacklogLoss[] {
+  const ofRules = [...deployed.rules.values()]
+    .filter((rule) => maySubscribe(deployed, rule))
+    .flatMap((rule) => ruleCauses(deployed, rule, current).map((cause) => lossOf(rule.node, cause)));
+  const ofReaders = [...deployed.readers.values()]
+    .filter((reader) => isDurable(reader) && reader.addresses.length > 0)
+    .flatMap((reader) => {
+      const cause = readerCause(deployed, reader, current);
+      return cause ? [lossOf(reader.node, cause)] : [];
+    });
+  return [...ofRules, ...ofReaders];
+}

@@ -1,0 +1,19 @@
+import { BROKER_FIELDS, readBroker, type BrokerSettings } from '../../lib/settings/broker';
+import { isVariable } from '../../lib/settings/fields';
+import { SERVER_NODES } from '../../lib/settings/node-types';
+import type { NodeSpec } from '../editor/node-spec';
+
+export const amlenBroker: NodeSpec<BrokerSettings> = {
+  type: SERVER_NODES.amlen,
+  fields: BROKER_FIELDS,
+  read: readBroker,
+  references: { tls: 'tls-config' },
+  credentials: { user: { type: 'text' }, password: { type: 'password' } },
+  options: {
+    protocol: { mqtt: 'MQTT', native: null },
+    mqttVersion: { auto: 'MQTT 5, or else 3.1.1', 5: 'MQTT 5', '3.1.1': 'MQTT 3.1.1' },
+  },
+  // There is one protocol to offer, so the list is shown only to correct another.
+  applies: ({ protocol }) => ({ protocol: protocol !== 'mqtt' }),
+  describe: ({ host, port }, saved) => `${host}:${isVariable(saved.port) ? saved.port : port}`,
+};

@@ -1,0 +1,73 @@
+import type { Saved } from '../../lib/settings/fields';
+import { SAVED_VERSION } from '../../lib/settings/node-types';
+import { FlowCheck } from './flow-check';
+import { Form } from './form';
+import { offerLock } from './lock';
+import { exceptVariables, type FormSpec, type NodeSpec } from './node-spec';
+import { showProblems } from './problem-view';
+import { createTabs, revealProblems } from './sections';
+
+/** An open dialog: checks the form as the user types, and saves only what changed. */
+export class Dialog<S> {
+  readonly #spec: NodeSpec<S>;
+  readonly #node: RED.Node;
+  readonly #form: Form;
+  readonly #flowCheck: FlowCheck;
+  readonly #update: ((settings: S) => void) | undefined;
+
+  constructor(spec: NodeSpec<S>, node: RED.Node) {
+    this.#spec = spec;
+    this.#node = node;
+    this.#form = new Form(spec, node);
+    this.#flowCheck = new FlowCheck(node.id);
+    this.#update = spec.prepare?.(this.#form);
+    createTabs(this.#form.root);
+    offerLock(this.#form, node);
+
+    // Node-RED clears the inputs' error marks on the last three events, and once after preparing a dialog.
+    this.#form.root.on('input change keyup paste', () => this.#refresh());
+    queueMicrotask(() => this.#refresh());
+  }
+
+  save(): void {
+    const edits = Object.entries(this.#edits());
+    for (const [name, value] of edits) if (!this.#form.isNodeReds(name)) this.#node[name] = value;
+    if (edits.length > 0) this.#node.version ??= SAVED_VERSION;
+    this.#form.withdraw();
+  }
+
+  #inapplicable(settings: S): string[] {
+    const applies: Readonly<Record<string, boolean | undefined>> = this.#spec.applies?.(settings) ?? {};
+    return Object.keys(applies).filter((name) => applies[name] === false);
+  }
+
+  /** What saving would change: the user's edits, and with them the fields that no longer apply. */
+  #edits(): Saved {
+    const typed = this.#form.edits();
+    if (Object.keys(typed).length === 0) return typed;
+    const fields: FormSpec['fields'] = this.#spec.fields;
+    const draft = { ...this.#node, ...typed };
+    for (const name of this.#inapplicable(this.#spec.read(draft).settings)) {
+      const field = fields[name];
+      if (field && field.parse(draft[name] ?? field.default) !== field.default) typed[name] = field.default;
+    }
+    return typed;
+  }
+
+  #refresh(): void {
+    const edits = this.#edits();
+    const draft = { ...this.#node, ...edits, ...this.#form.secrets() };
+    const { settings, problems: own } = this.#spec.read(draft);
+    const { problems: inFlow, losses } = this.#flowCheck.check(edits);
+    const problems = [...exceptVariables([...own, ...inFlow], draft), ...losses];
+
+    // A saved value that does not apply stays in sight for as long as it is a problem.
+    const hidden = this.#inapplicable(settings).filter(
+      (name) => !problems.some(({ field }) => field === name),
+    );
+    for (const [name, input] of this.#form.inputs) input.closest('.form-row').toggle(!hidden.includes(name));
+    this.#update?.(settings);
+    showProblems(this.#form, problems);
+    revealProblems(this.#form.root);
+  }
+}

@@ -1,0 +1,60 @@
+import type { Side } from '../../lib/rules/rule-types';
+import { IN_FIELDS, readInNode, type InSettings } from '../../lib/settings/in-node';
+import { IN_NODES, OUT_NODES, SERVER_FIELDS, SERVER_NODES } from '../../lib/settings/node-types';
+import { OUT_FIELDS, readOutNode, type OutSettings } from '../../lib/settings/out-node';
+import type { NodeSpec } from './node-spec';
+
+const LOOKS = {
+  amlen: { color: '#c9b8e3', icon: 'amlen-mq-broker.svg' },
+  mq: { color: '#9dbfe3', icon: 'amlen-mq-queue.svg' },
+};
+
+/** MQTT cannot reach an Amlen queue. */
+const QUEUE_OPTION = { amlen: null, mq: 'A queue' };
+
+const titleOf = (kind: string): string => (kind === 'queue' ? 'Queue' : 'Topic');
+
+/** What amlen-in and mq-in have in common. */
+export function inNode(side: Side): NodeSpec<InSettings> {
+  return {
+    type: IN_NODES[side],
+    fields: IN_FIELDS[side],
+    read: (saved) => readInNode(side, saved),
+    look: { ...LOOKS[side], paletteLabel: `${side} in`, inputs: 0, outputs: 1 },
+    references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
+    options: {
+      kind: { rules: 'The sources of the rules wired to it', topic: 'A topic', queue: QUEUE_OPTION[side] },
+      qos: { 0: '0, at most once', 1: '1, at least once', 2: null },
+      payloadAs: { auto: 'Auto-detect', text: 'A string', buffer: 'A Buffer', json: 'A parsed JSON object' },
+      whenDropped: { retry: 'Retry the message', acknowledge: 'Acknowledge the message' },
+    },
+    applies: ({ kind }) => ({
+      source: kind !== 'rules',
+      durable: kind === 'topic',
+      shareQueue: kind === 'queue',
+      deadLetter: kind !== 'rules',
+      maxAttempts: kind !== 'rules',
+    }),
+    describe: ({ kind, source }) => (kind !== 'rules' && source) || `${side} in`,
+    outputLabel: ({ kind, source }) =>
+      kind === 'rules' ? 'messages for each rule' : `from ${kind} ${source}`,
+    prepare: (form) => (settings) => form.part('source-title').text(titleOf(settings.kind)),
+  };
+}
+
+/** What amlen-out and mq-out have in common. */
+export function outNode(side: Side): NodeSpec<OutSettings> {
+  return {
+    type: OUT_NODES[side],
+    fields: OUT_FIELDS[side],
+    read: (saved) => readOutNode(side, saved),
+    look: { ...LOOKS[side], paletteLabel: `${side} out`, align: 'right', inputs: 1, outputs: 0 },
+    references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
+    options: { kind: { rule: 'Where the rule says', topic: 'A topic', queue: QUEUE_OPTION[side] } },
+    applies: ({ kind }) => ({ destination: kind !== 'rule' }),
+    describe: ({ kind, destination }) => (kind !== 'rule' && destination) || `${side} out`,
+    inputLabel: ({ kind, destination }) =>
+      kind === 'rule' ? 'messages from a rule' : `to ${kind} ${destination || 'named by msg.topic'}`,
+    prepare: (form) => (settings) => form.part('destination-title').text(titleOf(settings.kind)),
+  };
+}

@@ -1,0 +1,54 @@
+import { findBacklogLosses, type BacklogLoss } from '../../lib/flow/backlog-loss';
+import { canStart, planFlow } from '../../lib/flow/plan';
+import type { SavedNode } from '../../lib/flow/saved-flow';
+import type { FieldProblem } from '../../lib/rules/problem';
+import type { Saved } from '../../lib/settings/fields';
+import { flows, runsAs } from './flows';
+
+export interface Verdict {
+  /** Those of the node itself, and those between it and others. */
+  problems: FieldProblem[];
+  losses: BacklogLoss[];
+}
+
+function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved): RED.Flow {
+  const outputs = typeof edits.outputs === 'number' ? edits.outputs : undefined;
+  const draft = { ...saved, ...edits, wires: saved.wires?.slice(0, outputs) };
+  // Of two rules with one name the later is refused, and that should be the one that is being renamed.
+  if ('name' in edits) return [...flow.filter((node) => node !== saved), draft];
+  return flow.map((node) => (node === saved ? draft : node));
+}
+
+function judge(flow: RED.Flow, id: string, edits: Saved): Verdict {
+  const saved = flow.find((node) => node.id === id);
+  if (!saved) return { problems: [], losses: [] };
+  const name = edits.name ?? saved.name;
+  const incumbents = [...flows.deployed.rules.values()]
+    .filter((rule) => canStart(rule) && !rule.node.disabled)
+    .filter((rule) => !runsAs(id, rule.node.id) || rule.settings.name === name)
+    .map((rule) => rule.node.id);
+  const plan = planFlow(withEdits(flow, saved, edits), { incumbents: new Set(incumbents) });
+  return {
+    problems: [...plan.rules.values(), ...plan.readers.values(), ...plan.writers.values()]
+      .filter(({ node }) => runsAs(id, node.id))
+      .flatMap(({ problems }) => problems),
+    losses: findBacklogLosses(flows.deployed, plan).filter(({ edited }) => runsAs(id, edited)),
+  };
+}
+
+/** Judges one node's unsaved edits within the whole flow. One key raises several events, but is judged once. */
+export class FlowCheck {
+  readonly #id: string;
+  #last: { flow: RED.Flow; edits: string; verdict: Verdict } | undefined;
+
+  constructor(id: string) {
+    this.#id = id;
+  }
+
+  check(edits: Saved): Verdict {
+    const [flow, key] = [flows.current, JSON.stringify(edits)];
+    if (this.#last?.flow !== flow || this.#last.edits !== key)
+      this.#last = { flow, edits: key, verdict: judge(flow, this.#id, edits) };
+    return this.#last.verdict;
+  }
+}

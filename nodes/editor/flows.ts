@@ -1,0 +1,76 @@
+import { planFlow, type Plan } from '../../lib/flow/plan';
+
+type Listener = () => void;
+
+const CHANGE_EVENTS = [
+  ...['nodes', 'flows', 'subflows', 'junctions'].flatMap((kind) =>
+    ['add', 'change', 'remove'].map((action) => `${kind}:${action}`),
+  ),
+  'links:add',
+  'links:remove',
+  'workspace:dirty',
+];
+
+/** Inside a subflow, one node of the editor runs once for each instance, under the instance's id and its own. */
+export const runsAs = (editorId: string, runtimeId: string): boolean =>
+  runtimeId === editorId || runtimeId.endsWith(`-${editorId}`);
+
+/** The flow that is deployed and the flow on the canvas. Each is worked out when asked for, and kept. */
+class Flows {
+  #deployed: Plan | undefined;
+  #current: RED.Flow | undefined;
+  readonly #onChange: Listener[] = [];
+  readonly #onDeploy: Listener[] = [];
+
+  /** Starts following the editor. */
+  watch(): void {
+    for (const event of CHANGE_EVENTS) RED.events.on(event, () => this.#changed());
+    for (const event of ['flows:loaded', 'deploy'])
+      RED.events.on(event, () => this.#adopt(RED.nodes.originalFlow() ?? []));
+    // Another editor, or the admin API, can deploy too.
+    RED.comms.subscribe('notification/runtime-deploy', (_, { revision }) => {
+      const known = RED.nodes.version();
+      if (known && revision !== known) this.#fetchDeployed();
+    });
+  }
+
+  get deployed(): Plan {
+    return (this.#deployed ??= planFlow(RED.nodes.originalFlow() ?? []));
+  }
+
+  /** The same array until the flow changes. */
+  get current(): RED.Flow {
+    return (this.#current ??= RED.nodes.createCompleteNodeSet({ credentials: false }));
+  }
+
+  /** Called when either flow changes. */
+  onChange(listener: Listener): void {
+    this.#onChange.push(listener);
+  }
+
+  onDeploy(listener: Listener): void {
+    this.#onDeploy.push(listener);
+  }
+
+  #fetchDeployed(): void {
+    void $.ajax({ url: 'flows', dataType: 'json', cache: false }).done(
+      ({ rev, flows }: { rev: string; flows: RED.Flow }) => {
+        // The news of this editor's own deploy can arrive before the answer to it.
+        if (rev !== RED.nodes.version()) this.#adopt(flows);
+      },
+    );
+  }
+
+  #adopt(flow: RED.Flow): void {
+    this.#deployed = planFlow(flow);
+    for (const listener of this.#onDeploy) listener();
+    this.#changed();
+  }
+
+  #changed(): void {
+    this.#current = undefined;
+    for (const listener of this.#onChange) listener();
+  }
+}
+
+export const flows = new Flows();

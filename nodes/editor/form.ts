@@ -1,0 +1,109 @@
+import { isVariable, type Field, type Saved } from '../../lib/settings/fields';
+import type { FormSpec, Options } from './node-spec';
+
+/** Undefined for a checkbox or list that cannot show the saved value. */
+type Entry = string | boolean | undefined;
+
+/** What Node-RED's list of configuration nodes holds when none is chosen. */
+const NO_REFERENCE = '_ADD_';
+
+export const optionOf = (value: string | number, words: string): JQuery =>
+  $('<option>').val(value).text(words);
+
+function entryOf(input: JQuery): Entry {
+  if (input.is(':checkbox')) return input.prop('indeterminate') ? undefined : input.is(':checked');
+  const value = input.val();
+  if (typeof value !== 'string') return undefined;
+  return value === NO_REFERENCE && input.is('select') ? '' : value;
+}
+
+function numbersOf({ range }: Field<unknown>): Options<string> {
+  if (!range) return {};
+  const numbers = Array.from({ length: range.most - range.least + 1 }, (_, at) => String(range.least + at));
+  return Object.fromEntries(numbers.map((number) => [number, number]));
+}
+
+function fillList(list: JQuery, options: Options<string>, current: string): void {
+  for (const [value, words] of Object.entries(options)) {
+    if (words !== null) list.append(optionOf(value, words));
+  }
+  if (!Object.hasOwn(options, current) || options[current] === null) list.append(optionOf(current, current));
+}
+
+function show(input: JQuery, field: Field<unknown>, saved: unknown, options?: Options<string>): void {
+  const value = isVariable(saved) ? saved : (field.parse(saved ?? field.default) ?? saved ?? field.default);
+  if (input.is(':checkbox')) {
+    input.prop({ checked: value === true, indeterminate: typeof value !== 'boolean' });
+    return;
+  }
+  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  if (input.is('select')) fillList(input, options ?? numbersOf(field), text);
+  else if (field.range) input.attr('placeholder', String(field.default));
+  input.val(text);
+}
+
+/** The inputs of the open dialog. It knows which of them the user has changed. */
+export class Form {
+  readonly root = $('.amlen-mq-form').last();
+  /** By the name of their property or credential. */
+  readonly inputs = new Map<string, JQuery>();
+  readonly #asOpened = new Map<string, Entry>();
+  readonly #spec: FormSpec;
+
+  constructor(spec: FormSpec, node: Saved) {
+    this.#spec = spec;
+    const prefix = spec.look ? 'node-input' : 'node-config-input';
+    for (const name of Object.keys({ ...spec.fields, ...spec.credentials })) {
+      const input = this.root.find(`#${prefix}-${name}`);
+      const field = spec.fields[name];
+      if (field && !this.isNodeReds(name)) show(input, field, node[name], spec.options?.[name]);
+      this.inputs.set(name, input);
+      this.#asOpened.set(name, entryOf(input));
+    }
+  }
+
+  /** True for references and credentials, which Node-RED itself shows and saves. */
+  isNodeReds(name: string): boolean {
+    return Object.hasOwn({ ...this.#spec.references, ...this.#spec.credentials }, name);
+  }
+
+  input(name: string): JQuery {
+    return this.inputs.get(name) ?? $();
+  }
+
+  /** The element marked `data-part="name"`. */
+  part(name: string): JQuery {
+    return this.root.find(`[data-part="${name}"]`);
+  }
+
+  /** Changes an input as the user would. */
+  enter(name: string, value: string | number): void {
+    this.input(name).val(value).trigger('change');
+  }
+
+  /** The changed entries, as numbers where they are numbers. */
+  edits(): Record<string, unknown> {
+    const changed = [...this.inputs].flatMap(([name, input]): [string, unknown][] => {
+      const entry = entryOf(input);
+      if (entry === undefined || entry === this.#asOpened.get(name)) return [];
+      return [[name, this.#spec.fields[name]?.parse(entry) ?? entry]];
+    });
+    return Object.fromEntries(changed);
+  }
+
+  secrets(): Saved {
+    const names = Object.keys(this.#spec.credentials ?? {});
+    return Object.fromEntries(names.map((name) => [name, entryOf(this.input(name))]));
+  }
+
+  /**
+   * Node-RED saves every input that it finds by id, and would take each default on show for an edit.
+   * This leaves it only the references and credentials that changed.
+   */
+  withdraw(): void {
+    const edits = this.edits();
+    for (const [name, input] of this.inputs) {
+      if (!(this.isNodeReds(name) && name in edits)) input.removeAttr('id');
+    }
+  }
+}

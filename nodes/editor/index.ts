@@ -1,0 +1,27 @@
+import { amlenBroker } from '../amlen-broker/editor';
+import { amlenIn } from '../amlen-in/editor';
+import { amlenOut } from '../amlen-out/editor';
+import { bridgeSandbox } from '../bridge-sandbox/editor';
+import { mappingRule } from '../mapping-rule/editor';
+import { mqConnection } from '../mq-connection/editor';
+import { mqIn } from '../mq-in/editor';
+import { mqOut } from '../mq-out/editor';
+import { settle } from '../settle/editor';
+import { warnOfBacklogLoss } from './backlog-notice';
+import { flows } from './flows';
+import { register } from './register';
+
+register(amlenBroker);
+register(mqConnection);
+register(bridgeSandbox);
+
+// In the order of the palette.
+register(amlenIn);
+register(amlenOut);
+register(mqIn);
+register(mqOut);
+register(mappingRule);
+register(settle);
+
+flows.watch();
+warnOfBacklogLoss();

@@ -1,0 +1,46 @@
+import { isVariable, type Field, type Reading, type Saved } from '../../lib/settings/fields';
+import type { FieldProblem } from '../../lib/rules/problem';
+import type { Form } from './form';
+
+/** The words for each value of a list. `null` for one that is shown only when a flow already has it. */
+export type Options<T> = Readonly<Record<T & (string | number), string | null>>;
+
+/** The editor's half of a node type. Its properties, defaults and checks come from lib/settings. */
+export interface NodeSpec<S> {
+  type: string;
+  fields: { readonly [K in keyof S]?: Field<S[K]> };
+  /** Is also given the credentials, where they are known. */
+  read: (saved: Saved) => Reading<S>;
+  /** How it looks in the palette and on the canvas. A configuration node has none. */
+  look?: Pick<RED.Definition, 'paletteLabel' | 'color' | 'icon' | 'align' | 'inputs' | 'outputs'>;
+  /** False for a configuration node that works with no node referring to it. */
+  hasUsers?: boolean;
+  /** The properties that name a configuration node, with its type. */
+  references?: { readonly [K in keyof S]?: string };
+  credentials?: RED.Definition['credentials'];
+  /** What a new node starts with, where that is not the default. */
+  initial?: Saved;
+  options?: { readonly [K in keyof S]?: Options<S[K]> };
+  /** A field that does not apply is hidden, and goes back to its default with the next edit. */
+  applies?: (settings: S) => { [K in keyof S]?: boolean };
+  /** Its label when it has no name. */
+  describe: (settings: S, saved: Saved) => string;
+  inputLabel?: (settings: S) => string | undefined;
+  outputLabel?: (settings: S, port: number) => string | undefined;
+  /** Sets up what is special to its dialog. The result is called after each edit. */
+  prepare?: (form: Form) => (settings: S) => void;
+}
+
+/** What a form needs to know of a node type. */
+export interface FormSpec {
+  fields: Readonly<Record<string, Field<unknown> | undefined>>;
+  references?: Readonly<Record<string, string | undefined>>;
+  credentials?: RED.Definition['credentials'];
+  options?: Readonly<Record<string, Options<string> | undefined>>;
+  look?: object;
+}
+
+/** Only the runtime knows the value of a `${VARIABLE}`, so only it can judge one. */
+export function exceptVariables<P extends FieldProblem>(problems: readonly P[], saved: Saved): P[] {
+  return problems.filter(({ field }) => !isVariable(saved[field]));
+}

@@ -1,0 +1,80 @@
+/** The part of the Node-RED editor's API that this package uses. */
+declare namespace RED {
+  /** A node while the editor holds it. */
+  interface Node {
+    [property: string]: unknown;
+    id: string;
+    type: string;
+    /** Absent until its dialog has been opened. A stored password shows only as `has_<name>`. */
+    credentials?: Record<string, string | boolean | undefined>;
+  }
+
+  interface Property {
+    value: unknown;
+    /** The type of the configuration node that it names. */
+    type?: string;
+    label?: string;
+    required?: boolean;
+    /** Returns what is wrong. */
+    validate?: (this: Node) => string[];
+  }
+
+  interface Definition {
+    category: string;
+    defaults: Record<string, Property>;
+    credentials?: Record<string, { type: 'text' | 'password' }>;
+    hasUsers?: boolean;
+    color?: string;
+    icon?: string;
+    align?: 'left' | 'right';
+    inputs?: 0 | 1;
+    outputs?: number;
+    paletteLabel?: string;
+    label: (this: Node) => string;
+    labelStyle: (this: Node) => string;
+    inputLabels: (this: Node) => string | undefined;
+    outputLabels: (this: Node, port: number) => string | undefined;
+    oneditprepare: (this: Node) => void;
+    oneditsave: (this: Node) => void;
+  }
+
+  interface Notification {
+    close(): void;
+  }
+
+  interface Tab {
+    id: string;
+    label: string;
+  }
+
+  type Flow = import('../../lib/flow/saved-flow').SavedNode[];
+
+  const nodes: {
+    registerType(type: string, definition: Definition): void;
+    createCompleteNodeSet(options: { credentials: boolean }): Flow;
+    /** The flow as it was loaded or last deployed from this editor. */
+    originalFlow(): Flow | null | undefined;
+    /** The revision of that flow. */
+    version(): string | null;
+  };
+  const editor: { editConfig(property: string, type: string, id: string): void };
+  const events: { on(event: string, listener: () => void): void };
+  const comms: {
+    subscribe(
+      topic: 'notification/runtime-deploy',
+      listener: (topic: string, deploy: { revision?: string }) => void,
+    ): void;
+  };
+  const tabs: {
+    create(options: { element: JQuery; onchange: (tab: Tab) => void }): {
+      addTab(tab: Tab): void;
+      resize(): void;
+    };
+  };
+
+  /** A string would be shown as HTML, so only elements are declared. */
+  function notify(
+    content: JQuery,
+    options: { type: 'warning'; fixed: boolean; buttons: { text: string; click: () => void }[] },
+  ): Notification;
+}

@@ -1,0 +1,82 @@
+import { isError } from '../../lib/rules/problem';
+import type { Saved } from '../../lib/settings/fields';
+import { SAVED_VERSION } from '../../lib/settings/node-types';
+import { Dialog } from './dialog';
+import { exceptVariables, type FormSpec, type NodeSpec } from './node-spec';
+
+const CATEGORY = 'Amlen and MQ';
+
+/** Stands for a password that is stored, which the editor is never told. */
+const STORED_PASSWORD = 'stored';
+
+function secretsOf({ credentials }: RED.Node, names: readonly string[]): Saved {
+  const secretOf = (name: string): unknown =>
+    credentials?.[name] ?? (credentials?.[`has_${name}`] ? STORED_PASSWORD : '');
+  return Object.fromEntries(names.map((name) => [name, secretOf(name)]));
+}
+
+/** The configuration sidebar shows errors as HTML. An invisible joiner keeps "<" and "&" plain characters. */
+const inert = (message: string): string => message.replace(/[<&]/g, '$&\u2060');
+
+function errorsOf<S>(spec: NodeSpec<S>, node: RED.Node): string[] {
+  const secrets = Object.keys(spec.credentials ?? {});
+  const saved = { ...node, ...secretsOf(node, secrets) };
+  return exceptVariables(spec.read(saved).problems, saved)
+    .filter(isError)
+    .filter(({ field }) => node.credentials !== undefined || !secrets.includes(field))
+    .map(({ message }) => (spec.look ? message : inert(message)));
+}
+
+function propertiesOf({ fields, references }: FormSpec, initial: Saved = {}): Record<string, RED.Property> {
+  const properties = Object.entries(fields).map(([name, field]): [string, RED.Property] => {
+    const type = references?.[name];
+    // Whether a reference is required is for the node's own checks to say.
+    return [
+      name,
+      { value: initial[name] ?? field?.default, ...(type && { type, label: type, required: false }) },
+    ];
+  });
+  return Object.fromEntries(properties);
+}
+
+export function register<S extends { name: string }>(spec: NodeSpec<S>): void {
+  const dialogs = new WeakMap<RED.Node, Dialog<S>>();
+  const settingsOf = (node: RED.Node): S => spec.read(node).settings;
+
+  RED.nodes.registerType(spec.type, {
+    category: spec.look ? CATEGORY : 'config',
+    ...spec.look,
+    ...(spec.credentials && { credentials: spec.credentials }),
+    hasUsers: spec.hasUsers,
+    defaults: {
+      ...propertiesOf(spec, spec.initial),
+      // Checks span fields, so one validator speaks for the node, on the property that has no input.
+      version: {
+        value: SAVED_VERSION,
+        validate() {
+          return errorsOf(spec, this);
+        },
+      },
+    },
+    label() {
+      const settings = settingsOf(this);
+      return settings.name || spec.describe(settings, this);
+    },
+    labelStyle() {
+      return this.name ? 'node_label_italic' : '';
+    },
+    inputLabels() {
+      return spec.inputLabel?.(settingsOf(this));
+    },
+    outputLabels(port) {
+      return spec.outputLabel?.(settingsOf(this), port);
+    },
+    oneditprepare() {
+      dialogs.set(this, new Dialog(spec, this));
+    },
+    oneditsave() {
+      dialogs.get(this)?.save();
+      dialogs.delete(this);
+    },
+  });
+}

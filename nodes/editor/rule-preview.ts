@@ -1,0 +1,34 @@
+import { rootOf } from '../../lib/rules/names';
+import { quote } from '../../lib/rules/problem';
+import { route, type Mapping } from '../../lib/rules/routing';
+import { describeEnd } from '../../lib/rules/rule-types';
+import { isVariable } from '../../lib/settings/fields';
+import type { Form } from './form';
+
+const exampleFor = ({ type, source }: Mapping): string =>
+  type.from.kind === 'subtree' ? `${rootOf(source)}/a/b` : source;
+
+function outcomeOf(mapping: Mapping, sample: string): string {
+  if (isVariable(mapping.source) || isVariable(mapping.destination))
+    return 'Depends on an environment variable, which only the runtime knows.';
+  const result = route(mapping, sample);
+  switch (result.outcome) {
+    case 'mapped':
+      return `Lands on ${describeEnd(mapping.type.to)} ${quote(result.destination)}.`;
+    case 'unmatched':
+      return 'This rule does not take it.';
+    case 'undeliverable':
+      return `Undeliverable: ${result.reason}. ${result.cure}`;
+  }
+}
+
+/** Says where the sample topic lands, or an example while none is typed. */
+export function showPreview(form: Form, mapping: Mapping | undefined): void {
+  const complete = mapping !== undefined && mapping.source !== '' && mapping.destination !== '';
+  const sample = form.part('sample');
+  sample.closest('.form-row').toggle(complete);
+  if (!complete) return;
+  const example = exampleFor(mapping);
+  sample.attr('placeholder', example);
+  form.part('landing').text(outcomeOf(mapping, String(sample.val()) || example));
+}

@@ -1,0 +1,77 @@
+import {
+  canRetain,
+  describeEnd,
+  ruleTypeOf,
+  usesMaxMessages,
+  usesSubLevel,
+  type EndKind,
+} from '../../lib/rules/rule-types';
+import { mappingOfSettings, readRule, RULE_FIELDS, type RuleSettings } from '../../lib/settings/mapping-rule';
+import { RULE_NODE } from '../../lib/settings/node-types';
+import type { Form } from '../editor/form';
+import type { NodeSpec } from '../editor/node-spec';
+import { showPreview } from '../editor/rule-preview';
+import { createTypePicker } from '../editor/rule-type-picker';
+
+const PLACEHOLDERS: Record<EndKind, string> = {
+  topic: 'Topic',
+  subtree: 'Root of the subtree, without /#',
+  queue: 'Queue name',
+};
+
+function applies({ ruleType }: RuleSettings): Partial<Record<keyof RuleSettings, boolean>> {
+  const type = ruleTypeOf(ruleType);
+  // Without a type, as when a variable gives it, nothing can be ruled out.
+  if (!type) return {};
+  return {
+    maxMessages: usesMaxMessages(type),
+    retainedMessages: canRetain(type),
+    subLevel: usesSubLevel(type),
+    outputs: type.to.side === 'mq',
+    whenDisabled: type.from.kind !== 'queue',
+    shareQueue: type.from.side === 'mq' && type.from.kind === 'queue',
+  };
+}
+
+function prepare(form: Form): (settings: RuleSettings) => void {
+  createTypePicker(form);
+  return (settings) => {
+    const mapping = mappingOfSettings(settings);
+    showPreview(form, mapping);
+    if (!mapping) return;
+    const { from, to } = mapping.type;
+    form.input('source').attr('placeholder', PLACEHOLDERS[from.kind]);
+    form.input('destination').attr('placeholder', PLACEHOLDERS[to.kind]);
+    form
+      .input('deadLetter')
+      .attr('placeholder', from.side === 'mq' ? 'An MQ queue (optional)' : 'An Amlen topic (optional)');
+  };
+}
+
+export const mappingRule: NodeSpec<RuleSettings> = {
+  type: RULE_NODE,
+  fields: RULE_FIELDS,
+  read: readRule,
+  look: { paletteLabel: 'mapping rule', color: '#e6d577', icon: 'amlen-mq-rule.svg', inputs: 1, outputs: 1 },
+  initial: { ruleType: '' },
+  options: {
+    retainedMessages: { None: 'None', All: 'All: retain each message at the destination' },
+    whenDisabled: {
+      keep: 'Keep the subscription and its backlog',
+      remove: 'Remove the subscription and its backlog',
+    },
+  },
+  applies,
+  describe: ({ source, destination }) =>
+    source && destination ? `${source} → ${destination}` : 'mapping rule',
+  inputLabel({ ruleType, source }) {
+    const type = ruleTypeOf(ruleType);
+    return type && `from ${describeEnd(type.from)} ${source}`;
+  },
+  outputLabel({ ruleType, destination, outputs }, port) {
+    const type = ruleTypeOf(ruleType);
+    const connection = outputs > 1 ? `, by connection ${port + 1}` : '';
+    return type && `to ${describeEnd(type.to)} ${destination}${connection}`;
+  },
+  prepare,
+};

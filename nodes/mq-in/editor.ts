@@ -1,0 +1,3 @@
+import { inNode } from '../editor/ends';
+
+export const mqIn = inNode('mq');

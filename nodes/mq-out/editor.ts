@@ -1,0 +1,3 @@
+import { outNode } from '../editor/ends';
+
+export const mqOut = outNode('mq');

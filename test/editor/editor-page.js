@@ -1,0 +1,132 @@
+const { chromium } = require('playwright-core');
+const { findTool } = require('../support/tools');
+
+/* global RED, $ -- the functions given to page.evaluate run in the editor */
+
+const QUIET = [
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+  '--disable-quic',
+];
+
+/** Node-RED's editor in a real browser, worked as a user would. */
+class EditorPage {
+  /** What the page has logged as a warning or an error, or thrown. */
+  complaints = [];
+
+  static async launch(url) {
+    const browser = await chromium.launch({ executablePath: findTool('chromium'), args: QUIET });
+    return new EditorPage(browser, await browser.newPage({ viewport: { width: 1400, height: 1000 } }), url);
+  }
+
+  constructor(browser, page, url) {
+    Object.assign(this, { browser, page, url });
+    page.on('pageerror', (error) => this.complaints.push(error.stack));
+    page.on('console', (message) => {
+      // The editor reports a throwing dialog or label with console.log.
+      const isComplaint = /warning|error/.test(message.type()) || /error|^onedit/i.test(message.text());
+      if (isComplaint) this.complaints.push(`${message.text()} ${message.location().url}`);
+    });
+    page.on('dialog', (dialog) => dialog.accept());
+  }
+
+  async load() {
+    await this.page.goto(this.url);
+    await this.page.locator('.red-ui-flow-node-group').first().waitFor();
+    await this.page.locator('#red-ui-loading-progress').waitFor({ state: 'hidden' });
+    await this.page.addStyleTag({ content: '* { transition: none !important }' });
+    await this.page.evaluate(() => void ($.fx.off = true));
+  }
+
+  async open(id) {
+    await this.page.evaluate((id) => {
+      const node = RED.nodes.node(id);
+      if (node._def.category === 'config') RED.editor.editConfig('', node.type, id);
+      else RED.editor.edit(node);
+    }, id);
+    await this.page.locator('.amlen-mq-form [aria-invalid]').first().waitFor({ state: 'attached' });
+  }
+
+  done() {
+    return this.#leave('ok');
+  }
+
+  cancel() {
+    return this.#leave('cancel');
+  }
+
+  async #leave(button) {
+    await this.page.evaluate(() => {
+      globalThis.editorClosed = new Promise((resolve) => RED.events.on('editor:close', resolve));
+    });
+    await this.page.locator(`#node-dialog-${button}, #node-config-dialog-${button}`).dispatchEvent('click');
+    await this.page.evaluate(() => globalThis.editorClosed);
+  }
+
+  field(name) {
+    return this.page.locator(`#node-input-${name}, #node-config-input-${name}`);
+  }
+
+  part(name) {
+    return this.page.locator(`.amlen-mq-form [data-part="${name}"]`);
+  }
+
+  /** The texts shown for a field, or for the whole dialog. */
+  problems(severity, field) {
+    const ofField = field ? `[data-field="${field}"]` : '';
+    return this.page.locator(`.amlen-mq-${severity}${ofField}`).allTextContents();
+  }
+
+  /** Shows a tab of the dialog, or unfolds its Advanced section. */
+  show(section) {
+    return this.page.locator('.amlen-mq-tabs a, .amlen-mq-form summary').getByText(section).click();
+  }
+
+  unlock() {
+    return this.page.getByRole('button', { name: 'Disable to edit' }).click();
+  }
+
+  /** The node as a deploy would save it. */
+  saved(id) {
+    return this.page.evaluate(
+      (id) => JSON.parse(JSON.stringify(RED.nodes.createCompleteNodeSet().find((node) => node.id === id))),
+      id,
+    );
+  }
+
+  /** What marks the node as invalid on the canvas. */
+  errors(id) {
+    return this.page.evaluate((id) => RED.nodes.node(id).validationErrors, id);
+  }
+
+  isDirty() {
+    return this.page.evaluate(() => RED.nodes.dirty());
+  }
+
+  act(action) {
+    return this.page.evaluate((action) => RED.actions.invoke(action), action);
+  }
+
+  async delete(id) {
+    await this.page.evaluate((id) => RED.view.select({ nodes: [RED.nodes.node(id)] }), id);
+    await this.act('core:delete-selection');
+  }
+
+  /** Deploys, even with invalid nodes. */
+  deploy() {
+    return this.page.evaluate(
+      () =>
+        new Promise((resolve) => {
+          RED.events.on('deploy', resolve);
+          RED.actions.invoke('core:deploy-flows', true);
+        }),
+    );
+  }
+
+  close() {
+    return this.browser.close();
+  }
+}
+
+module.exports = { EditorPage };
