@@ -1,0 +1,115 @@
+import { decodeText, encodeText, isLittleEndian, BIG_ENDIAN, LITTLE_ENDIAN, type Coding } from './ccsid';
+import { damaged, excerpt, unwritable } from './faults';
+
+export const FORMAT = { none: '', text: 'MQSTR', rfh2: 'MQHRF2', dlh: 'MQDEAD' } as const;
+
+/** What the descriptor or a header says of the bytes that follow it. */
+export interface Labels extends Coding {
+  format: string;
+}
+
+/** Bytes with their labels: a whole message, or what is left of it behind a header. */
+export interface Content {
+  labels: Labels;
+  data: Buffer;
+}
+
+/** The fixed part of a header: an eye-catcher, a version, and somewhere the labels of what follows. */
+export interface Layout {
+  name: string;
+  eyeCatcher: string;
+  version: number;
+  length: number;
+  labelsAt: number;
+}
+
+const VERSION_AT = 4;
+const FORMAT_LENGTH = 8;
+const ASCII = 819;
+const EBCDIC = 500;
+/** MQCCSI_INHERIT and MQCCSI_Q_MGR. */
+const INHERITED_CCSIDS = [-2, 0];
+
+/** Reads the fields of a header at the front of some content. */
+export class StructureReader {
+  /** The header's own, which may differ from its labels. */
+  readonly coding: Coding;
+  private readonly data: Buffer;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly content: Content,
+  ) {
+    const { data, labels } = content;
+    if (data.length < layout.length) throw damaged(`the ${layout.name} header is cut short`);
+    // The eye-catcher and the version show how a header is written. The names in it read alike in
+    // every ASCII and in every EBCDIC code page, so an unknown CCSID is no obstacle.
+    const ccsid = [labels.ccsid, ASCII, EBCDIC].find(
+      (candidate) =>
+        decodeText(data.subarray(0, VERSION_AT), { ...labels, ccsid: candidate }) === layout.eyeCatcher,
+    );
+    if (ccsid === undefined) throw damaged(`the ${layout.name} header that the format names is not there`);
+    const littleEndian = data.readInt32LE(VERSION_AT) === layout.version;
+    if (!littleEndian && data.readInt32BE(VERSION_AT) !== layout.version)
+      throw damaged(`the ${layout.name} header is not of version ${layout.version}`);
+    this.data = data;
+    this.coding = { ccsid, encoding: littleEndian ? LITTLE_ENDIAN : BIG_ENDIAN };
+  }
+
+  integer(offset: number): number {
+    return this.coding.encoding === LITTLE_ENDIAN
+      ? this.data.readInt32LE(offset)
+      : this.data.readInt32BE(offset);
+  }
+
+  /** A field ends at its first NUL, or is padded with blanks. */
+  text(offset: number, length: number): string {
+    const field = this.data.subarray(offset, offset + length);
+    const end = field.indexOf(0);
+    const used = end < 0 ? field : field.subarray(0, end);
+    return (decodeText(used, this.coding) ?? used.toString('latin1')).trimEnd();
+  }
+
+  /** What follows the header, given its whole length. */
+  rest(length: number): Content {
+    const { labelsAt } = this.layout;
+    const ccsid = this.integer(labelsAt + 4);
+    const labels = {
+      encoding: this.integer(labelsAt),
+      ccsid: INHERITED_CCSIDS.includes(ccsid) ? this.content.labels.ccsid : ccsid,
+      format: this.text(labelsAt + 8, FORMAT_LENGTH),
+    };
+    return { labels, data: this.data.subarray(length) };
+  }
+}
+
+/** Fills in a header, starting with its eye-catcher, its version and the labels of what follows. */
+export class StructureWriter {
+  readonly data: Buffer;
+
+  constructor(
+    layout: Layout,
+    private readonly coding: Coding,
+    next: Labels,
+    length = layout.length,
+  ) {
+    this.data = Buffer.alloc(length);
+    this.text(0, VERSION_AT, layout.eyeCatcher);
+    this.integer(VERSION_AT, layout.version);
+    this.integer(layout.labelsAt, next.encoding);
+    this.integer(layout.labelsAt + 4, next.ccsid);
+    this.text(layout.labelsAt + 8, FORMAT_LENGTH, next.format);
+  }
+
+  integer(offset: number, value: number): void {
+    if (isLittleEndian(this.coding.encoding)) this.data.writeInt32LE(value, offset);
+    else this.data.writeInt32BE(value, offset);
+  }
+
+  text(offset: number, length: number, value: string): void {
+    const padded = encodeText(value + ' '.repeat(length), this.coding);
+    if (!padded || padded.length > length * 2)
+      throw unwritable(`${excerpt(value)} does not fit a header field of ${length} bytes`);
+    padded.copy(this.data, offset, 0, length);
+  }
+}

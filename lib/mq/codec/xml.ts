@@ -1,0 +1,141 @@
+// MQ's XML is not strict XML (its "xsi" prefix is never declared), so a general parser refuses it.
+// This one reads in a single pass without recursion, and knows no DTD and no entities of a document's own.
+import { damaged, excerpt } from './faults';
+
+export const MAX_XML_DEPTH = 32;
+export const MAX_XML_ELEMENTS = 100_000;
+const MAX_ATTRIBUTES = 32;
+
+export interface XmlElement {
+  name: string;
+  attributes: ReadonlyMap<string, string>;
+  children: XmlElement[];
+  text: string;
+}
+
+const START_TAG = /<([^\s<>/=&"'!?]+)/y;
+const ATTRIBUTE = /\s+([^\s<>/=]+)\s*=\s*(?:"([^"]*)"|'([^']*)')/y;
+const START_TAG_END = /\s*(\/?)>/y;
+const END_TAG = /<\/([^\s<>]+)\s*>/y;
+const REFERENCE = /&(?:#x([\da-fA-F]{1,6})|#(\d{1,7})|(amp|lt|gt|quot|apos));/g;
+const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
+const ESCAPES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
+const LAST_CODE_POINT = 0x10ffff;
+
+/* eslint-disable no-control-regex -- finding control characters is the purpose */
+const UNSAFE_IN_TEXT = /[&<>\x00-\x08\x0b-\x1f\ufffe\uffff\p{Surrogate}]/gu;
+const UNSAFE_IN_ATTRIBUTE = /[&<>"\x00-\x1f\ufffe\uffff\p{Surrogate}]/gu;
+/* eslint-enable no-control-regex */
+
+export function escapeText(text: string): string {
+  return text.replace(UNSAFE_IN_TEXT, referenceTo);
+}
+
+/** For a value between double quotes. */
+export function escapeAttribute(text: string): string {
+  return text.replace(UNSAFE_IN_ATTRIBUTE, referenceTo);
+}
+
+function referenceTo(character: string): string {
+  return ESCAPES[character] ?? `&#x${character.charCodeAt(0).toString(16).toUpperCase()};`;
+}
+
+/** An "&" that starts no reference stands for itself: Amlen's own bridge never escapes one. */
+function unescape(text: string): string {
+  if (!text.includes('&')) return text;
+  return text.replace(REFERENCE, (whole, hex?: string, decimal?: string, entity?: string) => {
+    if (entity !== undefined) return ENTITIES[entity] ?? whole;
+    const codePoint = hex === undefined ? Number(decimal) : parseInt(hex, 16);
+    return codePoint <= LAST_CODE_POINT ? String.fromCodePoint(codePoint) : whole;
+  });
+}
+
+/** Gives the top-level elements. `what` names the text in a Fault, as in "the Map body". */
+export function parseXml(xml: string, what: string): XmlElement[] {
+  return new Parser(xml, what).parse();
+}
+
+class Parser {
+  private position = 0;
+  private elements = 0;
+  private readonly document: XmlElement = { name: '', attributes: new Map(), children: [], text: '' };
+  private readonly open: XmlElement[] = [];
+
+  constructor(
+    private readonly xml: string,
+    private readonly what: string,
+  ) {}
+
+  private get current(): XmlElement {
+    return this.open.at(-1) ?? this.document;
+  }
+
+  parse(): XmlElement[] {
+    while (this.position < this.xml.length) {
+      if (!this.isAt('<')) this.readText();
+      else if (this.isAt('</')) this.readEndTag();
+      else if (this.isAt('<![CDATA[')) this.current.text += this.readBetween('<![CDATA[', ']]>');
+      else if (this.isAt('<!--')) this.readBetween('<!--', '-->');
+      else if (this.isAt('<?')) this.readBetween('<?', '?>');
+      else this.readStartTag();
+    }
+    if (this.open.length > 0) this.fail(`never closes ${excerpt(this.current.name)}`);
+    if (this.document.text.trim() !== '') this.fail('has text outside any element');
+    return this.document.children;
+  }
+
+  private readText(): void {
+    const next = this.xml.indexOf('<', this.position);
+    const end = next < 0 ? this.xml.length : next;
+    this.current.text += unescape(this.xml.slice(this.position, end));
+    this.position = end;
+  }
+
+  private readBetween(opening: string, closing: string): string {
+    const start = this.position + opening.length;
+    const end = this.xml.indexOf(closing, start);
+    if (end < 0) this.fail(`never closes "${opening}"`);
+    this.position = end + closing.length;
+    return this.xml.slice(start, end);
+  }
+
+  private readStartTag(): void {
+    const [, name = ''] = this.take(START_TAG) ?? this.failAtTag();
+    const attributes = new Map<string, string>();
+    for (let match = this.take(ATTRIBUTE); match; match = this.take(ATTRIBUTE)) {
+      const [, key = '', doubleQuoted, singleQuoted = ''] = match;
+      attributes.set(key, unescape(doubleQuoted ?? singleQuoted));
+      if (attributes.size > MAX_ATTRIBUTES) this.fail(`has more than ${MAX_ATTRIBUTES} attributes in a tag`);
+    }
+    const [, selfClosing] = this.take(START_TAG_END) ?? this.failAtTag();
+    if (++this.elements > MAX_XML_ELEMENTS) this.fail(`has more than ${MAX_XML_ELEMENTS} elements`);
+    if (this.open.length === MAX_XML_DEPTH) this.fail(`is nested more than ${MAX_XML_DEPTH} deep`);
+    const element: XmlElement = { name, attributes, children: [], text: '' };
+    this.current.children.push(element);
+    if (!selfClosing) this.open.push(element);
+  }
+
+  private readEndTag(): void {
+    const [, name = ''] = this.take(END_TAG) ?? this.failAtTag();
+    if (this.open.pop()?.name !== name) this.fail(`closes ${excerpt(name)} out of turn`);
+  }
+
+  private isAt(text: string): boolean {
+    return this.xml.startsWith(text, this.position);
+  }
+
+  private take(pattern: RegExp): RegExpExecArray | null {
+    pattern.lastIndex = this.position;
+    const match = pattern.exec(this.xml);
+    if (match) this.position = pattern.lastIndex;
+    return match;
+  }
+
+  private failAtTag(): never {
+    this.fail(`has a malformed tag at character ${this.position}`);
+  }
+
+  private fail(problem: string): never {
+    throw damaged(`${this.what} ${problem}`);
+  }
+}

@@ -1,0 +1,151 @@
+import { Fault } from '../../delivery/fault';
+import { parseAddress } from '../../message/address';
+import type { Address, Descriptor, Headers, Message, NamedValue } from '../../message/message';
+import type { Dlh } from '../codec/dlh';
+import { readFolders, type Folders } from '../codec/folders';
+import { readHeaderChain } from '../codec/header-chain';
+import { restoreNames } from '../codec/property-names';
+import type { PendingRequest, PendingRequests } from '../pending-requests';
+import type { RawMessage } from '../session';
+import { bodyOf } from './body';
+import {
+  contentOf,
+  EXPIRY,
+  MAX_PRIORITY,
+  MSG_TYPE,
+  PERSISTENCE,
+  putTimeOf,
+  REPORT_PASS_CORREL_ID,
+} from './descriptor';
+import { correlationIdOf, jmsIdOf, parseJmsId, requestHeldIn } from './ids';
+import { DEAD_LETTER_FOLDER, FolderReader, GROUP } from './values';
+
+export interface FromMqOptions {
+  /** The queue, or the subscription's filter. */
+  input: Address;
+  requests: PendingRequests;
+  now: number;
+}
+
+/** These become headers, or are MQ's own bookkeeping. Any other folder gives properties. */
+const SYSTEM_FOLDERS = new Set(['mcd', 'jms', 'usr', 'mqtt', 'mq', 'mqext', 'mqps', 'mqpse']);
+
+/** A message that cannot be decoded keeps all its bytes as its body, and `unreadable` says why. */
+export function fromMq(raw: RawMessage, options: FromMqOptions): { message: Message; unreadable?: Fault } {
+  let folders: Folders = new Map();
+  try {
+    const chain = readHeaderChain(contentOf(raw));
+    folders = readFolders(chain.folders);
+    const body = bodyOf(chain.body, new FolderReader(folders, 'mcd').text('Msd'));
+    return { message: { ...envelopeOf(raw.md, folders, options, chain.dlh), body } };
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    const body = { type: 'bytes', data: raw.data } as const;
+    return { message: { ...envelopeOf(raw.md, folders, options), body }, unreadable: error };
+  }
+}
+
+function envelopeOf(
+  md: Descriptor,
+  folders: Folders,
+  options: FromMqOptions,
+  dlh?: Dlh,
+): Omit<Message, 'body'> {
+  const { input, now } = options;
+  const jms = new FolderReader(folders, 'jms');
+  const publication = new FolderReader(folders, 'mqps');
+  const isPublication = input.kind === 'topic';
+  const persistent = md.Persistence === PERSISTENCE.yes;
+  const { correlationId, replyTopic } = answeredRequest(md, jms, options) ?? {
+    correlationId: correlationOf(md, folders, isPublication),
+  };
+  const headers: Headers = withoutUndefined({
+    messageId: jmsIdOf(md.MsgId),
+    correlationId,
+    replyTo: replyToOf(md, jms),
+    type: new FolderReader(folders, 'mcd').text('Type'),
+    priority: md.Priority < 0 ? undefined : Math.min(md.Priority, MAX_PRIORITY),
+    expiresAt: md.Expiry < 0 ? undefined : now + md.Expiry * EXPIRY.unitMs,
+    timestamp: jms.integer('Tms') ?? putTimeOf(md),
+  });
+  return {
+    origin: isPublication ? { kind: 'topic', name: publication.text('Top') ?? input.name } : input,
+    persistent,
+    qos: new FolderReader(folders, 'mqtt').integer('qos') === 1 ? 1 : persistent ? 2 : 0,
+    retain: isPublication && ['true', '1'].includes(publication.text('Ret') ?? ''),
+    headers,
+    properties: propertiesOf(folders, dlh),
+    mqmd: md,
+    ...withoutUndefined({ replyTopic }),
+  };
+}
+
+/** The MQTT request that this message is a reply to, if any. */
+function answeredRequest(
+  md: Descriptor,
+  jms: FolderReader,
+  { input, requests }: FromMqOptions,
+): PendingRequest | undefined {
+  // The request itself carries the same ids, and a flow may be the one that reads and answers it.
+  if (md.MsgType === MSG_TYPE.request && md.ReplyToQ !== input.name) return undefined;
+  // MQ replaces the CorrelId of a publication, but leaves its RFH2 alone.
+  for (const id of [md.CorrelId, parseJmsId(jms.text('Cid') ?? '')]) {
+    const request = id && (requests.find(id) ?? requestHeldIn(id));
+    if (request) return request;
+  }
+  return undefined;
+}
+
+function correlationOf(md: Descriptor, folders: Folders, isPublication: boolean): Headers['correlationId'] {
+  const jms = new FolderReader(folders, 'jms');
+  const stated = jms.bytes('Cid') ?? jms.text('Cid');
+  if (stated !== undefined) {
+    const binary = new FolderReader(folders, 'mqtt').bytes('correlationData');
+    return binary && jmsIdOf(binary) === stated ? binary : stated;
+  }
+  // Many applications ask for a reply without setting the message type.
+  const wantsReply =
+    md.MsgType === MSG_TYPE.request || (md.MsgType === MSG_TYPE.datagram && md.ReplyToQ !== '');
+  if (wantsReply && (md.Report & REPORT_PASS_CORREL_ID) === 0) return jmsIdOf(md.MsgId);
+  // The CorrelId of a publication names the subscription, and says nothing of the message.
+  return isPublication && !wantsReply ? undefined : correlationIdOf(md.CorrelId);
+}
+
+function replyToOf({ ReplyToQ, ReplyToQMgr }: Descriptor, jms: FolderReader): Address | undefined {
+  const stated = jms.text('Rto');
+  if (stated) return parseAddress(stated);
+  if (!ReplyToQ) return undefined;
+  return { kind: 'queue', name: ReplyToQ, ...(ReplyToQMgr ? { queueManager: ReplyToQMgr } : {}) };
+}
+
+function propertiesOf(folders: Folders, dlh: Dlh | undefined): NamedValue[] {
+  const properties = restoreNames(folders.get('usr') ?? []);
+  const jms = new FolderReader(folders, 'jms');
+  const [groupId, sequence] = [jms.text('Gid'), jms.integer('Seq')];
+  if (groupId !== undefined) properties.push({ name: GROUP.id, type: 'string', value: groupId });
+  if (sequence !== undefined && sequence === (sequence | 0))
+    properties.push({ name: GROUP.sequence, type: 'int32', value: sequence });
+
+  for (const [folder, values] of folders) {
+    if (SYSTEM_FOLDERS.has(folder) || folder === DEAD_LETTER_FOLDER) continue;
+    for (const value of values) properties.push({ ...value, name: `${folder}.${value.name}` });
+  }
+  return properties.concat(deadLetterProperties(folders, dlh));
+}
+
+/** A message that was set aside twice has two of each field. The outermost is the latest. */
+function deadLetterProperties(folders: Folders, dlh: Dlh | undefined): NamedValue[] {
+  const fields = Object.entries<string | number>({ ...dlh }).map(([name, value]): NamedValue =>
+    typeof value === 'number' ? { name, type: 'int32', value } : { name, type: 'string', value },
+  );
+  const latest = new Map<string, NamedValue>();
+  for (const field of fields.concat(folders.get(DEAD_LETTER_FOLDER) ?? [])) {
+    if (!latest.has(field.name))
+      latest.set(field.name, { ...field, name: `${DEAD_LETTER_FOLDER}.${field.name}` });
+  }
+  return [...latest.values()];
+}
+
+function withoutUndefined<T extends object>(fields: T): Partial<T> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

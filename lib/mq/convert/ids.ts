@@ -1,0 +1,71 @@
+// MQ's 24-byte ids, and the correlation ids of JMS and MQTT that they stand for.
+import { randomBytes, randomInt } from 'node:crypto';
+import { looksLikeText } from '../../message/body';
+import type { PendingRequest } from '../pending-requests';
+
+export const ID_LENGTH = 24;
+const JMS_ID = /^ID:([\da-f]{48})$/i;
+
+/** All zeros is MQ's way to say "no id". */
+export function isNoId(id: Buffer): boolean {
+  return id.every((byte) => byte === 0);
+}
+
+export function jmsIdOf(id: Buffer): string {
+  return `ID:${id.toString('hex')}`;
+}
+
+/** The MQ id behind `ID:` and 48 hex digits, also when MQTT has turned that text into bytes. */
+export function parseJmsId(correlationId: string | Buffer): Buffer | undefined {
+  const hex = JMS_ID.exec(correlationId.toString())?.[1];
+  return hex === undefined ? undefined : Buffer.from(hex, 'hex');
+}
+
+/** Undefined if it does not fit. */
+export function correlIdOf(correlationId: string | Buffer): Buffer | undefined {
+  if (Buffer.byteLength(correlationId) > ID_LENGTH) return parseJmsId(correlationId);
+  return Buffer.concat([Buffer.from(correlationId)], ID_LENGTH);
+}
+
+/** The reverse of `correlIdOf`: without the padding, so that an MQTT requester finds what it sent. */
+export function correlationIdOf(correlId: Buffer): string | Buffer | undefined {
+  const length = correlId.findLastIndex((byte) => byte !== 0) + 1;
+  return length === 0 ? undefined : textOrBytes(correlId.subarray(0, length));
+}
+
+export function textOrBytes(data: Buffer): string | Buffer {
+  return looksLikeText(data) ? data.toString() : data;
+}
+
+// The MsgId of an MQTT request holds short correlation data, which so outlives a restart:
+// a mark (3 bytes), the data's length (1), the data on random filling (16), and a serial number (4).
+const REQUEST_MARK = Buffer.from([0xa7, 0x4d, 0xd1]);
+const LENGTH_AT = 3;
+const DATA_AT = 4;
+const SERIAL_AT = 20;
+const SERIALS = 2 ** 32;
+const NOT_HELD = 0xff;
+export const MAX_HELD_CORRELATION_BYTES = SERIAL_AT - DATA_AT;
+
+let serial = randomInt(SERIALS);
+
+/** Differs each time, as two requesters may well choose the same correlation data. */
+export function newRequestId(correlationId: string | Buffer = ''): Buffer {
+  const data = Buffer.from(correlationId);
+  const isHeld = data.length <= MAX_HELD_CORRELATION_BYTES;
+  const id = randomBytes(ID_LENGTH);
+  REQUEST_MARK.copy(id);
+  id[LENGTH_AT] = isHeld ? data.length : NOT_HELD;
+  if (isHeld) data.copy(id, DATA_AT);
+  serial = (serial + 1) % SERIALS;
+  id.writeUInt32BE(serial, SERIAL_AT);
+  return id;
+}
+
+/** What an id from `newRequestId` tells of its request. Undefined for any other id. */
+export function requestHeldIn(id: Buffer): PendingRequest | undefined {
+  const length = id[LENGTH_AT] ?? NOT_HELD;
+  if (!id.subarray(0, LENGTH_AT).equals(REQUEST_MARK) || length > MAX_HELD_CORRELATION_BYTES)
+    return undefined;
+  return length === 0 ? {} : { correlationId: textOrBytes(id.subarray(DATA_AT, DATA_AT + length)) };
+}

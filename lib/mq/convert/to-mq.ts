@@ -1,0 +1,120 @@
+import { MAX_MESSAGE_BYTES, type Address, type Descriptor, type Message } from '../../message/message';
+import { checkMqName } from '../../rules/names';
+import { unwritable } from '../codec/faults';
+import { writeRfh2 } from '../codec/rfh2';
+import { FORMAT } from '../codec/structure';
+import type { PendingRequest } from '../pending-requests';
+import type { Put } from '../session';
+import { contentOfBody, OWN_CODING } from './body';
+import {
+  checkedFields,
+  EXPIRY,
+  hasContext,
+  labelFields,
+  MAX_PRIORITY,
+  MSG_TYPE,
+  PERSISTENCE,
+  putOrigin,
+} from './descriptor';
+import { correlIdOf, jmsIdOf, newRequestId } from './ids';
+import { foldersOf } from './to-folders';
+
+export interface ToMqOptions {
+  rfh2: boolean;
+  /** Where the replies to MQTT requests should go. Blank: such a message is put like any other. */
+  replyToQueue: string;
+  /** The connection's, for a reply-to queue that names none. */
+  queueManager: string;
+  now: number;
+}
+
+export interface Converted {
+  put: Put;
+  /** To be remembered before the put, as the reply may come before the commit returns. */
+  request?: PendingRequest & { msgId: Buffer };
+}
+
+/** JMS's default, and what Amlen gives an MQTT message. */
+const DEFAULT_PRIORITY = 4;
+
+/** Throws a `message` Fault for what MQ cannot carry. */
+export function toMq(original: Message, destination: Address, options: ToMqOptions): Converted {
+  const given = checkedFields(original.mqmd);
+  const request = requestOf(original, given, options.replyToQueue);
+  const message = request ? asMqRequest(original, request, options.replyToQueue) : original;
+  const keepContext = hasContext(given);
+  const md = {
+    ...descriptorOf(message, options.now),
+    ...(request && { MsgId: request.msgId }),
+    ...(keepContext && putOrigin(options.now)),
+    ...given,
+  };
+
+  const body = contentOfBody(message.body);
+  let { labels, data } = body;
+  if (options.rfh2) {
+    const folders = foldersOf({ ...options, message, destination, md, given, domain: body.domain });
+    data = Buffer.concat([writeRfh2(folders, labels, OWN_CODING), data]);
+    labels = { ...OWN_CODING, format: FORMAT.rfh2 };
+  }
+  if (data.length > MAX_MESSAGE_BYTES)
+    throw unwritable(
+      `the message has ${data.length} bytes with its header, and MQ allows ${MAX_MESSAGE_BYTES}`,
+    );
+
+  const retain = message.retain && destination.kind === 'topic';
+  return { put: { destination, md: { ...md, ...labelFields(labels) }, data, retain, keepContext }, request };
+}
+
+function requestOf(
+  { headers }: Message,
+  given: Partial<Descriptor>,
+  replyToQueue: string,
+): Converted['request'] {
+  const { replyTo, correlationId } = headers;
+  if (!replyToQueue || replyTo?.kind === 'queue' || given.ReplyToQ !== undefined) return undefined;
+  if (!replyTo && correlationId === undefined) return undefined;
+  return { msgId: given.MsgId ?? newRequestId(correlationId), correlationId, replyTopic: replyTo?.name };
+}
+
+/**
+ * Responders answer with the request's MsgId or with its correlation id. When both are the key of
+ * the pending request, either finds the response topic. Without a response topic the message may
+ * itself be a reply, which an MQ requester knows by its correlation id, so that stays.
+ */
+function asMqRequest(
+  message: Message,
+  request: NonNullable<Converted['request']>,
+  replyToQueue: string,
+): Message {
+  const correlationId = request.replyTopic === undefined ? request.correlationId : jmsIdOf(request.msgId);
+  const replyTo: Address = { kind: 'queue', name: replyToQueue };
+  return { ...message, headers: { ...message.headers, correlationId, replyTo } };
+}
+
+function descriptorOf({ headers, persistent }: Message, now: number): Partial<Descriptor> {
+  const { priority = DEFAULT_PRIORITY, expiresAt, correlationId, replyTo } = headers;
+  if (!Number.isInteger(priority) || priority < 0 || priority > MAX_PRIORITY)
+    throw unwritable(`the priority must be a whole number from 0 to ${MAX_PRIORITY}`);
+  const CorrelId = correlationId === undefined ? undefined : correlIdOf(correlationId);
+  return {
+    MsgType: MSG_TYPE.datagram,
+    Persistence: persistent ? PERSISTENCE.yes : PERSISTENCE.no,
+    Priority: priority,
+    Expiry: expiryOf(expiresAt, now),
+    ...(CorrelId && { CorrelId }),
+    ...(replyTo && replyFields(replyTo)),
+  };
+}
+
+function expiryOf(expiresAt: number | undefined, now: number): number {
+  if (expiresAt === undefined) return EXPIRY.never;
+  if (Number.isNaN(expiresAt)) throw unwritable('the expiry is not a number');
+  return Math.min(Math.max(Math.ceil((expiresAt - now) / EXPIRY.unitMs), EXPIRY.least), EXPIRY.most);
+}
+
+/** A topic, or an Amlen queue whose name MQ does not allow, travels in the RFH2 alone. */
+function replyFields({ kind, name, queueManager = '' }: Address): Partial<Descriptor> {
+  if (kind !== 'queue' || checkMqName(name) || (queueManager && checkMqName(queueManager))) return {};
+  return { MsgType: MSG_TYPE.request, ReplyToQ: name, ReplyToQMgr: queueManager };
+}
