@@ -1,0 +1,148 @@
+import { Fault, faultOf } from '../delivery/fault';
+import type { OpenSink, Outcome, Outgoing, Sink } from '../delivery/sink';
+import type { Amount } from '../delivery/source';
+import type { Address } from '../message/message';
+import { checkMqName } from '../rules/names';
+import { excerpt } from './codec/faults';
+import { closedFault, connect } from './connect';
+import { ContextRights } from './context-rights';
+import { toMq, type Converted } from './convert/to-mq';
+import type { PendingRequests } from './pending-requests';
+import { faultOfMq, faultOfPut, REASON } from './reasons';
+import type { MqSession, MqTarget, PutResult } from './session';
+
+export interface MqSinkOptions {
+  /** False for readers that expect the body at the first byte. Properties are then left out. */
+  rfh2: boolean;
+  /** Where the replies to MQTT requests should go. Blank: such a message is put like any other. */
+  replyToQueue: string;
+  requests: PendingRequests;
+}
+
+const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * 1024 * 1024 };
+const MAX_NAME_IN_REASON = 128;
+
+/** A message that is ready to put, with its place in the batch. */
+interface Item extends Converted {
+  index: number;
+  chosenByMessage: boolean;
+}
+
+export function mqSink(target: MqTarget, options: MqSinkOptions): OpenSink {
+  return async (context) => {
+    if (options.replyToQueue && checkMqName(options.replyToQueue)) {
+      const reason = `the reply-to queue ${excerpt(options.replyToQueue)} is no MQ name`;
+      throw new Fault('config', reason, 'Use at most 48 letters, digits, dots, underscores, "/" and "%".');
+    }
+    let sink: MqSink | undefined;
+    const onLost = (fault: Fault): void => sink?.lose(fault);
+    return connect(target, { signal: context.signal, onLost }, 'the connection', (session) => {
+      sink = new MqSink(session, options, (fault) => context.onLost(fault));
+      return sink;
+    });
+  };
+}
+
+class MqSink implements Sink {
+  batchLimit = BATCH_LIMIT;
+  private readonly rights = new ContextRights();
+  /** Set once the connection is lost or closed. */
+  private ended: Fault | undefined;
+
+  constructor(
+    private readonly session: MqSession,
+    private readonly options: MqSinkOptions,
+    private readonly onLost: (fault: Fault) => void,
+  ) {}
+
+  async write(batch: readonly Outgoing[]): Promise<Outcome[]> {
+    const outcomes: Outcome[] = [];
+    const waiting: Item[] = [];
+    try {
+      if (this.ended) throw this.ended;
+      for (const [index, outgoing] of batch.entries()) {
+        const converted = this.convert(outgoing);
+        if (converted instanceof Fault) outcomes[index] = converted;
+        else waiting.push({ ...converted, index, chosenByMessage: outgoing.chosenByMessage });
+      }
+      while (waiting.length > 0) await this.putSome(waiting, outcomes);
+      return outcomes;
+    } catch (error) {
+      const fault = faultOf(error);
+      if (fault.kind === 'connection') this.lose(fault);
+      // Even a bad message waits behind the failure, so that it is judged in its turn.
+      const stoppedAt = waiting[0]?.index ?? 0;
+      return batch.map((_, index) => (index < stoppedAt ? outcomes[index] : undefined) ?? fault);
+    }
+  }
+
+  close(): Promise<void> {
+    this.ended ??= closedFault();
+    return this.session.close();
+  }
+
+  lose(fault: Fault): void {
+    if (this.ended) return;
+    this.ended = fault;
+    this.onLost(fault);
+  }
+
+  private convert({ message, destination }: Outgoing): Converted | Fault {
+    try {
+      const { queueManager } = this.session;
+      return toMq(message, destination, { ...this.options, queueManager, now: Date.now() });
+    } catch (error) {
+      if (error instanceof Fault) return error;
+      throw error;
+    }
+  }
+
+  /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
+  private async putSome(waiting: Item[], outcomes: Outcome[]): Promise<void> {
+    const { done, failure } = await this.putAndCommit(waiting.slice(0, this.batchLimit.count));
+    for (const { index } of waiting.splice(0, done)) outcomes[index] = 'committed';
+
+    const [refused] = waiting;
+    if (!failure || !refused || this.rights.giveUpAfter(refused.put, failure)) return;
+    if (failure.mqrc === REASON.SYNCPOINT_LIMIT_REACHED && done > 0) {
+      this.batchLimit = { ...this.batchLimit, count: done };
+      return;
+    }
+    const fault = faultOfPut(failure, nameOf(refused.put.destination), refused.chosenByMessage);
+    if (fault.kind !== 'message') throw fault;
+    outcomes[refused.index] = fault;
+    waiting.shift();
+  }
+
+  private async putAndCommit(items: readonly Item[]): Promise<PutResult> {
+    const { requests } = this.options;
+    for (const { request } of items) if (request) requests.remember(request.msgId, request);
+    const puts = items.map(({ put }) => this.rights.permitted(put));
+    try {
+      const result = await this.session.put(puts, { commit: true });
+      // Retries at a full queue would otherwise crowd out the requests that do await a reply.
+      for (const { request } of items.slice(result.done)) if (request) requests.forget(request.msgId);
+      return result;
+    } catch (error) {
+      const [first] = puts;
+      const fault = faultOfMq(error, first ? nameOf(first.destination) : 'the connection');
+      // Whatever a failed commit left open must not ride along with the next one.
+      if (fault.kind !== 'connection') await this.back();
+      throw fault;
+    }
+  }
+
+  private async back(): Promise<void> {
+    try {
+      await this.session.back();
+    } catch (error) {
+      const { reason, cure } = faultOfMq(error, 'the connection');
+      throw new Fault('connection', reason, cure);
+    }
+  }
+}
+
+function nameOf({ name, queueManager }: Address): string {
+  const shown = name === '' || name.length > MAX_NAME_IN_REASON ? excerpt(name) : name;
+  return queueManager ? `${shown} at ${queueManager}` : shown;
+}

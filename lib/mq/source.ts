@@ -1,0 +1,218 @@
+import { Fault } from '../delivery/fault';
+import type { Amount, OpenSource, Received, Source } from '../delivery/source';
+import { closedFault, connect } from './connect';
+import { fromMq } from './convert/from-mq';
+import { DeadLetters } from './dead-letters';
+import { addressOf, nameOfInput, openInput, survivesClosing, type MqInput } from './input';
+import { commitAcknowledged } from './partial-commit';
+import type { PendingRequests } from './pending-requests';
+import { faultOfMq } from './reasons';
+import type { MqSession, MqTarget, RawMessage } from './session';
+import { UnitOfWork } from './unit-of-work';
+
+export interface MqSourceOptions {
+  input: MqInput;
+  requests: PendingRequests;
+}
+
+const MAX_BATCH = 100;
+/** Nothing interrupts a waiting get, so this is also how long a close can be kept waiting. */
+const GET_WAIT_MS = 500;
+/** How long a close gives MQ to complete the acknowledgements. */
+const SETTLE_LIMIT_MS = 5000;
+
+export function mqSource(target: MqTarget, options: MqSourceOptions): OpenSource {
+  return (context) => {
+    let source: MqSource | undefined;
+    const onLost = (fault: Fault): void => void source?.lose(fault);
+    return connect(
+      target,
+      { signal: context.signal, onLost },
+      nameOfInput(options.input),
+      async (session) => {
+        const { resumed } = await openInput(session, options.input, context.established);
+        source = new MqSource(resumed, session, options, (fault) => context.onLost(fault));
+        return source;
+      },
+    );
+  };
+}
+
+/** Deletes a durable subscription with its backlog. That there is none is success. Rejects with a Fault. */
+export function removeMqSubscription(target: MqTarget, name: string, signal: AbortSignal): Promise<void> {
+  // A lost connection fails the call itself.
+  return connect(target, { signal, onLost: () => undefined }, `subscription ${name}`, async (session) => {
+    await session.removeSubscription(name);
+    await session.close();
+  });
+}
+
+/** Each use of the session is a step, and steps take turns, so that none finds the unit of work half changed. */
+class MqSource implements Source {
+  private unit = new UnitOfWork();
+  private readonly deadLetters: DeadLetters;
+  private batchLimit = MAX_BATCH;
+  private isInputOpen = true;
+
+  private lastStep: Promise<unknown> = Promise.resolve();
+  private unfinishedSteps = 0;
+  /** The `read` under way. */
+  private reader: { wake: () => void; isDismissed: boolean } | undefined;
+  private lost: Fault | undefined;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    readonly resumed: boolean,
+    private readonly session: MqSession,
+    private readonly options: MqSourceOptions,
+    private readonly onLost: (fault: Fault) => void,
+  ) {
+    this.deadLetters = new DeadLetters(session, addressOf(options.input));
+  }
+
+  async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
+    if (this.closing && !signal.aborted) throw closedFault();
+    const reader = { wake: (): void => undefined, isDismissed: false };
+    const wake = (): void => reader.wake();
+    this.reader = reader;
+    signal.addEventListener('abort', wake);
+    try {
+      let getting: Promise<void> | undefined;
+      while (!signal.aborted && !reader.isDismissed) {
+        if (this.lost) throw this.lost;
+        if (this.unfinishedSteps === 0) {
+          const batch = this.unit.take(room);
+          if (batch.length > 0) return batch;
+          if (getting) return await getting.then(() => []);
+          if (this.unit.size === 0) getting = this.step(() => this.get(room));
+        }
+        await new Promise<void>((resolve) => (reader.wake = resolve));
+      }
+      return [];
+    } finally {
+      signal.removeEventListener('abort', wake);
+    }
+  }
+
+  acknowledge(received: Received): void {
+    if (this.closing || !this.unit.acknowledge(received) || !this.unit.isSettled) return;
+    // A failure reaches the caller through `onLost`.
+    void this.step(() => this.commitIfSettled());
+  }
+
+  deadLetter(received: Received, target: string, why: Fault): Promise<void> {
+    if (this.closing) return Promise.reject(closedFault());
+    return this.step(async () => {
+      const held = this.unit.find(received);
+      if (!held) throw new Fault('busy', 'the message is no longer held', 'Move it when it is read again.');
+      if (held.acknowledged) return;
+      const move = await this.deadLetters.plan(received, target, why);
+      const refusal = await this.orLose(this.deadLetters.put(held.raw, move));
+      if (refusal?.isUnitFull) this.batchLimit = Math.max(1, Math.floor(this.unit.size / 2));
+      if (refusal) throw refusal.fault;
+      held.move = move;
+      this.unit.acknowledge(received);
+      await this.commitIfSettled();
+    });
+  }
+
+  release(): Promise<void> {
+    if (this.closing) return this.closing;
+    // A read that went on would open the input again at once.
+    this.dismissReader();
+    return this.step(async () => {
+      await this.endUnit();
+      if (!this.isInputOpen || !survivesClosing(this.options.input)) return;
+      await this.orLose(this.session.closeInput());
+      this.isInputOpen = false;
+    });
+  }
+
+  close(): Promise<void> {
+    this.dismissReader();
+    return (this.closing ??= this.settleAndDisconnect());
+  }
+
+  lose(fault: Fault): Fault {
+    if (this.lost) return this.lost;
+    this.lost = fault;
+    this.reader?.wake();
+    if (!this.closing) this.onLost(fault);
+    return fault;
+  }
+
+  private async get(room: Amount): Promise<void> {
+    if (!this.isInputOpen) await openInput(this.session, this.options.input, true);
+    this.isInputOpen = true;
+    const count = Math.min(room.count, this.batchLimit);
+    const batch = await this.session.get({ count, bytes: Math.max(room.bytes, 1), waitMs: GET_WAIT_MS });
+    this.unit = new UnitOfWork(batch.map((raw) => ({ raw, received: this.decode(raw) })));
+  }
+
+  private decode(raw: RawMessage): Received {
+    const { input, requests } = this.options;
+    const decoded = fromMq(raw, { input: addressOf(input), requests, now: Date.now() });
+    return { ...decoded, size: raw.data.length, redelivered: raw.md.BackoutCount > 0 };
+  }
+
+  private async commitIfSettled(): Promise<void> {
+    if (this.unit.isSettled) await this.endUnit();
+  }
+
+  private async endUnit(): Promise<void> {
+    const { unit, session } = this;
+    if (unit.size === 0) return;
+    await this.orLose(
+      unit.isSettled ? session.commit() : commitAcknowledged(unit, session, this.deadLetters),
+    );
+    this.unit = new UnitOfWork();
+  }
+
+  private async settleAndDisconnect(): Promise<void> {
+    if (this.unit.size > 0) {
+      // Closing the session backs out, and fails the calls that are left.
+      const limit = setTimeout(() => void this.session.close(), SETTLE_LIMIT_MS);
+      await this.step(() => this.endUnit()).catch(() => undefined);
+      clearTimeout(limit);
+    }
+    await this.session.close();
+  }
+
+  /** Runs after every earlier step. Rejects with a Fault, which the caller is free to ignore. */
+  private step(action: () => Promise<void>): Promise<void> {
+    this.unfinishedSteps++;
+    const step = this.lastStep.then(async () => {
+      try {
+        if (this.lost) throw this.lost;
+        await action();
+      } catch (error) {
+        const fault = this.faultOf(error);
+        throw fault.kind === 'connection' ? this.lose(fault) : fault;
+      } finally {
+        this.unfinishedSteps--;
+        this.reader?.wake();
+      }
+    });
+    this.lastStep = step.catch(() => undefined);
+    return step;
+  }
+
+  /** For a call whose failure leaves MQ's unit of work unlike ours. Nothing may be committed after it. */
+  private async orLose<Result>(call: Promise<Result>): Promise<Result> {
+    try {
+      return await call;
+    } catch (error) {
+      throw this.lose(this.faultOf(error));
+    }
+  }
+
+  private faultOf(error: unknown): Fault {
+    return faultOfMq(error, nameOfInput(this.options.input));
+  }
+
+  private dismissReader(): void {
+    if (!this.reader) return;
+    this.reader.isDismissed = true;
+    this.reader.wake();
+  }
+}
