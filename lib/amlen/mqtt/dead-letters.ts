@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC } from '../../message/message';
-import type { Dialer } from './dialer';
+import { sideClientId, type Dialer } from './dialer';
 import type { Publication, UserProperty } from './publication';
 import { Publisher } from './publisher';
 import type { Suspects } from './suspects';
@@ -68,7 +68,7 @@ export class DeadLetters {
 
   private async publish(publication: Publication): Promise<void> {
     if (!this.publisher || this.publisher.link.fault) {
-      const clientId = `${this.source.clientId}-dead`;
+      const clientId = sideClientId(this.source.clientId, 'dead');
       this.publisher = await Publisher.open(this.dialer, clientId, this.suspects, this.closing.signal);
     }
     const [outcome] = await this.publisher.write([{ publication, chosenByMessage: false }]);

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { Fault } from '../../delivery/fault';
 import type { BrokerTarget } from '../target';
 import { LinkFault, refusesVersion } from './faults';
@@ -7,6 +8,14 @@ import { flawOfString } from './topic';
 
 /** Two running, so that a balancer with one dead server of two is not taken for an old broker. */
 const CONFIRMING_TRIES = 2;
+
+/**
+ * The client id of a second connection. It is partly random, since a clean session under an id that
+ * some rule happens to have would wipe out that rule's backlog.
+ */
+export function sideClientId(clientId: string, purpose: string): string {
+  return `${clientId}-${purpose}-${randomBytes(4).toString('hex')}`;
+}
 
 /** Opens connections to one broker, and remembers which version of MQTT it speaks. */
 export class Dialer {
@@ -58,7 +67,11 @@ export class Dialer {
 
   /** Asks under another client id, which leaves the real session alone. */
   private async answersOldVersion({ clientId }: Session, signal: AbortSignal): Promise<boolean> {
-    const probe = await this.attempt({ clientId: `${clientId}-probe`, durable: false }, 4, signal);
+    const probe = await this.attempt(
+      { clientId: sideClientId(clientId, 'probe'), durable: false },
+      4,
+      signal,
+    );
     if (probe instanceof LinkFault) return probe.ending === 'refused' && probe.kind === 'config';
     await probe.close();
     return true;

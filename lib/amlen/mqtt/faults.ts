@@ -104,8 +104,10 @@ export function refusesVersion({ ending, code }: LinkFault): boolean {
 
 export function disconnected(target: BrokerTarget, code: number): LinkFault {
   const [name, kind, cure] = meaningOf(code);
-  const ending = MAY_BLAME_A_PUBLISH.includes(code) ? 'dropped' : 'other';
-  return new LinkFault(kind, `${addressOf(target)} disconnected: ${name}`, cure, ending, code);
+  const reason = `${addressOf(target)} disconnected: ${name}`;
+  // If it is the login that is no longer authorised, the next CONNACK will say so.
+  if (MAY_BLAME_A_PUBLISH.includes(code)) return new LinkFault('connection', reason, WAIT, 'dropped', code);
+  return new LinkFault(kind, reason, cure, 'other', code);
 }
 
 export function silent(target: BrokerTarget, seconds: number): LinkFault {
