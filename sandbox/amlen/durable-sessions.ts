@@ -67,7 +67,10 @@ export function takeOverDurableSessions(broker: Aedes): void {
       const delivering = client as Client & { deliverQoS: Deliver };
       const deliverNow = delivering.deliverQoS;
       delivering.deliverQoS = (packet, delivered) => {
-        if (packet.qos === 0) return deliverNow(packet, delivered);
+        if (packet.qos === 0) {
+          deliverNow(packet, delivered);
+          return;
+        }
         // A live message is in the outbox already. A retained one, for a new subscription, is not.
         if (packet.retain)
           void store

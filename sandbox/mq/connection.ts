@@ -67,8 +67,10 @@ export class Connection {
     });
     const message = { md: stamped, data };
     this.inUnitOfWork(statesSyncpoint(options, MQC.MQPMO_SYNCPOINT, MQC.MQPMO_NO_SYNCPOINT), (work, room) => {
-      if (object.kind !== 'queue')
-        return this.manager.topics.publish(object.name, message, retain, work, room);
+      if (object.kind !== 'queue') {
+        this.manager.topics.publish(object.name, message, retain, work, room);
+        return;
+      }
       const obstacle = room < 1 ? MQC.MQRC_SYNCPOINT_LIMIT_REACHED : object.queue.obstacleTo(data.length);
       if (obstacle) throw new Refusal(obstacle);
       work.put(object.queue, message);
@@ -127,7 +129,10 @@ export class Connection {
 
   /** Outside syncpoint, a verb is a unit of work by itself. */
   private inUnitOfWork(syncpoint: boolean, act: (work: UnitOfWork, room: number) => void): void {
-    if (syncpoint) return act(this.work, this.manager.attributes.MAXUMSGS - this.work.size);
+    if (syncpoint) {
+      act(this.work, this.manager.attributes.MAXUMSGS - this.work.size);
+      return;
+    }
     const single = new UnitOfWork();
     act(single, Infinity);
     single.commit();

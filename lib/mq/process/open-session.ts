@@ -97,7 +97,9 @@ async function endingOnFailure<Result>(
   if (signal.aborted) giveUp();
   signal.addEventListener('abort', giveUp);
   try {
-    return await step;
+    const result = await step;
+    signal.throwIfAborted();
+    return result;
   } catch (error) {
     await child.end();
     signal.throwIfAborted();

@@ -1,5 +1,4 @@
-import type { Address } from '../../../message/message';
-import { MAX_MESSAGE_BYTES } from '../../../message/message';
+import { MAX_MESSAGE_BYTES, type Address } from '../../../message/message';
 import { MQC } from '../../constants';
 import { MqError, type Put } from '../../session';
 import { completeDescriptor, isBlankId, isValidDescriptor } from '../drivers/descriptor';

@@ -1,0 +1,21 @@
+/** An option that takes a value, such as `--mqsc FILE`. */
+export interface Option {
+  /** What the value is called in the help. */
+  value: string;
+  help: string;
+}
+
+export interface Command {
+  /** One line for the help, with no full stop. */
+  summary: string;
+  /** The names of the arguments that must follow the command, such as FILE. */
+  operands: string[];
+  options: Record<string, Option>;
+  /** Resolves to the exit code. A Fault that it throws is printed with its cure. */
+  run(options: Partial<Record<string, string>>, operands: string[]): Promise<number>;
+}
+
+/** The command line itself is wrong. The message is a sentence. */
+export class UsageError extends Error {
+  override readonly name = 'UsageError';
+}

@@ -1,0 +1,45 @@
+#!/usr/bin/env node
+import { Fault } from '../lib/delivery/fault';
+import { quote } from '../lib/rules/problem';
+import { readArguments } from './arguments';
+import { UsageError, type Command } from './command';
+import { doctor } from './doctor';
+import { helpFor, overview } from './help';
+import { sandbox } from './sandbox';
+
+const COMMANDS = new Map<string, Command>([
+  ['sandbox', sandbox],
+  ['doctor', doctor],
+]);
+
+const EXIT = { ok: 0, failed: 1, usage: 2 };
+
+function isHelp(word: string): boolean {
+  return word === '--help' || word === '-h';
+}
+
+async function main([name = '', ...args]: string[]): Promise<number> {
+  const command = COMMANDS.get(name);
+  const help = command ? helpFor(name, command) : overview(COMMANDS);
+  if (name === 'help' || isHelp(name) || (command && args.some(isHelp))) {
+    console.log(help);
+    return EXIT.ok;
+  }
+  try {
+    if (!command) throw new UsageError(name ? `There is no command ${quote(name)}.` : 'Give a command.');
+    const { options, operands } = readArguments(command, args);
+    return await command.run(options, operands);
+  } catch (error) {
+    if (error instanceof UsageError) {
+      console.error(`amlen-mq: ${error.message}\n\n${help}`);
+      return EXIT.usage;
+    }
+    // Anything but a Fault is a bug, and its stack is wanted.
+    console.error('amlen-mq:', error instanceof Fault ? error.message : error);
+    return EXIT.failed;
+  }
+}
+
+void main(process.argv.slice(2)).then((code) => {
+  process.exitCode = code;
+});

@@ -1,0 +1,63 @@
+import { readFile } from 'node:fs/promises';
+import { Fault, textOf } from '../lib/delivery/fault';
+import { quote } from '../lib/rules/problem';
+import { integer } from '../lib/settings/fields';
+import { LOOPBACK } from '../sandbox/listen';
+import { decodeMqsc } from '../sandbox/mq/mqsc/syntax';
+import { startSandbox } from '../sandbox/sandbox';
+import { UsageError, type Command } from './command';
+
+const DEFAULT_PORTS = { 'amlen-port': 18830, 'mq-port': 14140 };
+
+export const sandbox: Command = {
+  summary: 'Run an MQTT broker and an imitation queue manager on loopback, for trying flows',
+  operands: [],
+  options: {
+    'amlen-port': {
+      value: 'PORT',
+      help: `For MQTT. Default ${DEFAULT_PORTS['amlen-port']}; 0 picks a free port`,
+    },
+    'mq-port': {
+      value: 'PORT',
+      help: `For the sandbox driver. Default ${DEFAULT_PORTS['mq-port']}; 0 picks a free port`,
+    },
+    mqsc: { value: 'FILE', help: 'MQSC commands to run first, such as DEFINE QLOCAL(ORDERS)' },
+  },
+  async run(options) {
+    const running = await startSandbox({
+      amlenPort: readPort('amlen-port', options),
+      mqPort: readPort('mq-port', options),
+      mqsc: options.mqsc && (await readMqsc(options.mqsc)),
+    });
+    const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
+    const { amlenPort, mqPort, queueManager } = running;
+    console.log(
+      `sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${queueManager.name} at ${LOOPBACK}(${mqPort})`,
+    );
+    console.log(`Queues: ${[...queueManager.queues.keys()].join(', ')}`);
+    console.log('Nothing is kept on disk. Ctrl-C stops it.');
+    await stopped;
+    await running.close();
+    return 0;
+  },
+};
+
+function readPort(option: keyof typeof DEFAULT_PORTS, options: Partial<Record<string, string>>): number {
+  const field = integer(DEFAULT_PORTS[option], 0, 65535);
+  const port = field.parse(options[option] ?? field.default);
+  if (port === undefined)
+    throw new UsageError(`--${option} is ${quote(options[option])}. Use ${field.expected}.`);
+  return port;
+}
+
+async function readMqsc(file: string): Promise<string> {
+  try {
+    return decodeMqsc(await readFile(file));
+  } catch (error) {
+    throw new Fault(
+      'config',
+      `the MQSC file cannot be read (${textOf(error)})`,
+      'Check the path after --mqsc.',
+    );
+  }
+}

@@ -1,0 +1,130 @@
+const assert = require('node:assert/strict');
+const { execFile, spawn } = require('node:child_process');
+const { once } = require('node:events');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { readArguments } = require('../../dist/cli/arguments');
+const { standInEnv } = require('../support/queue-manager');
+const { until } = require('../support/wait');
+
+const DIST = path.resolve(__dirname, '../../dist');
+const MAIN = path.join(DIST, 'cli/main.js');
+
+function node(args, env = {}) {
+  return new Promise((resolve) => {
+    execFile(process.execPath, args, { env: { ...process.env, ...env } }, (error, stdout, stderr) =>
+      resolve({ code: error?.code ?? 0, stdout, stderr }),
+    );
+  });
+}
+
+async function assertRun(args, code, pattern, { main = MAIN, env } = {}) {
+  const result = await node([main, ...args], env);
+  assert.match(result.stdout + result.stderr, pattern);
+  assert.equal(result.code, code);
+}
+
+describe('amlen-mq', () => {
+  let folder;
+  before(() => (folder = fs.mkdtempSync(path.join(os.tmpdir(), 'amlen-mq-'))));
+  after(() => fs.rmSync(folder, { recursive: true }));
+
+  it('gives help, and names a mistake in the command line', () =>
+    Promise.all([
+      assertRun(['--help'], 0, /^Usage: amlen-mq COMMAND.*sandbox.*doctor/s),
+      assertRun(['sandbox', '--help'], 0, /^Usage: amlen-mq sandbox \[--amlen-port PORT\]/),
+      assertRun(['sandpit'], 2, /no command "sandpit".*Usage/s),
+      assertRun(
+        ['sandbox', '--mq-port', '70000'],
+        2,
+        /--mq-port is "70000"\. Use a whole number from 0 to 65535/,
+      ),
+    ]));
+
+  it("reads a command's options and operands strictly", () => {
+    const read = (...args) => readArguments({ options: { port: {} }, operands: ['FILE'] }, args);
+    assert.deepEqual(read('f', '--port=1'), { options: { port: '1' }, operands: ['f'] });
+    assert.throws(() => read('f', '--prot', '1'), /no option "--prot"/);
+    assert.throws(() => read('f', '--port'), /--port needs a value/);
+    assert.throws(() => read('f', '--port', '--port=1'), /--port needs a value/);
+    assert.throws(() => read('f', '--port=1', '--port=2'), /given twice/);
+    assert.throws(() => read(), /FILE is missing/);
+    assert.throws(() => read('f', 'g'), /"g" is not expected/);
+  });
+
+  describe('sandbox', () => {
+    const withMqsc = (name, text) => {
+      if (text) fs.writeFileSync(path.join(folder, name), text);
+      return ['sandbox', '--amlen-port', '0', '--mq-port', '0', '--mqsc', path.join(folder, name)];
+    };
+
+    it('runs its MQSC, says that it is ready, keeps its ports and stops at Ctrl-C', async () => {
+      const child = spawn(process.execPath, [MAIN, ...withMqsc('good.mqsc', 'define qlocal(orders)')]);
+      const exit = once(child, 'exit');
+      let output = '';
+      child.stdout.on('data', (chunk) => (output += chunk));
+      try {
+        await until(() => output.includes('ORDERS'), 'the sandbox');
+        const [, port] = /^sandbox ready: Amlen at 127\.0\.0\.1:(\d+), QM1 at 127\.0\.0\.1\(\d+\)$/m.exec(
+          output,
+        );
+        await assertRun(['sandbox', '--amlen-port', port, '--mq-port', '0'], 1, /Amlen port \d+ is in use/);
+      } finally {
+        child.kill('SIGINT');
+      }
+      assert.deepEqual(await exit, [0, null]);
+    });
+
+    it('does not start with a wrong or missing MQSC file', () =>
+      Promise.all([
+        assertRun(
+          withMqsc('bad.mqsc', '* note\nDEFINE QLOCAL(A) MAXDEPTH(-1)'),
+          1,
+          /^amlen-mq: MQSC line 2: MAXDEPTH/,
+        ),
+        assertRun(withMqsc('none.mqsc'), 1, /MQSC file cannot be read.*none\.mqsc/),
+      ]));
+  });
+
+  describe('doctor', () => {
+    /** The built package, installed beside its dependencies but with only the given text as `ibmmq`. */
+    function installedWith(name, ibmmq) {
+      const modules = path.join(folder, name, 'node_modules');
+      fs.cpSync(DIST, path.join(folder, name), {
+        recursive: true,
+        filter: (file) => !file.endsWith('.d.ts'),
+      });
+      fs.mkdirSync(modules);
+      for (const dependency of Object.keys(require('../../package.json').dependencies)) {
+        fs.symlinkSync(path.join(DIST, '../node_modules', dependency), path.join(modules, dependency));
+      }
+      if (ibmmq) fs.writeFileSync(path.join(modules, 'ibmmq.js'), ibmmq);
+      return { main: path.join(folder, name, 'cli/main.js'), env: { NODE_PATH: '' } };
+    }
+
+    it('passes when the client loads', () => assertRun(['doctor'], 0, /driver loads/, { env: standInEnv() }));
+
+    it("knows the real binding's complaint about a missing client, unless this machine has one", async () => {
+      const hasClient = (await node(['-e', 'require(process.argv[1])', require.resolve('ibmmq')])).code === 0;
+      if (hasClient) await assertRun(['doctor'], 0, /driver loads/);
+      else await assertRun(['doctor'], 1, /IBM's MQ client library is not installed/);
+    });
+
+    it('tells a missing package from an addon that does not load', () =>
+      Promise.all([
+        assertRun(
+          ['doctor'],
+          1,
+          /the ibmmq package is not installed\.\n.*npm install ibmmq/,
+          installedWith('absent'),
+        ),
+        assertRun(
+          ['doctor'],
+          1,
+          /addon does not load \(No native build\)/,
+          installedWith('unbuilt', 'throw new Error("No native build")'),
+        ),
+      ]));
+  });
+});

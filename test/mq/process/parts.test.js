@@ -1,0 +1,84 @@
+const assert = require('node:assert/strict');
+const { setImmediate: nextTurn } = require('node:timers/promises');
+const { MQC } = require('../../../dist/lib/mq/constants');
+const {
+  encodeRequest,
+  decodeRequest,
+  FrameReader,
+} = require('../../../dist/lib/mq/process/drivers/sandbox-wire');
+const { missingPartFault } = require('../../../dist/lib/mq/process/install-help');
+const { StartGate } = require('../../../dist/lib/mq/process/start-gate');
+
+describe('The MQ constants', () => {
+  it('equal those that ship in ibmmq', () => {
+    const ibm = require('ibmmq/lib/mqidefs.js');
+    assert.deepEqual(MQC, Object.fromEntries(Object.keys(MQC).map((name) => [name, ibm[name]])));
+  });
+});
+
+describe('The start gate', () => {
+  it('runs a few tasks at a time, in order, past one that fails and one that gives up', async () => {
+    const gate = new StartGate(2);
+    const started = new Map();
+    const leaving = new AbortController();
+    const run = (name, { signal } = new AbortController()) =>
+      gate
+        .run(signal, () => new Promise((resolve, reject) => started.set(name, { resolve, reject })))
+        .catch((error) => error.name);
+    const results = [run('a'), run('b'), run('c', leaving), run('d'), run('e')];
+    leaving.abort();
+    await nextTurn();
+    assert.deepEqual([...started.keys()], ['a', 'b']);
+
+    started.get('a').reject(new RangeError());
+    await nextTurn();
+    assert.deepEqual([...started.keys()], ['a', 'b', 'd']);
+    started.get('b').resolve('b');
+    started.get('d').resolve('d');
+    await nextTurn();
+    started.get('e').resolve('e');
+    assert.deepEqual(await Promise.all(results), ['RangeError', 'b', 'AbortError', 'd', 'e']);
+  });
+});
+
+describe("The sandbox's frames", () => {
+  it('are read however the socket splits them', () => {
+    const reader = new FrameReader();
+    const frame = encodeRequest({ verb: 'MQCMIT' }, Buffer.from('payload'));
+    const bodies = [...frame, ...frame].map((byte) => reader.push(Buffer.of(byte))).filter(Boolean);
+    assert.deepEqual(
+      bodies.map(decodeRequest),
+      Array(2).fill({ call: { verb: 'MQCMIT' }, payload: Buffer.from('payload') }),
+    );
+  });
+
+  it('are told from another protocol', () => {
+    assert.throws(() => new FrameReader().push(Buffer.from('GET / HTTP/1.1')), /does not speak/);
+  });
+});
+
+describe('The cure for a missing MQ client', () => {
+  const cases = [
+    ['package', 'linux', 'x64', /npm install ibmmq.*install-scripts approve ibmmq.*MQIJS_NOREDIST=1/],
+    ['client', 'linux', 'x64', /npm rebuild ibmmq.*install-scripts approve ibmmq.*LD_LIBRARY_PATH/],
+    ['client', 'win32', 'x64', /npm rebuild ibmmq.*bin64/],
+    ['client', 'darwin', 'arm64', /toolkit for macOS.*DYLD_LIBRARY_PATH/],
+    ['package', 'linux', 'arm64', /npm install ibmmq.*C\+\+ compiler.*developer package/],
+    ['client', 'linux', 'arm', /64-bit/],
+    ['client', 'linux', 's390x', /cannot download.*\/opt\/mqm/],
+    ['addon', 'linux', 'ppc64', /npm rebuild ibmmq.*C\+\+ compiler/],
+  ];
+  for (const [part, os, arch, cure] of cases) {
+    it(`fits the ${part} on ${os}-${arch}`, () =>
+      assert.match(missingPartFault(part, { os, arch, musl: false }).cure, cure));
+  }
+
+  it('is another system on musl, whatever is missing', () => {
+    for (const part of ['package', 'addon', 'client']) {
+      assert.match(
+        missingPartFault(part, { os: 'linux', arch: 'x64', musl: true }).cure,
+        /^IBM's client needs glibc.*Alpine.*debian/,
+      );
+    }
+  });
+});

@@ -1,0 +1,142 @@
+const assert = require('node:assert/strict');
+const net = require('node:net');
+const { generate, parser } = require('mqtt-packet');
+const { WINDOW } = require('../../dist/sandbox/amlen/outbox');
+const { startSandbox } = require('../../dist/sandbox/sandbox');
+const { until } = require('../support/wait');
+
+describe("The sandbox's MQTT broker", () => {
+  let sandbox;
+  beforeEach(async () => (sandbox = await startSandbox({ amlenPort: 0, mqPort: 0 })));
+  afterEach(() => sandbox.close());
+
+  /** A client that acknowledges only when told to. */
+  async function connect(clientId, { clean = false, acknowledge = false } = {}) {
+    const socket = net.connect(sandbox.amlenPort, '127.0.0.1').on('error', () => {});
+    const send = (...packets) => socket.write(Buffer.concat(packets.map((packet) => generate(packet))));
+    const received = {
+      publish: [],
+      connack: [],
+      suback: [],
+      puback: [],
+      pubrec: [],
+      pubrel: [],
+      pingresp: [],
+    };
+    const packets = parser().on('packet', (packet) => {
+      received[packet.cmd].push(packet);
+      if (acknowledge && packet.cmd === 'publish') send({ cmd: 'puback', messageId: packet.messageId });
+    });
+    socket.on('data', (chunk) => packets.parse(chunk));
+    const have = (kind, count) =>
+      until(() => received[kind].length >= count && received[kind], `${count} ${kind}`);
+    async function ask(kind, ...requests) {
+      const count = received[kind].length + requests.length;
+      send(...requests);
+      return (await have(kind, count)).at(-1);
+    }
+    const { sessionPresent } = await ask('connack', { cmd: 'connect', clientId, clean });
+    return {
+      sessionPresent,
+      send,
+      have,
+      received,
+      drop: () => socket.destroy(),
+      ping: () => ask('pingresp', { cmd: 'pingreq' }),
+      subscribe: (topic, qos = 1) =>
+        ask('suback', { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos }] }),
+      publish: (payloads, { qos = 1, retain = false } = {}) =>
+        ask(
+          qos === 1 ? 'puback' : 'pubrec',
+          ...payloads.map((payload, index) => ({
+            cmd: 'publish',
+            topic: 't',
+            payload,
+            qos,
+            retain,
+            messageId: index + 1,
+          })),
+        ),
+    };
+  }
+  const numbers = (from, count) => Array.from({ length: count }, (_, index) => String(from + index));
+  const payloads = (packets) => packets.map(({ payload }) => payload.toString());
+
+  it('delivers, in order, a backlog larger than there are packet ids, across a dropped connection', async () => {
+    const [total, batch] = [70000, 10000];
+    const first = await connect('reader');
+    await first.subscribe('t');
+    const writer = await connect('writer', { clean: true });
+    for (let sent = 0; sent < total - batch; sent += batch) await writer.publish(numbers(sent, batch));
+
+    const unacknowledged = await first.have('publish', WINDOW);
+    first.send(...unacknowledged.slice(0, 10).map(({ messageId }) => ({ cmd: 'puback', messageId })));
+    await first.have('publish', WINDOW + 10);
+    await first.ping();
+    assert.equal(first.received.publish.length, WINDOW + 10);
+    first.drop();
+
+    const second = await connect('reader', { acknowledge: true });
+    await writer.publish(numbers(total - batch, batch));
+    const again = await second.have('publish', total - 10);
+    assert.equal(second.sessionPresent, true);
+    assert.equal(payloads(again).join(), numbers(10, total - 10).join());
+    assert.equal(
+      again.findIndex(({ dup }) => !dup),
+      WINDOW,
+    );
+  });
+
+  it('forgets a session, with its backlog, at a clean connect', async () => {
+    const writer = await connect('writer', { clean: true });
+    const first = await connect('reader');
+    await first.subscribe('t');
+    await writer.publish(['old']);
+    await first.have('publish', 1);
+    await connect('reader', { clean: true });
+    const again = await connect('reader');
+    await again.subscribe('t');
+    await writer.publish(['new']);
+    assert.deepEqual([again.sessionPresent, payloads(await again.have('publish', 1))], [false, ['new']]);
+  });
+
+  it('sends a retained message first, and one copy for subscriptions that overlap', async () => {
+    const writer = await connect('writer', { clean: true });
+    await writer.publish(['retained'], { retain: true });
+    const reader = await connect('reader');
+    await reader.subscribe('t');
+    await reader.have('publish', 1);
+    await reader.subscribe('#', 2);
+    await reader.have('publish', 2);
+    await writer.publish(['a', 'b']);
+    const all = await reader.have('publish', 4);
+    assert.deepEqual(payloads(all), ['retained', 'retained', 'a', 'b']);
+    assert.deepEqual(
+      all.map(({ retain }) => retain),
+      [true, true, false, false],
+    );
+  });
+
+  it('delivers at the QoS of the subscription, to clean sessions too', async () => {
+    const readers = [await connect('zero'), await connect('one'), await connect('clean', { clean: true })];
+    await Promise.all(readers.map((reader, index) => reader.subscribe('t', Math.min(index, 1))));
+    await (await connect('writer', { clean: true })).publish(['x'], { qos: 2 });
+    const firsts = await Promise.all(readers.map(async (reader) => (await reader.have('publish', 1))[0]));
+    assert.deepEqual(
+      firsts.map(({ qos }) => qos),
+      [0, 1, 1],
+    );
+  });
+
+  it('resumes a QoS 2 exchange where it stopped', async () => {
+    const first = await connect('reader');
+    await first.subscribe('t', 2);
+    await (await connect('writer', { clean: true })).publish(['received', 'unseen'], { qos: 2 });
+    const [{ messageId }] = await first.have('publish', 2);
+    first.send({ cmd: 'pubrec', messageId });
+    await first.have('pubrel', 1);
+    const second = await connect('reader');
+    assert.deepEqual(payloads(await second.have('publish', 1)), ['unseen']);
+    assert.equal(second.received.pubrel[0].messageId, messageId);
+  });
+});
