@@ -249,7 +249,7 @@ describe('MQ codecs', () => {
         `<a ${'b'.repeat(size)}`,
         `<a>${'&#'.repeat(size)}`,
         `<a>${'<!---->x'.repeat(size / 4)}`,
-        `<a><${'b'.repeat(size)}/></a>`,
+        `<${'a'.repeat(4000)}>${'<b/>'.repeat(size / 20)}</${'a'.repeat(4000)}>`,
         `<a><b dt='i8'>${'9'.repeat(size)}</b></a>`,
         `<a><b dt='r8'>${'9'.repeat(size)}x</b></a>`,
       ]) {
@@ -328,6 +328,9 @@ describe('MQ codecs', () => {
       const values = Array(99_999).fill({ type: 'string', value: '' });
       assert.equal(readStream(writeStream(values)).length, values.length);
       assert.throws(() => writeStream([...values, values[0]]), isFault('message', /limit/));
+      const half = { type: 'bytes', value: Buffer.alloc(4 * 1024 * 1024) };
+      assert.throws(() => writeStream([half, half]), isFault('message', /limit/));
+      assert.throws(() => readStream(' '.repeat(16 * 1024 * 1024 + 1)), isFault('message', /characters/));
     });
 
     it('carries any map and any stream', () => {

@@ -86,7 +86,11 @@ describe('conversion from MQ', () => {
     });
     const { origin, retain, headers } = read(raw, { input: topic('a/#') });
     assert.deepEqual([origin, retain, headers.correlationId], [topic('a/b'), true, undefined]);
-    assert.deepEqual([read(raw).origin, read(raw).retain], [QUEUE, false]);
+    const queued = read(raw);
+    assert.deepEqual(
+      [queued.origin, queued.retain, queued.properties],
+      [QUEUE, false, [string('OriginalTopic', 'a/b')]],
+    );
   });
 
   it('converts text, and leaves as bytes what is not text', () => {

@@ -1,11 +1,10 @@
 // RFH2 folders as lists of typed values.
 import type { NamedValue } from '../../message/message';
 import { damaged, unwritable } from './faults';
+import { MAX_HEADER_BYTES } from './rfh2';
 import { readTypedElement, writeTypedElement } from './typed-element';
-import { MAX_XML_ELEMENTS, parseXml, type XmlElement } from './xml';
+import { MAX_XML_ELEMENTS, parseXml, writeParent, type XmlElement } from './xml';
 
-/** MQ's own limit. */
-export const MAX_PROPERTY_NAME_LENGTH = 4095;
 /** Half of what can be read, which leaves room for the other folders and for what MQ adds. */
 export const MAX_FOLDER_VALUES = MAX_XML_ELEMENTS / 2;
 
@@ -17,28 +16,27 @@ export type Folders = Map<string, NamedValue[]>;
 
 export function readFolders(xml: readonly string[]): Folders {
   const folders: Folders = new Map();
+  let nameLengths = 0;
   // Parsed as one text, so that the limit on elements holds for the whole message.
   for (const folder of parseXml(xml.join(''), 'an RFH2 folder')) {
-    checkNameLength(folder.name);
     const values = folders.get(folder.name) ?? [];
-    collectValues(folder, '', values);
     folders.set(folder.name, values);
+    for (const [name, element] of leavesOf(folder, '')) {
+      // Each name repeats those of its folder and groups, so a small header can stand for huge ones.
+      nameLengths += folder.name.length + name.length;
+      if (nameLengths > MAX_HEADER_BYTES)
+        throw damaged(`the properties' names have more than ${MAX_HEADER_BYTES} characters`);
+      values.push({ name, ...readTypedElement(element, name) });
+    }
   }
   return folders;
 }
 
-function collectValues(group: XmlElement, prefix: string, values: NamedValue[]): void {
+function* leavesOf(group: XmlElement, prefix: string): Generator<[name: string, XmlElement]> {
   for (const element of group.children) {
-    const name = prefix + element.name;
-    checkNameLength(name);
-    if (element.children.length > 0) collectValues(element, `${name}.`, values);
-    else values.push({ name, ...readTypedElement(element, name) });
+    if (element.children.length > 0) yield* leavesOf(element, `${prefix}${element.name}.`);
+    else yield [prefix + element.name, element];
   }
-}
-
-function checkNameLength(name: string): void {
-  if (name.length > MAX_PROPERTY_NAME_LENGTH)
-    throw damaged(`a property's name has more than ${MAX_PROPERTY_NAME_LENGTH} characters`);
 }
 
 /** The XML of each folder that holds a value. Every name must be an XML name. */
@@ -49,7 +47,7 @@ export function writeFolders(folders: Record<string, readonly NamedValue[]>): st
       if (values.length > MAX_FOLDER_VALUES)
         throw unwritable(`the message has more than ${MAX_FOLDER_VALUES} properties`);
       const mark = PROPERTY_FOLDERS.has(name) ? '' : " content='properties'";
-      return `<${name}${mark}>${values.map(writeProperty).join('')}</${name}>`;
+      return writeParent(name, mark, values, writeProperty);
     });
 }
 

@@ -2,7 +2,7 @@
 import type { NamedValue, TypedValue } from '../../message/message';
 import { damaged, excerpt, unwritable } from './faults';
 import { readTypedElement, writeTypedElement } from './typed-element';
-import { escapeAttribute, MAX_XML_ELEMENTS, parseXml, type XmlElement } from './xml';
+import { escapeAttribute, MAX_XML_ELEMENTS, parseXml, writeParent, type XmlElement } from './xml';
 
 type Root = 'map' | 'stream';
 
@@ -19,15 +19,13 @@ export function readStream(xml: string): TypedValue[] {
 }
 
 export function writeMap(entries: readonly NamedValue[]): string {
-  const items = entries.map((entry) =>
+  return writeItems('map', entries, (entry) =>
     writeTypedElement('elt', entry, ` name="${escapeAttribute(entry.name)}"`),
   );
-  return writeItems('map', items);
 }
 
 export function writeStream(values: readonly TypedValue[]): string {
-  const items = values.map((value) => writeTypedElement('elt', value));
-  return writeItems('stream', items);
+  return writeItems('stream', values, (value) => writeTypedElement('elt', value));
 }
 
 function readItems(root: Root, xml: string): XmlElement[] {
@@ -41,8 +39,8 @@ function readItems(root: Root, xml: string): XmlElement[] {
   return element.children;
 }
 
-function writeItems(root: Root, items: readonly string[]): string {
+function writeItems<Item>(root: Root, items: readonly Item[], write: (item: Item) => string): string {
   if (items.length >= MAX_XML_ELEMENTS)
     throw unwritable(`the ${root} body has ${items.length} items, and the limit is ${MAX_XML_ELEMENTS - 1}`);
-  return `<${root}>${items.join('')}</${root}>`;
+  return writeParent(root, '', items, write);
 }

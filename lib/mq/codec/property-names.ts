@@ -3,10 +3,9 @@
 //   a, a        ->  a, a_xN2_   the second of its name (the empty name is always numbered)
 //   a long name ->  _xL7_ holds the name, and _xV7_ the value
 import type { NamedValue } from '../../message/message';
-import { MAX_PROPERTY_NAME_LENGTH } from './folders';
 
 /** MQ's limit is on the name with its folder. */
-const MAX_LENGTH = MAX_PROPERTY_NAME_LENGTH - 'usr.'.length;
+const MAX_LENGTH = 4095 - 'usr.'.length;
 
 const NEEDS_ESCAPE = new RegExp(
   [
@@ -34,7 +33,7 @@ export function escapeNames(properties: readonly NamedValue[]): NamedValue[] {
     const count = (counts.get(property.name) ?? 0) + 1;
     counts.set(property.name, count);
     const number = count > 1 || property.name === '' ? `_xN${count}_` : '';
-    const name = property.name.replace(NEEDS_ESCAPE, escapeUnits) + number;
+    const name = property.name.slice(0, MAX_LENGTH + 1).replace(NEEDS_ESCAPE, escapeUnits) + number;
     if (Buffer.byteLength(name) <= MAX_LENGTH) return [{ ...property, name }];
     return [
       { name: `_xL${index}_`, type: 'string', value: property.name },

@@ -1,7 +1,9 @@
 // MQ's XML is not strict XML (its "xsi" prefix is never declared), so a general parser refuses it.
 // This one reads in a single pass without recursion, and knows no DTD and no entities of a document's own.
-import { damaged, excerpt } from './faults';
+import { damaged, excerpt, unwritable } from './faults';
 
+/** In characters. Escapes cost far more memory than their length, so this is below MQ's limit on messages. */
+export const MAX_XML_LENGTH = 16 * 1024 * 1024;
 export const MAX_XML_DEPTH = 32;
 export const MAX_XML_ELEMENTS = 100_000;
 const MAX_ATTRIBUTES = 32;
@@ -28,12 +30,35 @@ const UNSAFE_IN_ATTRIBUTE = /[&<>"\x00-\x1f\ufffe\uffff\p{Surrogate}]/gu;
 /* eslint-enable no-control-regex */
 
 export function escapeText(text: string): string {
+  checkLength(text.length);
   return text.replace(UNSAFE_IN_TEXT, referenceTo);
 }
 
 /** For a value between double quotes. */
 export function escapeAttribute(text: string): string {
+  checkLength(text.length);
   return text.replace(UNSAFE_IN_ATTRIBUTE, referenceTo);
+}
+
+/** An element around the XML of each item. It stops as soon as that is too long to be read back. */
+export function writeParent<Item>(
+  tag: string,
+  attributes: string,
+  items: readonly Item[],
+  write: (item: Item) => string,
+): string {
+  const end = `</${tag}>`;
+  let xml = `<${tag}${attributes}>`;
+  for (const item of items) {
+    xml += write(item);
+    checkLength(xml.length + end.length);
+  }
+  return xml + end;
+}
+
+function checkLength(length: number): void {
+  if (length > MAX_XML_LENGTH)
+    throw unwritable(`the properties, map or stream pass the limit of ${MAX_XML_LENGTH} characters as XML`);
 }
 
 function referenceTo(character: string): string {
@@ -71,6 +96,7 @@ class Parser {
   }
 
   parse(): XmlElement[] {
+    if (this.xml.length > MAX_XML_LENGTH) this.fail(`has more than ${MAX_XML_LENGTH} characters`);
     while (this.position < this.xml.length) {
       if (!this.isAt('<')) this.readText();
       else if (this.isAt('</')) this.readEndTag();

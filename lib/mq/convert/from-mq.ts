@@ -1,6 +1,13 @@
 import { Fault } from '../../delivery/fault';
 import { parseAddress } from '../../message/address';
-import type { Address, Descriptor, Headers, Message, NamedValue } from '../../message/message';
+import {
+  ORIGINAL_TOPIC,
+  type Address,
+  type Descriptor,
+  type Headers,
+  type Message,
+  type NamedValue,
+} from '../../message/message';
 import type { Dlh } from '../codec/dlh';
 import { readFolders, type Folders } from '../codec/folders';
 import { readHeaderChain } from '../codec/header-chain';
@@ -68,13 +75,18 @@ function envelopeOf(
     expiresAt: md.Expiry < 0 ? undefined : now + md.Expiry * EXPIRY.unitMs,
     timestamp: jms.integer('Tms') ?? putTimeOf(md),
   });
+  const topic = publication.text('Top');
+  const properties = propertiesOf(folders, dlh);
+  // A publication reaches a queue through an administrator's subscription, or as a dead letter.
+  if (topic !== undefined && !isPublication && !properties.some(({ name }) => name === ORIGINAL_TOPIC))
+    properties.push({ name: ORIGINAL_TOPIC, type: 'string', value: topic });
   return {
-    origin: isPublication ? { kind: 'topic', name: publication.text('Top') ?? input.name } : input,
+    origin: isPublication ? { kind: 'topic', name: topic ?? input.name } : input,
     persistent,
     qos: new FolderReader(folders, 'mqtt').integer('qos') === 1 ? 1 : persistent ? 2 : 0,
     retain: isPublication && ['true', '1'].includes(publication.text('Ret') ?? ''),
     headers,
-    properties: propertiesOf(folders, dlh),
+    properties,
     mqmd: md,
     ...withoutUndefined({ replyTopic }),
   };
