@@ -1,12 +1,16 @@
 import { warning, type FieldProblem } from '../rules/problem';
 import { filterOf } from '../rules/routing';
 import { usesSubLevel } from '../rules/rule-types';
+import { meet } from '../rules/transitive';
 import { readBroker } from '../settings/broker';
 import { readConnection } from '../settings/connection';
+import { isVariable, type Saved } from '../settings/fields';
 import type { InSettings } from '../settings/in-node';
 import { SERVER_FIELDS } from '../settings/node-types';
+import { intakesOf, subscriptionOf } from './intakes';
 import type { Plan, PlannedEnd, PlannedRule } from './plan';
 import type { FlowNode } from './saved-flow';
+import { fatesIn } from './subscription-fate';
 import { describeNode, WIRES } from './wiring';
 
 /** A warning that a deploy removes a durable subscription, at the edit that causes it. */
@@ -34,15 +38,15 @@ const ADDRESS_FIELDS = {
   mq: ['ccdtUrl', 'queueManager', 'connectionName'],
 } as const;
 
-function serverOf({ graph }: Plan, { side, server }: Reader): Readonly<Record<string, string | number>> {
-  const saved = graph.nodes.get(server)?.saved ?? {};
-  return (side === 'mq' ? readConnection(saved) : readBroker(saved)).settings;
+function serverOf({ graph }: Plan, { side, server }: Reader): Saved {
+  const saved: Saved = graph.nodes.get(server)?.saved ?? {};
+  const { settings } = side === 'mq' ? readConnection(saved) : readBroker(saved);
+  // A port that a variable gives reads as the default, which would hide a change of it.
+  return isVariable(saved.port) ? { ...settings, port: saved.port } : settings;
 }
 
-function prefixOf(plan: Plan, reader: Reader): string | number {
-  const given = serverOf(plan, reader)[PREFIX_FIELDS[reader.side]] ?? '';
-  return given === '' ? `nr-${reader.server}` : given;
-}
+/** A QoS of 2 subscribes at 1. */
+const qosOf = ({ side, settings }: Reader): number => (side === 'amlen' ? Math.min(settings.qos, 1) : 1);
 
 /** Why the in-node, as it is now, no longer reaches the subscription that it made. */
 function moveOf(deployed: Plan, before: Reader, current: Plan, after: Reader): Cause | undefined {
@@ -51,10 +55,12 @@ function moveOf(deployed: Plan, before: Reader, current: Plan, after: Reader): C
     before.server === after.server
       ? { edited: after.server, field }
       : { edited: after.node.id, field: SERVER_FIELDS[side] };
-  if (prefixOf(deployed, before) !== prefixOf(current, after))
+  if (qosOf(before) !== qosOf(after))
+    return { edited: after.node.id, field: 'qos', because: 'its QoS changes' };
+  if (before.prefix !== after.prefix)
     return { ...at(PREFIX_FIELDS[side]), because: 'the prefix of its name changes' };
-  if (before.addresses.some((address) => after.addresses.includes(address))) return undefined;
   const [old, now] = [serverOf(deployed, before), serverOf(current, after)];
+  if (meet(before.addresses, after.addresses) && old.port === now.port) return undefined;
   const field = ADDRESS_FIELDS[side].find((name) => old[name] !== now[name]) ?? WIRES;
   return { ...at(field), because: 'its server changes', uncertain: true };
 }
@@ -65,8 +71,8 @@ function readerCause(deployed: Plan, before: Reader, current: Plan): Cause | und
   const edited = before.node.id;
   const after = current.readers.get(edited);
   if (!after) return { edited, field: WIRES, because: 'the node is deleted' };
-  const names = { kind: 'kind', source: 'topic', qos: 'QoS', durable: 'durability' };
-  for (const field of ['kind', 'source', 'qos', 'durable'] as const) {
+  const names = { kind: 'kind', source: 'topic', durable: 'durability' };
+  for (const field of ['kind', 'source', 'durable'] as const) {
     if (before.settings[field] !== after.settings[field])
       return { edited, field, because: `its ${names[field]} changes` };
   }
@@ -77,7 +83,7 @@ const givesUpSubscription = ({ settings }: PlannedRule): boolean =>
   !settings.enabled && settings.whenDisabled === 'remove';
 
 /** The side and topic filter that the rule subscribes to, if it does. */
-function subscriptionOf({ mapping }: PlannedRule): string | undefined {
+function topicOf({ mapping }: PlannedRule): string | undefined {
   if (!mapping || mapping.type.from.kind === 'queue') return undefined;
   return `${mapping.type.from.side} ${filterOf(mapping)}`;
 }
@@ -86,7 +92,7 @@ const subscribersOf = ({ readers, mapping }: PlannedRule): Reader[] =>
   readers.filter(({ side, addresses }) => side === mapping?.type.from.side && addresses.length > 0);
 
 function maySubscribe(plan: Plan, rule: PlannedRule): boolean {
-  if (subscriptionOf(rule) === undefined || givesUpSubscription(rule)) return false;
+  if (topicOf(rule) === undefined || givesUpSubscription(rule)) return false;
   // A rule with nothing before it keeps what it had when its last in-node was deleted.
   return subscribersOf(rule).length > 0 || plan.graph.upstream(rule.node.id).length === 0;
 }
@@ -94,7 +100,7 @@ function maySubscribe(plan: Plan, rule: PlannedRule): boolean {
 function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> | undefined {
   const [old, now] = [before.settings, after.settings];
   if (old.name !== now.name) return { field: 'name', because: 'its name changes' };
-  if (subscriptionOf(before) !== subscriptionOf(after))
+  if (topicOf(before) !== topicOf(after))
     return { field: old.source === now.source ? 'ruleType' : 'source', because: 'its source changes' };
   if (before.mapping && usesSubLevel(before.mapping.type) && old.subLevel !== now.subLevel)
     return { field: 'subLevel', because: 'its subscription level changes' };
@@ -103,10 +109,24 @@ function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> 
   return undefined;
 }
 
+/** True when another rule takes its subscriptions over, as after cut and paste. */
+function hasHeir(deployed: Plan, rule: PlannedRule, current: Plan): boolean {
+  const fateOf = fatesIn(current, () => true);
+  const fates = subscribersOf(rule).map((reader) => {
+    const intake = intakesOf(deployed, reader).find((other) => other.rule === rule);
+    const subscription = intake && subscriptionOf(intake);
+    return subscription && fateOf(subscription).kind;
+  });
+  return fates.length > 0 && fates.every((kind) => kind === 'wanted');
+}
+
 function ruleCauses(deployed: Plan, before: PlannedRule, current: Plan): Cause[] {
   const edited = before.node.id;
   const after = current.rules.get(edited);
-  if (!after) return [{ edited, field: WIRES, because: 'the rule is deleted' }];
+  if (!after)
+    return hasHeir(deployed, before, current)
+      ? []
+      : [{ edited, field: WIRES, because: 'the rule is deleted' }];
   const edit = editOf(before, after);
   if (edit) return [{ edited, ...edit }];
 
@@ -129,8 +149,8 @@ function lossOf(owner: FlowNode, { edited, field, because, uncertain }: Cause): 
 }
 
 /**
- * The durable subscriptions that deploying `current` in place of `deployed` removes. A node that is
- * disabled or invalid counts too, as it may hold a subscription from an earlier deploy.
+ * The durable subscriptions that deploying `current` in place of `deployed` removes. Unlike `fatesIn`,
+ * it judges disabled and invalid nodes too: their edits take effect once they run, when it is too late to warn.
  */
 export function findBacklogLosses(deployed: Plan, current: Plan): BacklogLoss[] {
   const ofRules = [...deployed.rules.values()]

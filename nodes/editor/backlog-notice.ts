@@ -30,8 +30,10 @@ export function warnOfBacklogLoss(): void {
   let timer: number | undefined;
   let notice: RED.Notification | undefined;
   let announced = '';
+  let editing = false;
 
   function review(): void {
+    if (editing) return;
     const losses = pendingLosses();
     if (losses.join('\n') === announced) return;
     announced = losses.join('\n');
@@ -39,6 +41,16 @@ export function warnOfBacklogLoss(): void {
     notice = losses.length > 0 ? notify(losses) : undefined;
   }
 
+  // It would cover a dialog's buttons, and the dialog has warnings of its own.
+  RED.events.on('editor:open', () => {
+    editing = true;
+    notice?.hideNotification();
+  });
+  RED.events.on('editor:close', () => {
+    editing = false;
+    review();
+    notice?.showNotification();
+  });
   flows.onChange(() => {
     window.clearTimeout(timer);
     timer = window.setTimeout(review, SETTLE_MS);

@@ -1,4 +1,4 @@
-import type { Saved } from '../../lib/settings/fields';
+import { isVariable, type Saved } from '../../lib/settings/fields';
 import { SAVED_VERSION } from '../../lib/settings/node-types';
 import { FlowCheck } from './flow-check';
 import { Form } from './form';
@@ -6,6 +6,9 @@ import { offerLock } from './lock';
 import { exceptVariables, type FormSpec, type NodeSpec } from './node-spec';
 import { showProblems } from './problem-view';
 import { createTabs, revealProblems } from './sections';
+
+// A dialog on top of another, such as a connection's, may have changed what the lower one shows.
+RED.events.on('editor:change', () => $('.amlen-mq-form').trigger('change'));
 
 /** An open dialog: checks the form as the user types, and saves only what changed. */
 export class Dialog<S> {
@@ -36,7 +39,10 @@ export class Dialog<S> {
     this.#form.withdraw();
   }
 
-  #inapplicable(settings: S): string[] {
+  #inapplicable(draft: Saved): string[] {
+    // A choice that a variable makes is unknown here, and can rule nothing out.
+    if (Object.keys(this.#spec.options ?? {}).some((name) => isVariable(draft[name]))) return [];
+    const { settings } = this.#spec.read(draft);
     const applies: Readonly<Record<string, boolean | undefined>> = this.#spec.applies?.(settings) ?? {};
     return Object.keys(applies).filter((name) => applies[name] === false);
   }
@@ -47,7 +53,7 @@ export class Dialog<S> {
     if (Object.keys(typed).length === 0) return typed;
     const fields: FormSpec['fields'] = this.#spec.fields;
     const draft = { ...this.#node, ...typed };
-    for (const name of this.#inapplicable(this.#spec.read(draft).settings)) {
+    for (const name of this.#inapplicable(draft)) {
       const field = fields[name];
       if (field && field.parse(draft[name] ?? field.default) !== field.default) typed[name] = field.default;
     }
@@ -62,9 +68,7 @@ export class Dialog<S> {
     const problems = [...exceptVariables([...own, ...inFlow], draft), ...losses];
 
     // A saved value that does not apply stays in sight for as long as it is a problem.
-    const hidden = this.#inapplicable(settings).filter(
-      (name) => !problems.some(({ field }) => field === name),
-    );
+    const hidden = this.#inapplicable(draft).filter((name) => !problems.some(({ field }) => field === name));
     for (const [name, input] of this.#form.inputs) input.closest('.form-row').toggle(!hidden.includes(name));
     this.#update?.(settings);
     showProblems(this.#form, problems);

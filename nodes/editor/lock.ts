@@ -6,7 +6,7 @@ import { flows, runsAs } from './flows';
 import type { Form } from './form';
 
 const UNLOCKED =
-  'Unlocked until the next deploy. Messages keep flowing meanwhile; one deploy then drains, applies and resumes.';
+  'Unlocked until the next deploy. What is deployed keeps running meanwhile; one deploy then drains, applies and resumes.';
 
 const unlocked = new Set<string>();
 flows.onDeploy(() => unlocked.clear());

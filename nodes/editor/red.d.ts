@@ -40,6 +40,8 @@ declare namespace RED {
 
   interface Notification {
     close(): void;
+    hideNotification(): void;
+    showNotification(): void;
   }
 
   interface Tab {

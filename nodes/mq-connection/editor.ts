@@ -44,7 +44,7 @@ function offerSandbox(form: Form): (settings: ConnectionSettings) => void {
     form
       .part('use-sandbox')
       .text(`Use ${sandboxAddress()}`)
-      .toggle(connectionName !== sandboxAddress());
+      .toggle(driver === 'sandbox' && connectionName !== sandboxAddress());
   };
 }
 
