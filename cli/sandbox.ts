@@ -51,13 +51,15 @@ function readPort(option: keyof typeof DEFAULT_PORTS, options: Partial<Record<st
 }
 
 async function readMqsc(file: string): Promise<string> {
-  try {
-    return decodeMqsc(await readFile(file));
-  } catch (error) {
+  const bytes = await readFile(file).catch((error: unknown) => {
     throw new Fault(
       'config',
       `the MQSC file cannot be read (${textOf(error)})`,
       'Check the path after --mqsc.',
     );
-  }
+  });
+  const text = decodeMqsc(bytes);
+  if (text.trim() === '')
+    throw new Fault('config', `the MQSC file ${file} is empty`, 'Add commands, or leave out --mqsc.');
+  return text;
 }

@@ -55,7 +55,7 @@ describe('amlen-mq', () => {
 
   describe('sandbox', () => {
     const withMqsc = (name, text) => {
-      if (text) fs.writeFileSync(path.join(folder, name), text);
+      if (text !== undefined) fs.writeFileSync(path.join(folder, name), text);
       return ['sandbox', '--amlen-port', '0', '--mq-port', '0', '--mqsc', path.join(folder, name)];
     };
 
@@ -76,13 +76,14 @@ describe('amlen-mq', () => {
       assert.deepEqual(await exit, [0, null]);
     });
 
-    it('does not start with a wrong or missing MQSC file', () =>
+    it('does not start with a wrong, empty or missing MQSC file', () =>
       Promise.all([
         assertRun(
           withMqsc('bad.mqsc', '* note\nDEFINE QLOCAL(A) MAXDEPTH(-1)'),
           1,
           /^amlen-mq: MQSC line 2: MAXDEPTH/,
         ),
+        assertRun(withMqsc('empty.mqsc', ''), 1, /empty\.mqsc is empty/),
         assertRun(withMqsc('none.mqsc'), 1, /MQSC file cannot be read.*none\.mqsc/),
       ]));
   });

@@ -41,7 +41,7 @@ describe("The sandbox's MQTT broker", () => {
       send,
       have,
       received,
-      drop: () => socket.destroy(),
+      socket,
       ping: () => ask('pingresp', { cmd: 'pingreq' }),
       subscribe: (topic, qos = 1) =>
         ask('suback', { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos }] }),
@@ -74,7 +74,7 @@ describe("The sandbox's MQTT broker", () => {
     await first.have('publish', WINDOW + 10);
     await first.ping();
     assert.equal(first.received.publish.length, WINDOW + 10);
-    first.drop();
+    first.socket.destroy();
 
     const second = await connect('reader', { acknowledge: true });
     await writer.publish(numbers(total - batch, batch));
@@ -85,6 +85,25 @@ describe("The sandbox's MQTT broker", () => {
       again.findIndex(({ dup }) => !dup),
       WINDOW,
     );
+  });
+
+  it('holds up no publisher for subscribers that have stopped reading', async () => {
+    const readers = [
+      await connect('durable'),
+      await connect('zero'),
+      await connect('clean', { clean: true }),
+    ];
+    await Promise.all(readers.map((reader, index) => reader.subscribe('t', index === 1 ? 0 : 1)));
+    for (const { socket } of readers) socket.pause();
+    const large = numbers(0, 200).map((number) => number.padEnd(100_000));
+    await (await connect('writer', { clean: true })).publish(large);
+    for (const { socket, have } of readers) {
+      socket.resume();
+      assert.deepEqual(
+        payloads(await have('publish', 200)).map((text) => text.trim()),
+        numbers(0, 200),
+      );
+    }
   });
 
   it('forgets a session, with its backlog, at a clean connect', async () => {

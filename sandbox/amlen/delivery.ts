@@ -19,12 +19,13 @@ interface Store {
 }
 
 type Deliver = (packet: Publication, done: () => void) => void;
+type Subscriber = Client & { deliver0: Deliver; deliverQoS: Deliver };
 
 /**
- * Takes over delivery to durable sessions. aedes has no window: it sends a whole backlog before it reads
+ * Gives each durable session an Outbox. aedes has no window: it sends a whole backlog before it reads
  * an acknowledgement, reuses packet ids that are in flight, and lets new messages overtake old ones.
  */
-export function takeOverDurableSessions(broker: Aedes): void {
+export function takeOverDelivery(broker: Aedes): void {
   const store = (broker as Aedes & { persistence: Store }).persistence;
   const outboxes = new Map<string, Outbox>();
 
@@ -61,27 +62,31 @@ export function takeOverDurableSessions(broker: Aedes): void {
 
   // The last hook before a session's subscriptions are restored, which binds them to `deliverQoS`.
   broker.authenticate = (client, _user, _password, done) => {
-    if (client.clean) {
-      outboxes.delete(client.id);
-    } else {
-      const delivering = client as Client & { deliverQoS: Deliver };
-      const deliverNow = delivering.deliverQoS;
-      delivering.deliverQoS = (packet, delivered) => {
-        if (packet.qos === 0) {
-          deliverNow(packet, delivered);
-          return;
-        }
+    if (client.clean) outboxes.delete(client.id);
+    const subscriber = client as Subscriber;
+    const { deliver0, deliverQoS } = subscriber;
+    subscriber.deliver0 = withoutWaiting(deliver0);
+    subscriber.deliverQoS = withoutWaiting((packet, written) => {
+      if (client.clean || packet.qos === 0) {
+        deliverQoS(packet, written);
+      } else if (packet.retain) {
         // A live message is in the outbox already. A retained one, for a new subscription, is not.
-        if (packet.retain)
-          void store
-            .subscriptionsByTopic(packet.topic)
-            .then((matches) => enqueue(client.id, matches, packet, true));
-        queueMicrotask(delivered);
-      };
-    }
+        void store
+          .subscriptionsByTopic(packet.topic)
+          .then((matches) => enqueue(client.id, matches, packet, true));
+      }
+    });
     done(null, true);
   };
   broker.on('clientReady', (client) => {
     if (!client.clean) outboxOf(client.id).attach(client.conn);
   });
+}
+
+/** aedes would make every publisher wait for a subscriber that has stopped reading. */
+function withoutWaiting(deliver: Deliver): Deliver {
+  return (packet, done) => {
+    deliver(packet, () => undefined);
+    queueMicrotask(done);
+  };
 }
