@@ -333,6 +333,12 @@ describe('MQ codecs', () => {
       assert.throws(() => readStream(' '.repeat(16 * 1024 * 1024 + 1)), isFault('message', /characters/));
     });
 
+    it('carries a long string that is all escapes and surrogate pairs', () => {
+      const values = [{ type: 'string', value: '<🌍\0&amp;\uffff'.repeat(10_000) }];
+      assert.deepEqual(readStream(writeStream(values)), values);
+      assert.ok(!writeStream(values).includes('&#xD'));
+    });
+
     it('carries any map and any stream', () => {
       const viaUtf8 = (xml) => Buffer.from(xml).toString();
       fc.assert(

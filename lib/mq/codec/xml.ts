@@ -2,7 +2,7 @@
 // This one reads in a single pass without recursion, and knows no DTD and no entities of a document's own.
 import { damaged, excerpt, unwritable } from './faults';
 
-/** In characters. Escapes cost far more memory than their length, so this is below MQ's limit on messages. */
+/** In characters. Below MQ's limit on messages, as reading XML holds up the event loop. */
 export const MAX_XML_LENGTH = 16 * 1024 * 1024;
 export const MAX_XML_DEPTH = 32;
 export const MAX_XML_ELEMENTS = 100_000;
@@ -20,6 +20,9 @@ const ATTRIBUTE = /\s+([^\s<>/=]+)\s*=\s*(?:"([^"]*)"|'([^']*)')/y;
 const START_TAG_END = /\s*(\/?)>/y;
 const END_TAG = /<\/([^\s<>]+)\s*>/y;
 const REFERENCE = /&(?:#x([\da-fA-F]{1,6})|#(\d{1,7})|(amp|lt|gt|quot|apos));/g;
+// A replace holds all its matches at once, so long text is taken in pieces that split no character or reference.
+const PIECES_TO_ESCAPE = /.{1,4096}/gsu;
+const PIECES_TO_UNESCAPE = /(?:&[^&]{0,9}){1,4096}/g;
 const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 const ESCAPES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 const LAST_CODE_POINT = 0x10ffff;
@@ -30,14 +33,21 @@ const UNSAFE_IN_ATTRIBUTE = /[&<>"\x00-\x1f\ufffe\uffff\p{Surrogate}]/gu;
 /* eslint-enable no-control-regex */
 
 export function escapeText(text: string): string {
-  checkLength(text.length);
-  return text.replace(UNSAFE_IN_TEXT, referenceTo);
+  return escape(text, UNSAFE_IN_TEXT);
 }
 
 /** For a value between double quotes. */
 export function escapeAttribute(text: string): string {
-  checkLength(text.length);
-  return text.replace(UNSAFE_IN_ATTRIBUTE, referenceTo);
+  return escape(text, UNSAFE_IN_ATTRIBUTE);
+}
+
+function escape(text: string, unsafe: RegExp): string {
+  let xml = '';
+  for (const piece of text.match(PIECES_TO_ESCAPE) ?? []) {
+    xml += piece.replace(unsafe, referenceTo);
+    checkLength(xml.length);
+  }
+  return xml;
 }
 
 /** An element around the XML of each item. It stops as soon as that is too long to be read back. */
@@ -68,7 +78,11 @@ function referenceTo(character: string): string {
 /** An "&" that starts no reference stands for itself: Amlen's own bridge never escapes one. */
 function unescape(text: string): string {
   if (!text.includes('&')) return text;
-  return text.replace(REFERENCE, (whole, hex?: string, decimal?: string, entity?: string) => {
+  return text.replace(PIECES_TO_UNESCAPE, resolveReferences);
+}
+
+function resolveReferences(piece: string): string {
+  return piece.replace(REFERENCE, (whole, hex?: string, decimal?: string, entity?: string) => {
     if (entity !== undefined) return ENTITIES[entity] ?? whole;
     const codePoint = hex === undefined ? Number(decimal) : parseInt(hex, 16);
     return codePoint <= LAST_CODE_POINT ? String.fromCodePoint(codePoint) : whole;
