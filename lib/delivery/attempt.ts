@@ -104,6 +104,11 @@ export class Attempt {
       .map(([node]) => node);
   }
 
+  /** It started at this node, or went by it without a copy staying there. */
+  passed(node: string): void {
+    this.#visit(node);
+  }
+
   sentTo(node: string): void {
     this.#visit(node).expected++;
     this.#live++;
@@ -180,10 +185,13 @@ export class Attempt {
     this.disposal = disposal;
   }
 
-  /** `wouldTake` says why a rule that matches does not run. */
-  declinedByRule(wouldTake?: Fault): void {
-    if (wouldTake) this.#declined = { kind: 'refused', fault: wouldTake, reported: false };
-    else this.#declined ??= { kind: 'unmatched' };
+  /** `wouldTake` is given by a rule that matches, but does not run. */
+  declinedByRule(node: string, wouldTake?: { fault: Fault; disposal: Disposal }): void {
+    this.#visit(node);
+    this.#declined ??= { kind: 'unmatched' };
+    if (!wouldTake) return;
+    this.#declined = { kind: 'refused', fault: wouldTake.fault, reported: false };
+    this.disposal ??= wouldTake.disposal;
   }
 
   interrupt(): void {

@@ -1,6 +1,6 @@
 import { Attempt, type AttemptWatcher, type Disposal, type Verdict } from './attempt';
 import type { Tally } from './condition';
-import { Fault } from './fault';
+import { Fault, messageFaultOf } from './fault';
 import { delayAfter } from './retry';
 import type { Received, Source } from './source';
 
@@ -16,7 +16,7 @@ export interface Policy extends Disposal {
 export interface Course {
   /** False when no out-node or settle node is downstream. */
   expectsCommit(): boolean;
-  /** Starts an attempt on its way. Throws a Fault if the message cannot be given to the flow. */
+  /** Starts an attempt on its way. Throws if the message cannot be given to the flow. */
   send(attempt: Attempt, received: Received, redelivered: boolean): void;
   /** See `Ledger.close`. */
   end(attempt: Attempt, withdrawn: boolean): void;
@@ -84,9 +84,10 @@ export class Consignment implements AttemptWatcher {
     this.stage = 'travelling';
     try {
       course.send(attempt, this.received, redelivered);
+      // It may have had nowhere to go.
+      if (attempt.verdict()) this.onQuiet(attempt);
     } catch (error) {
-      if (!(error instanceof Fault)) throw error;
-      this.condemn(error, false);
+      this.condemn(messageFaultOf(error), false);
     }
   }
 

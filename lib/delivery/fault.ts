@@ -1,3 +1,5 @@
+import { ContentError } from '../message/plain-values';
+
 /**
  * What a failure asks of the caller:
  * - `connection`: the link is gone, and open work has an unknown outcome. Reconnect.
@@ -34,4 +36,10 @@ export function faultOf(error: unknown): Fault {
     textOf(error),
     'The bridge starts again by itself; report this if it recurs.',
   );
+}
+
+/** For an error in converting one message, which no other message shares. */
+export function messageFaultOf(error: unknown): Fault {
+  if (error instanceof ContentError) return new Fault('message', error.reason, error.cure);
+  return new Fault('message', `it cannot be converted: ${textOf(error)}`, 'Check what the message holds.');
 }

@@ -47,12 +47,12 @@ export class Feed {
     this.#finished = this.#run();
   }
 
-  /** Call it before a deploy that touches this feed's part of the flow. It stays still until `resume`. */
-  recall(upheaval: Upheaval): void {
+  /** Call it before any deploy. If the deploy changes this feed's part of the flow, it stays still until `resume`. */
+  recall(upheaval: Upheaval, changesCourse: boolean): void {
     this.#recalls++;
-    this.#window.suspended = true;
+    this.#window.suspended ||= changesCourse;
     this.#landing = [...new Set([...this.#landing, ...recall(this.#window.unsettled, upheaval)])];
-    this.#window.pardon();
+    if (changesCourse) this.#window.pardon();
   }
 
   /** Sends again, in order, what was recalled. */
@@ -67,7 +67,7 @@ export class Feed {
 
   /** Stops reading, lets open commits finish and be acknowledged, and leaves the rest with the source. */
   stop(everything: Upheaval): Promise<void> {
-    this.recall(everything);
+    this.recall(everything, true);
     this.#stopping.abort();
     this.#wake();
     return this.#finished;

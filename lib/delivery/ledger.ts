@@ -7,8 +7,8 @@ export interface Ticket {
   entry: Entry;
   /** `caught` copies came through a catch node and `aside` ones through a complete node. Their commits do not count. */
   role: 'main' | 'caught' | 'aside';
-  /** For a caught copy, the node whose failure it carries. */
-  failedAt?: string;
+  /** For a caught copy, the nodes whose failures it carries. */
+  failedAt: readonly string[];
 }
 
 export interface Entry {
@@ -34,7 +34,7 @@ export class Ledger {
   open(token: string, attempt: Attempt, original: Original): Ticket {
     const entry: Entry = { attempt, original, names: [], given: new Map() };
     this.#entries.set(attempt, entry);
-    return this.#name(token, { token, entry, role: 'main' });
+    return this.#name(token, { token, entry, role: 'main', failedAt: [] });
   }
 
   find(name: unknown): Ticket | undefined {
@@ -47,8 +47,8 @@ export class Ledger {
   }
 
   /** The ticket for a copy that leaves the main path. */
-  branch({ entry }: Ticket, role: Ticket['role'], failedAt?: string): Ticket {
-    const token = `${entry.names[0] ?? ''}/${role}${failedAt ? `/${failedAt}` : ''}`;
+  branch({ entry }: Ticket, role: Ticket['role'], failedAt: readonly string[] = []): Ticket {
+    const token = [entry.names[0], role, ...failedAt].join('/');
     return this.find(token) ?? this.#name(token, { token, entry, role, failedAt });
   }
 

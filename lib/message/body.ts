@@ -36,3 +36,7 @@ function jsonOf(typed: TypedValue): string {
   if (typed.type === 'bytes') return `"${typed.value.toString('hex').toUpperCase()}"`;
   return JSON.stringify(typed.value);
 }
+
+export function sizeOfBody(body: Body): number {
+  return bytesOfBody(body).length;
+}

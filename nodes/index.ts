@@ -1,0 +1,29 @@
+import { register as amlenBroker } from './amlen-broker/runtime';
+import { register as amlenIn } from './amlen-in/runtime';
+import { register as amlenOut } from './amlen-out/runtime';
+import { register as bridgeSandbox } from './bridge-sandbox/runtime';
+import { register as mappingRule } from './mapping-rule/runtime';
+import { register as mqConnection } from './mq-connection/runtime';
+import { register as mqIn } from './mq-in/runtime';
+import { register as mqOut } from './mq-out/runtime';
+import { Bridge } from './runtime/bridge';
+import type { Red } from './runtime/red';
+import { register as settle } from './settle/runtime';
+
+const NODE_TYPES = [
+  amlenBroker,
+  mqConnection,
+  bridgeSandbox,
+  amlenIn,
+  amlenOut,
+  mqIn,
+  mqOut,
+  mappingRule,
+  settle,
+];
+
+/** The package's one entry point for Node-RED. */
+export = function registerNodes(red: Red): void {
+  const bridge = new Bridge(red);
+  for (const register of NODE_TYPES) register(bridge);
+};

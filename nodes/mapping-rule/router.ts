@@ -1,0 +1,140 @@
+import { RUNNING, type Condition } from '../../lib/delivery/condition';
+import { Fault } from '../../lib/delivery/fault';
+import { Outputs } from '../../lib/delivery/outputs';
+import { canStart, type Plan, type PlannedRule } from '../../lib/flow/plan';
+import { describeNode, neighboursOf, outNodesOf } from '../../lib/flow/wiring';
+import type { FlowMessage } from '../../lib/message/flow-message';
+import { isError } from '../../lib/rules/problem';
+import { route } from '../../lib/rules/routing';
+import type { Bridge } from '../runtime/bridge';
+import { decline } from '../runtime/decline';
+import { HAND_BACK, type MappingMark } from '../runtime/mapping-mark';
+import { gateInput, notInPlan, type Member } from '../runtime/member';
+import type { Done, RedNode } from '../runtime/red';
+import { serverProblems } from '../runtime/server';
+import { StatusBoard } from '../runtime/status-board';
+
+/** The behaviour of `mapping-rule`: marks each message that it takes with its destination. */
+export class Router implements Member {
+  readonly #bridge: Bridge;
+  readonly #node: RedNode;
+  readonly #board: StatusBoard;
+  readonly #openGate: () => void;
+  #rule: PlannedRule | undefined;
+  #runs = false;
+  #outputs = new Outputs([]);
+
+  constructor(bridge: Bridge, node: RedNode) {
+    this.#bridge = bridge;
+    this.#node = node;
+    this.#board = new StatusBoard(node);
+    this.#openGate = gateInput(node, (msg, done) => this.#take(msg, done));
+    bridge.ruleBoards.set(node.id, this.#board);
+  }
+
+  apply(plan: Plan): void {
+    const rule = (this.#rule = plan.rules.get(this.#node.id));
+    if (!rule) return notInPlan(this.#board);
+    const { enabled, outputs } = rule.settings;
+    this.#runs = enabled && canStart(rule);
+    this.#outputs = new Outputs(
+      Array.from({ length: outputs }, (_, port) => plan.graph.isOpen(rule.node.wires[port] ?? [])),
+    );
+  }
+
+  start(): void {
+    const rule = this.#rule;
+    // By now its in-nodes have reported, so it never shows as running before they have subscribed.
+    if (rule) {
+      const { name, destination } = rule.settings;
+      this.#board.describe(this.#ownCondition(rule), rule.problems, {
+        rule: name,
+        destination,
+        sandbox: this.#usesSandbox(rule),
+      });
+    }
+    this.#openGate();
+  }
+
+  close(): void {
+    this.#runs = false;
+    this.#board.close();
+  }
+
+  #ownCondition(rule: PlannedRule): Condition {
+    const { plan, servers } = this.#bridge;
+    if (!rule.settings.enabled) {
+      const drops = rule.settings.whenDisabled === 'remove' && rule.mapping?.type.from.kind !== 'queue';
+      const backlog = drops
+        ? 'its subscription is removed, so publications are missed'
+        : 'its backlog is kept';
+      return { state: 'disabled', fault: new Fault('busy', backlog, 'Enable the rule, and deploy.') };
+    }
+    const reads = rule.readers.some(
+      (reader) =>
+        !reader.node.disabled &&
+        ![...reader.problems, ...serverProblems(reader, servers.get(reader.server))].some(isError) &&
+        neighboursOf(plan.graph, reader.node, { enabledOnly: true }).includes(rule.node),
+    );
+    const [reader] = rule.readers;
+    if (reads || !reader) return RUNNING;
+    const reason = `${describeNode(reader.node)} does not read for it`;
+    return {
+      state: 'waiting',
+      fault: new Fault('config', reason, 'Enable or correct that node and those between.'),
+    };
+  }
+
+  #usesSandbox(rule: PlannedRule): boolean {
+    const { plan, servers } = this.#bridge;
+    const writers = outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
+    return [...rule.readers, ...writers].some(({ server }) => servers.get(server)?.sandbox);
+  }
+
+  #take(msg: FlowMessage, done: Done): void {
+    const { tracker, plan } = this.#bridge;
+    const rule = this.#rule;
+    const ticket = tracker.ticketOf(msg);
+    if (!rule) return done(new Error('This rule has not started. See its status.'));
+    if (!this.#runs || !rule.mapping) {
+      const fault = decline(rule, msg, ticket);
+      // The ledger decides for a message that it follows, since another rule may take it.
+      return done(ticket?.role === 'main' || tracker.isWithdrawn(msg) ? undefined : fault);
+    }
+
+    const attempt = ticket?.role === 'main' ? ticket.entry.attempt : undefined;
+    const result = route(rule.mapping, typeof msg.topic === 'string' ? msg.topic : '');
+    if (result.outcome === 'unmatched') {
+      attempt?.declinedByRule(this.#node.id);
+      return done();
+    }
+    attempt?.takenByRule(rule.settings, plan.graph.leadsToCommit(this.#node.id));
+    if (result.outcome === 'undeliverable') return done(new Fault('message', result.reason, result.cure));
+
+    const retain = rule.settings.retainedMessages === 'All';
+    const kind = rule.mapping.type.to.kind === 'queue' ? 'queue' : 'topic';
+    const mark: MappingMark = { rule: rule.settings.name, kind, destination: result.destination, retain };
+    msg.retain = retain;
+    if (rule.settings.outputs > 1) {
+      this.#sendOneOf(msg, mark, this.#outputs.next());
+    } else {
+      msg.mapping = mark;
+      this.#node.send(msg);
+    }
+    done();
+  }
+
+  /** Keeps `msg` untouched, so that another output does not get what this one's nodes made of it. */
+  #sendOneOf(msg: FlowMessage, mark: MappingMark, port: number): void {
+    let handedBack = false;
+    const handBack: MappingMark[typeof HAND_BACK] = (outlet) => {
+      const other = handedBack || !this.#runs ? undefined : this.#outputs.instead(port, outlet);
+      if (other === undefined) return handedBack;
+      this.#sendOneOf(msg, mark, other);
+      return (handedBack = true);
+    };
+    const copy = this.#bridge.red.util.cloneMessage(msg);
+    copy.mapping = { ...mark, [HAND_BACK]: handBack };
+    this.#node.send(Array.from({ length: port + 1 }, (_, index) => (index === port ? copy : null)));
+  }
+}

@@ -1,0 +1,43 @@
+import { PendingRequests } from '../../lib/mq/pending-requests';
+import { mqSink } from '../../lib/mq/sink';
+import { mqSource, removeMqSubscription } from '../../lib/mq/source';
+import { connectionAddresses, readConnection } from '../../lib/settings/connection';
+import type { Saved } from '../../lib/settings/fields';
+import { SERVER_NODES } from '../../lib/settings/node-types';
+import type { Bridge } from '../runtime/bridge';
+import type { RedNode } from '../runtime/red';
+import type { Server } from '../runtime/server';
+
+function createConnection(node: RedNode, saved: Saved, requests: PendingRequests): Server {
+  const { user, password, token, keyRepositoryPassword } = node.credentials ?? {};
+  const secrets = { user, password, token, keyRepositoryPassword };
+  const { settings, problems } = readConnection(saved, secrets);
+  const target = { settings, secrets };
+  return {
+    side: 'mq',
+    addresses: connectionAddresses(settings),
+    problems,
+    sandbox: settings.driver === 'sandbox',
+    source(input) {
+      if (input.kind === 'queue') return mqSource(target, { input, requests });
+      const { kind, filter, subLevel, durable, session } = input;
+      return mqSource(target, {
+        input: { kind, filter, subLevel, subscription: durable ? session : undefined },
+        requests,
+      });
+    },
+    sink: ({ settings: { rfh2, replyToQueue } }) => mqSink(target, { rfh2, replyToQueue, requests }),
+    removeSubscription: (name, signal) => removeMqSubscription(target, name, signal),
+  };
+}
+
+export function register(bridge: Bridge): void {
+  // A reply can come back through any connection, and after a deploy.
+  const requests = new PendingRequests();
+  bridge.defineServer(SERVER_NODES.mq, (node, saved) => createConnection(node, saved, requests), {
+    user: { type: 'text' },
+    password: { type: 'password' },
+    token: { type: 'password' },
+    keyRepositoryPassword: { type: 'password' },
+  });
+}

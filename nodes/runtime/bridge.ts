@@ -1,0 +1,151 @@
+import path from 'node:path';
+import { textOf } from '../../lib/delivery/fault';
+import { SubscriptionBook } from '../../lib/delivery/subscription-book';
+import { SubscriptionFile } from '../../lib/delivery/subscription-file';
+import type { FlowGraph } from '../../lib/flow/graph';
+import type { Subscription } from '../../lib/flow/intakes';
+import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
+import { fatesIn } from '../../lib/flow/subscription-fate';
+import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
+import { isError } from '../../lib/rules/problem';
+import { meet } from '../../lib/rules/transitive';
+import type { Saved } from '../../lib/settings/fields';
+import type { Member } from './member';
+import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
+import { Sandboxes } from './sandboxes';
+import type { Server } from './server';
+import { oneLine, type StatusBoard } from './status-board';
+import { Tracker } from './tracker';
+
+const STATE_FILE = 'amlen-mq-subscriptions.json';
+
+const isUsable = (server: Server | undefined): boolean =>
+  server !== undefined && !server.problems.some(isError);
+
+/** What the nodes of one Node-RED share. It takes them through each deploy together. */
+export class Bridge {
+  readonly tracker: Tracker;
+  readonly subscriptions: SubscriptionBook;
+  readonly sandboxes: Sandboxes;
+  /** By node id. */
+  readonly servers = new Map<string, Server>();
+  /** By node id. A rule's board also speaks for the source and the lanes that serve it. */
+  readonly ruleBoards = new Map<string, StatusBoard>();
+
+  readonly #members = new Set<Member>();
+  /** Each running node's properties, with environment variables filled in. */
+  readonly #properties = new Map<string, Saved>();
+  /** Servers outlive their nodes here, since a deleted node's subscriptions must still be removed. */
+  readonly #formerServers = new Map<string, Server>();
+  /** The flow that the subscriptions were last compared with. */
+  #reviewed: FlowGraph | undefined;
+  #deploys = 0;
+
+  constructor(readonly red: Red) {
+    const log = (level: keyof Red['log']) => (text: string) => red.log[level](oneLine(`[amlen-mq] ${text}`));
+    const [info, warn] = [log('info'), log('warn')];
+    const { userDir } = red.settings;
+    const file = userDir ? new SubscriptionFile(path.join(userDir, STATE_FILE), warn) : undefined;
+    this.tracker = new Tracker(red);
+    this.sandboxes = new Sandboxes();
+    this.subscriptions = new SubscriptionBook({
+      file,
+      info,
+      warn,
+      removerFor: (old) => this.#removerFor(old),
+    });
+
+    red.events.on('flows:stopping', (event) => this.#prepare(event));
+    red.events.on('flows:stopped', () => this.sandboxes.expectStart());
+    red.events.on('flows:started', (event) => {
+      this.#start(event).catch((error: unknown) =>
+        log('error')(`Cannot start the flow's rules: ${textOf(error)}`),
+      );
+    });
+  }
+
+  get plan(): Plan {
+    return this.tracker.plan;
+  }
+
+  /** Registers a node type. `create` gives a member if the node takes part in deploys. */
+  define(
+    type: string,
+    create: (node: RedNode, saved: Saved) => Member | undefined,
+    credentials?: CredentialTypes,
+  ): void {
+    const enrol = (node: RedNode, saved: Saved): void => {
+      this.red.nodes.createNode(node, saved);
+      this.#properties.set(node.id, saved);
+      const member = create(node, saved);
+      if (member) this.#members.add(member);
+      node.on('close', (done) => {
+        if (member) this.#members.delete(member);
+        for (const byNode of [this.#properties, this.servers, this.ruleBoards]) byNode.delete(node.id);
+        void Promise.resolve(member?.close()).finally(done);
+      });
+    };
+    function construct(this: RedNode, saved: Saved): void {
+      enrol(this, saved);
+    }
+    this.red.nodes.registerType(type, construct, { credentials });
+  }
+
+  defineServer(
+    type: string,
+    create: (node: RedNode, saved: Saved) => Server,
+    credentials: CredentialTypes,
+  ): void {
+    const register = (node: RedNode, saved: Saved): undefined => {
+      const server = create(node, saved);
+      this.servers.set(node.id, server);
+      if (isUsable(server)) this.#formerServers.set(server.addresses.join(), server);
+    };
+    this.define(type, register, credentials);
+  }
+
+  #removerFor({ side, addresses, name }: Subscription): ((signal: AbortSignal) => Promise<void>) | undefined {
+    const known = [...this.#formerServers.values(), ...this.servers.values()];
+    const server = known.findLast(
+      (other) => isUsable(other) && other.side === side && meet(other.addresses, addresses),
+    );
+    return server && ((signal) => server.removeSubscription(name, signal));
+  }
+
+  #prepare({ type, diff }: FlowsEvent): void {
+    this.#deploys++;
+    void this.subscriptions.rest();
+    const { graph } = this.plan;
+    let upheaval = totalUpheaval(graph);
+    if (type !== 'full' && diff) {
+      const ids = [
+        ...diff.added,
+        ...diff.changed,
+        ...diff.removed,
+        ...diff.rewired,
+        ...(type === 'flows' ? diff.linked : []),
+      ];
+      upheaval = upheavalOf(graph, ids, diff.flowChanged);
+    }
+    for (const member of this.#members) member.prepare?.(upheaval);
+  }
+
+  async #start({ config, diff }: FlowsEvent): Promise<void> {
+    const deploy = ++this.#deploys;
+    await this.sandboxes.reconcile();
+    if (deploy !== this.#deploys) return;
+
+    const running = [...this.plan.rules.values()].filter((rule) => canStart(rule) && !rule.node.disabled);
+    const incumbents = new Set(running.map(({ node }) => node.id));
+    const plan = planFlow(config.flows, { resolve: (id) => this.#properties.get(id), incumbents });
+    this.tracker.plan = plan;
+    await Promise.all([...this.#members].map(async (member) => member.apply(plan)));
+    if (deploy !== this.#deploys) return;
+
+    const before = diff && this.#reviewed;
+    this.#reviewed = plan.graph;
+    const fates = fatesIn(plan, (id) => isUsable(this.servers.get(id)));
+    this.subscriptions.review(fates, (owner) => before?.nodes.has(owner) === true);
+    for (const member of this.#members) member.start?.();
+  }
+}

@@ -1,0 +1,69 @@
+import type { Attempt } from '../../lib/delivery/attempt';
+import type { Course } from '../../lib/delivery/consignment';
+import type { Received } from '../../lib/delivery/source';
+import type { Intake } from '../../lib/flow/intakes';
+import type { Upheaval } from '../../lib/flow/upheaval';
+import { isRule, neighboursOf } from '../../lib/flow/wiring';
+import type { PayloadForm } from '../../lib/message/payload';
+import type { Bridge } from './bridge';
+import type { RedNode } from './red';
+
+/** Puts the messages of one intake into the flow. */
+export class FlowCourse implements Course {
+  readonly #bridge: Bridge;
+  readonly #node: RedNode;
+  #form: PayloadForm = 'auto';
+  /** For a rule's intake, its taps and then the rule. `send` would cost an event for every other rule's wire. */
+  #receivers: { id: string; node: RedNode | null | undefined }[] | undefined;
+  /** Every node that its messages can reach by wires. */
+  #path: string[] = [];
+  #expectsCommit = true;
+
+  constructor(bridge: Bridge, node: RedNode) {
+    this.#bridge = bridge;
+    this.#node = node;
+  }
+
+  /** Takes on the wiring of the flow that has just started. */
+  follow({ reader, rule }: Intake): void {
+    const { graph } = this.#bridge.plan;
+    const taps = neighboursOf(graph, reader.node).filter((neighbour) => !isRule(neighbour));
+    const first = (rule ? [...taps, rule.node] : [reader.node]).map(({ id }) => id);
+    this.#form = reader.settings.payloadAs;
+    this.#receivers = rule && first.map((id) => ({ id, node: this.#bridge.red.nodes.getNode(id) }));
+    this.#path = graph.downstream(first).map(({ id }) => id);
+    this.#expectsCommit = first.some((id) => graph.leadsToCommit(id));
+  }
+
+  isChangedBy(upheaval: Upheaval): boolean {
+    return this.#path.some((id) => upheaval.touches(id));
+  }
+
+  expectsCommit(): boolean {
+    return this.#expectsCommit;
+  }
+
+  send(attempt: Attempt, { message }: Received, redelivered: boolean): void {
+    const { tracker, red } = this.#bridge;
+    const msg = tracker.begin(attempt, { message, form: this.#form, shownAt: Date.now() });
+    msg.redelivered = redelivered;
+    if (!this.#receivers) {
+      attempt.passed(this.#node.id);
+      this.#node.send(msg);
+      return;
+    }
+    const last = this.#receivers.at(-1);
+    for (const receiver of this.#receivers) {
+      if (receiver.node) receiver.node.receive(receiver === last ? msg : red.util.cloneMessage(msg));
+      else tracker.checkDestination(msg, receiver.id);
+    }
+  }
+
+  end(attempt: Attempt, withdrawn: boolean): void {
+    this.#bridge.tracker.end(attempt, withdrawn);
+  }
+
+  describeNode(id: string): string {
+    return this.#bridge.tracker.describeNode(id);
+  }
+}

@@ -1,0 +1,24 @@
+import type { Outlet } from '../../lib/delivery/outputs';
+import type { FlowMessage } from '../../lib/message/flow-message';
+import { isRecord } from '../../lib/message/plain-values';
+
+/** A symbol, because Node-RED's clones keep one and no debug pane or JSON shows it. */
+export const HAND_BACK: unique symbol = Symbol('hand back');
+
+/** `msg.mapping`: what a rule decided. */
+export interface MappingMark {
+  rule: string;
+  kind: 'topic' | 'queue';
+  destination: string;
+  retain: boolean;
+  /** Only from a rule with several outputs. Sends the message out of another, if one is up. */
+  [HAND_BACK]?: (from: Outlet) => boolean;
+}
+
+export function markOf({ mapping }: FlowMessage): MappingMark | undefined {
+  if (!isRecord(mapping)) return undefined;
+  const { rule, kind, destination } = mapping;
+  const isMark =
+    typeof rule === 'string' && typeof destination === 'string' && (kind === 'topic' || kind === 'queue');
+  return isMark ? (mapping as unknown as MappingMark) : undefined;
+}

@@ -1,0 +1,77 @@
+import type { SavedNode } from '../../lib/flow/saved-flow';
+import type { FlowMessage } from '../../lib/message/flow-message';
+import type { Saved } from '../../lib/settings/fields';
+
+// The part of Node-RED's runtime API that this package uses. The published typings lack hooks and wires.
+
+export type Done = (error?: Error) => void;
+
+export interface NodeStatus {
+  fill: 'green' | 'yellow' | 'red' | 'grey';
+  shape: 'dot' | 'ring';
+  text: string;
+}
+
+export interface RedNode {
+  id: string;
+  type: string;
+  credentials?: Record<string, string | undefined>;
+  on(event: 'input', listener: (msg: FlowMessage, send: unknown, done: Done) => void): void;
+  on(event: 'close', listener: (done: () => void) => void): void;
+  send(msg: FlowMessage | (FlowMessage | null)[]): void;
+  receive(msg: FlowMessage): void;
+  status(status: NodeStatus): void;
+  log(text: string): void;
+  warn(text: string): void;
+  error(error: unknown, msg?: unknown): void;
+}
+
+export interface SendEvent {
+  msg: FlowMessage;
+  source: { id: string };
+  destination: { id: string };
+}
+
+export interface ReceiveEvent {
+  msg: FlowMessage;
+  destination: { node: RedNode };
+}
+
+export interface CompleteEvent {
+  msg: FlowMessage;
+  node: { id: string };
+  error?: unknown;
+}
+
+export interface FlowsEvent {
+  config: { flows: SavedNode[] };
+  type: 'full' | 'flows' | 'nodes';
+  /** At a start, only a deploy has one. */
+  diff?: Record<'added' | 'changed' | 'removed' | 'rewired' | 'linked' | 'flowChanged', string[]>;
+}
+
+export type CredentialTypes = Record<string, { type: 'text' | 'password' }>;
+
+export interface Red {
+  nodes: {
+    createNode(node: RedNode, saved: Saved): void;
+    getNode(id: string): RedNode | null | undefined;
+    registerType(
+      type: string,
+      construct: (this: RedNode, saved: Saved) => void,
+      options?: { credentials?: CredentialTypes },
+    ): void;
+  };
+  hooks: {
+    add(name: `${'preRoute' | 'preDeliver'}.${string}`, hook: (event: SendEvent) => void): void;
+    add(name: `${'onReceive' | 'postReceive'}.${string}`, hook: (event: ReceiveEvent) => void): void;
+    add(name: `onComplete.${string}`, hook: (event: CompleteEvent) => void): void;
+    remove(name: string): void;
+  };
+  events: {
+    on(name: `flows:${'started' | 'stopping' | 'stopped'}`, listener: (event: FlowsEvent) => void): void;
+  };
+  util: { cloneMessage(msg: FlowMessage): FlowMessage; generateId(): string };
+  log: Record<'info' | 'warn' | 'error', (text: string) => void>;
+  settings: { userDir?: string };
+}

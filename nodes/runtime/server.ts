@@ -1,0 +1,39 @@
+import type { OpenSink } from '../../lib/delivery/sink';
+import type { OpenSource } from '../../lib/delivery/source';
+import type { Input } from '../../lib/flow/intakes';
+import type { PlannedEnd } from '../../lib/flow/plan';
+import { isError, type FieldProblem } from '../../lib/rules/problem';
+import type { Side } from '../../lib/rules/rule-types';
+import { SERVER_FIELDS, SERVER_NODES } from '../../lib/settings/node-types';
+import type { OutSettings } from '../../lib/settings/out-node';
+
+/** A configured broker or queue manager. It holds no connection: each source and sink makes its own. */
+export interface Server {
+  side: Side;
+  addresses: string[];
+  problems: FieldProblem[];
+  sandbox: boolean;
+  source(input: Input): OpenSource;
+  sink(writer: PlannedEnd<OutSettings>): OpenSink;
+  removeSubscription(name: string, signal: AbortSignal): Promise<void>;
+}
+
+/** Why an in-node or out-node cannot use the server that it names. */
+export function serverProblems(
+  { side, server: id }: PlannedEnd<unknown>,
+  server: Server | undefined,
+): FieldProblem[] {
+  const problem = (message: string): FieldProblem => ({
+    severity: 'error',
+    field: SERVER_FIELDS[side],
+    message,
+  });
+  if (server?.side !== side) {
+    return id
+      ? [problem(`Its ${SERVER_NODES[side]} is missing or disabled. Enable it, or pick another.`)]
+      : [];
+  }
+  return server.problems
+    .filter(isError)
+    .map(({ message }) => problem(`In its ${SERVER_NODES[side]}: ${message}`));
+}

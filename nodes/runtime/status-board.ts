@@ -1,0 +1,141 @@
+import {
+  isSameCondition,
+  STATES,
+  type Condition,
+  type State,
+  type Tally,
+} from '../../lib/delivery/condition';
+import { Fault } from '../../lib/delivery/fault';
+import { isError, quote, type FieldProblem } from '../../lib/rules/problem';
+import type { NodeStatus, RedNode } from './red';
+
+const LOOKS: Readonly<Record<State, Pick<NodeStatus, 'fill' | 'shape'>>> = {
+  running: { fill: 'green', shape: 'dot' },
+  starting: { fill: 'yellow', shape: 'ring' },
+  disabled: { fill: 'grey', shape: 'ring' },
+  degraded: { fill: 'yellow', shape: 'dot' },
+  retrying: { fill: 'yellow', shape: 'dot' },
+  waiting: { fill: 'yellow', shape: 'ring' },
+  held: { fill: 'red', shape: 'dot' },
+  invalid: { fill: 'red', shape: 'ring' },
+};
+
+/** The states that are logged when they begin and when they end. */
+const STALLS: readonly State[] = ['degraded', 'waiting', 'held'];
+const COUNT_REFRESH_MS = 1000;
+const OWN = 'own';
+
+/** Whose condition it is. */
+export interface Subject {
+  rule?: string;
+  destination?: string;
+}
+
+/** A broker or another node may have put anything in a reason. */
+export const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
+
+export function invalidity(problems: readonly FieldProblem[]): Condition | undefined {
+  const text = problems
+    .filter(isError)
+    .map(({ message }) => message)
+    .join(' ');
+  if (!text) return undefined;
+  const [reason = '', ...cure] = text.split(/\. (?=[A-Z])/);
+  return { state: 'invalid', fault: new Fault('config', reason, cure.join('. ')) };
+}
+
+/** A node's status and log lines. It shows the worst of its parts' conditions, and speaks only of changes. */
+export class StatusBoard {
+  readonly #node: RedNode;
+  readonly #parts = new Map<string, Condition & Subject>();
+  readonly #counts: Partial<Record<Tally, number>> = {};
+  #subject: Subject = {};
+  #sandbox = false;
+  #warnings = '';
+  #shown = '';
+  #refresh: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(node: RedNode) {
+    this.#node = node;
+  }
+
+  /** Sets what the node is about, and its condition apart from its parts. Logs each problem once. */
+  describe(own: Condition, problems: readonly FieldProblem[], subject: Subject & { sandbox: boolean }): void {
+    ({ sandbox: this.#sandbox, ...this.#subject } = subject);
+    const warnings = problems
+      .filter((problem) => !isError(problem))
+      .map(({ message }) => message)
+      .join(' ');
+    if (warnings && warnings !== this.#warnings) this.#node.warn(oneLine(warnings));
+    this.#warnings = warnings;
+
+    const condition = invalidity(problems) ?? own;
+    const isNew = condition.fault?.message !== this.#parts.get(OWN)?.fault?.message;
+    if (condition.state === 'invalid' && isNew)
+      this.#node.error(oneLine(`Not started: ${condition.fault?.message ?? ''}`));
+    this.#parts.set(OWN, condition);
+    this.#show();
+  }
+
+  /** A condition that concerns several nodes is logged by one, and is `quiet` on the others. */
+  report(part: string, condition: Condition & Subject, { quiet = false } = {}): void {
+    const before = this.#parts.get(part);
+    if (this.#closed || (before && isSameCondition(before, condition))) return;
+    this.#parts.set(part, condition);
+    if (!quiet) this.#log(before, condition);
+    this.#show();
+  }
+
+  forget(part: string): void {
+    if (this.#parts.delete(part)) this.#show();
+  }
+
+  count(tally: Tally, more: number): void {
+    this.#counts[tally] = (this.#counts[tally] ?? 0) + more;
+    if (this.#closed) return;
+    this.#refresh ??= setTimeout(() => {
+      this.#refresh = undefined;
+      this.#show();
+    }, COUNT_REFRESH_MS);
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#refresh);
+  }
+
+  #log(before: Condition | undefined, now: Condition): void {
+    const { rule } = this.#subject;
+    const destination = now.destination ?? before?.destination ?? this.#subject.destination;
+    const who = `${rule === undefined ? 'Delivery' : `Rule ${quote(rule)}`}${destination ? ` to ${quote(destination)}` : ''}`;
+    if (STALLS.includes(now.state)) {
+      this.#node.warn(oneLine(`${who} is ${now.state}: ${now.fault?.message ?? ''}`));
+    } else if (before && STALLS.includes(before.state)) {
+      this.#node.log(oneLine(`${who} has recovered from: ${before.fault?.reason ?? ''}.`));
+    }
+  }
+
+  #show(): void {
+    if (this.#closed || !this.#parts.has(OWN)) return;
+    const rank = ({ state }: Condition): number => STATES.indexOf(state);
+    const worst = [...this.#parts.values()].reduce((one, other) => (rank(other) > rank(one) ? other : one));
+    const { state, fault } = worst;
+    // An outage or a full queue ends by itself; anything else needs someone to act.
+    const needsCure = fault?.kind === 'config' || fault?.kind === 'message';
+    const headline = `${state}${this.#sandbox ? ' (sandbox)' : ''}${fault ? `: ${needsCure ? fault.message : fault.reason}` : ''}`;
+    const counts = Object.entries(this.#counts).map(([tally, count]) => `${count} ${tally}`);
+    const text = oneLine([headline, ...counts].join(' · '));
+    if (text === this.#shown) return;
+    this.#shown = text;
+    const details = {
+      state,
+      rule: worst.rule ?? this.#subject.rule,
+      destination: worst.destination ?? this.#subject.destination,
+      reason: fault?.reason,
+      cure: fault?.cure,
+      counts: { ...this.#counts },
+    };
+    this.#node.status({ ...LOOKS[state], text, ...details });
+  }
+}

@@ -1,0 +1,169 @@
+const { fork } = require('node:child_process');
+const { once } = require('node:events');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { name: packageName } = require('../../package.json');
+const { freePort, until } = require('./wait');
+
+const ROOT = path.resolve(__dirname, '../..');
+const TAB = 'tab';
+const CONFIG_TYPES = new Set([
+  'amlen-broker',
+  'mq-connection',
+  'bridge-sandbox',
+  'tls-config',
+  'tab',
+  'subflow',
+]);
+
+/** Puts nodes that name no tab on one, as the editor would have. */
+function placed(nodes) {
+  const flow = nodes.map((node, index) =>
+    CONFIG_TYPES.has(node.type)
+      ? node
+      : { z: TAB, x: 150 + 200 * (index % 5), y: 60 + 60 * Math.floor(index / 5), wires: [], ...node },
+  );
+  const needsTab = flow.some(({ z }) => z === TAB) && !flow.some(({ id }) => id === TAB);
+  return needsTab ? [{ id: TAB, type: 'tab', label: 'Test' }, ...flow] : flow;
+}
+
+function makeUserDir(flow) {
+  const userDir = fs.mkdtempSync(path.join(os.tmpdir(), 'node-red-'));
+  const link = path.join(userDir, 'node_modules', packageName);
+  fs.mkdirSync(path.dirname(link), { recursive: true });
+  fs.symlinkSync(ROOT, link, 'junction');
+  const settings = {
+    uiHost: '127.0.0.1',
+    flowFile: 'flows.json',
+    credentialSecret: 'test',
+    nodesDir: path.join(__dirname, 'node-red-nodes'),
+    telemetry: { enabled: false, updateNotification: false },
+    externalModules: { palette: { allowInstall: false } },
+    editorTheme: { tours: false, palette: { catalogues: [] } },
+  };
+  fs.writeFileSync(path.join(userDir, 'settings.js'), `module.exports = ${JSON.stringify(settings)};`);
+  fs.writeFileSync(path.join(userDir, 'flows.json'), JSON.stringify(placed(flow)));
+  return userDir;
+}
+
+/** A real Node-RED in its own process, with this package installed and the nodes in `node-red-nodes`. */
+class NodeRed {
+  /** All that it has printed since the last `forget`. */
+  log = '';
+  #events = [];
+  #child;
+  #closed;
+
+  constructor(userDir, env) {
+    this.userDir = userDir;
+    this.env = env;
+  }
+
+  get pid() {
+    return this.#child.pid;
+  }
+
+  async start() {
+    this.url = `http://127.0.0.1:${await freePort()}`;
+    this.forget();
+    const args = ['--userDir', this.userDir, '--port', new URL(this.url).port];
+    const options = {
+      env: { ...process.env, ...this.env },
+      execArgv: ['--expose-gc'],
+      serialization: 'advanced',
+      silent: true,
+    };
+    this.#child = fork(require.resolve('node-red/red.js'), args, options);
+    this.#closed = once(this.#child, 'exit');
+    for (const stream of [this.#child.stdout, this.#child.stderr])
+      stream.on('data', (text) => (this.log += text));
+    this.#child.on('message', (event) => this.#events.push(event));
+    await this.until(
+      () => this.#of('started').length > 0 && this.log.includes('Server now running'),
+      'Node-RED to start',
+    );
+    return this;
+  }
+
+  /** `type` is `full`, `flows`, `nodes` or `reload`. Resolves once the flows have started. */
+  async deploy(flow, type = 'full') {
+    const starts = this.#of('started').length;
+    const response = await fetch(`${this.url}/flows`, {
+      method: 'POST',
+      headers: { 'Content-Type': 'application/json', 'Node-RED-Deployment-Type': type },
+      body: JSON.stringify(placed(flow)),
+    });
+    if (!response.ok) throw new Error(`The deploy was refused: ${await response.text()}`);
+    await this.until(() => this.#of('started').length > starts, 'the flows to start');
+  }
+
+  inject(id, ...messages) {
+    this.#child.send({ kind: 'inject', id, messages });
+  }
+
+  /** What a `probe` node has been given. */
+  messages(id) {
+    return this.#of('message', id).map(({ msg }) => msg);
+  }
+
+  statuses(id) {
+    return this.#of('status', id).map(({ status }) => status);
+  }
+
+  /** Waits until a node's latest status matches, and returns it. */
+  status(id, pattern) {
+    const matching = () => pattern.test(this.statuses(id).at(-1)?.text ?? '') && this.statuses(id).at(-1);
+    return this.until(
+      matching,
+      () => `${id} to show ${pattern}, not ${JSON.stringify(this.statuses(id).at(-1)?.text)}`,
+    );
+  }
+
+  running(...ids) {
+    return Promise.all(ids.map((id) => this.status(id, /^running/)));
+  }
+
+  lines(pattern) {
+    return this.log.split('\n').filter((line) => pattern.test(line));
+  }
+
+  /** After a garbage collection. */
+  async memory() {
+    const known = this.#of('memory').length;
+    this.#child.send({ kind: 'memory' });
+    return (await this.until(() => this.#of('memory')[known], 'a memory reading')).usage;
+  }
+
+  /** As `until`, but a failure shows the log. */
+  until(check, what = String(check)) {
+    return until(check, () => `${typeof what === 'function' ? what() : what}\n${this.log.slice(-4000)}`);
+  }
+
+  /** Clears the log, messages and statuses seen so far. */
+  forget() {
+    this.log = '';
+    this.#events = [];
+  }
+
+  /** Ends the process but keeps its user directory, for another `start`. */
+  async halt(signal = 'SIGTERM') {
+    this.#child.kill(signal);
+    await this.#closed;
+  }
+
+  async stop() {
+    await this.halt('SIGKILL');
+    fs.rmSync(this.userDir, { recursive: true, force: true });
+  }
+
+  #of(kind, id) {
+    return this.#events.filter((event) => event.kind === kind && (id === undefined || event.id === id));
+  }
+}
+
+function startNodeRed({ flow = [], env = {} } = {}) {
+  return new NodeRed(makeUserDir(flow), env).start();
+}
+
+module.exports = { startNodeRed, placed };
