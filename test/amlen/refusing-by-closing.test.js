@@ -69,6 +69,12 @@ describe('a broker that refuses a publish by closing', () => {
     assert.deepEqual([...arrived], ['first', 'last']);
   });
 
+  it('includes one whose refusal MQTT.js cannot read, as Mosquitto gives for a large payload', async () => {
+    const broker = await bench.mosquitto({ config: 'message_size_limit 1000' });
+    const batch = [outgoing('x'.repeat(2000)), outgoing('last')];
+    assert.deepEqual((await deliver(sinkOn(broker), batch)).map(kindOf), ['message', 'committed']);
+  });
+
   describe('is not confused with', () => {
     /** Misbehaves for twice the connections that a verdict takes, then mends. */
     async function survives(settings, script) {

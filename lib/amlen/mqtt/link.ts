@@ -115,7 +115,7 @@ export class Link {
       this.client.subscribe(filter, { qos, rap: true, rh: retainHandling }, (error, _granted, answer) => {
         const code = answer?.granted[0];
         if (typeof code === 'number') resolve(code);
-        else this.fail(faults.garbled(this.target, error));
+        else this.abandoned(error);
       });
     });
   }
@@ -133,7 +133,7 @@ export class Link {
       this.client.publish(topic, payload, options, (error) => {
         if (!error) resolve(undefined);
         else if ('code' in error && typeof error.code === 'number') resolve(error.code);
-        else this.fail(faults.garbled(this.target, error));
+        else this.abandoned(error);
       });
     });
   }
@@ -181,6 +181,11 @@ export class Link {
       this.closing = this.wire.hangUp(generate({ cmd: 'disconnect' }), limitMs);
     }
     return this.closing ?? Promise.resolve();
+  }
+
+  /** MQTT.js fails its requests just before it says why, so that is given the chance to come first. */
+  private abandoned(error: unknown): void {
+    queueMicrotask(() => this.fail(faults.garbled(this.target, error)));
   }
 
   private end(fault: LinkFault): void {
