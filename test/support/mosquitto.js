@@ -7,7 +7,6 @@ const path = require('node:path');
 const { findTool } = require('./tools');
 const { freePort, until } = require('./wait');
 
-const LOG_LIMIT = 64 * 1024;
 const PORT_TRIES = 5;
 
 // A test that fails before its clean-up must leave no broker behind.
@@ -44,11 +43,20 @@ function writeConfiguration(folder, port, { config = [], persistence = false, us
 }
 
 async function launch(configuration) {
-  const child = spawn(findTool('mosquitto'), ['-c', configuration], { stdio: ['ignore', 'ignore', 'pipe'] });
-  const server = { child, log: '', closed: once(child, 'close') };
+  // A file, since a full pipe would stop the broker while a test waits in a synchronous call.
+  const logFile = path.join(path.dirname(configuration), 'log');
+  const log = fs.openSync(logFile, 'w');
+  const child = spawn(findTool('mosquitto'), ['-c', configuration], { stdio: ['ignore', 'ignore', log] });
+  fs.closeSync(log);
+  const server = {
+    child,
+    closed: once(child, 'close'),
+    get log() {
+      return fs.readFileSync(logFile, 'utf8');
+    },
+  };
   running.add(child);
   child.on('close', () => running.delete(child));
-  child.stderr.on('data', (text) => (server.log = (server.log + text).slice(-LOG_LIMIT)));
   await until(
     () => / running$/m.test(server.log) || !running.has(child),
     () => `Mosquitto to start:\n${server.log}`,
@@ -92,7 +100,7 @@ async function startMosquitto(options = {}) {
     get pid() {
       return server.child.pid;
     },
-    /** The end of what it has logged since it last started. */
+    /** What it has logged since it last started. Gone after `stop`. */
     get log() {
       return server.log;
     },
