@@ -45,7 +45,8 @@ class EditorPage {
       if (node._def.category === 'config') RED.editor.editConfig('', node.type, id);
       else RED.editor.edit(node);
     }, id);
-    await this.page.locator('.amlen-mq-form [aria-invalid]').first().waitFor({ state: 'attached' });
+    // Node-RED moves the focus as its last step, which would send earlier keys astray.
+    await this.page.waitForFunction(() => $('.red-ui-tray-body :focus').length > 0);
   }
 
   done() {

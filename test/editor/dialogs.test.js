@@ -1,0 +1,314 @@
+const assert = require('node:assert/strict');
+const { startNodeRed } = require('../support/node-red');
+const { freePort, until } = require('../support/wait');
+const { EditorPage } = require('./editor-page');
+const { flowOn, HOSTILE } = require('./flow');
+
+/* global RED -- the functions given to page.evaluate run in the editor */
+
+// Loading the editor is slow, so the tests share one page, and each has its own nodes or undoes its edits.
+describe('the editor', () => {
+  let nodeRed, editor, page, flow;
+
+  const notice = () => page.locator('.amlen-mq-backlog-notice');
+  const optionsOf = (list) => list.locator('option').allTextContents();
+  const assertShows = async (severity, field, pattern) =>
+    assert.match((await editor.problems(severity, field)).join('\n'), pattern);
+
+  before(async () => {
+    flow = flowOn(await freePort());
+    nodeRed = await startNodeRed({ flow });
+    editor = await EditorPage.launch(nodeRed.url);
+    page = editor.page;
+    await editor.load();
+  });
+
+  afterEach(async () => {
+    if ((await page.locator('.amlen-mq-form').count()) > 0) await editor.cancel();
+    assert.deepEqual(editor.complaints.splice(0), []);
+  });
+
+  after(async () => {
+    await editor?.close();
+    await nodeRed?.stop();
+  });
+
+  describe('opening and saving', () => {
+    const SHOWN_DEFAULTS = {
+      broker: { host: 'localhost', keepAlive: '30', mqttVersion: 'auto' },
+      connection: { queueManager: 'QM1', channel: 'DEV.APP.SVRCONN' },
+      sandbox: { amlenPort: '18830', mqPort: '14140' },
+      amlenIn: { kind: 'rules', qos: '1' },
+      amlenOut: { kind: 'rule' },
+      mqIn: { kind: 'rules', whenDropped: 'retry' },
+      mqOut: { kind: 'rule' },
+      idle: { maxMessages: '5000', maxAttempts: '${ATTEMPTS}', retainedMessages: 'None' },
+      settle: { action: 'acknowledge' },
+    };
+
+    for (const [id, shown] of Object.entries(SHOWN_DEFAULTS)) {
+      it(`shows the defaults of the sparse node "${id}", and changes nothing`, async () => {
+        const before = await editor.saved(id);
+        assert.deepEqual(await editor.errors(id), []);
+        await editor.open(id);
+        for (const [name, value] of Object.entries(shown))
+          assert.equal(await editor.field(name).inputValue(), value);
+        assert.deepEqual(await editor.problems('problem'), []);
+        await editor.done();
+        assert.deepEqual(await editor.saved(id), before);
+        assert.equal(await editor.isDirty(), false);
+      });
+    }
+
+    it('has help and an icon for each node, and does not call the sandbox unused', async () => {
+      const types = new Set(flow.map(({ type }) => type).filter((type) => type !== 'tab'));
+      assert.equal(types.size, 9);
+      for (const type of types) {
+        assert.match(await page.locator(`script[data-help-name="${type}"]`).textContent(), /<h3>Details/);
+        const icon = await page.evaluate((type) => {
+          const definition = RED.nodes.getType(type);
+          return definition.category === 'config' ? undefined : RED.utils.getNodeIcon(definition);
+        }, type);
+        if (icon !== undefined) assert.match(icon, /amlen-mq-\w+\.svg$/);
+      }
+      assert.deepEqual(await page.evaluate(() => RED.search.search('is:unused')), []);
+    });
+
+    it('saves a password, and knows later that it is stored', async () => {
+      await editor.open('spare');
+      await editor.show('Security');
+      await editor.field('password').fill('secret');
+      await assertShows('error', 'user', /^User is empty, but a password is set/);
+      await editor.field('user').fill('app');
+      await editor.done();
+      assert.equal((await editor.saved('spare')).credentials.password, 'secret');
+      await editor.deploy();
+
+      await editor.open('spare');
+      await editor.show('Security');
+      await editor.field('token').fill('jwt');
+      await assertShows('error', 'token', /together with a user or password/);
+      await editor.field('token').fill('');
+      await editor.done();
+      assert.equal(await editor.isDirty(), false);
+    });
+  });
+
+  describe('validation', () => {
+    it('refuses a bad value as it is typed, and marks the node in the same words', async () => {
+      await editor.open('idle');
+      await editor.field('destination').fill('a/');
+      await editor.field('destination').press('#');
+      const shown = await editor.problems('error', 'destination');
+      assert.deepEqual(shown, ['Destination has the wildcard level "#". Name one topic.']);
+      assert.match(await editor.field('destination').getAttribute('class'), /input-error/);
+      await editor.done();
+      assert.deepEqual(await editor.errors('idle'), shown);
+      await editor.act('core:undo');
+    });
+
+    it('tells warnings from errors, accepts variables, and finds problems between rules', async () => {
+      await editor.open('idle');
+      await editor.field('source').fill('/APP');
+      await assertShows('warning', 'source', /its manual forbids/);
+      assert.deepEqual(await editor.problems('error'), []);
+      await editor.field('source').fill('idle');
+      await editor.field('destination').fill('${TOPIC}');
+      assert.deepEqual(await editor.problems('problem'), []);
+
+      await editor.field('name').fill('Up');
+      await assertShows('error', 'name', /"Up" is already used/);
+      await editor.field('name').fill('Idle');
+      await editor.field('outputs').selectOption('2');
+      await assertShows('error', 'wires', /^Output 2 is not wired/);
+      await editor.cancel();
+
+      await editor.open('down');
+      await editor.field('enabled').check();
+      await editor.field('source').fill('UP');
+      await editor.field('destination').fill('sensors/again');
+      await assertShows('error', 'destination', /makes a loop.*"Up"/);
+    });
+
+    it('offers only what can run, but shows another saved value with its problem', async () => {
+      await editor.open('future');
+      assert.equal(await editor.field('kind').inputValue(), 'queue');
+      await assertShows('error', 'kind', /cannot reach an Amlen queue/);
+      assert.equal(await page.locator('.amlen-mq-warning[data-field="qos"]').isVisible(), true);
+      await editor.cancel();
+
+      await editor.open('amlenIn');
+      assert.deepEqual(await optionsOf(editor.field('kind')), [
+        'The sources of the rules wired to it',
+        'A topic',
+      ]);
+      assert.equal((await optionsOf(editor.field('qos'))).length, 2);
+    });
+
+    it("offers the sandbox's address, and marks a tab that hides a problem", async () => {
+      await editor.open('spare');
+      await editor.field('driver').selectOption('sandbox');
+      assert.equal(await editor.field('connectionName').inputValue(), 'localhost(14140)');
+      await editor.field('connectionName').fill('elsewhere(1)');
+      await page.getByRole('button', { name: 'Use localhost(14140)' }).click();
+      assert.equal(await editor.field('connectionName').inputValue(), 'localhost(14140)');
+      await editor.show('TLS');
+      await editor.field('peerName').fill('CN=QM1');
+      assert.deepEqual(await page.locator('.amlen-mq-tabs [data-problem="error"]').allInnerTexts(), ['TLS']);
+    });
+  });
+
+  describe('a rule', () => {
+    it('asks from and to in words, and previews where a topic lands', async () => {
+      await editor.open('idle');
+      assert.equal(await editor.part('type-number').textContent(), 'Type 7');
+      assert.equal(await editor.part('landing').textContent(), 'Lands on MQ topic "plant/a/b".');
+      await editor.part('sample').fill('idle/pump/1');
+      assert.equal(await editor.part('landing').textContent(), 'Lands on MQ topic "plant/pump/1".');
+      await editor.part('sample').fill('idler');
+      assert.equal(await editor.part('landing').textContent(), 'This rule does not take it.');
+
+      assert.ok(!(await optionsOf(editor.part('from'))).includes('Amlen queue'));
+      await editor.part('from').selectOption('MQ topic subtree');
+      assert.deepEqual(await optionsOf(editor.part('to')), ['Amlen topic', 'Amlen topic subtree']);
+      await editor.part('to').selectOption('Amlen topic subtree');
+      assert.equal(await editor.part('type-number').textContent(), 'Type 9');
+    });
+
+    it('offers the fields that apply, and saves no value of another', async () => {
+      const visible = async () => {
+        const names = [
+          'maxMessages',
+          'retainedMessages',
+          'subLevel',
+          'outputs',
+          'whenDisabled',
+          'shareQueue',
+        ];
+        const shown = await Promise.all(names.map((name) => editor.field(name).isVisible()));
+        return names.filter((_, index) => shown[index]);
+      };
+      const before = await editor.saved('idle');
+      await editor.open('idle');
+      await editor.show('Advanced');
+      await editor.field('retainedMessages').selectOption('All');
+      await editor.part('from').selectOption('MQ queue');
+      assert.deepEqual(await visible(), ['retainedMessages', 'shareQueue']);
+      await editor.part('from').selectOption('MQ topic');
+      assert.deepEqual(await visible(), ['retainedMessages', 'subLevel', 'whenDisabled']);
+      await editor.part('from').selectOption('Amlen topic');
+      assert.deepEqual(await visible(), ['maxMessages', 'outputs', 'whenDisabled']);
+      await editor.field('outputs').selectOption('2');
+      await editor.done();
+      assert.deepEqual(await editor.saved('idle'), {
+        ...before,
+        ruleType: 1,
+        retainedMessages: 'None',
+        outputs: 2,
+        version: 1,
+        wires: [['mqOut'], []],
+      });
+      await editor.act('core:undo');
+      assert.deepEqual(await editor.saved('idle'), before);
+    });
+
+    it('starts from the palette with a version and no type', async () => {
+      const from = page.locator('.red-ui-palette-node[data-palette-type="mapping-rule"]');
+      await from.hover();
+      await page.mouse.down();
+      await page.mouse.move(600, 700, { steps: 4 });
+      await page.mouse.up();
+      const id = await page.evaluate(() => RED.view.selection().nodes[0].id);
+      await editor.open(id);
+      assert.deepEqual(await optionsOf(editor.part('to')), ['Choose…']);
+      await editor.field('name').fill('New');
+      await editor.part('from').selectOption('MQ queue');
+      await editor.field('source').fill('IN');
+      await editor.field('destination').fill('out');
+      await editor.done();
+      const { version, ruleType, enabled } = await editor.saved(id);
+      assert.deepEqual([version, ruleType, enabled, await editor.errors(id)], [1, 3, true, []]);
+      await editor.delete(id);
+    });
+  });
+
+  describe('locks and backlogs', () => {
+    it('locks an enabled, deployed rule until it is unlocked, and again after a deploy', async () => {
+      await editor.open('up');
+      assert.equal(await editor.field('destination').isDisabled(), true);
+      assert.equal(await editor.part('from').isDisabled(), true);
+      assert.equal(await editor.part('sample').isEnabled(), true);
+      await editor.unlock();
+      assert.match(await page.locator('.amlen-mq-lock').innerText(), /drains, applies and resumes/);
+      await editor.field('destination').fill('UP.2');
+      assert.deepEqual(await editor.problems('problem'), []);
+      await editor.done();
+      assert.equal((await editor.saved('up')).enabled, undefined);
+
+      await editor.open('up');
+      assert.equal(await editor.field('destination').isEnabled(), true);
+      await editor.cancel();
+      await editor.deploy();
+      await editor.open('up');
+      assert.equal(await editor.field('destination').isDisabled(), true);
+    });
+
+    it('warns in the dialog as soon as an edit would remove a backlog', async () => {
+      await editor.open('up');
+      await editor.unlock();
+      await editor.field('source').fill('other');
+      await assertShows('warning', 'source', /subscription of mapping-rule "Up" and its backlog/);
+      await editor.field('source').fill('sensors');
+      assert.deepEqual(await editor.problems('warning'), []);
+    });
+
+    it('locks the servers of that rule, and warns there too', async () => {
+      await editor.open('connection');
+      assert.equal(await editor.field('channel').isDisabled(), true);
+      await editor.cancel();
+
+      await editor.open('broker');
+      assert.match(await page.locator('.amlen-mq-lock').innerText(), /used by the enabled rule "Up"/);
+      await editor.unlock();
+      await editor.show('Advanced');
+      await editor.field('clientId').fill('other');
+      await assertShows('warning', 'clientId', /"Up" and its backlog, because the prefix/);
+    });
+
+    it('warns of a deletion on the canvas until it is undone', async () => {
+      await editor.delete('up');
+      assert.match(await notice().textContent(), /"Up" and its backlog, because the rule is deleted/);
+      await editor.act('core:undo');
+      await notice().waitFor({ state: 'detached' });
+    });
+
+    it('keeps a hostile name as text in dialogs, tooltips and notifications', async () => {
+      await editor.open('hostile');
+      await editor.field('name').fill('Tame');
+      assert.ok((await editor.problems('warning', 'name'))[0].includes(HOSTILE));
+      await editor.cancel();
+
+      await editor.delete('hostile');
+      assert.ok((await notice().textContent()).includes(HOSTILE));
+      await editor.act('core:undo');
+
+      await editor.act('core:show-config-tab');
+      await page.locator('.red-ui-palette-node-config', { hasText: HOSTILE }).locator('svg').hover();
+      assert.match(
+        await page.locator('.red-ui-popover', { hasText: 'Port is' }).textContent(),
+        /img hostile/,
+      );
+      assert.equal(await page.locator('img[hostile]').count(), 0);
+    });
+
+    it('follows a deploy that is made elsewhere', async () => {
+      await nodeRed.deploy(flow.map((node) => (node.id === 'idle' ? { ...node, enabled: true } : node)));
+      await until(async () => {
+        await editor.open('idle');
+        const locked = await editor.field('name').isDisabled();
+        await editor.cancel();
+        return locked;
+      }, 'the rule to be locked');
+    });
+  });
+});
