@@ -1,0 +1,78 @@
+import type { TypedValue } from '../../../message/message';
+
+/** The id of an XA transaction branch. */
+export interface Xid {
+  formatId: number;
+  globalId: Buffer;
+  branch: Buffer;
+}
+
+/** A value after a frame's header. */
+export type Field = TypedValue | { type: 'xid'; value: Xid };
+
+/** An entry of a property block. A number names a system property. */
+export type Property = TypedValue & { name: string | number };
+
+/** Bytes that are not what the protocol allows. Its text is a phrase, and quotes none of them. */
+export class MalformedError extends Error {
+  override readonly name = 'MalformedError';
+}
+
+/** The first byte of a value. Where a count of bytes or a small number is added to it, the lowest. */
+export const TAG = {
+  null: 0x01,
+  false: 0x02,
+  true: 0x03,
+  float32Zero: 0x04,
+  float32: 0x05,
+  float64Zero: 0x06,
+  float64: 0x07,
+  timeZero: 0x08,
+  time: 0x09,
+  int8: 0x10,
+  uint8: 0x11,
+  numericName: 0x14,
+  char: 0x1c,
+  longString: 0x28,
+  smallInt8: 0x30,
+  block: 0x48,
+  int16: 0x50,
+  uint16: 0x54,
+  longName: 0x58,
+  xid: 0x5e,
+  int32: 0x60,
+  uint32: 0x68,
+  int64: 0x70,
+  uint64: 0x80,
+  bytes: 0x90,
+  stream: 0x9e,
+  map: 0x9f,
+  shortName: 0xa0,
+  shortString: 0xc0,
+} as const;
+
+/** The most that a tag holds by itself. The lengths count the terminator. */
+export const MAX_IN_TAG = { int8: 20, name: 29, string: 60 } as const;
+/** An xid's format id and its two lengths. */
+export const XID_HEADER_BYTES = 6;
+
+export const NULL: TypedValue = { type: 'null', value: null };
+export const boolean = (value: boolean): TypedValue => ({ type: 'boolean', value });
+export const int8 = (value: number): TypedValue => ({ type: 'int8', value });
+export const int32 = (value: number): TypedValue => ({ type: 'int32', value });
+export const int64 = (value: number | bigint): TypedValue => ({ type: 'int64', value: BigInt(value) });
+export const string = (value: string): TypedValue => ({ type: 'string', value });
+export const bytes = (value: Buffer): TypedValue => ({ type: 'bytes', value });
+
+/** An integer of any width. Throws a MalformedError for anything else, or one too large to be exact. */
+export function integerOf(field: Field | undefined): number {
+  const number = field?.type.startsWith('int') ? Number(field.value) : NaN;
+  if (Number.isSafeInteger(number)) return number;
+  throw new MalformedError(`${field?.type ?? 'nothing'} in place of an integer`);
+}
+
+/** Throws a MalformedError for anything but a string. */
+export function stringOf(field: Field | undefined): string {
+  if (field?.type === 'string') return field.value;
+  throw new MalformedError(`${field?.type ?? 'nothing'} in place of a string`);
+}

@@ -1,0 +1,148 @@
+// Between a message as the native protocol carries it and the bridge's own.
+import { isUtf8 } from 'node:buffer';
+import { formatAddress } from '../../message/address';
+import { bodyOfBytes } from '../../message/body';
+import {
+  ORIGINAL_TOPIC,
+  type Address,
+  type Body,
+  type Message,
+  type NamedValue,
+  type Qos,
+} from '../../message/message';
+import {
+  BODY_TYPE,
+  decodeMap,
+  decodeProperties,
+  decodeStream,
+  encodeMap,
+  encodeProperties,
+  encodeStream,
+  FLAG,
+  stringOf,
+  SYSTEM_PROPERTY,
+  type Frame,
+  type Property,
+} from './codec';
+import { headersOf, systemPropertiesOf } from './headers';
+
+/** The parts of a frame that are its message. */
+export type NativeMessage = Pick<Frame, 'flags' | 'bodyType' | 'priority' | 'properties' | 'body'>;
+
+/** Marks a message with no body as a JMS TextMessage whose text is null, which no other protocol has. */
+export const NULL_TEXT = 'NullText';
+
+const DEFAULT_PRIORITY = 4;
+const MAX_PRIORITY = 9;
+const EMPTY = Buffer.alloc(0);
+
+function isNullText({ bodyType, body }: NativeMessage): boolean {
+  return bodyType === BODY_TYPE.nullText || (bodyType === BODY_TYPE.text && !body);
+}
+
+function isNullTextMark({ name, value }: NamedValue): boolean {
+  return name === NULL_TEXT && String(value) === 'true';
+}
+
+function bodyOf(native: NativeMessage): Body {
+  const data = native.body ?? EMPTY;
+  if (isNullText(native)) return { type: 'none' };
+  switch (native.bodyType) {
+    case BODY_TYPE.none:
+      return data.length === 0 ? { type: 'none' } : { type: 'bytes', data };
+    case BODY_TYPE.text:
+    case BODY_TYPE.mqttText:
+      return { type: isUtf8(data) ? 'text' : 'bytes', data };
+    case BODY_TYPE.bytes:
+    case BODY_TYPE.clearRetained:
+      return { type: 'bytes', data };
+    case BODY_TYPE.object:
+      return { type: 'object', data };
+    case BODY_TYPE.map:
+      return { type: 'map', entries: decodeMap(data) };
+    case BODY_TYPE.stream:
+      return { type: 'stream', values: decodeStream(data) };
+    default:
+      return bodyOfBytes(data);
+  }
+}
+
+/** What can be said of a message without reading its block or its body. */
+export function rawMessageOf({ flags, body }: NativeMessage, origin: Address): Message {
+  return {
+    body: { type: 'bytes', data: body ?? EMPTY },
+    origin,
+    persistent: (flags & FLAG.persistent) !== 0,
+    qos: Math.min(flags & FLAG.reliability, 2) as Qos,
+    retain: (flags & FLAG.retain) !== 0,
+    headers: {},
+    properties: [],
+  };
+}
+
+/** `source` is the queue, or the topic filter for a message that does not name its topic. Throws a MalformedError. */
+export function messageOf(native: NativeMessage, source: Address): Message {
+  const system = new Map<number, Property>();
+  const properties: NamedValue[] = [];
+  for (const property of decodeProperties(native.properties)) {
+    if (typeof property.name === 'number') system.set(property.name, property);
+    else properties.push(property as NamedValue);
+  }
+  if (isNullText(native)) properties.push({ name: NULL_TEXT, type: 'boolean', value: true });
+  const topic = source.kind === 'topic' ? system.get(SYSTEM_PROPERTY.topic) : undefined;
+  const message = rawMessageOf(native, topic ? { kind: 'topic', name: stringOf(topic) } : source);
+  message.body = bodyOf(native);
+  message.headers = headersOf(system, Math.min(native.priority, MAX_PRIORITY));
+  message.properties = properties;
+  return message;
+}
+
+function dataOf(body: Body): Buffer | null {
+  if (body.type === 'none') return null;
+  if (body.type === 'map') return encodeMap(body.entries);
+  return body.type === 'stream' ? encodeStream(body.values) : body.data;
+}
+
+/** The flags that say how hard to keep a message, in the forms that the server leaves as they are. */
+function durabilityOf(persistent: boolean, qos: Qos): number {
+  return persistent ? FLAG.persistent | (qos === 1 ? 1 : 2) : Math.min(qos, 1);
+}
+
+function addedProperties(message: Message, destination: Address, responseTopic: string): NamedValue[] {
+  const { origin, headers, properties } = message;
+  const added: NamedValue[] = [];
+  if (responseTopic && headers.replyTo?.kind === 'queue')
+    added.push({ name: 'JMSReplyTo', type: 'string', value: formatAddress(headers.replyTo) });
+  if (origin?.kind === 'topic' && (destination.kind !== 'topic' || destination.name !== origin.name))
+    added.push({ name: ORIGINAL_TOPIC, type: 'string', value: origin.name });
+  return added.filter(({ name }) => !properties.some((taken) => taken.name === name));
+}
+
+/** `responseTopic`, unless blank, stands in for a reply-to queue. Throws a RangeError for a value that its type cannot hold. */
+export function nativeMessageOf(
+  message: Message,
+  destination: Address,
+  responseTopic = '',
+  now = Date.now(),
+): NativeMessage {
+  const { body, headers } = message;
+  const nullText = body.type === 'none' && message.properties.some(isNullTextMark);
+  const data = dataOf(body);
+  const retain = message.retain && destination.kind === 'topic';
+  const clears = retain && !data?.length;
+
+  let flags = durabilityOf(message.persistent || retain, message.qos);
+  if (retain) flags |= FLAG.retain | FLAG.stored;
+  if (Number.isFinite(headers.expiresAt)) flags |= FLAG.expires;
+  return {
+    flags,
+    bodyType: BODY_TYPE[clears ? 'clearRetained' : nullText ? 'text' : body.type],
+    priority: Math.min(Math.max(headers.priority ?? DEFAULT_PRIORITY, 0), MAX_PRIORITY),
+    properties: encodeProperties([
+      ...systemPropertiesOf(headers, destination, responseTopic, now),
+      ...message.properties.filter((property) => !(nullText && isNullTextMark(property))),
+      ...addedProperties(message, destination, responseTopic),
+    ]),
+    body: clears ? EMPTY : data,
+  };
+}
