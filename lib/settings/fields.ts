@@ -107,6 +107,7 @@ const ABBREVIATIONS: Readonly<Record<string, string>> = {
   qos: 'QoS',
   rfh2: 'RFH2',
   tls: 'TLS',
+  xa: 'XA',
 };
 
 /** `maxMessages` as a sentence starts it: "Max messages". */

@@ -5,6 +5,7 @@ import type { Side } from '../rules/rule-types';
 export const SAVED_VERSION = 1;
 
 export const RULE_NODE = 'mapping-rule';
+export const DUPLICATE_NODE = 'duplicate';
 export const SETTLE_NODE = 'settle';
 export const SANDBOX_NODE = 'bridge-sandbox';
 export const IN_NODES = { amlen: 'amlen-in', mq: 'mq-in' } as const;

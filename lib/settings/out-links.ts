@@ -1,0 +1,106 @@
+import { error, quote, warning, type Finding } from '../rules/problem';
+import { flag, integer, type Saved } from './fields';
+
+export const OVERFLOWS = ['HoldOn', 'KeepNew', 'KeepOld'] as const;
+export type Overflow = (typeof OVERFLOWS)[number];
+
+export interface OutLink {
+  name: string;
+  capacity: number;
+  overflow: Overflow;
+  guaranteed: boolean;
+}
+
+export const MAX_OUT_LINKS = 64;
+export const MAX_CAPACITY = 1_000_000;
+
+/** QBroker's manual writes OverFlowOption, and its code reads OverflowOption. */
+export const isOverflowKey = (key: string): boolean => key.toLowerCase() === 'overflowoption';
+
+export const isSaved = (value: unknown): value is Saved =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** An outlink is a name or an object. */
+export const linkObjectOf = (entry: unknown): Saved => (isSaved(entry) ? entry : { Name: entry });
+
+export const nameOf = ({ Name }: Saved): string =>
+  typeof Name === 'string' || typeof Name === 'number' ? String(Name) : '';
+
+/** Undefined when the link names no option. */
+export function askedOverflowOf(link: Saved): unknown {
+  const asked = link.OverflowOption ?? Object.entries(link).find(([key]) => isOverflowKey(key))?.[1];
+  return asked === '' || asked === null ? undefined : asked;
+}
+
+export const overflowOf = (asked: unknown): Overflow | undefined =>
+  OVERFLOWS.find(
+    (option) => typeof asked === 'string' && option.toLowerCase() === asked.trim().toLowerCase(),
+  );
+
+function readLink(link: Saved, isPrimary: boolean, nodeCapacity: number, findings: Finding[]): OutLink {
+  const name = nameOf(link);
+  const place = `Outlink ${quote(name)}`;
+  const capacityField = integer(nodeCapacity, 1, MAX_CAPACITY);
+  const capacity = capacityField.parse(link.Capacity ?? '');
+  if (capacity === undefined)
+    findings.push(error(`${place}: Capacity is ${quote(link.Capacity)}. Use ${capacityField.expected}.`));
+
+  const asked = askedOverflowOf(link);
+  const overflow = overflowOf(asked);
+  if (asked !== undefined && !overflow) {
+    findings.push(
+      warning(
+        `${place}: OverflowOption is ${quote(asked)}, so HoldOn applies. Use KeepNew, KeepOld or HoldOn.`,
+      ),
+    );
+  }
+
+  const guaranteed = flag(false).parse(link.Guaranteed ?? '');
+  if (guaranteed === undefined)
+    findings.push(error(`${place}: Guaranteed is ${quote(link.Guaranteed)}. Use true or false.`));
+  else if (guaranteed && isPrimary)
+    findings.push(warning(`${place} is the primary, which is always guaranteed. Remove Guaranteed.`));
+  else if (guaranteed && overflow && overflow !== 'HoldOn')
+    findings.push(
+      warning(`${place} is Guaranteed, so HoldOn applies and not ${overflow}. Remove one of them.`),
+    );
+
+  return {
+    name,
+    capacity: capacity ?? nodeCapacity,
+    overflow: isPrimary || guaranteed ? 'HoldOn' : (overflow ?? 'HoldOn'),
+    guaranteed: guaranteed === true && !isPrimary,
+  };
+}
+
+/**
+ * Like QBroker, skips a link that repeats a name or has none. If `ports` gave that link an output,
+ * skipping it would move every later link to other wires, so it is an error.
+ */
+export function readOutLinks(
+  entries: readonly unknown[],
+  nodeCapacity: number,
+  ports: number,
+): { links: OutLink[]; findings: Finding[] } {
+  const links: OutLink[] = [];
+  const findings: Finding[] = [];
+  entries.slice(0, MAX_OUT_LINKS).forEach((entry, index) => {
+    const link = linkObjectOf(entry);
+    const name = nameOf(link);
+    if (name !== '' && !links.some((other) => other.name === name)) {
+      links.push(readLink(link, index === 0, nodeCapacity, findings));
+      return;
+    }
+    const fault = `Outlink ${index + 1} ${name === '' ? 'has no name' : `repeats the name ${quote(name)}`}`;
+    findings.push(
+      index === 0 || ports >= entries.length
+        ? error(`${fault}. Give it a name of its own.`)
+        : warning(`${fault}, and is skipped. Remove it, or give it a name of its own.`),
+    );
+  });
+  if (entries.length === 0) findings.push(error('There is no outlink. Add at least the primary.'));
+  if (entries.length > MAX_OUT_LINKS)
+    findings.push(error(`There are ${entries.length} outlinks. Use at most ${MAX_OUT_LINKS}.`));
+  if (links.length === 0) links.push(readLink({ Name: 'primary' }, true, nodeCapacity, findings));
+  return { links, findings };
+}
