@@ -24,9 +24,11 @@ const WHY = new Fault('message', 'the flow failed it', 'Mend the flow.');
  * @param {() => Fixture | Promise<Fixture>} setUp
  * @param {object} [traits]
  * @param {boolean} [traits.oneUnitOfWork] The source has `release`, and commits a read only as a whole.
+ * @param {boolean} [traits.cumulative] What is acknowledged behind an unacknowledged message comes again.
  * @param {boolean} [traits.marksRedelivery] False for a server that does not say what it sent before.
  */
-function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery = true } = {}) {
+function describeContract(name, setUp, traits = {}) {
+  const { oneUnitOfWork = false, cumulative = false, marksRedelivery = true } = traits;
   describe(`the adapter contract: ${name}`, () => {
     let fixture, adapters, source, sink;
 
@@ -182,7 +184,7 @@ function describeContract(name, setUp, { oneUnitOfWork = false, marksRedelivery 
         const held = await hold(source, 5);
         [4, 0, 2, 2, 0].forEach((index) => source.acknowledge(held[index]));
         const again = textsOf(await remainingOnReopening());
-        const owed = [texts[1], texts[3]];
+        const owed = cumulative ? texts.slice(1) : [texts[1], texts[3]];
         assert.deepEqual(oneUnitOfWork ? again.filter((text) => owed.includes(text)) : again, owed);
       });
 

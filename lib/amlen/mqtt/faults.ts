@@ -1,4 +1,5 @@
 import { Fault, textOf, type FaultKind } from '../../delivery/fault';
+import { addressOf, tlsCure } from '../socket';
 import type { BrokerTarget } from '../target';
 
 /** How a connection came to an end. */
@@ -89,10 +90,6 @@ function meaningOf(code: number): Meaning {
   return [`${name} (0x${code.toString(16).toUpperCase().padStart(2, '0')})`, kind, cure];
 }
 
-function addressOf({ settings: { host, port } }: BrokerTarget): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
-}
-
 export function connectRefused(target: BrokerTarget, code: number): LinkFault {
   const [name, kind, cure] = meaningOf(code);
   return new LinkFault(kind, `${addressOf(target)} refused the connection: ${name}`, cure, 'refused', code);
@@ -145,19 +142,6 @@ export function unusableTls(error: unknown): LinkFault {
     `the TLS configuration cannot be used (${textOf(error)})`,
     'Check that the certificate and key are PEM and belong together, and the passphrase.',
   );
-}
-
-/** The cure for an error of TLS, or undefined for an error of the network. */
-function tlsCure(code: string): string | undefined {
-  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
-    return 'Use a host name that is in the certificate of the broker, or set the server name in the TLS configuration.';
-  if (/^ERR_SSL_.*ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code))
-    return 'Give the TLS configuration a client certificate and key that the broker trusts.';
-  if (/CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$/.test(code))
-    return 'Give the TLS configuration the CA that signed the certificate of the broker, and check its dates.';
-  if (/^ERR_(SSL|TLS)_|^EPROTO$/.test(code))
-    return 'Check that this port speaks TLS, and whether it needs a client certificate.';
-  return undefined;
 }
 
 /** Why the socket closed, given how far the connection had come. */

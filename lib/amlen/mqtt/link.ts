@@ -1,11 +1,11 @@
 import { MqttClient, type IClientOptions } from 'mqtt';
 import { generate, type IConnackPacket, type IPublishPacket, type Packet } from 'mqtt-packet';
 import type { BrokerTarget } from '../target';
+import { Watchdog } from '../watchdog';
 import * as faults from './faults';
 import { LinkFault } from './faults';
 import { arrivalOf, limitsOf, publishOptionsOf, type Arrival } from './packets';
 import type { BrokerLimits, Publication, Version } from './publication';
-import { Watchdog } from './watchdog';
 import { Wire } from './wire';
 
 export const RECEIVE_MAXIMUM = 1000;

@@ -1,46 +1,14 @@
-import net from 'node:net';
+import type net from 'node:net';
 import { Duplex } from 'node:stream';
-import tls from 'node:tls';
+import { connect, piecesOf, PROGRESS_BYTES } from '../socket';
 import type { BrokerTarget } from '../target';
 import { FrameReader, isOnlyPingResponses, isPublish } from './frames';
-
-/** A socket reports only whole writes, so a large one goes in pieces to show that it is moving. */
-const PIECE_BYTES = 64 * 1024;
-/** The system takes less than this whether or not anyone is listening. */
-const PROGRESS_BYTES = 16 * 1024;
 
 export interface WireEvents {
   /** The broker sent something, or took part of a large write. */
   onActivity(onlyPingResponses: boolean): void;
   onGarbled(error: unknown): void;
   onClosed(error: Error | undefined): void;
-}
-
-/** Throws if the TLS options cannot be used. */
-function connect({ settings: { host, port }, tls: options }: BrokerTarget): net.Socket {
-  if (!options) return net.connect({ host, port });
-  const servername = options.servername || (net.isIP(host) ? undefined : host);
-  return tls.connect({ ...options, servername, host, port });
-}
-
-/** Joins small chunks and cuts large ones, which are not copied. */
-function* piecesOf(chunks: Buffer[]): Generator<Buffer> {
-  let small: Buffer[] = [];
-  let size = 0;
-  for (const chunk of chunks) {
-    if (size > 0 && size + chunk.length > PIECE_BYTES) {
-      yield Buffer.concat(small, size);
-      small = [];
-      size = 0;
-    }
-    if (chunk.length < PIECE_BYTES) {
-      small.push(chunk);
-      size += chunk.length;
-    } else {
-      for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield chunk.subarray(at, at + PIECE_BYTES);
-    }
-  }
-  if (size > 0) yield Buffer.concat(small, size);
 }
 
 /**

@@ -99,7 +99,8 @@ export function messageOf(native: NativeMessage, source: Address): Message {
 
 function dataOf(body: Body): Buffer | null {
   if (body.type === 'none') return null;
-  if (body.type === 'map') return encodeMap(body.entries);
+  // Java also reads a numeric key as text, and as a number it would break the JSON that MQTT subscribers get.
+  if (body.type === 'map') return encodeMap(body.entries, String);
   return body.type === 'stream' ? encodeStream(body.values) : body.data;
 }
 

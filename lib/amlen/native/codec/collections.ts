@@ -48,9 +48,9 @@ export function mapKeyOf(name: string): string | number {
   return /^(0|[1-9]\d*)$/.test(name) && Number(name) <= MAX_NUMERIC_NAME ? Number(name) : name;
 }
 
-export function encodeMap(entries: readonly NamedValue[]): Buffer {
+export function encodeMap(entries: readonly NamedValue[], keyOf = mapKeyOf): Buffer {
   const encoder = new Encoder().byte(TAG.map);
-  for (const entry of entries) encoder.name(mapKeyOf(entry.name)).value(entry);
+  for (const entry of entries) encoder.name(keyOf(entry.name)).value(entry);
   return encoder.finish();
 }
 

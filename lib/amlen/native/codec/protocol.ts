@@ -92,7 +92,6 @@ export const SHARING = {
   withinClient: 'True',
   withinClientNonDurable: 'NonDurable',
   global: 'GlobalShared',
-  globalNonDurable: 'GlobalNonDurable',
 } as const;
 
 export const MAX_TOPIC_LEVELS = 32;

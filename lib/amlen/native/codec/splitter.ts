@@ -29,6 +29,11 @@ export class FrameSplitter {
   /** `limit` may be changed between frames. */
   constructor(public limit = MAX_FRAME_BYTES) {}
 
+  /** How much has come of a frame that is not yet whole. */
+  get filledBytes(): number {
+    return this.filled;
+  }
+
   /** The frames that `chunk` completes, without their lengths. After a MalformedError the stream is useless. */
   *split(chunk: Buffer): Generator<Buffer> {
     const data = this.rest ? Buffer.concat([this.rest, chunk]) : chunk;

@@ -1,0 +1,103 @@
+import { Fault, textOf, type FaultKind } from '../../delivery/fault';
+import type { Address } from '../../message/message';
+import { printable } from '../mqtt/topic';
+import { addressOf, tlsCure } from '../socket';
+import type { BrokerTarget } from '../target';
+import { explain, generalCode, OversizedError, RC } from './codec';
+
+const QUOTED_LENGTH = 100;
+const CHECK_PORT = 'Check that this is an Amlen endpoint that allows JMS, and whether it needs TLS.';
+
+/** A request that the broker answered with a return code other than 0. */
+export class Refusal extends Fault {
+  constructor(
+    kind: FaultKind,
+    what: string,
+    readonly code: number,
+  ) {
+    const [meaning, hint] = explain(code);
+    super(kind, `the broker refused ${what}: ${meaning}`, hint);
+  }
+}
+
+/** The codes that someone must act on. Any other may pass by itself. */
+const NEEDS_A_CHANGE: ReadonlySet<number> = new Set([
+  RC.clientIdMissing,
+  RC.destinationNotValid,
+  RC.destinationMissing,
+  RC.clientIdHeldByMqtt,
+  RC.notAuthorised,
+  RC.notAuthenticated,
+  RC.sharedWithOtherFilter,
+  RC.badSelector,
+  RC.systemTopic,
+  RC.otherSharingMode,
+]);
+
+function kindOf(code: number): FaultKind {
+  // The broker closes the socket after this one.
+  if (code === RC.notValidNow) return 'connection';
+  return NEEDS_A_CHANGE.has(generalCode(code)) ? 'config' : 'busy';
+}
+
+export function describe({ kind, name }: Address): string {
+  return `the ${kind} "${printable(name, QUOTED_LENGTH)}"`;
+}
+
+/** `what` completes "the broker refused". */
+export function refused(what: string, code: number): Refusal {
+  return new Refusal(kindOf(code), what, code);
+}
+
+/** A destination that is unknown or forbidden is the fault of whoever chose it. */
+export function sendRefused(destination: Address, code: number, chosenByMessage: boolean): Refusal {
+  const kind = kindOf(code);
+  const blamesMessage = code === RC.tooLarge || (kind === 'config' && chosenByMessage);
+  return new Refusal(blamesMessage ? 'message' : kind, `a message for ${describe(destination)}`, code);
+}
+
+export function unreadable(error: unknown): Fault {
+  return new Fault('message', `it cannot be read, for it holds ${textOf(error)}`, 'Correct its sender.');
+}
+
+export function closedByUs(): Fault {
+  return new Fault('connection', 'the bridge closed the connection', 'Nothing needs to be done.');
+}
+
+export function silent(target: BrokerTarget): Fault {
+  return new Fault(
+    'connection',
+    `${addressOf(target)} did not answer for ${target.settings.keepAlive} s`,
+    'Check that the broker is running and can be reached, or raise the keep-alive.',
+  );
+}
+
+export function garbled(target: BrokerTarget, error: unknown, greeted: boolean): Fault {
+  const reason = `${addressOf(target)} sent ${textOf(error)}`;
+  if (!greeted) return new Fault('connection', `${reason}, which is not Amlen's native protocol`, CHECK_PORT);
+  const cure =
+    error instanceof OversizedError
+      ? 'Take that message away with another client, and keep MaxMessageSize on the endpoints to 100 MiB.'
+      : 'The bridge reconnects by itself; report this if it recurs.';
+  return new Fault('connection', reason, cure);
+}
+
+/** Why the socket closed, given how far the connection had come. */
+export function socketClosed(
+  target: BrokerTarget,
+  stage: 'dialling' | 'greeting' | 'connected',
+  error: NodeJS.ErrnoException | undefined,
+): Fault {
+  const address = addressOf(target);
+  const code = error?.code ?? 'closed';
+  if (stage === 'connected') {
+    const cure = 'The bridge reconnects by itself; if this recurs, see the log of the broker.';
+    return new Fault('connection', `${address} closed the connection`, cure);
+  }
+  const cureOfTls = target.tls && tlsCure(code);
+  if (cureOfTls) return new Fault('config', `TLS with ${address} failed (${code})`, cureOfTls);
+  if (stage === 'greeting')
+    return new Fault('connection', `${address} closed the connection before answering`, CHECK_PORT);
+  const cure = `Check the host and port, and that the broker is running${target.tls ? ' and speaks TLS there' : ''}.`;
+  return new Fault('connection', `cannot reach ${address} (${code})`, cure);
+}

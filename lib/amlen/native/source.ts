@@ -1,0 +1,223 @@
+import { Doorbell } from '../../delivery/doorbell';
+import type { Fault } from '../../delivery/fault';
+import type { Amount, OpenSource, Received, Source, SourceContext } from '../../delivery/source';
+import type { Address } from '../../message/message';
+import type { BrokerTarget } from '../target';
+import { Acknowledgements, type Ticket } from './acknowledgements';
+import { FLAG, RC, type Frame } from './codec';
+import { messageOf, rawMessageOf } from './convert';
+import { DeadLetters } from './dead-letters';
+import { closedByUs, Refusal, refused, unreadable } from './faults';
+import { BURST, Inbox } from './inbox';
+import * as requests from './requests';
+import { RetainedOnce } from './retained';
+import { openSession, type Session } from './session';
+import {
+  addressOfInput,
+  checkInput,
+  clientIdFor,
+  consume,
+  PRIVATE_SUBSCRIPTION,
+  type NativeSourceOptions,
+} from './subscription';
+
+export type { NativeSourceOptions };
+
+interface Entry {
+  frame: Frame;
+  size: number;
+  ticket: Ticket;
+}
+
+/**
+ * It has no `release`. Giving a message back gives back all that came after it, so those already
+ * committed would be repeated on every try, and those of QoS 0 lost.
+ */
+class NativeSource implements Source {
+  resumed = false;
+
+  private readonly inbox = new Inbox<Entry>();
+  private readonly acknowledgements = new Acknowledgements();
+  private readonly unacknowledged = new WeakMap<Received, Entry>();
+  private readonly changed = new Doorbell();
+  /** The consumer's id, while the broker waits to be asked for more. */
+  private pausedConsumer: number | undefined;
+  private held = false;
+  private flushPending = false;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly address: Address,
+    private readonly deadLetters: DeadLetters,
+    private readonly retained: RetainedOnce | undefined,
+  ) {}
+
+  async start(options: NativeSourceOptions, context: SourceContext): Promise<this> {
+    const { link } = this.session;
+    this.retained?.begin(context.established);
+    // Deliveries can come in the same chunk as the reply.
+    link.onDelivery = (frame, size) => this.receive(frame, size);
+    this.resumed = await consume(this.session, options, BURST);
+    if (link.fault) throw link.fault;
+    link.onLost = (fault) => {
+      this.letGo();
+      context.onLost(fault);
+    };
+    link.hold(this.held);
+    return this;
+  }
+
+  /** Rejects with the Fault once the connection is lost. */
+  async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
+    if (this.inbox.isEmpty && !signal.aborted && !this.ending) {
+      const wake = (): void => this.changed.ring();
+      signal.addEventListener('abort', wake);
+      await this.changed.wait();
+      signal.removeEventListener('abort', wake);
+    }
+    if (signal.aborted || this.closing) return [];
+    if (this.ending) throw this.ending;
+    const batch = this.inbox.take(room).map((entry) => this.handOut(entry));
+    this.regulate();
+    return batch;
+  }
+
+  acknowledge(received: Received): void {
+    const entry = this.unacknowledged.get(received);
+    if (!entry || this.ending) return;
+    this.unacknowledged.delete(received);
+    this.retained?.onAcknowledged(entry.frame.flags);
+    this.complete(entry.ticket);
+  }
+
+  async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
+    const entry = this.unacknowledged.get(received);
+    // It could not be acknowledged afterwards, and would be moved twice.
+    if (this.ending) throw this.ending;
+    if (!entry) return;
+    const origin = received.message.origin ?? this.address;
+    await this.deadLetters.move(
+      { original: entry.frame, origin, isReadable: !received.unreadable },
+      target,
+      why,
+    );
+    this.acknowledge(received);
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.disconnect());
+  }
+
+  /** Why nothing more can be read or acknowledged. */
+  private get ending(): Fault | undefined {
+    return this.session.link.fault ?? (this.closing && closedByUs());
+  }
+
+  private async disconnect(): Promise<void> {
+    this.flush();
+    this.letGo();
+    await Promise.all([this.session.link.close(), this.deadLetters.close()]);
+  }
+
+  /** The connection is over, and what is unacknowledged goes back to the broker. */
+  private letGo(): void {
+    this.inbox.clear();
+    this.changed.ring();
+  }
+
+  private receive(frame: Frame, size: number): void {
+    const ticket = this.acknowledgements.issue(frame.item, frame.id);
+    if (frame.flags & FLAG.paused) this.pausedConsumer = frame.item;
+    if (this.retained?.admits(frame.flags) ?? true) {
+      this.inbox.add({ frame, size, ticket });
+      this.changed.ring();
+    } else {
+      this.complete(ticket);
+    }
+    this.regulate();
+  }
+
+  private handOut(entry: Entry): Received {
+    const { frame, size } = entry;
+    const received = { ...this.decode(frame), size, redelivered: frame.deliveries > 0 };
+    this.unacknowledged.set(received, entry);
+    return received;
+  }
+
+  private decode(frame: Frame): Pick<Received, 'message' | 'unreadable'> {
+    try {
+      return { message: messageOf(frame, this.address) };
+    } catch (error) {
+      return { message: rawMessageOf(frame, this.address), unreadable: unreadable(error) };
+    }
+  }
+
+  /** Acknowledgements made in one turn go as one. */
+  private complete(ticket: Ticket): void {
+    ticket.done = true;
+    if (this.flushPending) return;
+    this.flushPending = true;
+    process.nextTick(() => this.flush());
+  }
+
+  private flush(): void {
+    const { link, id } = this.session;
+    this.flushPending = false;
+    const upTo = this.acknowledgements.takeReady();
+    if (!upTo) return;
+    link.request(requests.acknowledge(id, upTo)).then(
+      ({ code }) => code === RC.ok || link.fail(new Refusal('connection', 'an acknowledgement', code)),
+      // The link has reported its own end.
+      () => undefined,
+    );
+  }
+
+  private regulate(): void {
+    const { link } = this.session;
+    if (this.pausedConsumer !== undefined && this.inbox.wantsMore) {
+      link.tell(requests.resumeConsumer(this.pausedConsumer));
+      this.pausedConsumer = undefined;
+    }
+    if (this.held === this.inbox.isFull) return;
+    this.held = this.inbox.isFull;
+    link.hold(this.held);
+  }
+}
+
+/** Reads a queue or a topic filter. Reopen with the same function: it remembers whether retained messages are owed. */
+export function nativeSource(target: BrokerTarget, options: NativeSourceOptions): OpenSource {
+  const { input } = options;
+  const address = addressOfInput(input);
+  const retained = input.kind === 'topic' && !input.durable ? new RetainedOnce() : undefined;
+  return async (context) => {
+    checkInput(options);
+    const login = {
+      clientId: clientIdFor(options),
+      mode: 'clientAcknowledge',
+      signal: context.signal,
+    } as const;
+    return openSession(target, login, (session) => {
+      const deadLetters = new DeadLetters(target, options.clientId, address);
+      return new NativeSource(session, address, deadLetters, retained).start(options, context);
+    });
+  };
+}
+
+/** Removes the private durable subscription of a client id, with its backlog, if there is one. Rejects with a Fault. */
+export async function removeNativeSubscription(
+  target: BrokerTarget,
+  clientId: string,
+  signal: AbortSignal,
+): Promise<void> {
+  try {
+    await openSession(target, { clientId, mode: 'clientAcknowledge', signal }, async ({ link, id }) => {
+      const { code } = await link.request(requests.unsubscribe(id, PRIVATE_SUBSCRIPTION));
+      if (code !== RC.ok && code !== RC.notFound) throw refused('to remove the subscription', code);
+      await link.close();
+    });
+  } catch (error) {
+    // A client id belongs to one protocol at a time, so this one has no native subscription.
+    if (!(error instanceof Refusal && error.code === RC.clientIdHeldByMqtt)) throw error;
+  }
+}
