@@ -3,6 +3,8 @@ export interface Option {
   /** What the value is called in the help. */
   value: string;
   help: string;
+  /** It may be given many times, and its values come in `lists`. */
+  repeatable?: boolean;
 }
 
 export interface Command {
@@ -12,7 +14,11 @@ export interface Command {
   operands: string[];
   options: Record<string, Option>;
   /** Resolves to the exit code. A Fault that it throws is printed with its cure. */
-  run(options: Partial<Record<string, string>>, operands: string[]): Promise<number>;
+  run(
+    options: Partial<Record<string, string>>,
+    operands: string[],
+    lists: Partial<Record<string, string[]>>,
+  ): Promise<number>;
 }
 
 /** The command line itself is wrong. The message is a sentence. */

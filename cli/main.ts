@@ -27,8 +27,8 @@ async function main([name = '', ...args]: string[]): Promise<number> {
   }
   try {
     if (!command) throw new UsageError(name ? `There is no command ${quote(name)}.` : 'Give a command.');
-    const { options, operands } = readArguments(command, args);
-    return await command.run(options, operands);
+    const { options, operands, lists } = readArguments(command, args);
+    return await command.run(options, operands, lists);
   } catch (error) {
     if (error instanceof UsageError) {
       console.error(`amlen-mq: ${error.message}\n\n${help}`);

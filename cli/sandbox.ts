@@ -1,40 +1,50 @@
 import { readFile } from 'node:fs/promises';
 import { Fault, textOf } from '../lib/delivery/fault';
+import { checkObjectName } from '../lib/rules/names';
 import { quote } from '../lib/rules/problem';
 import { integer } from '../lib/settings/fields';
+import { STOCK_MAX_MESSAGES } from '../sandbox/amlen/topics';
 import { LOOPBACK } from '../sandbox/listen';
 import { decodeMqsc } from '../sandbox/mq/mqsc/syntax';
 import { startSandbox } from '../sandbox/sandbox';
 import { UsageError, type Command } from './command';
 
 const DEFAULT_PORTS = { 'amlen-port': 18830, 'mq-port': 14140 };
+const MAX_MESSAGES = integer(STOCK_MAX_MESSAGES, 1, 20_000_000);
 
 export const sandbox: Command = {
-  summary: 'Run an MQTT broker and an imitation queue manager on loopback, for trying flows',
+  summary: 'Run imitations of Amlen and a queue manager on loopback, for trying flows',
   operands: [],
   options: {
     'amlen-port': {
       value: 'PORT',
-      help: `For MQTT. Default ${DEFAULT_PORTS['amlen-port']}; 0 picks a free port`,
+      help: `For MQTT and the native protocol. Default ${DEFAULT_PORTS['amlen-port']}; 0 picks a free port`,
     },
     'mq-port': {
       value: 'PORT',
       help: `For the sandbox driver. Default ${DEFAULT_PORTS['mq-port']}; 0 picks a free port`,
     },
+    'amlen-queue': {
+      value: 'NAME[:MAX]',
+      help: `An Amlen queue besides DemoQueue, for MAX messages (default ${STOCK_MAX_MESSAGES}). Repeatable`,
+      repeatable: true,
+    },
     mqsc: { value: 'FILE', help: 'MQSC commands to run first, such as DEFINE QLOCAL(ORDERS)' },
   },
-  async run(options) {
+  async run(options, _operands, lists) {
     const running = await startSandbox({
       amlenPort: readPort('amlen-port', options),
       mqPort: readPort('mq-port', options),
+      amlenQueues: Object.fromEntries((lists['amlen-queue'] ?? []).map(readQueue)),
       mqsc: options.mqsc && (await readMqsc(options.mqsc)),
     });
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
-    const { amlenPort, mqPort, queueManager } = running;
+    const { amlenPort, mqPort, amlen, queueManager } = running;
     console.log(
       `sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${queueManager.name} at ${LOOPBACK}(${mqPort})`,
     );
-    console.log(`Queues: ${[...queueManager.queues.keys()].join(', ')}`);
+    console.log(`Amlen queues: ${[...amlen.queues.keys()].join(', ')}`);
+    console.log(`MQ queues: ${[...queueManager.queues.keys()].join(', ')}`);
     console.log('Nothing is kept on disk. Ctrl-C stops it.');
     await stopped;
     await running.close();
@@ -48,6 +58,19 @@ function readPort(option: keyof typeof DEFAULT_PORTS, options: Partial<Record<st
   if (port === undefined)
     throw new UsageError(`--${option} is ${quote(options[option])}. Use ${field.expected}.`);
   return port;
+}
+
+/** The limit follows the last colon, so a name with a colon needs one. */
+function readQueue(text: string): [name: string, maxMessages: number] {
+  const [, name = text, limit = MAX_MESSAGES.default] = /^(.*):(.*)$/s.exec(text) ?? [];
+  const flaw = checkObjectName(name);
+  if (flaw) throw new UsageError(`The name in --amlen-queue ${quote(text)} ${flaw.message}`);
+  const maxMessages = MAX_MESSAGES.parse(limit);
+  if (maxMessages === undefined)
+    throw new UsageError(
+      `The limit in --amlen-queue ${quote(text)} is not valid. Use ${MAX_MESSAGES.expected}.`,
+    );
+  return [name, maxMessages];
 }
 
 async function readMqsc(file: string): Promise<string> {

@@ -6,6 +6,7 @@ export const LOOPBACK = '127.0.0.1';
 
 export interface Listener {
   port: number;
+  dropConnections(): void;
   /** Also drops every connection. */
   close(): Promise<void>;
 }
@@ -39,10 +40,12 @@ export async function listen(
           'Choose another port, above 1023.',
         );
   }
+  const dropConnections = (): void => sockets.forEach((socket) => socket.destroy());
   return {
+    dropConnections,
     port: (server.address() as AddressInfo).port,
     async close() {
-      for (const socket of sockets) socket.destroy();
+      dropConnections();
       await new Promise((resolve) => server.close(resolve));
     },
   };

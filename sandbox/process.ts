@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { Fault } from '../lib/delivery/fault';
 import { childEnvironment } from '../lib/mq/process/environment';
-import type { StartReport } from './process-main';
+import type { ProcessOptions, StartReport } from './process-main';
 import type { SandboxPorts } from './sandbox';
 
 export interface SandboxProcess extends SandboxPorts {
@@ -14,13 +14,21 @@ export interface SandboxProcess extends SandboxPorts {
 const START_LIMIT_MS = 60_000;
 
 /** Runs the sandbox in a process that ends with this one. Rejects with a `config` Fault if a port is taken. */
-export async function startSandboxProcess({ amlenPort, mqPort }: SandboxPorts): Promise<SandboxProcess> {
-  const child = fork(require.resolve('./process-main'), [String(amlenPort), String(mqPort)], {
-    execArgv: [],
-    env: childEnvironment(process.env),
-    // Standard input is the lifeline.
-    stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
-  });
+export async function startSandboxProcess({
+  amlenPort,
+  mqPort,
+  amlenQueues,
+}: ProcessOptions): Promise<SandboxProcess> {
+  const child = fork(
+    require.resolve('./process-main'),
+    [JSON.stringify({ amlenPort, mqPort, amlenQueues })],
+    {
+      execArgv: [],
+      env: childEnvironment(process.env),
+      // Standard input is the lifeline.
+      stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
+    },
+  );
   const exited = new Promise<void>((resolve) => {
     child.on('exit', () => resolve()).on('error', () => resolve());
   });

@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const net = require('node:net');
 const { generate, parser } = require('mqtt-packet');
-const { WINDOW } = require('../../dist/sandbox/amlen/outbox');
+const { WINDOW } = require('../../dist/sandbox/amlen/mqtt/outbox');
 const { startSandbox } = require('../../dist/sandbox/sandbox');
 const { until } = require('../support/wait');
 
@@ -64,6 +64,7 @@ describe("The sandbox's MQTT broker", () => {
 
   it('delivers, in order, a backlog larger than there are packet ids, across a dropped connection', async () => {
     const [total, batch] = [70000, 10000];
+    sandbox.amlen.topics.policy.maxMessages = total;
     const first = await connect('reader');
     await first.subscribe('t');
     const writer = await connect('writer', { clean: true });
@@ -119,7 +120,7 @@ describe("The sandbox's MQTT broker", () => {
     assert.deepEqual([again.sessionPresent, payloads(await again.have('publish', 1))], [false, ['new']]);
   });
 
-  it('sends a retained message first, and one copy for subscriptions that overlap', async () => {
+  it('sends a retained message first, and one copy for each subscription that matches', async () => {
     const writer = await connect('writer', { clean: true });
     await writer.publish(['retained'], { retain: true });
     const reader = await connect('reader');
@@ -128,11 +129,11 @@ describe("The sandbox's MQTT broker", () => {
     await reader.subscribe('#', 2);
     await reader.have('publish', 2);
     await writer.publish(['a', 'b']);
-    const all = await reader.have('publish', 4);
-    assert.deepEqual(payloads(all), ['retained', 'retained', 'a', 'b']);
+    const all = await reader.have('publish', 6);
+    assert.deepEqual(payloads(all), ['retained', 'retained', 'a', 'a', 'b', 'b']);
     assert.deepEqual(
       all.map(({ retain }) => retain),
-      [true, true, false, false],
+      [true, true, false, false, false, false],
     );
   });
 

@@ -43,8 +43,21 @@
  *               connections that have it open.
  *   clearFaults()
  *   dropConnections()            Every MQ connection, now.
- *   freeze(), thaw()             SIGSTOP and SIGCONT, for the MQTT side too. Other methods wait for the thaw.
+ *   freeze(), thaw()             SIGSTOP and SIGCONT, for the Amlen side too. Other methods wait for the thaw.
  *   stop()
+ *
+ * The Amlen side speaks MQTT 3.1.1 and the native protocol on `amlenPort`, and always has DemoQueue.
+ *
+ *   startSandbox({ amlenQueues: { Orders: 100 }, amlenLogins: { app: 'secret' } })
+ *                                Queues with their limits. With logins, both protocols need one.
+ *   amlenDepth(queue)            Counts uncommitted and unacknowledged messages too.
+ *   defineAmlenQueue(name, max)  5,000 by default. A queue that exists keeps its messages and takes the limit.
+ *   amlenSubscriptions()         [{ protocol, clientId, name, filter, durable, depth }]: all native ones, and
+ *                                those of durable MQTT sessions. Only durable or shared native ones have a
+ *                                `name`. Those that clients share have the client id `__Shared`.
+ *   limitAmlenSubscriptions(n)   For all of them, at once. It starts at 5,000, as in Amlen. A full one refuses
+ *                                the publisher: natively with rc 14, over MQTT by closing its connection.
+ *   dropAmlenConnections()       Every MQTT and native connection, now.
  */
 const { fork } = require('node:child_process');
 const { standInEnv } = require('../stand-in/build');
@@ -62,9 +75,14 @@ const PLAIN_COMMANDS = [
   'restrict',
   'clearFaults',
   'dropConnections',
+  'amlenDepth',
+  'defineAmlenQueue',
+  'amlenSubscriptions',
+  'limitAmlenSubscriptions',
+  'dropAmlenConnections',
 ];
 
-async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0 } = {}) {
+async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amlenQueues, amlenLogins } = {}) {
   const child = fork(require.resolve('./sandbox-host'), {
     serialization: 'advanced',
     execArgv: [],
@@ -94,10 +112,12 @@ async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0 } = {}) {
   });
   const stop = () => (kill(), exited);
 
-  const ports = await ask('start', { mqsc, mqPort, amlenPort }).catch(async (error) => {
-    await stop();
-    throw error;
-  });
+  const ports = await ask('start', { mqsc, mqPort, amlenPort, amlenQueues, amlenLogins }).catch(
+    async (error) => {
+      await stop();
+      throw error;
+    },
+  );
   return {
     ...ports,
     pid: child.pid,

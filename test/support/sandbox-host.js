@@ -24,6 +24,7 @@ const CONTEXT_FIELDS = [
 const faults = new Faults();
 const collectors = [];
 let manager;
+let sandbox;
 
 /** Skips the authority checks and the limit on a unit of work, which are there for the code under test. */
 function putAll(messages, defaults, put) {
@@ -71,12 +72,12 @@ function withoutTopicHeader({ md, data }) {
 const commands = {
   async start(options) {
     await liveAsLongAsParent();
-    const { queueManager, mqPort, amlenPort } = await startSandbox({
+    sandbox = await startSandbox({
       ...options,
       intercept: faults.intercept,
     });
-    manager = queueManager;
-    return { mqPort, amlenPort };
+    manager = sandbox.queueManager;
+    return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort };
   },
   put(name, messages) {
     const queue = manager.resolveQueue(name);
@@ -118,6 +119,24 @@ const commands = {
   removeFault: (id) => faults.remove(id),
   clearFaults: () => faults.all.forEach((_fault, id) => faults.remove(id)),
   dropConnections: () => faults.dropAll(),
+  amlenDepth(name) {
+    if (!sandbox.amlen.queues.has(name)) throw new Error(`there is no Amlen queue ${name}`);
+    return sandbox.amlen.queues.get(name).depth;
+  },
+  defineAmlenQueue: (name, maxMessages) => sandbox.amlen.defineQueue(name, maxMessages),
+  amlenSubscriptions: () =>
+    [...sandbox.amlen.topics.subscriptions]
+      .filter(({ protocol, durable }) => protocol === 'native' || durable)
+      .map(({ protocol, clientId, name, filter, durable, backlog }) => ({
+        protocol,
+        clientId,
+        name,
+        filter,
+        durable,
+        depth: backlog.depth,
+      })),
+  limitAmlenSubscriptions: (maxMessages) => void (sandbox.amlen.topics.policy.maxMessages = maxMessages),
+  dropAmlenConnections: () => sandbox.dropAmlenConnections(),
 };
 
 process.on('message', async ({ id, command, args }) => {

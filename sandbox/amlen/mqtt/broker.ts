@@ -1,15 +1,19 @@
 import type { Socket } from 'node:net';
-import { takeOverDelivery } from './delivery';
+import type { AmlenState } from '../state';
+import { takeOverPublishing } from './publishing';
+import { takeOverSessions } from './sessions';
 
 export interface Broker {
   accept(socket: Socket): void;
+  /** Whether a client with this id is connected, or has left a durable session. */
+  holds(clientId: string): boolean;
   close(): Promise<void>;
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** An MQTT 3.1.1 broker that accepts any login. */
-export async function startBroker(): Promise<Broker> {
+/** MQTT 3.1.1. aedes runs the protocol's exchanges, and the sandbox's own topics hold the messages. */
+export async function startBroker(state: AmlenState): Promise<Broker> {
   const { Aedes } = await import('aedes');
   const broker = await Aedes.createBroker({
     // The bridge stops reading its socket, for as long as it takes, when a destination is down.
@@ -18,9 +22,11 @@ export async function startBroker(): Promise<Broker> {
     maxInflightInbound: 0,
     queueLimit: 65535,
   });
-  takeOverDelivery(broker);
+  takeOverPublishing(broker, state.topics);
+  const sessions = takeOverSessions(broker, state);
   return {
     accept: (socket) => void broker.handle(socket),
+    holds: (clientId) => sessions.has(clientId),
     close: () => new Promise((resolve) => broker.close(resolve)),
   };
 }

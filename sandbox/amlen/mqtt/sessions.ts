@@ -1,0 +1,65 @@
+import type { Aedes, AuthenticateError, Client } from 'aedes';
+import type { AmlenState } from '../state';
+import { hasTooManyLevels } from '../topics';
+import { Outbox } from './outbox';
+import { storeOf } from './store';
+
+const CONNACK = { identifierRejected: 2, notAuthorised: 5 };
+const MAX_QOS = 2;
+
+function refusal(returnCode: number): AuthenticateError {
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- aedes's enum is only a type
+  return Object.assign(new Error('connection refused'), { returnCode });
+}
+
+/**
+ * Gives each session an Outbox, and returns them by client id. aedes has no window: it sends a whole backlog
+ * before it reads an acknowledgement, reuses packet ids that are in flight, and lets new messages overtake.
+ */
+export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<string, Outbox> {
+  const sessions = new Map<string, Outbox>();
+  // A connection that is being taken over must not reach the session of its successor.
+  const outboxes = new WeakMap<Client, Outbox>();
+
+  function end(clientId: string, outbox: Outbox): void {
+    outbox.unsubscribeAll();
+    if (sessions.get(clientId) === outbox) sessions.delete(clientId);
+  }
+
+  function open(client: Client): void {
+    const old = sessions.get(client.id);
+    if (old && (client.clean || !old.durable)) end(client.id, old);
+    const outbox = sessions.get(client.id) ?? new Outbox(state.topics, client.id, !client.clean);
+    sessions.set(client.id, outbox);
+    outboxes.set(client, outbox);
+    if (client.clean) client.conn.once('close', () => end(client.id, outbox));
+  }
+
+  broker.authenticate = (client, user, password, done) => {
+    if (!state.admits(user, password?.toString())) return done(refusal(CONNACK.notAuthorised), false);
+    if (state.nativeClientIds.has(client.id)) return done(refusal(CONNACK.identifierRejected), false);
+    // Its "close" may have passed, and then nothing would end the session.
+    if (!client.conn.destroyed) open(client);
+    done(null, true);
+  };
+  broker.authorizeSubscribe = (_client, subscription, done) =>
+    done(null, hasTooManyLevels(subscription.topic) ? null : subscription);
+
+  broker.on('clientReady', (client) => outboxes.get(client)?.attach(client.conn));
+  broker.on('subscribe', (subscriptions, client) => {
+    const outbox = outboxes.get(client);
+    if (!outbox || outbox !== sessions.get(client.id)) return;
+    for (const { topic, qos } of subscriptions) if (qos <= MAX_QOS) outbox.subscribe(topic, qos);
+  });
+  broker.on('unsubscribe', (filters, client) => {
+    for (const filter of filters) outboxes.get(client)?.unsubscribe(filter);
+  });
+
+  const store = storeOf(broker);
+  store.subscriptionsByClient = ({ id }) =>
+    Promise.resolve([...(sessions.get(id)?.grants ?? [])].map(([topic, { qos }]) => ({ topic, qos })));
+  store.outgoingUpdate = (client, { messageId }) => Promise.resolve(outboxes.get(client)?.release(messageId));
+  store.outgoingClearMessageId = (client, { messageId }) =>
+    Promise.resolve(outboxes.get(client)?.acknowledge(messageId));
+  return sessions;
+}

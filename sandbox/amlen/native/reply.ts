@@ -1,0 +1,18 @@
+import { ACTION, int32, RC, type Frame, type FrameParts } from '../../../lib/amlen/native/codec';
+import type { Reply } from './actions';
+
+/** A reply is its request's header with another action. */
+export function replyTo(request: Frame, rc: number = RC.ok, { fields = [], body }: Reply = {}): FrameParts {
+  const { flags, bodyType, priority, itemType, id, item } = request;
+  return {
+    action: ACTION.reply,
+    flags,
+    bodyType,
+    priority,
+    itemType,
+    id,
+    item,
+    fields: [int32(rc), ...fields],
+    body,
+  };
+}

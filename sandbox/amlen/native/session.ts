@@ -1,0 +1,169 @@
+import { ACTION, FLAG, ITEM_TYPE, RC, type Ack, type FrameParts } from '../../../lib/amlen/native/codec';
+import type { Entry, Pending } from '../backlog';
+import type { Channel, Consumer } from './consumer';
+import { deliveryOf, type Conversion } from './convert';
+import { Refusal, refuseIf } from './refusal';
+
+/** The connection's part in a delivery. */
+export interface Line {
+  readonly isReady: boolean;
+  readonly conversion: Conversion;
+  write(frame: FrameParts): void;
+}
+
+export interface Transaction {
+  work: Pending[];
+  /** Sends whose reply has yet to be written. */
+  unanswered: number;
+  /** Its commit will say 0 and keep nothing. */
+  isDoomed: boolean;
+  /** The return code of the first send that failed and had no reply in which to say so. */
+  silentFailure?: number;
+}
+
+interface Delivery {
+  consumer: Consumer;
+  entry: Entry;
+  sequence: number;
+}
+
+const MAX_REDELIVERIES = 63;
+
+/** Deliveries that are not settled, and the local transaction if there is one. */
+export class Session implements Channel {
+  readonly consumers = new Set<Consumer>();
+  transaction: Transaction | undefined;
+  /** In the order sent. */
+  private readonly outstanding = new Set<Delivery>();
+  private lastSequence = 0;
+  private isSuspended = false;
+
+  constructor(
+    readonly id: number,
+    readonly isTransacted: boolean,
+    private readonly line: Line,
+  ) {}
+
+  get isReady(): boolean {
+    return !this.isSuspended && this.line.isReady;
+  }
+
+  deliver(consumer: Consumer, entry: Entry, isLast: boolean): void {
+    const sequence = ++this.lastSequence;
+    if (entry.message.reliability === 0) consumer.feed.backlog.acknowledge();
+    else this.outstanding.add({ consumer, entry, sequence });
+    const delivery = deliveryOf(entry.message, this.line.conversion);
+    this.line.write({
+      ...delivery,
+      action: ACTION.send,
+      flags: delivery.flags | (isLast ? FLAG.paused : 0),
+      deliveries: Math.min(entry.redeliveries, MAX_REDELIVERIES),
+      itemType: ITEM_TYPE.delivery,
+      id: sequence,
+      item: consumer.id,
+    });
+  }
+
+  resume(): void {
+    this.isSuspended = false;
+    for (const consumer of this.consumers) consumer.nudge();
+  }
+
+  acknowledge(acks: readonly Ack[]): void {
+    if (this.isTransacted) return;
+    for (const { consumer } of this.takeListed(acks)) consumer.feed.backlog.acknowledge();
+  }
+
+  /** Returns the sequence number of the last delivery that was not listed, or 0. */
+  recover(seen: readonly Ack[]): number {
+    refuseIf(this.isTransacted, RC.notValidNow);
+    this.isSuspended = true;
+    giveBack(this.takeListed(seen), true);
+    const unseen = this.takeWhere(() => true);
+    giveBack(unseen, false);
+    return unseen.at(-1)?.sequence ?? 0;
+  }
+
+  begin(): void {
+    refuseIf(!this.isTransacted, RC.notValidNow);
+    this.transaction ??= { work: [], unanswered: 0, isDoomed: false };
+  }
+
+  commit(acks: readonly Ack[]): void {
+    const { work, unanswered, isDoomed, silentFailure } = this.endTransaction(acks);
+    // In Amlen, a commit that overtakes a send is a race. Here it always loses.
+    const keeps = unanswered === 0 && !isDoomed && silentFailure === undefined;
+    if (keeps) work.forEach((pending) => pending.commit());
+    else undo(work);
+    if (silentFailure === undefined) return;
+    this.isSuspended = true;
+    giveBack(
+      this.takeWhere(() => true),
+      false,
+    );
+    throw new Refusal(silentFailure);
+  }
+
+  rollBack(acks: readonly Ack[]): void {
+    undo(this.endTransaction(acks).work);
+    this.isSuspended = true;
+  }
+
+  /** Outside a transaction, what it was sent can still be acknowledged. */
+  closeConsumer(consumer: Consumer): void {
+    this.consumers.delete(consumer);
+    const returned = this.takeWhere((delivery) => this.isTransacted && delivery.consumer === consumer);
+    giveBack(returned, false);
+    consumer.close();
+  }
+
+  /** `isAbrupt` if the connection ends with it: the client may have seen anything that it was sent. */
+  close(isAbrupt: boolean): void {
+    undo(this.transaction?.work ?? []);
+    this.transaction = undefined;
+    const returned = this.takeWhere(() => true);
+    giveBack(returned, isAbrupt);
+    for (const consumer of this.consumers) this.closeConsumer(consumer);
+  }
+
+  /** Adds the listed deliveries to the transaction, and begins the next. */
+  private endTransaction(acks: readonly Ack[]): Transaction {
+    const { transaction } = this;
+    if (!transaction) throw new Refusal(RC.notValidNow);
+    for (const { consumer, entry } of this.takeListed(acks)) {
+      const { backlog } = consumer.feed;
+      transaction.work.push({
+        commit: () => backlog.acknowledge(),
+        rollBack: () => backlog.giveBack(entry, true),
+      });
+    }
+    this.transaction = undefined;
+    this.begin();
+    return transaction;
+  }
+
+  private takeListed(acks: readonly Ack[]): Delivery[] {
+    const upTo = new Map(acks.map(({ consumer, sequence }) => [consumer, sequence]));
+    const last = Math.max(0, ...upTo.values());
+    return this.takeWhere(({ consumer, sequence }) => sequence <= (upTo.get(consumer.id) ?? 0), last);
+  }
+
+  private takeWhere(isWanted: (delivery: Delivery) => boolean, lastSequence = Infinity): Delivery[] {
+    const taken: Delivery[] = [];
+    for (const delivery of this.outstanding) {
+      if (delivery.sequence > lastSequence) break;
+      if (isWanted(delivery) && this.outstanding.delete(delivery)) taken.push(delivery);
+    }
+    return taken;
+  }
+}
+
+// Both go backwards, so that each message returns to the front of its backlog, where that is cheap.
+
+function giveBack(deliveries: Delivery[], wereSeen: boolean): void {
+  for (const { consumer, entry } of deliveries.toReversed()) consumer.feed.backlog.giveBack(entry, wereSeen);
+}
+
+function undo(work: Pending[]): void {
+  for (const pending of work.toReversed()) pending.rollBack();
+}

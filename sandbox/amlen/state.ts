@@ -1,0 +1,38 @@
+import { Backlog } from './backlog';
+import { STOCK_MAX_MESSAGES, Topics } from './topics';
+
+/** The limit of Amlen's demonstration endpoint. */
+export const MAX_MESSAGE_BYTES = 4096 * 1024;
+
+export interface AmlenOptions {
+  /** The most messages that each queue holds, by name. */
+  amlenQueues?: Readonly<Record<string, number>>;
+  /** Passwords by user. Without them, any login or none is accepted. */
+  amlenLogins?: Readonly<Record<string, string>>;
+}
+
+/** What the MQTT and native protocols share. */
+export class AmlenState {
+  readonly topics = new Topics();
+  readonly queues = new Map<string, Backlog>();
+  /** The native clients that are connected. */
+  readonly nativeClientIds = new Set<string>();
+  private readonly passwords: ReadonlyMap<string, string> | undefined;
+
+  constructor({ amlenQueues = {}, amlenLogins }: AmlenOptions) {
+    this.defineQueue('DemoQueue');
+    for (const [name, maxMessages] of Object.entries(amlenQueues)) this.defineQueue(name, maxMessages);
+    this.passwords = amlenLogins && new Map(Object.entries(amlenLogins));
+  }
+
+  /** A queue that exists keeps its messages and takes the new limit. */
+  defineQueue(name: string, maxMessages = STOCK_MAX_MESSAGES): void {
+    const queue = this.queues.get(name);
+    if (queue) queue.limit.maxMessages = maxMessages;
+    else this.queues.set(name, new Backlog({ maxMessages }));
+  }
+
+  admits(user = '', password = ''): boolean {
+    return !this.passwords || this.passwords.get(user) === password;
+  }
+}
