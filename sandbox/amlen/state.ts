@@ -32,6 +32,16 @@ export class AmlenState {
     else this.queues.set(name, new Backlog({ maxMessages }));
   }
 
+  /** Whether a native client with this id is connected, or has left a durable subscription. */
+  nativeHolds(clientId: string): boolean {
+    return (
+      this.nativeClientIds.has(clientId) ||
+      [...this.topics.subscriptions].some(
+        (other) => other.protocol === 'native' && other.clientId === clientId,
+      )
+    );
+  }
+
   admits(user = '', password = ''): boolean {
     return !this.passwords || this.passwords.get(user) === password;
   }

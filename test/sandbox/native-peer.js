@@ -117,7 +117,10 @@ function sessionOn(peer, id) {
     send: async (...parts) => (await ask(ACTION.sendToWait, message(...parts))).rc,
     sendSilently: (...parts) => tell(ACTION.sendTo, message(...parts)),
     produce: (to) =>
-      ask(ACTION.createProducer, { fields: [kindOf(to)], properties: block({ Name: to.queue ?? to.topic }) }),
+      ask(ACTION.createProducer, {
+        fields: [kindOf(to)],
+        properties: block({ Name: to.queue ?? to.topic, ObjectType: Object.keys(to)[0] }),
+      }),
     /** With a `name` it is a subscription. Gives a consumer, or only an `rc`. */
     async consume(from, { name, selector, noLocal = false, cache, shared } = {}) {
       const rule = selector === undefined ? NULL : string(selector);

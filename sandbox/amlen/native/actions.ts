@@ -14,6 +14,7 @@ import {
   type Field,
   type Frame,
 } from '../../../lib/amlen/native/codec';
+import type { Address } from '../../../lib/message/message';
 import type { Connection } from './connection';
 import { checkDestination, queueNamed } from './destinations';
 import { acksOf, cacheOf, flagOf, kindOf, optionOf, textOf } from './request';
@@ -55,7 +56,9 @@ const createSession: Run = (connection, { fields }) => ({
 
 const createProducer: Run = (connection, frame) => {
   const session = connection.sessionOf(frame);
-  const destination = { kind: kindOf(frame.fields[0]), name: textOf(optionOf(frame, 'Name')) };
+  // Amlen goes by this property, and not by the field.
+  const isTopic = textOf(optionOf(frame, 'ObjectType')) === 'topic';
+  const destination: Address = { kind: isTopic ? 'topic' : 'queue', name: textOf(optionOf(frame, 'Name')) };
   checkDestination(connection.server.state, destination);
   return { fields: [int32(connection.createProducer(session, destination))] };
 };
@@ -95,8 +98,13 @@ const unsubscribe: Effect = ({ server, clientId }, { fields }) =>
 const listSubscriptions: Run = ({ server, clientId }) => {
   const subscriptions = server.subscriptions.namedBy(clientId);
   const list = new Encoder();
-  for (const { noLocal = false, name = '', filter } of subscriptions)
-    list.value(boolean(noLocal)).value(NULL).value(string(name)).value(string(filter));
+  // Amlen marks the name of one that is not durable.
+  for (const { noLocal = false, name = '', durable, filter } of subscriptions)
+    list
+      .value(boolean(noLocal))
+      .value(NULL)
+      .value(string(durable ? name : `_${name}`))
+      .value(string(filter));
   return { fields: [int32(subscriptions.length)], body: list.finish() };
 };
 

@@ -8,6 +8,8 @@ import { Refusal, refuseIf } from './refusal';
 import type { Transaction } from './session';
 
 const WILDCARD_LEVEL = /(^|\/)[+#](\/|$)/;
+/** Amlen's code for an empty topic, in a send that has no producer. */
+const RC_NULL_ARGUMENT = 115;
 
 export function queueNamed(state: AmlenState, name: string): Backlog {
   const queue = state.queues.get(name);
@@ -35,6 +37,7 @@ export function put(
   message: Message,
   transaction: Transaction | undefined,
 ): void {
+  refuseIf(destination.kind === 'topic' && destination.name === '', RC_NULL_ARGUMENT);
   checkDestination(state, destination);
   let pending: Pending | undefined;
   if (destination.kind === 'queue') {

@@ -12,12 +12,17 @@ export function not(value: Operand): Operand {
   return typeof value === 'boolean' ? !value : null;
 }
 
-export const and: Operator = (left, right) => {
-  if (left === false || right === false) return false;
-  return left === true && right === true ? true : null;
-};
+function truthOf(value: Operand): Operand {
+  return typeof value === 'boolean' ? value : null;
+}
 
-export const or: Operator = (left, right) => not(and(not(left), not(right)));
+/** Amlen stops at an unknown left side, where JMS would let a false right side decide. */
+export const and: Operator = (left, right) => truthOf(left === true ? right : left);
+
+export const or: Operator = (left, right) => {
+  if (left === true || right === true) return true;
+  return left === false && right === false ? false : null;
+};
 
 /** Values of unlike types are neither equal nor unequal. */
 function comparison(ofNumbers: (left: Numeric, right: Numeric) => boolean, whenSame?: boolean): Operator {
