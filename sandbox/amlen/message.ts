@@ -1,4 +1,12 @@
-import { decodeProperties, MalformedError, type Property } from '../../lib/amlen/native/codec';
+import {
+  decodeProperties,
+  encodeProperties,
+  int64,
+  MalformedError,
+  string,
+  SYSTEM_PROPERTY,
+  type Property,
+} from '../../lib/amlen/native/codec';
 import type { Qos } from '../../lib/message/message';
 
 /** A message as the server keeps it, whichever protocol brought it. */
@@ -18,6 +26,21 @@ export interface Message {
 }
 
 export type Selector = (message: Message) => boolean;
+
+const SERVER_ID = 'sandbox';
+
+export function nanosecondsNow(): bigint {
+  return BigInt(Date.now()) * 1_000_000n;
+}
+
+/** With what Amlen adds to the block of a retained message. */
+export function stamped(block: Buffer): Buffer {
+  const stamp = encodeProperties([
+    { name: SYSTEM_PROPERTY.serverTime, ...int64(nanosecondsNow()) },
+    { name: SYSTEM_PROPERTY.serverId, ...string(SERVER_ID) },
+  ]);
+  return Buffer.concat([block, stamp]);
+}
 
 export function hasExpired({ expiresAt }: Message): boolean {
   return expiresAt <= Date.now();

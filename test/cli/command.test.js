@@ -34,6 +34,8 @@ describe('amlen-mq', () => {
     Promise.all([
       assertRun(['--help'], 0, /^Usage: amlen-mq COMMAND.*sandbox.*doctor/s),
       assertRun(['sandbox', '--help'], 0, /^Usage: amlen-mq sandbox \[--amlen-port PORT\]/),
+      assertRun(['sandbox', '--amlen-queue', 'Q:0'], 2, /limit in --amlen-queue "Q:0".*from 1 to/),
+      assertRun(['sandbox', '--amlen-queue', ':5'], 2, /name in --amlen-queue ":5" is empty/),
       assertRun(['sandpit'], 2, /no command "sandpit".*Usage/s),
       assertRun(
         ['sandbox', '--mq-port', '70000'],
@@ -60,12 +62,18 @@ describe('amlen-mq', () => {
     };
 
     it('runs its MQSC, says that it is ready, keeps its ports and stops at Ctrl-C', async () => {
-      const child = spawn(process.execPath, [MAIN, ...withMqsc('good.mqsc', 'define qlocal(orders)')]);
+      const queues = ['--amlen-queue', 'Plain', '--amlen-queue=A:b:10'];
+      const child = spawn(process.execPath, [
+        MAIN,
+        ...withMqsc('good.mqsc', 'define qlocal(orders)'),
+        ...queues,
+      ]);
       const exit = once(child, 'exit');
       let output = '';
       child.stdout.on('data', (chunk) => (output += chunk));
       try {
         await until(() => output.includes('ORDERS'), 'the sandbox');
+        assert.match(output, /^Amlen queues: DemoQueue, Plain, A:b$/m);
         const [, port] = /^sandbox ready: Amlen at 127\.0\.0\.1:(\d+), QM1 at 127\.0\.0\.1\(\d+\)$/m.exec(
           output,
         );

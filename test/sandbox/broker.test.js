@@ -107,6 +107,50 @@ describe("The sandbox's MQTT broker", () => {
     }
   });
 
+  for (const [qos, acknowledgement] of [
+    [1, 'puback'],
+    [2, 'pubrec'],
+  ]) {
+    it(`acknowledges just what fits of a burst at QoS ${qos}, and then closes`, async () => {
+      sandbox.amlen.topics.policy.maxMessages = 20;
+      const reader = await connect('reader');
+      await reader.subscribe('t');
+      const writer = await connect('writer', { clean: true });
+      const publish = (payload, index) => ({
+        cmd: 'publish',
+        topic: 't',
+        payload,
+        qos,
+        messageId: index + 1,
+      });
+      writer.send(...numbers(0, 30).map(publish));
+      await until(() => writer.socket.destroyed, 'the close');
+      await reader.ping();
+      assert.equal(writer.received[acknowledgement].length, 20);
+      assert.deepEqual(payloads(reader.received.publish), numbers(0, 20));
+    });
+  }
+
+  it('publishes a repeated QoS 2 message once', async () => {
+    const [reader, writer] = [await connect('reader'), await connect('writer')];
+    await reader.subscribe('t');
+    await writer.publish(['once'], { qos: 2 });
+    await writer.publish(['once'], { qos: 2 });
+    await writer.publish(['end']);
+    assert.deepEqual(payloads(await reader.have('publish', 2)), ['once', 'end']);
+  });
+
+  it('refuses 33 levels, and forgets a clean session when its connection ends', async () => {
+    const client = await connect('client', { clean: true });
+    const deep = 'a/'.repeat(32);
+    assert.deepEqual((await client.subscribe(deep)).granted, [0x80]);
+    await client.subscribe('t');
+    assert.equal(sandbox.amlen.topics.subscriptions.size, 1);
+    client.send({ cmd: 'publish', topic: deep, payload: 'x', qos: 1, messageId: 1 });
+    await until(() => sandbox.amlen.topics.subscriptions.size === 0, 'the session to end');
+    assert.deepEqual(client.received.puback, []);
+  });
+
   it('forgets a session, with its backlog, at a clean connect', async () => {
     const writer = await connect('writer', { clean: true });
     const first = await connect('reader');

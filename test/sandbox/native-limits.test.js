@@ -93,7 +93,7 @@ describe("The sandbox's native protocol", () => {
     const [stalled, other] = [await session(), await session()];
     await stalled.consume(QUEUE);
     stalled.peer.socket.pause();
-    await sendAll(other, QUEUE, [...Array(16).fill(Buffer.alloc(4_000_000)), 'last']);
+    await sendAll(other, QUEUE, Array(10).fill(Buffer.alloc(4_000_000)));
     const consumer = await other.consume(QUEUE, { cache: 0 });
     assert.equal((await consumer.receive(1))[0].deliveries, 0);
     stalled.peer.socket.destroy();

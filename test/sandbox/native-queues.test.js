@@ -61,6 +61,7 @@ describe('Queues, in the sandbox as in Amlen', () => {
     const session = await rig.session();
     const missing = { queue: rig.name() };
     assert.equal(await session.send(missing, 'a'), RC.destinationNotValid);
+    assert.equal(await session.send({ queue: '' }, 'a'), RC.destinationNotValid);
     assert.equal((await session.produce(missing)).rc, RC.destinationNotValid);
     assert.equal((await session.consume(missing)).rc, RC.destinationNotValid);
     assert.equal((await session.produce({ queue: '' })).rc, RC.destinationMissing);
@@ -79,6 +80,15 @@ describe('Queues, in the sandbox as in Amlen', () => {
     assert.equal(await session.send(queue, 'c'), RC.destinationFull);
     await session.acknowledge(first);
     assert.deepEqual(await sendAll(session, queue, ['c', 'd']), [0, RC.destinationFull]);
+  });
+
+  it('drop a message of reliability 0 when they are full, with rc 0', async () => {
+    const [queue, session] = [await rig.queue(1), await rig.session()];
+    assert.deepEqual(await sendAll(session, queue, ['a', 'dropped'], { flags: 0 }), [0, 0]);
+    const consumer = await session.consume(queue);
+    await consumer.receive(1);
+    await until(async () => (await session.send(queue, 'b')) === RC.ok, 'room');
+    assert.deepEqual(seen(await consumer.receive(1)), ['b']);
   });
 
   it('take 4,096 KiB, counting properties beyond 200 bytes', async () => {
@@ -168,6 +178,7 @@ describe('Queues, in the sandbox as in Amlen', () => {
     const consumer = await first.consume(queue);
     const [a] = await consumer.receive(2);
     await consumer.close();
+    assert.notEqual((await first.produce(queue)).values[0], consumer.id);
     const other = await second.consume(queue);
     assert.deepEqual(await rest(other, second, queue), []);
     await first.acknowledge(a);

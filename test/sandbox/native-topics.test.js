@@ -174,16 +174,16 @@ describe('MQTT and native clients together, in the sandbox as in Amlen', () => {
   const rig = useAmlen();
 
   for (const [conversion, expected] of [
-    ['auto', ['text', 'text', 'bytes', 'bytes']],
-    ['bytes', ['bytes', 'bytes', 'bytes', 'bytes']],
-    ['text', ['text', 'text', 'text', 'text']],
+    ['auto', ['text', 'text', 'bytes', 'bytes', 'bytes']],
+    ['bytes', ['bytes', 'bytes', 'bytes', 'bytes', 'bytes']],
+    ['text', ['text', 'text', 'text', 'text', 'text']],
   ]) {
     it(`read MQTT payloads as "${conversion}"`, async () => {
       const topic = rig.name();
       const session = await rig.session({ options: { ConvertMessageType: conversion } });
       const consumer = await session.consume({ topic });
       const client = await rig.mqtt();
-      const payloads = ['é\t\r\n', '', 'a\x01', [0xff]].map((content) => Buffer.from(content));
+      const payloads = ['é\t\r\n', '', 'a\x01', 'a\x85', [0xff]].map((content) => Buffer.from(content));
       const deliveries = [];
       for (const [index, payload] of payloads.entries()) {
         await client.publishAsync(topic, payload, { qos: index % 3 });
@@ -191,7 +191,7 @@ describe('MQTT and native clients together, in the sandbox as in Amlen', () => {
       }
       assert.deepEqual(
         deliveries.map(({ flags, priority, bodyType, body }) => [flags, priority, bodyType, body]),
-        [0x00, 0x81, 0x82, 0x00].map((flags, at) => [flags, 4, BODY_TYPE[expected[at]], payloads[at]]),
+        [0x00, 0x81, 0x82, 0x00, 0x81].map((flags, at) => [flags, 4, BODY_TYPE[expected[at]], payloads[at]]),
       );
       assert.deepEqual(codec.decodeProperties(deliveries[0].properties), [
         { name: SYSTEM_PROPERTY.topic, type: 'string', value: topic },
@@ -296,5 +296,6 @@ describe('MQTT and native clients together, in the sandbox as in Amlen', () => {
     const clientId = rig.name();
     await (await rig.mqtt({ clientId, clean: false })).endAsync();
     assert.equal(await (await rig.greet()).connect(clientId), RC.clientIdHeldByMqtt);
+    assert.equal((await rig.mqtt({ clientId, clean: false })).connackPacket.sessionPresent, true);
   });
 });

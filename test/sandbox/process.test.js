@@ -3,7 +3,10 @@ const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const net = require('node:net');
 const { startSandboxProcess } = require('../../dist/sandbox/process');
+const { RC } = require('../../dist/lib/amlen/native/codec');
 const { until } = require('../support/wait');
+const { sendAll } = require('./amlen-rig');
+const { greet } = require('./native-peer');
 
 async function isListening(port) {
   const socket = net.connect(port, '127.0.0.1');
@@ -16,9 +19,12 @@ async function isListening(port) {
 }
 
 describe('The sandbox in a process of its own', () => {
-  it('listens until it is stopped, outlasts a foreign protocol, and names a port that is taken', async () => {
-    const sandbox = await startSandboxProcess({ amlenPort: 0, mqPort: 0 });
+  it('listens until it is stopped, has its Amlen queues, outlasts a foreign protocol, and names a port that is taken', async () => {
+    const sandbox = await startSandboxProcess({ amlenPort: 0, mqPort: 0, amlenQueues: { One: 1 } });
     try {
+      const peer = await greet(sandbox.amlenPort);
+      await peer.connect('client');
+      assert.deepEqual(await sendAll(await peer.session(), { queue: 'One' }, 'ab'), [0, RC.destinationFull]);
       const stranger = net.connect(sandbox.mqPort, '127.0.0.1');
       stranger.write('GET / HTTP/1.1\r\n\r\n');
       await once(stranger.resume(), 'close');

@@ -9,7 +9,7 @@ import {
 } from '../../../lib/amlen/native/codec';
 import { MAX_STRING_BYTES, printable } from '../../../lib/amlen/mqtt/topic';
 import type { Qos, TypedValue } from '../../../lib/message/message';
-import { findProperty, type Message } from '../message';
+import { findProperty, stamped, type Message } from '../message';
 
 export interface Publication {
   topic: string;
@@ -24,11 +24,12 @@ const EMPTY = Buffer.alloc(0);
 
 export function fromPublication({ topic, payload, qos, retain }: Publication): Message {
   const clears = retain && payload.length === 0;
+  const block = encodeProperties([{ name: SYSTEM_PROPERTY.topic, ...string(topic) }]);
   return {
     bodyType: clears ? BODY_TYPE.clearRetained : 'mqtt',
     // A copy, since a slice would keep a whole socket chunk alive.
     body: Buffer.from(payload),
-    block: encodeProperties([{ name: SYSTEM_PROPERTY.topic, ...string(topic) }]),
+    block: retain ? stamped(block) : block,
     persistent: qos > 0 || retain,
     reliability: qos,
     priority: PRIORITY,

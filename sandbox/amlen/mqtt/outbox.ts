@@ -24,7 +24,7 @@ interface Sent {
 /** The subscriptions of one MQTT session, and what it has yet to acknowledge. */
 export class Outbox implements Reader {
   /** By filter. */
-  readonly grants = new Map<string, Grant>();
+  private readonly grants = new Map<string, Grant>();
   /** By packet id, in the order sent. */
   private readonly inFlight = new Map<number, Sent>();
   private lastId = 0;

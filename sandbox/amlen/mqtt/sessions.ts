@@ -6,6 +6,8 @@ import { storeOf } from './store';
 
 const CONNACK = { identifierRejected: 2, notAuthorised: 5 };
 const MAX_QOS = 2;
+/** aedes says that a session is present only if it has a subscription. This one matches nothing. */
+const PLACEHOLDER = { topic: '$present', qos: 0 } as const;
 
 function refusal(returnCode: number): AuthenticateError {
   // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- aedes's enum is only a type
@@ -20,6 +22,7 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
   const sessions = new Map<string, Outbox>();
   // A connection that is being taken over must not reach the session of its successor.
   const outboxes = new WeakMap<Client, Outbox>();
+  const resumed = new WeakSet<Outbox>();
 
   function end(clientId: string, outbox: Outbox): void {
     outbox.unsubscribeAll();
@@ -30,6 +33,7 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
     const old = sessions.get(client.id);
     if (old && (client.clean || !old.durable)) end(client.id, old);
     const outbox = sessions.get(client.id) ?? new Outbox(state.topics, client.id, !client.clean);
+    if (outbox === old) resumed.add(outbox);
     sessions.set(client.id, outbox);
     outboxes.set(client, outbox);
     if (client.clean) client.conn.once('close', () => end(client.id, outbox));
@@ -56,8 +60,10 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
   });
 
   const store = storeOf(broker);
-  store.subscriptionsByClient = ({ id }) =>
-    Promise.resolve([...(sessions.get(id)?.grants ?? [])].map(([topic, { qos }]) => ({ topic, qos })));
+  store.subscriptionsByClient = ({ id }) => {
+    const outbox = sessions.get(id);
+    return Promise.resolve(outbox && resumed.has(outbox) ? [PLACEHOLDER] : []);
+  };
   store.outgoingUpdate = (client, { messageId }) => Promise.resolve(outboxes.get(client)?.release(messageId));
   store.outgoingClearMessageId = (client, { messageId }) =>
     Promise.resolve(outboxes.get(client)?.acknowledge(messageId));

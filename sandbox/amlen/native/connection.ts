@@ -1,8 +1,9 @@
 import { ITEM_TYPE, MalformedError, RC, type Frame, type FrameParts } from '../../../lib/amlen/native/codec';
 import type { Address } from '../../../lib/message/message';
+import { nanosecondsNow } from '../message';
 import type { AmlenState } from '../state';
 import { Consumer, type Feed } from './consumer';
-import { nanosecondsNow, type Conversion } from './convert';
+import type { Conversion } from './convert';
 import { refuseIf } from './refusal';
 import { Session, type Line } from './session';
 import type { Subscriptions } from './subscriptions';
@@ -117,8 +118,11 @@ export class Connection implements Line {
 
   closeItem(id: number): void {
     const { session, consumer } = found(this.items.get(id));
-    if (consumer) session.closeConsumer(consumer);
     this.items.delete(id);
+    if (!consumer) return;
+    session.closeConsumer(consumer);
+    // The id stays taken, as an ack list can still name it.
+    this.items.set(id, { session });
   }
 
   // An unknown id ends the connection without a reply, as a malformed frame does.

@@ -1,17 +1,14 @@
 import {
   BODY_TYPE,
-  encodeProperties,
   FLAG,
-  int64,
   MalformedError,
   RC,
-  string,
   SYSTEM_PROPERTY,
   type Frame,
 } from '../../../lib/amlen/native/codec';
 import { looksLikeText } from '../../../lib/message/body';
 import type { Qos } from '../../../lib/message/message';
-import { propertiesIn, type Message } from '../message';
+import { propertiesIn, stamped, type Message } from '../message';
 import { MAX_MESSAGE_BYTES } from '../state';
 import { refuseIf } from './refusal';
 
@@ -20,13 +17,8 @@ export type Conversion = 'auto' | 'bytes' | 'text';
 
 /** This much of a property block does not count towards the size of a message. */
 const FREE_BLOCK_BYTES = 200;
-const SERVER_ID = 'sandbox';
 const EMPTY = Buffer.alloc(0);
 const RETENTION_FLAGS = { none: 0, clear: 0, retain: FLAG.retain, stored: FLAG.retain | FLAG.stored };
-
-export function nanosecondsNow(): bigint {
-  return BigInt(Date.now()) * 1_000_000n;
-}
 
 /** Only the time from the timestamp to the expiry counts, in whole seconds from now. */
 function expiryOf(block: Buffer): number {
@@ -43,14 +35,6 @@ function expiryOf(block: Buffer): number {
 function reliabilityOf(flags: number, isTransacted: boolean): Qos {
   if (flags & FLAG.persistent) return flags & 1 ? 1 : 2;
   return isTransacted || flags & FLAG.reliability ? 1 : 0;
-}
-
-function stamped(block: Buffer): Buffer {
-  const stamp = encodeProperties([
-    { name: SYSTEM_PROPERTY.serverTime, ...int64(nanosecondsNow()) },
-    { name: SYSTEM_PROPERTY.serverId, ...string(SERVER_ID) },
-  ]);
-  return Buffer.concat([block, stamp]);
 }
 
 export function messageOf(frame: Frame, isTopic: boolean, isTransacted: boolean): Message {
@@ -71,9 +55,14 @@ export function messageOf(frame: Frame, isTopic: boolean, isTransacted: boolean)
   };
 }
 
+/** Amlen also counts U+0080 to U+009F as control characters. */
+function readsAsText(payload: Buffer): boolean {
+  return looksLikeText(payload) && !/[\x80-\x9f]/.test(payload.toString());
+}
+
 function bodyTypeOf({ bodyType, body }: Message, conversion: Conversion): number {
   if (bodyType === 'mqtt' && conversion === 'auto')
-    return looksLikeText(body ?? EMPTY) ? BODY_TYPE.text : BODY_TYPE.bytes;
+    return readsAsText(body ?? EMPTY) ? BODY_TYPE.text : BODY_TYPE.bytes;
   if (bodyType === BODY_TYPE.mqttText || bodyType === BODY_TYPE.nullText) return BODY_TYPE.text;
   if (bodyType !== 'mqtt' && bodyType >= BODY_TYPE.none && bodyType <= BODY_TYPE.text) return bodyType;
   return conversion === 'text' ? BODY_TYPE.text : BODY_TYPE.bytes;

@@ -37,12 +37,14 @@ export function put(
   message: Message,
   transaction: Transaction | undefined,
 ): void {
-  refuseIf(destination.kind === 'topic' && destination.name === '', RC_NULL_ARGUMENT);
+  refuseIf(destination.name === '', destination.kind === 'topic' ? RC_NULL_ARGUMENT : RC.destinationNotValid);
   checkDestination(state, destination);
   let pending: Pending | undefined;
   if (destination.kind === 'queue') {
     const queue = queueNamed(state, destination.name);
     if (!queue.isFull) pending = queue.put(message);
+    // Amlen drops it, and says 0.
+    else if (message.reliability === 0) return;
   } else {
     pending = state.topics.publish(destination.name, message, clientId);
     if (!pending && transaction) transaction.isDoomed = true;

@@ -4,17 +4,15 @@ import {
   encodeFrame,
   FrameSplitter,
   MalformedError,
+  MAX_FRAME_BYTES,
   MAX_HELLO_BYTES,
   PING,
   PONG,
   type Frame,
   type FrameParts,
 } from '../../../lib/amlen/native/codec';
-import { MAX_MESSAGE_BYTES } from '../state';
 import { writeSoon } from '../write-soon';
 
-/** A message that is too large is refused with a return code, if its frame is no larger than this. */
-const MAX_FRAME_BYTES = 4 * MAX_MESSAGE_BYTES;
 const MIN_KEEP_ALIVE_S = 60;
 const MAX_KEEP_ALIVE_S = 24 * 60 * 60;
 /** The part of the keep-alive time in which a ping must be answered. */
@@ -66,7 +64,7 @@ export class Wire {
 
   /** What has been written is sent first. */
   close(): void {
-    this.socket.destroySoon();
+    if (this.isOpen) this.socket.destroySoon();
   }
 
   private watchSilence(): void {
