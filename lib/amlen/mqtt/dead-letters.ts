@@ -1,13 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC } from '../../message/message';
-import { sideClientId, type Dialer } from './dialer';
+import { DEAD_LETTER_REASON, sideClientId } from '../names';
+import type { Dialer } from './dialer';
 import type { Publication, UserProperty } from './publication';
 import { Publisher } from './publisher';
 import type { Suspects } from './suspects';
 import { filterMatches, flawOfTopic, printable } from './topic';
 
-export const DEAD_LETTER_REASON = 'DeadLetterReason';
 const MAX_REASON_LENGTH = 1000;
 
 function letterOf(original: Publication, topic: string, why: Fault): Publication {

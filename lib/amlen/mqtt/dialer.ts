@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import { Fault } from '../../delivery/fault';
+import { sideClientId } from '../names';
 import type { BrokerTarget } from '../target';
 import { LinkFault, refusesVersion } from './faults';
 import { Link, type Session } from './link';
@@ -8,14 +8,6 @@ import { flawOfString } from './topic';
 
 /** Two running, so that a balancer with one dead server of two is not taken for an old broker. */
 const CONFIRMING_TRIES = 2;
-
-/**
- * The client id of a second connection. It is partly random, since a clean session under an id that
- * some rule happens to have would wipe out that rule's backlog.
- */
-export function sideClientId(clientId: string, purpose: string): string {
-  return `${clientId}-${purpose}-${randomBytes(4).toString('hex')}`;
-}
 
 /** Opens connections to one broker, and remembers which version of MQTT it speaks. */
 export class Dialer {

@@ -1,8 +1,7 @@
 import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC, type Address } from '../../message/message';
-import { DEAD_LETTER_REASON } from '../mqtt/dead-letters';
-import { sideClientId } from '../mqtt/dialer';
 import { filterMatches, printable } from '../mqtt/topic';
+import { DEAD_LETTER_REASON, sideClientId } from '../names';
 import type { BrokerTarget } from '../target';
 import {
   BODY_TYPE,

@@ -7,7 +7,7 @@ import { Acknowledgements, type Ticket } from './acknowledgements';
 import { FLAG, RC, type Frame } from './codec';
 import { messageOf, rawMessageOf } from './convert';
 import { DeadLetters } from './dead-letters';
-import { closedByUs, Refusal, refused, unreadable } from './faults';
+import { closedByUs, Refusal, unreadable } from './faults';
 import { BURST, Inbox } from './inbox';
 import * as requests from './requests';
 import { RetainedOnce } from './retained';
@@ -17,7 +17,7 @@ import {
   checkInput,
   clientIdFor,
   consume,
-  PRIVATE_SUBSCRIPTION,
+  removePrivate,
   type NativeSourceOptions,
 } from './subscription';
 
@@ -211,10 +211,9 @@ export async function removeNativeSubscription(
   signal: AbortSignal,
 ): Promise<void> {
   try {
-    await openSession(target, { clientId, mode: 'clientAcknowledge', signal }, async ({ link, id }) => {
-      const { code } = await link.request(requests.unsubscribe(id, PRIVATE_SUBSCRIPTION));
-      if (code !== RC.ok && code !== RC.notFound) throw refused('to remove the subscription', code);
-      await link.close();
+    await openSession(target, { clientId, mode: 'clientAcknowledge', signal }, async (session) => {
+      await removePrivate(session);
+      await session.link.close();
     });
   } catch (error) {
     // A client id belongs to one protocol at a time, so this one has no native subscription.

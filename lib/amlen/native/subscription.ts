@@ -18,9 +18,15 @@ export interface NativeSourceOptions {
   input: Input;
 }
 
-/** A client id has one private durable subscription, always of this name. */
-export const PRIVATE_SUBSCRIPTION = 'amlen-mq';
+/** The name of a client id's one private durable subscription, or the start of it. */
+const PRIVATE_NAME = 'amlen-mq';
 const DIGEST_LENGTH = 12;
+const PRIVATE_NAMES = new RegExp(`^${PRIVATE_NAME}(-[\\da-f]{${DIGEST_LENGTH}})?$`);
+
+interface Listed {
+  name: string;
+  filter: string;
+}
 
 export function addressOfInput(input: Input): Address {
   return { kind: input.kind, name: input.kind === 'queue' ? input.name : input.filter };
@@ -39,27 +45,41 @@ export function clientIdFor({ clientId, input }: NativeSourceOptions): string {
   return input.kind === 'topic' && input.shareGroup && !input.durable ? `_shared_${clientId}` : clientId;
 }
 
-/**
- * The server does not tell a client what a shared subscription takes, and empties one that is asked
- * for with another filter or selector. With both in its name, that cannot happen.
- */
-export function sharedName(group: string, { source, selector }: requests.Consuming): string {
-  const digest = createHash('sha256')
-    .update(JSON.stringify([source.name, selector]))
-    .digest('hex');
-  return `${group}-${digest.slice(0, DIGEST_LENGTH)}`;
+function digestOf(...texts: string[]): string {
+  return createHash('sha256').update(JSON.stringify(texts)).digest('hex').slice(0, DIGEST_LENGTH);
 }
 
-/** The filter of this client id's private subscription, if it has one. */
-async function existingFilter({ link, id }: Session): Promise<string | undefined> {
+// The server empties a subscription that is asked for with another filter or selector. So whichever
+// of the two it will not tell us is made part of the name.
+
+function privateName({ selector }: requests.Consuming): string {
+  return selector ? `${PRIVATE_NAME}-${digestOf(selector)}` : PRIVATE_NAME;
+}
+
+export function sharedName(group: string, { source, selector }: requests.Consuming): string {
+  return `${group}-${digestOf(source.name, selector)}`;
+}
+
+/** The private durable subscriptions that the bridge has made under this client id: one at most. */
+async function listPrivate({ link, id }: Session): Promise<Listed[]> {
   const { body } = await link.demand(requests.listSubscriptions(id), 'to list the subscriptions');
   const list = new Decoder(body ?? Buffer.alloc(0));
+  const all: Listed[] = [];
   while (!list.isDone) {
-    // Each is noLocal, a null, the name and the filter.
+    // Each is noLocal, a null in place of the selector, the name and the filter.
     const [, , name, filter] = [list.value(), list.value(), list.value(), list.value()];
-    if (stringOf(name) === PRIVATE_SUBSCRIPTION) return stringOf(filter);
+    all.push({ name: stringOf(name), filter: stringOf(filter) });
   }
-  return undefined;
+  return all.filter(({ name }) => PRIVATE_NAMES.test(name));
+}
+
+function inTheWay({ name, filter }: Listed, wanted: Address): Fault {
+  const difference = filter === wanted.name ? ' with another selector' : '';
+  return new Fault(
+    'config',
+    `this client id has a subscription to ${describe({ kind: 'topic', name: filter })}${difference}, which may hold a backlog`,
+    `Undo the change, use another client id, or remove the subscription "${name}" of this client id in Amlen.`,
+  );
 }
 
 /** Starts the deliveries. True if it is known that a durable subscription was there already. */
@@ -83,14 +103,15 @@ export async function consume(
     await link.demand(requests.createConsumer(id, consuming), what);
     return false;
   }
-  const existing = await existingFilter(session);
-  if (existing !== undefined && existing !== input.filter) {
-    throw new Fault(
-      'config',
-      `this client id has a subscription to ${describe({ kind: 'topic', name: existing })}, whose backlog a change would discard`,
-      `Read that topic again, or remove the subscription "${PRIVATE_SUBSCRIPTION}" of this client id in Amlen, or use another client id.`,
-    );
-  }
-  await link.demand(requests.subscribe(id, consuming, PRIVATE_SUBSCRIPTION), what);
-  return existing !== undefined;
+  const name = privateName(consuming);
+  const existing = await listPrivate(session);
+  const other = existing.find((listed) => listed.name !== name || listed.filter !== input.filter);
+  if (other) throw inTheWay(other, consuming.source);
+  await link.demand(requests.subscribe(id, consuming, name), what);
+  return existing.length > 0;
+}
+
+export async function removePrivate(session: Session): Promise<void> {
+  for (const { name } of await listPrivate(session))
+    await session.link.demand(requests.unsubscribe(session.id, name), 'to remove the subscription');
 }
