@@ -1,0 +1,85 @@
+// How fast the native client alone reads a queue: node bench/native-queue.js
+// AMLEN_TEST_HOST, AMLEN_TEST_PORT and AMLEN_TEST_ADMIN_URL name a server on loopback; without them it uses the sandbox.
+const assert = require('node:assert/strict');
+const { randomBytes } = require('node:crypto');
+const os = require('node:os');
+const { nativeSink } = require('../dist/lib/amlen/native/sink');
+const { nativeSource } = require('../dist/lib/amlen/native/source');
+const { startAmlen } = require('../test/amlen/native/server');
+const { Adapters, ROOMY, feed, messageOf, take } = require('../test/contract/harness');
+
+const QUEUE = { kind: 'queue', name: 'BridgeTest.Bench' };
+const RUNS = 5;
+const MESSAGES = 10_000;
+const MESSAGE_BYTES = 1024;
+const BATCH = 100;
+const LOOPBACK = /^(127(\.\d+){3}|localhost|::1)$/;
+
+/** Persistent, and numbered so that the reader can check that each comes once and in order. */
+function makeMessages() {
+  return Array.from({ length: MESSAGES }, (_, index) => {
+    const data = randomBytes(MESSAGE_BYTES);
+    data.writeUInt32BE(index);
+    return messageOf(data);
+  });
+}
+
+async function rateOf(work) {
+  const start = performance.now();
+  await work();
+  return Math.round((MESSAGES * 1000) / (performance.now() - start));
+}
+
+/** Each time runs from connecting until the server has confirmed the last commit or acknowledgement. */
+async function run(target, messages) {
+  const adapters = new Adapters();
+  try {
+    const write = await rateOf(async () => {
+      const sink = await adapters.open(nativeSink(target, { clientId: 'bench-out', responseTopic: '' }));
+      await feed(sink, QUEUE, messages);
+    });
+    const read = await rateOf(async () => {
+      const source = await adapters.open(
+        nativeSource(target, { clientId: 'bench-in', selector: '', input: QUEUE }),
+      );
+      const all = await take(source, MESSAGES, { room: { ...ROOMY, count: BATCH } });
+      await source.close();
+      all.forEach(({ message }, index) => assert.equal(message.body.data.readUInt32BE(), index));
+    });
+    return { write, read };
+  } finally {
+    await adapters.closeAll();
+  }
+}
+
+function summary(rates) {
+  const sorted = rates.toSorted((one, other) => one - other);
+  return `median ${sorted[sorted.length >> 1]} messages/s, range ${sorted[0]} to ${sorted.at(-1)}`;
+}
+
+async function main() {
+  const { AMLEN_TEST_HOST: host } = process.env;
+  if (host && !LOOPBACK.test(host))
+    throw new Error('The benchmark loads only a server on loopback. Run it on that host.');
+  const server = await startAmlen({ [QUEUE.name]: MESSAGES });
+  try {
+    console.log(`Server: ${server.name}${host ? '' : ', whose figures say nothing of Amlen'}`);
+    console.log(
+      `Client: Node.js ${process.version}, ${os.availableParallelism()} cores of ${os.cpus()[0]?.model}`,
+    );
+    console.log(
+      `${RUNS} runs of ${MESSAGES} persistent messages of ${MESSAGE_BYTES} bytes, in batches of ${BATCH}`,
+    );
+    const [messages, results] = [makeMessages(), []];
+    while (results.length < RUNS) results.push(await run(server.target, messages));
+    console.log(`Reading: ${summary(results.map(({ read }) => read))}`);
+    console.log(`Writing: ${summary(results.map(({ write }) => write))}`);
+  } finally {
+    await server.stop();
+  }
+}
+
+main().catch((error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});
