@@ -13,7 +13,7 @@ import { Turns } from './turns';
 export type { AdminTarget, Limit };
 
 export interface Backlog extends SubscriptionFigures {
-  /** False while another policy sets the limit: the client has not subscribed since its own came into force. */
+  /** False while another policy sets the limit: the client has not connected since its own came into force. */
   ours: boolean;
 }
 

@@ -4,7 +4,7 @@ const { RestClient } = require('../../../dist/lib/amlen/admin/rest-client');
 const { limitPolicy } = require('../../../dist/lib/settings/limit-policy');
 const { until } = require('../../support/wait');
 const { uniqueName } = require('../support');
-const { forever, isReal, openSource, publish, rejectsWith, useServer } = require('./server');
+const { forever, isReal, publish, rejectsWith, useServer } = require('./server');
 
 const nameOf = (limit) => limitPolicy(limit).name;
 
@@ -20,8 +20,8 @@ async function writesDuring(work) {
   return methods.filter((method) => method !== 'GET');
 }
 
-describe(`Maximum Messages on ${isReal ? 'a real Amlen' : 'the fake admin server'}`, () => {
-  const server = useServer();
+function limitTests(protocol) {
+  const server = useServer(protocol);
   const ensure = (limit, target) => ensureLimit({ ...server.target, ...target }, limit, forever());
   const remove = ({ clientId }, target) => removeLimit({ ...server.target, ...target }, clientId, forever());
   const backlog = ({ clientId }) => readBacklog(server.target, clientId, forever());
@@ -242,7 +242,7 @@ describe(`Maximum Messages on ${isReal ? 'a real Amlen' : 'the fake admin server
     it('are let in as a connected rule acknowledges, which edits of the endpoint do not disturb', async () => {
       const limit = await subscribedUnder();
       const losses = [];
-      const source = await openSource(limit, (fault) => losses.push(fault));
+      const source = await server.open(limit, (fault) => losses.push(fault));
       try {
         assert.equal(await publish(limit.filter, 6), 5);
         const other = server.limit();
@@ -258,4 +258,11 @@ describe(`Maximum Messages on ${isReal ? 'a real Amlen' : 'the fake admin server
       }
     });
   });
-});
+}
+
+if (isReal) {
+  describe('Maximum Messages on a real Amlen, over MQTT', () => limitTests('mqtt'));
+  describe('Maximum Messages on a real Amlen, over its native protocol', () => limitTests('native'));
+} else {
+  describe('Maximum Messages on the fake admin server', () => limitTests());
+}

@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const mqtt = require('mqtt');
 const { mqttSource, removeMqttSession } = require('../../../dist/lib/amlen/mqtt/source');
+const { nativeSource, removeNativeSubscription } = require('../../../dist/lib/amlen/native/source');
 const { Fault } = require('../../../dist/lib/delivery/fault');
 const { limitPolicyName } = require('../../../dist/lib/settings/limit-policy');
 const { startAmlenAdmin } = require('../../support/amlen-admin');
@@ -30,11 +31,18 @@ function broker() {
   return targetOf(env.AMLEN_TEST_PORT ?? 1883, { host, user, password, mqttVersion: '5' });
 }
 
-/** The bridge's own durable source on the real server. */
-function openSource({ clientId, filter }, onLost = () => undefined) {
-  const open = mqttSource(broker(), { clientId, filter, qos: 1, durable: true });
-  return open({ signal: forever(), established: false, onLost, onDropped() {} });
-}
+/** The bridge's own durable subscriptions on the real server. */
+const PROTOCOLS = {
+  mqtt: {
+    source: (clientId, filter) => mqttSource(broker(), { clientId, filter, qos: 1, durable: true }),
+    remove: removeMqttSession,
+  },
+  native: {
+    source: (clientId, filter) =>
+      nativeSource(broker(), { clientId, selector: '', input: { kind: 'topic', filter, durable: true } }),
+    remove: removeNativeSubscription,
+  },
+};
 
 /** Publishes `count` messages to the real server one by one, and gives the number accepted. */
 async function publish(topic, count) {
@@ -62,7 +70,10 @@ async function publish(topic, count) {
   return accepted;
 }
 
-function realServer() {
+function realServer(protocol) {
+  const { source, remove } = PROTOCOLS[protocol];
+  const open = (clientId, filter, onLost = () => undefined) =>
+    source(clientId, filter)({ signal: forever(), established: false, onLost, onDropped() {} });
   return {
     target: {
       url: env.AMLEN_TEST_ADMIN_URL,
@@ -70,8 +81,9 @@ function realServer() {
       user: env.AMLEN_TEST_ADMIN_USER,
       password: env.AMLEN_TEST_ADMIN_PASSWORD,
     },
-    subscribe: async (clientId, filter) => (await openSource({ clientId, filter })).close(),
-    unsubscribe: (clientId) => removeMqttSession(broker(), clientId, forever()),
+    open,
+    subscribe: async (clientId, filter) => (await open(clientId, filter)).close(),
+    unsubscribe: (clientId) => remove(broker(), clientId, forever()),
     fill: (_clientId, topic, { buffered, rejected }) => publish(topic, buffered + rejected),
   };
 }
@@ -93,8 +105,8 @@ class Server {
   #subscribers = new Set();
   #inner;
 
-  async start() {
-    this.#inner = isReal ? realServer() : await fakeServer();
+  async start(protocol) {
+    this.#inner = isReal ? realServer(protocol) : await fakeServer();
     this.target = this.#inner.target;
     this.original = await this.list();
   }
@@ -160,6 +172,12 @@ class Server {
     await this.#inner.subscribe(clientId, filter);
   }
 
+  /** A connected Source. Only the real server has these. */
+  open({ clientId, filter }, onLost) {
+    this.#subscribers.add(clientId);
+    return this.#inner.open(clientId, filter, onLost);
+  }
+
   /** Brings a subscription to an exact topic to these `buffered` and `rejected` figures. */
   async fill({ clientId, filter }, figures) {
     await this.#inner.fill(clientId, filter, figures);
@@ -167,9 +185,9 @@ class Server {
 }
 
 /** Gives each test of a `describe` the real server if the environment names one, else a fresh fake. */
-function useServer() {
+function useServer(protocol = 'mqtt') {
   const server = new Server();
-  beforeEach(() => server.start());
+  beforeEach(() => server.start(protocol));
   afterEach(() => server.restore());
   return server;
 }
@@ -184,4 +202,4 @@ function useFakes() {
   };
 }
 
-module.exports = { forever, isReal, openSource, publish, rejectsWith, useFakes, useServer };
+module.exports = { forever, isReal, publish, rejectsWith, useFakes, useServer };
