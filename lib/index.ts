@@ -1,3 +1,4 @@
+export { compileDuplicate, type Duplication, type PlainMessage } from './duplicate/compile-duplicate';
 export type { Problem, Severity } from './rules/problem';
 export { destinationFor } from './rules/routing';
 export { MAX_RULES, type Rule } from './rules/rule';

@@ -1,0 +1,117 @@
+import { quote } from '../../rules/problem';
+import type { Saved } from '../../settings/fields';
+import { BadSetting, FormatFailure } from '../faults';
+import type { Meter } from '../meter';
+import { checkWritable } from '../rulesets/headers';
+import type { MessageView } from '../rulesets/message-view';
+import { listOf, objectOf, textOf, type Place } from '../rulesets/place';
+import { DATA_TYPES, type Convert } from './data-types';
+import type { Edit } from './replacement';
+import { compileSubstitution } from './substitution';
+import { TextBuilder } from './text-builder';
+
+export const BODY = 'body';
+const ENTRY_KEYS = ['FieldName', 'Template', 'Substitution', 'DataType', 'MapKey'];
+
+/** Changes the view. If an entry fails, the later ones do not run, and the result is a warning. */
+export type Formatter = (view: MessageView, meter: Meter) => string | undefined;
+
+/** Text from one template, and the substitutions that edit it. */
+interface Piece {
+  /** Literal text at the even positions, and the names of fields at the odd. */
+  template: string[];
+  edits: Edit[];
+}
+
+interface Entry {
+  place: string;
+  field: string;
+  mapKey: string | undefined;
+  pieces: Piece[];
+  convert: Convert;
+}
+
+/** Substitution i edits the piece that Template i starts. Where there is no such template, the last piece goes on. */
+function piecesOf(entry: Saved, field: string, place: Place): Piece[] {
+  const templates = listOf(entry.Template);
+  const substitutions = listOf(entry.Substitution);
+  let piece: Piece = { template: ['', field, ''], edits: [] };
+  const pieces = templates.length === 0 ? [piece] : [];
+  for (let index = 0; index < Math.max(templates.length, substitutions.length); index += 1) {
+    const template = place.item('Template', index).check(() => textOf(templates[index] ?? '')) ?? '';
+    if (template !== '' || pieces.length === 0) {
+      piece = { template: template.split(/##([^#\s]+)##/), edits: [] };
+      pieces.push(piece);
+    }
+    const edit = place.item('Substitution', index).check((warn) => {
+      const substitution = textOf(substitutions[index] ?? '');
+      return substitution === '' ? undefined : compileSubstitution(substitution, warn);
+    });
+    if (edit) piece.edits.push(edit);
+  }
+  return pieces;
+}
+
+function fieldOf({ FieldName }: Saved): string {
+  const field = textOf(FieldName ?? '');
+  if (field === '') throw new BadSetting('It is missing. Name a property or a header, or write body.');
+  checkWritable(field);
+  return field;
+}
+
+function converterOf({ DataType }: Saved): Convert {
+  const convert = DATA_TYPES.get(textOf(DataType ?? '').toLowerCase() || 'string');
+  if (convert) return convert;
+  throw new BadSetting(`${quote(DataType)} is not a type. Use one of ${[...DATA_TYPES.keys()].join(', ')}.`);
+}
+
+function compileEntry(saved: unknown, place: Place): Entry {
+  const entry = objectOf(saved);
+  place.checkKeys(entry, ENTRY_KEYS);
+  const field = place.key('FieldName').check(() => fieldOf(entry)) ?? '';
+  return {
+    place: place.text,
+    field,
+    mapKey: place.key('MapKey').check(() => textOf(entry.MapKey ?? '') || undefined),
+    pieces: piecesOf(entry, field, place),
+    convert: place.key('DataType').check(() => converterOf(entry)) ?? String,
+  };
+}
+
+function fill(template: readonly string[], { mapKey }: Entry, view: MessageView, meter: Meter): string {
+  const text = new TextBuilder(meter);
+  template.forEach((part, index) => {
+    if (index % 2 === 0) text.add(part);
+    else text.add(part === BODY ? view.body(mapKey) : (view.text(part) ?? ''));
+  });
+  return text.finish();
+}
+
+function apply(entry: Entry, view: MessageView, meter: Meter): void {
+  const result = new TextBuilder(meter);
+  for (const { template, edits } of entry.pieces)
+    result.add(edits.reduce((text, edit) => edit(text, meter), fill(template, entry, view, meter)));
+  if (entry.field === BODY) view.setBody(result.finish(), entry.mapKey, entry.convert);
+  else view.set(entry.field, result.finish(), entry.convert);
+}
+
+/** Compiles a ruleset's FormatterArgument. */
+export function compileFormatter(saved: unknown, ruleset: Place): Formatter | undefined {
+  const entries = listOf(saved).flatMap((entry, index) => {
+    const place = ruleset.item('FormatterArgument', index);
+    return place.check(() => compileEntry(entry, place)) ?? [];
+  });
+  if (entries.length === 0) return undefined;
+  return (view, meter) => {
+    for (const entry of entries) {
+      meter.place = entry.place;
+      try {
+        apply(entry, view, meter);
+      } catch (fault) {
+        if (!(fault instanceof FormatFailure)) throw fault;
+        return `${entry.place}: ${quote(entry.field)} was not formatted, as ${fault.message}. The message goes on without this entry and those after it. Correct the entry, or filter such messages out.`;
+      }
+    }
+    return undefined;
+  };
+}

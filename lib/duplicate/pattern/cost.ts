@@ -1,0 +1,89 @@
+import { START } from './parse';
+import { isLookahead, type Branch, type Syntax, type Term } from './syntax';
+
+/** Upper bounds for a backtracking matcher that starts a term at one position and is made to try everything. */
+interface Cost {
+  /** How often the term can succeed, which is how often all that follows it runs. */
+  ways: number;
+  steps: number;
+}
+
+/** A word boundary looks at the characters on both sides, twice. */
+const ASSERTION_STEPS = 4;
+
+const isRunOfCharacters = (term: Term): term is Term & { kind: 'repeat'; term: { kind: 'character' } } =>
+  term.kind === 'repeat' && term.term.kind === 'character';
+
+/**
+ * Bounds the work of a pattern on any text of a given length. The bound may be far too high, which costs
+ * only a time limit that was not needed. It is never too low.
+ */
+export class CostModel {
+  readonly #syntax: Syntax;
+  readonly #delimited = new Map<Term, boolean>();
+
+  constructor(syntax: Syntax) {
+    this.#syntax = syntax;
+  }
+
+  /** Covers finding every match as well as the first, since either tries each position once. */
+  steps(length: number): number {
+    return this.#syntax.branches.reduce((sum, branch) => sum + this.#search(branch, length), 0);
+  }
+
+  #search(branch: Branch, length: number): number {
+    const [first, last] = [branch[0], branch.at(-1)];
+    // Once a final run has its least, the match is made: the rest of the run reads each character once.
+    const tried = last && isRunOfCharacters(last) ? branch.with(-1, { ...last, most: last.least }) : branch;
+    const starts = first?.kind === 'assertion' && first.source === START ? 1 : length + 1;
+    return starts * this.#sequence(tried, length).steps + 2 * (length + 1);
+  }
+
+  #sequence(branch: Branch, length: number): Cost {
+    const total = { ways: 1, steps: 1 };
+    branch.forEach((term, index) => {
+      const { ways, steps } = this.#term(term, length);
+      // Of all the lengths of a delimited run, only the longest gets past the delimiter.
+      const delimited = this.#isDelimited(term, branch[index + 1]);
+      total.steps += total.ways * (delimited ? steps + ways : steps);
+      if (!delimited) total.ways *= ways;
+    });
+    return total;
+  }
+
+  /** True for a run, such as `\d+` in `\d+-`, followed by a character that it cannot hold. */
+  #isDelimited(term: Term, next: Term | undefined): boolean {
+    if (!isRunOfCharacters(term) || next?.kind !== 'character' || next.literal === undefined) return false;
+    let delimited = this.#delimited.get(term);
+    if (delimited === undefined) {
+      delimited = !new RegExp(term.term.source, this.#syntax.ignoresCase ? 'iu' : 'u').test(next.literal);
+      this.#delimited.set(term, delimited);
+    }
+    return delimited;
+  }
+
+  #term(term: Term, length: number): Cost {
+    switch (term.kind) {
+      case 'character':
+        return { ways: 1, steps: 1 };
+      case 'assertion':
+        return { ways: 1, steps: ASSERTION_STEPS };
+      case 'backreference':
+        return { ways: 1, steps: length + 1 };
+      case 'group': {
+        const costs = term.branches.map((branch) => this.#sequence(branch, length));
+        const sum = (part: keyof Cost): number => costs.reduce((total, cost) => total + cost[part], 0);
+        return { ways: isLookahead(term.opening) ? 1 : sum('ways'), steps: sum('steps') };
+      }
+      case 'repeat': {
+        const once = this.#term(term.term, length);
+        // Past its least, a round must take a character.
+        const rounds = Math.min(term.most, term.least + length);
+        if (once.ways === 1) return { ways: rounds - term.least + 1, steps: (rounds + 1) * (once.steps + 1) };
+        // Each round multiplies the ways, and their sum over all rounds is under twice the last.
+        const ways = 2 * once.ways ** rounds;
+        return { ways, steps: ways * (once.steps + 1) };
+      }
+    }
+  }
+}
