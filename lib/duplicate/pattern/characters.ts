@@ -1,6 +1,7 @@
 import type { Warn } from '../faults';
 import type { Scanner } from './scanner';
 import type { Term } from './syntax';
+import { escapeUnit, spellOut } from './unicode';
 
 /** The inside of a JavaScript character class, or everything but that. */
 interface CharacterSet {
@@ -9,7 +10,7 @@ interface CharacterSet {
 }
 
 // As Java has them: letters and digits of every script, and no space that forbids a line break.
-export const WORD = '\\p{L}\\p{Nd}_';
+const WORD = '\\p{L}\\p{Nd}_';
 const DIGIT = '\\p{Nd}';
 const SPACE = '\\t-\\r\\x1c-\\x20\\u1680\\u2000-\\u2006\\u2008-\\u200a\\u2028\\u2029\\u205f\\u3000';
 const PUNCTUATION = '\\x21-\\x2f\\x3a-\\x40\\x5b-\\x60\\x7b-\\x7e\\p{P}';
@@ -38,14 +39,17 @@ const POSIX_CLASSES = new Map(
 export const ANY_CHARACTER = '[\\s\\S]';
 
 const escaped = (character: string): string =>
-  /^\w$/.test(character) ? character : `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`;
+  character.replace(/\W/g, (unit) => escapeUnit(unit.charCodeAt(0)));
 
 const sourceOfSet = ({ members, negated }: CharacterSet): string => `[${negated ? '^' : ''}${members}]`;
 
+export const wordClass = (): string => `[${spellOut(WORD)}]`;
+
 export function termOf(item: string | CharacterSet): Term {
-  return typeof item === 'string'
-    ? { kind: 'character', source: escaped(item), literal: item }
-    : { kind: 'character', source: sourceOfSet(item) };
+  if (typeof item !== 'string') return { kind: 'character', source: sourceOfSet(item) };
+  // An emoji is two units, which a repeat must take together.
+  if (item.length > 1) return { kind: 'group', opening: '(?:', branches: [item.split('').map(termOf)] };
+  return { kind: 'character', source: escaped(item), literal: item };
 }
 
 function readHex(scanner: Scanner, start: number): string {
@@ -68,7 +72,7 @@ export function readEscape(scanner: Scanner, warn: Warn): string | CharacterSet 
   if (letter === 'x') return readHex(scanner, start);
   if (!/^[a-z]$/i.test(letter)) return letter;
   const members = SHORTHANDS.get(letter.toLowerCase());
-  if (members) return { members, negated: letter < 'a' };
+  if (members) return { members: spellOut(members), negated: letter < 'a' };
   const character = CONTROLS.get(letter);
   if (!character)
     warn(`\\${letter} matches the letter "${letter}", as it does in QBroker. Remove the backslash.`);
@@ -80,7 +84,7 @@ function readMember(scanner: Scanner, warn: Warn): string | CharacterSet {
   const posix = scanner.take(/\[:(\^?)([a-z]+):\]/y);
   if (posix) {
     const members = POSIX_CLASSES.get(posix[2] ?? '');
-    if (members) return { members, negated: posix[1] === '^' };
+    if (members) return { members: spellOut(members), negated: posix[1] === '^' };
     const cure = `Use one of ${[...POSIX_CLASSES.keys()].join(', ')}.`;
     throw scanner.fault(`the unknown class ${posix[0]}`, cure, start);
   }
@@ -97,8 +101,9 @@ function readRange(scanner: Scanner, warn: Warn): CharacterSet[] {
   if (typeof first !== 'string' || !scanner.take(/-(?=[^\]])/y)) return [setOf(first)];
   const last = readMember(scanner, warn);
   if (typeof last !== 'string') return [first, '-', last].map(setOf);
-  if ((first.codePointAt(0) ?? 0) > (last.codePointAt(0) ?? 0))
-    throw scanner.fault('a range that runs backwards', 'Put its lower end first.', start);
+  if (first.length > 1 || last.length > 1)
+    throw scanner.fault('a range beyond U+FFFF', 'List the characters as alternatives, with "|".', start);
+  if (first > last) throw scanner.fault('a range that runs backwards', 'Put its lower end first.', start);
   return [{ members: `${escaped(first)}-${escaped(last)}`, negated: false }];
 }
 

@@ -56,7 +56,7 @@ export class CostModel {
     if (!isRunOfCharacters(term) || next?.kind !== 'character' || next.literal === undefined) return false;
     let delimited = this.#delimited.get(term);
     if (delimited === undefined) {
-      delimited = !new RegExp(term.term.source, this.#syntax.ignoresCase ? 'iu' : 'u').test(next.literal);
+      delimited = !new RegExp(term.term.source, this.#syntax.ignoresCase ? 'i' : '').test(next.literal);
       this.#delimited.set(term, delimited);
     }
     return delimited;

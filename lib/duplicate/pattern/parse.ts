@@ -1,5 +1,5 @@
 import type { Warn } from '../faults';
-import { ANY_CHARACTER, readClass, readEscape, termOf, WORD } from './characters';
+import { ANY_CHARACTER, readClass, readEscape, termOf, wordClass } from './characters';
 import { Scanner } from './scanner';
 import type { Branch, Opening, Syntax, Term } from './syntax';
 
@@ -12,14 +12,12 @@ const END = '(?=\\n?$)';
 const LINE_START = '(?:^|(?<=\\n)(?!$))';
 const LINE_END = '(?=\\n|$)';
 
-const ESCAPED_ASSERTIONS = new Map(
-  Object.entries({
-    A: START,
-    Z: END,
-    b: `(?:(?<=[${WORD}])(?![${WORD}])|(?<![${WORD}])(?=[${WORD}]))`,
-    B: `(?:(?<=[${WORD}])(?=[${WORD}])|(?<![${WORD}])(?![${WORD}]))`,
-  }),
-);
+/** JavaScript's own \b knows only ASCII. */
+function boundary(isWanted: boolean): string {
+  const word = wordClass();
+  const [afterWord, afterOther] = isWanted ? ['!', '='] : ['=', '!'];
+  return `(?:(?<=${word})(?${afterWord}${word})|(?<!${word})(?${afterOther}${word}))`;
+}
 
 const QUANTIFIER = /[*+?]|\{(\d+)(?:(,)(\d*))?\}/y;
 const OPENINGS = ['(?:', '(?=', '(?!'] as const;
@@ -131,11 +129,10 @@ class Parser {
   #escape(start: number): Term {
     const scanner = this.#scanner;
     if (scanner.peek() === 'G') throw scanner.fault('\\G', 'It is not supported: use \\A.', start);
-    const source = ESCAPED_ASSERTIONS.get(scanner.peek());
-    if (source) {
-      scanner.next();
-      return assertion(source);
-    }
+    if (scanner.skip('A')) return assertion(START);
+    if (scanner.skip('Z')) return assertion(END);
+    if (scanner.skip('b')) return assertion(boundary(true));
+    if (scanner.skip('B')) return assertion(boundary(false));
     const group = Number(scanner.take(/[1-9]\d*/y)?.[0]);
     if (group <= Math.max(9, this.#groupCount)) {
       this.#backreferences.push({ group, at: start });

@@ -1,10 +1,13 @@
 import { BadSetting, type Warn } from '../faults';
 import type { Meter } from '../meter';
 import { CostModel } from './cost';
+import { checkForks } from './forks';
 import { parsePattern } from './parse';
 import { sourceOf } from './syntax';
 
-export const MAX_PATTERN_LENGTH = 8192;
+const MAX_PATTERN_LENGTH = 8192;
+/** Classes of letters are spelled out, and compiling them cannot be interrupted. This allows about 300 \b. */
+const MAX_SOURCE_LENGTH = 6_000_000;
 
 /** A pattern in Perl's dialect, which pays a meter for the worst that it could do before it runs. */
 export class Pattern {
@@ -22,8 +25,12 @@ export class Pattern {
         `The pattern has ${pattern.length} characters. Use at most ${MAX_PATTERN_LENGTH}.`,
       );
     const syntax = parsePattern(pattern, warn);
+    checkForks(syntax.branches);
+    const source = sourceOf(syntax.branches);
+    if (source.length > MAX_SOURCE_LENGTH)
+      throw new BadSetting('The pattern has too many \\b and \\w. Share them, as in \\b(one|two)\\b.');
     this.groupCount = syntax.groupCount;
-    this.#first = new RegExp(sourceOf(syntax.branches), syntax.ignoresCase ? 'iu' : 'u');
+    this.#first = new RegExp(source, syntax.ignoresCase ? 'i' : '');
     this.#cost = new CostModel(syntax);
   }
 

@@ -1,6 +1,6 @@
-/** A parsed pattern. Each `source` is JavaScript, for the flag `u`, and can match in only one way. */
+/** A parsed pattern. Each `source` is JavaScript, and can match in only one way. */
 export type Term =
-  /** Exactly one character. `literal` is that character, if only it will do. */
+  /** Exactly one UTF-16 unit, as in Java. `literal` is that unit, if only it will do. */
   | { kind: 'character'; source: string; literal?: string }
   /** A test of the position, such as `$`. */
   | { kind: 'assertion'; source: string }

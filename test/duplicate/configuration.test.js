@@ -1,0 +1,121 @@
+const assert = require('node:assert/strict');
+const fc = require('fast-check');
+const { compileDuplicate } = require('../../dist/lib');
+const { readJson } = require('../../dist/lib/duplicate/config/json-text');
+const { readQBrokerConfig, writeQBrokerConfig } = require('../../dist/lib/duplicate/config/qbroker-config');
+const { readDuplicate } = require('../../dist/lib/settings/duplicate');
+const cases = require('../fixtures/duplicate-cases.json');
+const { SEEDED, problemsOf } = require('./support');
+
+describe("the duplicate node's settings", () => {
+  const link = (name, more) => ({ name, capacity: 1000, overflow: 'HoldOn', guaranteed: false, ...more });
+
+  it('default to one copy link and a ruleset that matches everything', () => {
+    const { settings, problems } = readDuplicate({});
+    assert.deepEqual(
+      [settings.outLinks, settings.rulesets, problems],
+      [[link('primary'), link('copy')], [{ Name: 'all' }], []],
+    );
+  });
+
+  it('take either spelling of the overflow key, and JSON text', () => {
+    const outLinks = [
+      'p',
+      { Name: 'a', OverFlowOption: 'keepnew' },
+      { Name: 'b', OverflowOption: 'KEEPOLD', Capacity: '2' },
+    ];
+    assert.deepEqual(readDuplicate({ outLinks: JSON.stringify(outLinks), capacity: '8' }).settings.outLinks, [
+      link('p', { capacity: 8 }),
+      link('a', { capacity: 8, overflow: 'KeepNew' }),
+      link('b', { capacity: 2, overflow: 'KeepOld' }),
+    ]);
+  });
+
+  it('make a guaranteed link HoldOn', () => {
+    const reading = readDuplicate({
+      outLinks: ['p', { Name: 'a', Guaranteed: true, OverflowOption: 'KeepNew' }],
+    });
+    assert.deepEqual(reading.settings.outLinks[1], link('a', { guaranteed: true }));
+    assert.match(problemsOf(reading), /^warning: Outlink "a" is Guaranteed, so HoldOn applies/);
+  });
+
+  it('skip a repeated link, unless that would move wires', () => {
+    const outLinks = ['p', 'a', 'a', 'b'];
+    assert.match(
+      problemsOf(readDuplicate({ outLinks, outputs: 3 })),
+      /^warning: Outlink 3 repeats the name "a"/,
+    );
+    assert.match(
+      problemsOf(readDuplicate({ outLinks, outputs: 4 })),
+      /^error: Outlink 3 repeats the name "a"/,
+    );
+  });
+});
+
+describe("QBroker's configuration", () => {
+  const NODE = {
+    Name: 'n',
+    OutLink: ['p', 'a'],
+    Ruleset: [{ Name: 'r', JMSPropertyGroup: [{ url: 'http://a' }] }],
+  };
+  const TEXT = JSON.stringify(NODE, null, 2);
+
+  const AS_SAVED = {
+    'with a byte order mark and CRLF': `\uFEFF${TEXT.replaceAll('\n', '\r\n')}`,
+    'with comments': `// copies\n${TEXT.replace('{', '{ /* the node */')}`,
+    'with trailing commas': TEXT.replace('"a"', '"a",').replace(/\]\n\}$/, '],}'),
+    'under its name': `{"n": ${TEXT}}`,
+    'among the nodes of a flow': `{"Node": [{"ClassName": "org.qbroker.node.SwitchNode", "OutLink": []}, ${TEXT}]}`,
+  };
+  for (const [how, text] of Object.entries(AS_SAVED))
+    it(`is read ${how}`, () => assert.deepEqual(readQBrokerConfig(text), readQBrokerConfig(NODE)));
+
+  const BAD = [
+    // The fault of the last example in QBroker's manual.
+    [
+      '{\n "OutLink": ["p", {\n  "Name": "a"\n }\n}',
+      /line 5, column 1: The list of "OutLink", opened at line 2, column 13, is not closed/,
+    ],
+    ['{"OutLink": ["p" "a"]}', /line 1, column 18: There is "\\"" where "," or "\]" should be/],
+    ['{"a": "\\d"}', /column 8: .*backslash of a pattern twice/],
+    ['{“a”: 1}', /straight double quotes/],
+    ['{"a": 1, "a": 2}', /column 10: "a" is given twice/],
+    ['', /line 1, column 1: The text ends/],
+    ['['.repeat(100_000), /nested over 64/],
+    [null, /OutLink is missing/],
+    [{ OutLink: [] }, /There is no outlink/],
+    [{ ...NODE, ClassName: 'org.qbroker.node.SwitchNode' }, /ClassName is "org.qbroker.node.SwitchNode"/],
+    [[NODE, NODE], /several DuplicateNodes/],
+    [{ OutLink: ['p'], RuleSet: [] }, /"RuleSet" is misspelt/],
+    [{ ...NODE, Ruleset: ['shared'] }, /Ruleset 1 is "shared"/],
+    [{ ...NODE, XAMode: 'true' }, /XA mode is "true"/],
+    [{ ...NODE, OutLink: ['p', { Name: 'a', Capacity: 'lots' }] }, /Outlink "a": Capacity is "lots"/],
+    [
+      { ...NODE, Ruleset: [{ Name: 'r', JMSPropertyGroup: [{ a: '(' }] }] },
+      /Ruleset "r", JMSPropertyGroup 1, property "a"/,
+    ],
+  ];
+  for (const [config, expected] of BAD)
+    it(`is refused: ${expected.source}`, () => assert.throws(() => compileDuplicate(config), expected));
+
+  it('is the same after being written and read', () => {
+    for (const { config } of cases) {
+      const { saved } = readQBrokerConfig(config);
+      const again = readQBrokerConfig(JSON.stringify(writeQBrokerConfig(saved)));
+      assert.deepEqual([readDuplicate(again.saved), again.ignoredKeys], [readDuplicate(saved), []]);
+    }
+  });
+
+  it('is read as JSON.parse reads any JSON', () => {
+    const agrees = (text) => assert.deepEqual(readJson(text), JSON.parse(text));
+    fc.assert(fc.property(fc.json({ stringUnit: 'binary' }), agrees), SEEDED);
+  });
+
+  it('shows filters no property that the caller did not give', () => {
+    const duplicate = compileDuplicate({
+      ...NODE,
+      Ruleset: [{ Name: 'r', JMSPropertyGroup: [{ payload: '' }] }],
+    });
+    assert.equal(duplicate({ body: 'text' }).ruleset, 'nohit');
+  });
+});
