@@ -7,4 +7,11 @@ function isRunning(pid) {
   return /^\s*[^Z\s]/.test(stdout);
 }
 
-module.exports = { isRunning };
+function childrenOf(pid) {
+  const { stdout, error } = spawnSync('ps', ['-A', '-o', 'pid=,ppid='], { encoding: 'utf8' });
+  if (error) throw error;
+  const pairs = stdout.trim().split('\n').map((line) => line.trim().split(/\s+/).map(Number));
+  return pairs.filter(([, parent]) => parent === pid).map(([child]) => child);
+}
+
+module.exports = { isRunning, childrenOf };

@@ -1,0 +1,157 @@
+const assert = require('node:assert/strict');
+const mqtt = require('mqtt');
+const { startMosquitto } = require('../support/mosquitto');
+const { startNodeRed } = require('../support/node-red');
+const { standInEnv, startSandbox } = require('../support/queue-manager');
+
+/** Below the least that any Mosquitto allows in flight. */
+const PUBLISH_BURST = 20;
+
+const numbered = (count, from = 0) => Array.from({ length: count }, (_, index) => String(from + index));
+const firstArrivals = (payloads) => [...new Set(payloads)];
+
+/** The body of a message that the bridge put, behind its little-endian RFH2 if it has one. */
+const bodyOf = ({ md, data }) => (md.Format === 'MQHRF2' ? data.subarray(data.readInt32LE(8)) : data);
+
+/** Wires the nodes in a row, unless one has wires of its own. */
+function row(...nodes) {
+  return nodes.map((node, index) => ({ wires: index + 1 < nodes.length ? [[nodes[index + 1].id]] : [], ...node }));
+}
+
+const fn = (id, func, more) => ({ id, type: 'function', name: id, func, outputs: 1, ...more });
+const probe = (id) => ({ id, type: 'probe' });
+const delay = (id, ms) => ({ id, type: 'delay', pauseType: 'delay', timeout: String(ms), timeoutUnits: 'milliseconds' });
+const amlenIn = (more) => ({ id: 'in', type: 'amlen-in', broker: 'broker', ...more });
+const amlenOut = (more) => ({ id: 'out', type: 'amlen-out', broker: 'broker', ...more });
+const mqIn = (more) => ({ id: 'in', type: 'mq-in', connection: 'qm', ...more });
+const mqOut = (more) => ({ id: 'out', type: 'mq-out', connection: 'qm', ...more });
+
+let names = 0;
+
+/** A real Node-RED between a real Mosquitto and the sandbox's queue manager. */
+class Rig {
+  #clients = [];
+
+  async start({ driver = 'sandbox', sandbox } = {}) {
+    this.driver = driver;
+    [this.mosquitto, this.mq, this.red] = await Promise.all([
+      startMosquitto({ persistence: true }),
+      startSandbox(sandbox),
+      startNodeRed({ env: standInEnv() }),
+    ]);
+    this.publisher = await this.client();
+  }
+
+  async stop() {
+    this.#clients.forEach((client) => client.end(true));
+    await Promise.all([this.red, this.mosquitto, this.mq].map((part) => part?.stop()));
+  }
+
+  /** Gives the next test healthy servers and names of its own. */
+  async reset() {
+    this.mosquitto.thaw();
+    await this.mq.thaw();
+    await this.mq.clearFaults();
+    this.red.forget();
+    this.name = `t${++names}`;
+  }
+
+  async client(options) {
+    const address = { host: '127.0.0.1', port: this.mosquitto.port };
+    const client = await mqtt.connectAsync({ ...address, protocolVersion: 5, reconnectPeriod: 100, ...options });
+    client.on('error', () => undefined).stream.setNoDelay(true);
+    this.#clients.push(client);
+    return client;
+  }
+
+  /** The two configuration nodes, `broker` and `qm`. */
+  servers({ broker, qm } = {}) {
+    return [
+      { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: this.mosquitto.port, clientId: 'test', ...broker },
+      { id: 'qm', type: 'mq-connection', driver: this.driver, connectionName: this.mq.connectionName, ...qm },
+    ];
+  }
+
+  rule(ruleType, source, destination, more) {
+    const id = more?.id ?? 'rule';
+    return { id, type: 'mapping-rule', name: `${this.name}-${id}`, ruleType, source, destination, ...more };
+  }
+
+  /** Deploys the nodes with the servers that they lack. */
+  deploy(nodes, type) {
+    const missing = this.servers().filter(({ id }) => !nodes.some((node) => node.id === id));
+    return this.red.deploy([...missing, ...nodes], type);
+  }
+
+  /** Deploys, and waits until the rules and in-nodes run. */
+  async run(nodes, type) {
+    await this.deploy(nodes, type);
+    const readers = nodes.filter(({ type, d, enabled }) => /-in$|^mapping-rule$/.test(type) && !d && enabled !== false);
+    await this.red.running(...readers.map(({ id }) => id));
+  }
+
+  async queue(suffix = 'Q', attributes = '') {
+    const name = `${this.name}.${suffix}`.toUpperCase();
+    await this.mq.mqsc(`DEFINE QLOCAL(${name}) ${attributes}`);
+    return name;
+  }
+
+  put(queue, payloads, md) {
+    return this.mq.put(queue, payloads.map((data) => ({ data, md })));
+  }
+
+  async publish(topic, payloads, options) {
+    for (let sent = 0; sent < payloads.length; sent += PUBLISH_BURST) {
+      const burst = payloads.slice(sent, sent + PUBLISH_BURST);
+      await Promise.all(burst.map((payload) => this.publisher.publishAsync(topic, payload, { qos: 1, ...options })));
+    }
+  }
+
+  /** Collects MQTT packets in a durable session. `texts(count)` waits for that many. */
+  async listen(filter, options) {
+    const session = { clientId: `listener-${++names}`, clean: false, properties: { sessionExpiryInterval: 3600 } };
+    const client = await this.client({ ...session, ...options });
+    const packets = [];
+    client.on('message', (_topic, _payload, packet) => packets.push(packet));
+    await client.subscribeAsync(filter, { qos: 1, rap: true });
+    const texts = async (count = 0) => {
+      await this.red.until(() => packets.length >= count, () => `${count} messages on ${filter}, not ${packets.length}`);
+      return packets.map(({ payload }) => String(payload));
+    };
+    return { packets, texts };
+  }
+
+  /** The bodies on a queue, as text, once there are at least `count`. */
+  async texts(queue, count = 0) {
+    let found;
+    const enough = async () => (found = await this.mq.browse(queue)).length >= count;
+    await this.red.until(enough, () => `${count} messages on ${queue}, not ${found.length}`);
+    return found.map((message) => String(bodyOf(message)));
+  }
+
+  /** Waits until a queue holds just so many messages, those being read included. */
+  async depth(queue, wanted) {
+    let depth;
+    await this.red.until(async () => (depth = await this.mq.depth(queue)) === wanted, () => `${queue} to hold ${wanted}, not ${depth}`);
+  }
+
+  /** Restarts the flow and sends a marker through it. Whatever was not acknowledged would arrive before that. */
+  async assertExactly(topic, queue, expected) {
+    await this.texts(queue, expected.length);
+    await this.red.deploy([], 'reload');
+    await this.publish(topic, ['marker']);
+    await this.red.until(async () => (await this.texts(queue)).includes('marker'), 'the marker');
+    assert.deepEqual(await this.texts(queue), [...expected, 'marker']);
+  }
+}
+
+/** One rig for the tests of the enclosing `describe`. */
+function useRig(options) {
+  const rig = new Rig();
+  before(() => rig.start(options));
+  beforeEach(() => rig.reset());
+  after(() => rig.stop());
+  return rig;
+}
+
+module.exports = { useRig, numbered, firstArrivals, bodyOf, row, fn, probe, delay, amlenIn, amlenOut, mqIn, mqOut };

@@ -1,0 +1,136 @@
+const assert = require('node:assert/strict');
+const { makeCertificates } = require('../support/certificates');
+const { startMosquitto } = require('../support/mosquitto');
+const { startNodeRed } = require('../support/node-red');
+const { childrenOf } = require('../support/processes');
+const { freePort } = require('../support/wait');
+const { useRig, numbered, row, probe, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
+
+describe('starting a flow', () => {
+  const rig = useRig({ driver: 'ibmmq' });
+
+  it('refuses an invalid, wrongly wired, looping or 65th rule, says why, and runs the others', async () => {
+    const queue = await rig.queue();
+    const to = (out, more) => ({ wires: [[out]], ...more });
+    const rules = [
+      rig.rule(1, rig.name, queue, to('out')),
+      rig.rule(1, 'a/#', queue, to('out', { id: 'invalid' })),
+      rig.rule(1, 'a', queue, { id: 'unwired' }),
+      rig.rule(1, 'a', queue, to('amlen-out', { id: 'crossed' })),
+      rig.rule(2, 'ping', 'pong', to('out', { id: 'there', allowChain: true })),
+      ...numbered(58).map((number) => rig.rule(1, 'a', queue, to('out', { id: `idle${number}`, enabled: false }))),
+    ];
+    await rig.deploy([
+      amlenIn({ wires: [[...rules.map(({ id }) => id), 'extra']] }),
+      ...rules,
+      mqOut(),
+      { id: 'second', type: 'tab' },
+      ...row(mqIn({ id: 'mq-in' }), rig.rule(4, 'pong', 'ping', { id: 'back', allowChain: true }), amlenOut({ id: 'amlen-out' })).map((node) => ({ ...node, z: 'second' })),
+      rig.rule(1, 'a', queue, to('out', { id: 'extra' })),
+      mqIn({ id: 'lonely-in' }),
+      mqOut({ id: 'lonely-out' }),
+    ]);
+    const reasons = {
+      invalid: /Source has the wildcard level "#"/,
+      unwired: /Output 1 is not wired/,
+      crossed: /Wire it to an mq-out node/,
+      there: /loop.*there.*back/,
+      back: /loop.*there.*back/,
+      extra: /rule 65, over the limit of 64/,
+      'lonely-in': /Wire it straight to a mapping-rule/,
+      'lonely-out': /Wire a mapping-rule before it/,
+    };
+    for (const [id, reason] of Object.entries(reasons)) assert.equal((await rig.red.status(id, reason)).state, 'invalid');
+    await rig.red.until(() => rig.red.lines(/Not started/).length === 8, 'one line for each');
+    await rig.red.running('rule');
+    await rig.publish(rig.name, ['one']);
+    assert.deepEqual(await rig.texts(queue, 1), ['one']);
+  });
+
+  it('takes settings from environment variables, and names one that is not set', async () => {
+    const queue = await rig.queue();
+    const env = [{ name: 'QUEUE', value: queue, type: 'str' }, { name: 'TYPE', value: '1', type: 'str' }];
+    await rig.deploy([
+      { id: 'tab', type: 'tab', env },
+      amlenIn({ wires: [['rule', 'unset']] }),
+      rig.rule('${TYPE}', rig.name, '${QUEUE}', { wires: [['out']] }),
+      rig.rule(1, '${NO_SUCH_SOURCE}', queue, { id: 'unset', wires: [['out']] }),
+      mqOut(),
+    ]);
+    await Promise.all([rig.red.running('rule'), rig.red.status('unset', /NO_SUCH_SOURCE}, which is not set/)]);
+    await rig.publish(rig.name, ['one']);
+    assert.deepEqual(await rig.texts(queue, 1), ['one']);
+  });
+
+  it("gives MQ the connection's credentials, and refuses TLS that is half set up", async () => {
+    const source = await rig.queue();
+    await rig.mq.restrict({ logins: { app: 'right' } });
+    const flow = (qm) => [...rig.servers({ qm }), mqIn({ kind: 'queue', source })];
+    await rig.deploy(flow({ credentials: { user: 'app', password: 'not-this-one' } }));
+    await rig.red.status('in', /^waiting.*2035 MQRC_NOT_AUTHORIZED/);
+    await rig.run(flow({ credentials: { user: 'app', password: 'right' } }));
+    await rig.deploy(flow({ certificateLabel: 'mine' }));
+    await rig.red.status('in', /^invalid.*half set up/);
+    assert.deepEqual(await rig.mq.connections(), []);
+    assert.doesNotMatch(rig.red.log, /not-this-one/);
+    await rig.mq.restrict({});
+  });
+
+  it('presents a client certificate and a password through tls-config, and never falls back to plain text', async () => {
+    const { ca, client, mosquittoConfig, remove } = makeCertificates();
+    const secure = await startMosquitto({ config: mosquittoConfig, users: { app: 'secret' } });
+    const flow = (files) => [
+      { id: 'tls', type: 'tls-config', ca: ca.certFile, cert: '', key: '', verifyservercert: true, ...files },
+      ...rig.servers({ broker: { port: secure.port, tls: 'tls', credentials: { user: 'app', password: 'secret' } } }),
+      ...row(amlenIn({ kind: 'topic', source: 'a', durable: false }), probe('seen')),
+      amlenOut({ kind: 'topic', destination: 'a' }),
+    ];
+    try {
+      await rig.deploy(flow({}));
+      await rig.red.status('in', /^waiting/);
+      await rig.deploy(flow({ cert: `${client.certFile}.missing`, key: client.keyFile }));
+      await rig.red.status('in', /^invalid.*tls-config/);
+      await rig.run(flow({ cert: client.certFile, key: client.keyFile }));
+      rig.red.inject('out', { payload: 'secure' });
+      assert.equal((await rig.red.until(() => rig.red.messages('seen')[0])).payload, 'secure');
+    } finally {
+      await secure.stop();
+      remove();
+    }
+  });
+});
+
+describe('a Node-RED with neither an IBM client nor a broker', () => {
+  let red;
+  before(async () => {
+    // A machine that has IBM's client on its loader path would otherwise find it.
+    const flow = [{ id: 'qm', type: 'mq-connection', connectionName: `127.0.0.1(${await freePort()})` }, mqOut({ kind: 'queue' })];
+    red = await startNodeRed({ flow, env: { LD_LIBRARY_PATH: '' } });
+  });
+  after(() => red.stop());
+
+  it('starts, and gives the cure in the status before any message', async () => {
+    const { cure, text } = await red.status('out', /^waiting.*client/);
+    assert.ok(text.includes(cure));
+  });
+
+  it('runs on a bridge-sandbox, which keeps its messages over a deploy and ends with its node', async () => {
+    const [amlenPort, mqPort] = [await freePort(), await freePort()];
+    const servers = [
+      { id: 'sandbox', type: 'bridge-sandbox', amlenPort, mqPort },
+      { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: amlenPort },
+      { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: `127.0.0.1(${mqPort})` },
+    ];
+    const rule = { id: 'rule', type: 'mapping-rule', name: 'Feed', ruleType: 1, source: 'a', destination: 'DEV.QUEUE.1' };
+    const completed = row({ id: 'complete', type: 'complete', scope: ['out'] }, probe('committed'));
+    await red.deploy([...servers, amlenOut({ id: 'feed', kind: 'topic' }), ...row(amlenIn(), rule, mqOut()), ...completed]);
+    await red.status('rule', /^running \(sandbox\)$/);
+    red.inject('feed', { topic: 'a', payload: 'one' });
+    await red.until(() => red.messages('committed').length === 1);
+
+    await red.deploy([...servers, ...row(mqIn({ kind: 'queue', source: 'DEV.QUEUE.1' }), probe('seen'))]);
+    assert.equal((await red.until(() => red.messages('seen')[0])).payload, 'one');
+    await red.deploy([]);
+    await red.until(() => childrenOf(red.pid).length === 0, 'the sandbox to end');
+  });
+});
