@@ -163,7 +163,7 @@ export class Consignment implements AttemptWatcher {
     if (verdict?.kind !== 'vanished') return;
     const reason = `a message vanished at ${this.#keeper.course.describeNode(verdict.lastNode)}`;
     const cure =
-      'To filter on purpose, wire a settle node or set "When dropped" (whenDropped) to acknowledge on the in-node.';
+      'To filter on purpose, wire a settle node or set "If dropped" (whenDropped) to acknowledge on the in-node.';
     this.#fail(new Fault('message', reason, cure));
   }
 

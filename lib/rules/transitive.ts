@@ -1,5 +1,5 @@
 import { rootOf } from './names';
-import { isWithin, mapName, takes, type Mapping } from './routing';
+import { isWithin, mapName, type Mapping } from './routing';
 import type { End } from './rule-types';
 
 /** One way in which a rule moves messages between servers. A rule can have several. */
@@ -17,22 +17,24 @@ interface Names {
   subtree: boolean;
 }
 
-/** Some messages that have crossed `hops`, and now have these names. */
+/** The messages that can cross all of `hops`: the names that they had at the `start`, and have now. */
 interface Journey<R> {
   hops: Hop<R>[];
   last: Hop<R>;
+  start: Names;
   names: Names;
 }
 
 export interface Transitive<R> {
-  /** `loop`: a message can cross one rule twice. `chain`: it comes back to the server it left, and stops. */
+  /** `loop`: a message can go round without end. `chain`: it comes back to the server it left, and stops. */
   kind: 'loop' | 'chain';
-  /** Each rule on the way, once. */
+
   hops: Hop<R>[];
 }
 
-/** Bounds the search from one hop. Only dozens of rules that all feed one another come near it. */
+/** These bound the search from one hop. A loop beyond them is still found as a chain. */
 const MAX_JOURNEYS = 2000;
+const MAX_HOPS = 128;
 
 export const meet = (some: readonly string[], others: readonly string[]): boolean =>
   some.some((name) => others.includes(name));
@@ -44,11 +46,8 @@ function everythingOf({ type, source }: Mapping): Names {
     : { name: source, subtree: false };
 }
 
-/** Those of `names` that the mapping takes. */
-function narrow(names: Names, mapping: Mapping): Names | undefined {
-  const source = everythingOf(mapping);
-  if (names.subtree && isWithin(source.name, names.name)) return source;
-  return (source.subtree || !names.subtree) && takes(mapping, names.name) ? names : undefined;
+function contains(outer: Names, inner: Names): boolean {
+  return outer.subtree ? isWithin(inner.name, outer.name) : !inner.subtree && inner.name === outer.name;
 }
 
 function carry(names: Names, mapping: Mapping): Names {
@@ -59,20 +58,26 @@ function carry(names: Names, mapping: Mapping): Names {
 }
 
 function begin<R>(hop: Hop<R>): Journey<R> {
-  return { hops: [hop], last: hop, names: carry(everythingOf(hop.mapping), hop.mapping) };
+  const start = everythingOf(hop.mapping);
+  return { hops: [hop], last: hop, start, names: carry(start, hop.mapping) };
 }
 
-function extend<R>({ hops, last, names }: Journey<R>, next: Hop<R>): Journey<R> | undefined {
+function extend<R>({ hops, last, start, names }: Journey<R>, next: Hop<R>): Journey<R> | undefined {
   const [written, read] = [last.mapping.type.to, next.mapping.type.from];
   if (written.side !== read.side || isQueue(written) !== isQueue(read) || !meet(last.to, next.from))
     return undefined;
-  const taken = narrow(names, next.mapping);
-  return taken && { hops: [...hops, next], last: next, names: carry(taken, next.mapping) };
+  const source = everythingOf(next.mapping);
+  if (contains(source, names))
+    return { hops: [...hops, next], last: next, start, names: carry(names, next.mapping) };
+  if (!contains(names, source)) return undefined;
+  // Only part of a subtree goes on, so only the same part of the first subtree makes this journey.
+  const narrowed = { name: start.name + source.name.slice(names.name.length), subtree: source.subtree };
+  return { hops: [...hops, next], last: next, start: narrowed, names: carry(source, next.mapping) };
 }
 
 type Successors<R> = ReadonlyMap<Hop<R>, Hop<R>[]>;
 
-/** The journeys from one hop, shortest first. Only the first hop is ever crossed again, which ends a journey. */
+/** The journeys from one hop, shortest first. */
 function* journeysFrom<R>(
   first: Hop<R>,
   successors: Successors<R>,
@@ -82,15 +87,15 @@ function* journeysFrom<R>(
   const seen = new Map<Hop<R>, Set<string>>();
   for (const journey of queue) {
     for (const next of successors.get(journey.last) ?? []) {
-      if (!within.has(next) || journey.hops.includes(next, 1)) continue;
-      const longer = extend(journey, next);
+      const longer = within.has(next) && extend(journey, next);
       if (!longer) continue;
       const known = seen.get(next) ?? new Set();
-      const key = JSON.stringify(longer.names);
+      const key = JSON.stringify([longer.start, longer.names]);
       if (known.has(key)) continue;
       seen.set(next, known.add(key));
       yield longer;
-      if (next !== first && queue.length < MAX_JOURNEYS) queue.push(longer);
+      if (queue.length >= MAX_JOURNEYS) return;
+      if (longer.hops.length < MAX_HOPS) queue.push(longer);
     }
   }
 }
@@ -116,8 +121,9 @@ export function findTransitive<R>(hops: readonly Hop<R>[]): Map<R, Transitive<R>
   for (const first of hops) {
     if (found.has(first.rule)) continue;
     for (const journey of journeysFrom(first, successors, hopsThatCanReach(first, successors))) {
-      if (journey.last !== first) continue;
-      record({ kind: 'loop', hops: journey.hops.slice(0, -1) });
+      // Messages that end among those that started can make the same journey again.
+      if (!successors.get(journey.last)?.includes(first) || !contains(journey.start, journey.names)) continue;
+      record({ kind: 'loop', hops: journey.hops });
       break;
     }
   }

@@ -13,7 +13,12 @@ describe('deploys and stops', () => {
       const arrived = await rig.listen(`back/${rig.name}`);
       const flow = (ms) => [
         ...row(amlenIn(), rig.rule(1, rig.name, target, { maxMessages: 50 }), delay('delay', ms), mqOut()),
-        ...row(mqIn({ id: 'in2' }), rig.rule(3, source, `back/${rig.name}`, { id: 'back' }), delay('delay2', ms), amlenOut({ id: 'out2' })),
+        ...row(
+          mqIn({ id: 'in2' }),
+          rig.rule(3, source, `back/${rig.name}`, { id: 'back' }),
+          delay('delay2', ms),
+          amlenOut({ id: 'out2' }),
+        ),
       ];
       await rig.run(flow(10));
       const sending = Promise.all([rig.publish(rig.name, numbered(1500)), rig.put(source, numbered(1500))]);
@@ -33,7 +38,11 @@ describe('deploys and stops', () => {
     const arrived = await rig.listen(`back/${rig.name}`);
     await rig.run([
       ...row(amlenIn(), rig.rule(1, rig.name, target), mqOut()),
-      ...row(mqIn({ id: 'in2' }), rig.rule(3, source, `back/${rig.name}`, { id: 'back' }), amlenOut({ id: 'out2' })),
+      ...row(
+        mqIn({ id: 'in2' }),
+        rig.rule(3, source, `back/${rig.name}`, { id: 'back' }),
+        amlenOut({ id: 'out2' }),
+      ),
     ]);
     const sending = Promise.all([rig.publish(rig.name, numbered(3000)), rig.put(source, numbered(3000))]);
     await Promise.all([rig.texts(target, 100), arrived.texts(100)]);
@@ -59,7 +68,14 @@ describe('deploys and stops', () => {
 
   it('what a redeployed delay node throws away is not taken for done', async () => {
     const queue = await rig.queue();
-    const flow = (ms) => row(amlenIn({ whenDropped: 'acknowledge' }), rig.rule(1, rig.name, queue), probe('seen'), delay('delay', ms), mqOut());
+    const flow = (ms) =>
+      row(
+        amlenIn({ whenDropped: 'acknowledge' }),
+        rig.rule(1, rig.name, queue),
+        probe('seen'),
+        delay('delay', ms),
+        mqOut(),
+      );
     await rig.run(flow(A_LONG_TIME));
     await rig.publish(rig.name, numbered(10));
     await rig.red.until(() => rig.red.messages('seen').length === 10);
@@ -84,7 +100,10 @@ describe('deploys and stops', () => {
     rig.red.inject('delay', { flush: true });
     assert.deepEqual(await rig.texts(queue, 10), numbered(10));
     assert.equal(rig.red.messages('seen').length, 10);
-    assert.deepEqual(rig.red.statuses('rule').map(({ state }) => state), ['starting', 'running']);
+    assert.deepEqual(
+      rig.red.statuses('rule').map(({ state }) => state),
+      ['starting', 'running'],
+    );
   });
 
   it("correcting a rule's destination sends its waiting messages there", async () => {
@@ -101,10 +120,18 @@ describe('deploys and stops', () => {
     const [source, target] = [await rig.queue(), await rig.queue('TO')];
     const arrived = await rig.listen(rig.name);
     const towardsMq = row(amlenIn(), rig.rule(1, rig.name, target), mqOut());
-    await rig.run([...towardsMq, ...row(mqIn({ id: 'in2' }), rig.rule(3, source, rig.name + '2', { id: 'back' }), amlenOut({ id: 'out2' }))]);
+    await rig.run([
+      ...towardsMq,
+      ...row(
+        mqIn({ id: 'in2' }),
+        rig.rule(3, source, rig.name + '2', { id: 'back' }),
+        amlenOut({ id: 'out2' }),
+      ),
+    ]);
     await rig.publish(rig.name, ['one']);
     await Promise.all([rig.texts(target, 1), arrived.texts(1)]);
-    const children = (count) => rig.red.until(() => childrenOf(rig.red.pid).length === count, `${count} children`);
+    const children = (count) =>
+      rig.red.until(() => childrenOf(rig.red.pid).length === count, `${count} children`);
     await children(2);
     await rig.deploy(towardsMq, 'nodes');
     await children(1);

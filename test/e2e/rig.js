@@ -15,12 +15,21 @@ const bodyOf = ({ md, data }) => (md.Format === 'MQHRF2' ? data.subarray(data.re
 
 /** Wires the nodes in a row, unless one has wires of its own. */
 function row(...nodes) {
-  return nodes.map((node, index) => ({ wires: index + 1 < nodes.length ? [[nodes[index + 1].id]] : [], ...node }));
+  return nodes.map((node, index) => ({
+    wires: index + 1 < nodes.length ? [[nodes[index + 1].id]] : [],
+    ...node,
+  }));
 }
 
 const fn = (id, func, more) => ({ id, type: 'function', name: id, func, outputs: 1, ...more });
 const probe = (id) => ({ id, type: 'probe' });
-const delay = (id, ms) => ({ id, type: 'delay', pauseType: 'delay', timeout: String(ms), timeoutUnits: 'milliseconds' });
+const delay = (id, ms) => ({
+  id,
+  type: 'delay',
+  pauseType: 'delay',
+  timeout: String(ms),
+  timeoutUnits: 'milliseconds',
+});
 const amlenIn = (more) => ({ id: 'in', type: 'amlen-in', broker: 'broker', ...more });
 const amlenOut = (more) => ({ id: 'out', type: 'amlen-out', broker: 'broker', ...more });
 const mqIn = (more) => ({ id: 'in', type: 'mq-in', connection: 'qm', ...more });
@@ -58,7 +67,12 @@ class Rig {
 
   async client(options) {
     const address = { host: '127.0.0.1', port: this.mosquitto.port };
-    const client = await mqtt.connectAsync({ ...address, protocolVersion: 5, reconnectPeriod: 100, ...options });
+    const client = await mqtt.connectAsync({
+      ...address,
+      protocolVersion: 5,
+      reconnectPeriod: 100,
+      ...options,
+    });
     client.on('error', () => undefined).stream.setNoDelay(true);
     this.#clients.push(client);
     return client;
@@ -67,7 +81,14 @@ class Rig {
   /** The two configuration nodes, `broker` and `qm`. */
   servers({ broker, qm } = {}) {
     return [
-      { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: this.mosquitto.port, clientId: 'test', ...broker },
+      {
+        id: 'broker',
+        type: 'amlen-broker',
+        host: '127.0.0.1',
+        port: this.mosquitto.port,
+        clientId: 'test',
+        ...broker,
+      },
       { id: 'qm', type: 'mq-connection', driver: this.driver, connectionName: this.mq.connectionName, ...qm },
     ];
   }
@@ -86,7 +107,9 @@ class Rig {
   /** Deploys, and waits until the rules and in-nodes run. */
   async run(nodes, type) {
     await this.deploy(nodes, type);
-    const readers = nodes.filter(({ type, d, enabled }) => /-in$|^mapping-rule$/.test(type) && !d && enabled !== false);
+    const readers = nodes.filter(
+      ({ type, d, enabled }) => /-in$|^mapping-rule$/.test(type) && !d && enabled !== false,
+    );
     await this.red.running(...readers.map(({ id }) => id));
   }
 
@@ -97,25 +120,37 @@ class Rig {
   }
 
   put(queue, payloads, md) {
-    return this.mq.put(queue, payloads.map((data) => ({ data, md })));
+    return this.mq.put(
+      queue,
+      payloads.map((data) => ({ data, md })),
+    );
   }
 
   async publish(topic, payloads, options) {
     for (let sent = 0; sent < payloads.length; sent += PUBLISH_BURST) {
       const burst = payloads.slice(sent, sent + PUBLISH_BURST);
-      await Promise.all(burst.map((payload) => this.publisher.publishAsync(topic, payload, { qos: 1, ...options })));
+      await Promise.all(
+        burst.map((payload) => this.publisher.publishAsync(topic, payload, { qos: 1, ...options })),
+      );
     }
   }
 
   /** Collects MQTT packets in a durable session. `texts(count)` waits for that many. */
   async listen(filter, options) {
-    const session = { clientId: `listener-${++names}`, clean: false, properties: { sessionExpiryInterval: 3600 } };
+    const session = {
+      clientId: `listener-${++names}`,
+      clean: false,
+      properties: { sessionExpiryInterval: 3600 },
+    };
     const client = await this.client({ ...session, ...options });
     const packets = [];
     client.on('message', (_topic, _payload, packet) => packets.push(packet));
     await client.subscribeAsync(filter, { qos: 1, rap: true });
     const texts = async (count = 0) => {
-      await this.red.until(() => packets.length >= count, () => `${count} messages on ${filter}, not ${packets.length}`);
+      await this.red.until(
+        () => packets.length >= count,
+        () => `${count} messages on ${filter}, not ${packets.length}`,
+      );
       return packets.map(({ payload }) => String(payload));
     };
     return { packets, texts };
@@ -132,7 +167,10 @@ class Rig {
   /** Waits until a queue holds just so many messages, those being read included. */
   async depth(queue, wanted) {
     let depth;
-    await this.red.until(async () => (depth = await this.mq.depth(queue)) === wanted, () => `${queue} to hold ${wanted}, not ${depth}`);
+    await this.red.until(
+      async () => (depth = await this.mq.depth(queue)) === wanted,
+      () => `${queue} to hold ${wanted}, not ${depth}`,
+    );
   }
 
   /** Restarts the flow and sends a marker through it. Whatever was not acknowledged would arrive before that. */
@@ -154,4 +192,17 @@ function useRig(options) {
   return rig;
 }
 
-module.exports = { useRig, numbered, firstArrivals, bodyOf, row, fn, probe, delay, amlenIn, amlenOut, mqIn, mqOut };
+module.exports = {
+  useRig,
+  numbered,
+  firstArrivals,
+  bodyOf,
+  row,
+  fn,
+  probe,
+  delay,
+  amlenIn,
+  amlenOut,
+  mqIn,
+  mqOut,
+};

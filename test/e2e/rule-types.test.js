@@ -15,14 +15,19 @@ for (const driver of ['sandbox', 'ibmmq']) {
   describe(`rule types over MQTT, on the ${driver} driver`, () => {
     const rig = useRig({ driver });
     const types = RULE_TYPES.filter(({ number }) => number <= 9);
-    const nameOf = ({ kind }, number, role) => (kind === 'queue' ? `${role}.${number}`.toUpperCase() : `${role}/${number}`);
+    const nameOf = ({ kind }, number, role) =>
+      kind === 'queue' ? `${role}.${number}`.toUpperCase() : `${role}/${number}`;
 
     before(async () => {
       await rig.reset();
       await rig.mq.mqsc(['TO.1', 'TO.5', 'FROM.3'].map((queue) => `DEFINE QLOCAL(${queue})`).join('\n'));
-      const idsFrom = (side) => types.filter(({ from }) => from.side === side).map(({ number }) => `rule${number}`);
+      const idsFrom = (side) =>
+        types.filter(({ from }) => from.side === side).map(({ number }) => `rule${number}`);
       const rules = types.map(({ number, from, to }) =>
-        rig.rule(number, nameOf(from, number, 'from'), nameOf(to, number, 'to'), { id: `rule${number}`, wires: [[`${to.side}-out`]] }),
+        rig.rule(number, nameOf(from, number, 'from'), nameOf(to, number, 'to'), {
+          id: `rule${number}`,
+          wires: [[`${to.side}-out`]],
+        }),
       );
       await rig.run([
         amlenIn({ id: 'amlen-in', wires: [idsFrom('amlen')] }),
@@ -34,7 +39,8 @@ for (const driver of ['sandbox', 'ibmmq']) {
     });
 
     async function collect(to, name) {
-      if (to.kind === 'queue') return async () => (await rig.mq.browse(name)).map((message) => [name, bodyOf(message)]);
+      if (to.kind === 'queue')
+        return async () => (await rig.mq.browse(name)).map((message) => [name, bodyOf(message)]);
       if (to.side === 'amlen') {
         const { packets } = await rig.listen(`${name}/#`);
         return () => packets.map(({ topic, payload }) => [topic, payload]);
@@ -51,10 +57,17 @@ for (const driver of ['sandbox', 'ibmmq']) {
 
         if (from.side === 'amlen') await rig.publish(source, PAYLOADS);
         else if (from.kind === 'queue') await rig.put(source, PAYLOADS);
-        else await rig.mq.publish(source, PAYLOADS.map((data) => ({ data })));
+        else
+          await rig.mq.publish(
+            source,
+            PAYLOADS.map((data) => ({ data })),
+          );
 
         await rig.red.until(async () => (await arrived()).length >= PAYLOADS.length, 'all messages');
-        assert.deepEqual(await arrived(), PAYLOADS.map((payload) => [destination, payload]));
+        assert.deepEqual(
+          await arrived(),
+          PAYLOADS.map((payload) => [destination, payload]),
+        );
       });
     }
 
@@ -62,7 +75,11 @@ for (const driver of ['sandbox', 'ibmmq']) {
       const [requests, replies] = [await rig.queue('REQUESTS'), await rig.queue('REPLIES')];
       await rig.run([
         ...row(amlenIn(), rig.rule(1, 'ask', requests), mqOut({ rfh2: false, replyToQueue: replies })),
-        ...row(mqIn({ id: 'in2' }), rig.rule(3, replies, 'stray', { id: 'back' }), amlenOut({ id: 'out2', answerRequests: true })),
+        ...row(
+          mqIn({ id: 'in2' }),
+          rig.rule(3, replies, 'stray', { id: 'back' }),
+          amlenOut({ id: 'out2', answerRequests: true }),
+        ),
       ]);
       const answers = await rig.listen('answers/me');
       const correlationData = Buffer.from('0f8fad5b-d9cb-469f-a165-70867728950e');
@@ -81,7 +98,11 @@ for (const driver of ['sandbox', 'ibmmq']) {
       const [requests, replies] = [await rig.queue('REQUESTS'), await rig.queue('REPLIES')];
       await rig.run([
         ...row(mqIn(), rig.rule(3, requests, 'service'), amlenOut({ responseTopic: 'service-replies' })),
-        ...row(amlenIn({ id: 'in2' }), rig.rule(1, 'service-replies', replies, { id: 'back' }), mqOut({ id: 'out2', rfh2: false })),
+        ...row(
+          amlenIn({ id: 'in2' }),
+          rig.rule(1, 'service-replies', replies, { id: 'back' }),
+          mqOut({ id: 'out2', rfh2: false }),
+        ),
       ]);
       const asked = await rig.listen('service');
       const MsgId = EVERY_BYTE.subarray(200, 224);

@@ -10,7 +10,8 @@ describe('settling', () => {
   const rig = useRig();
   const caught = (...nodes) => row({ id: 'catch', type: 'catch' }, ...nodes);
   const payloadsAt = (id) => rig.red.messages(id).map(({ payload }) => payload);
-  const seen = (id, count) => rig.red.until(() => rig.red.messages(id).length >= count, `${count} messages at ${id}`);
+  const seen = (id, count) =>
+    rig.red.until(() => rig.red.messages(id).length >= count, `${count} messages at ${id}`);
   const endings = async (queue, count) => (await rig.texts(queue, count)).map((text) => text.slice(-3));
 
   describe('a committed message', () => {
@@ -35,7 +36,12 @@ describe('settling', () => {
   describe('with no out-node downstream', () => {
     it('a message is acknowledged when the flow is done with it', async () => {
       const source = await rig.queue();
-      await rig.run(row(mqIn({ kind: 'queue', source }), delay('delay', 50), probe('seen'), { id: 'debug', type: 'debug' }));
+      await rig.run(
+        row(mqIn({ kind: 'queue', source }), delay('delay', 50), probe('seen'), {
+          id: 'debug',
+          type: 'debug',
+        }),
+      );
       await rig.put(source, numbered(5));
       await rig.depth(source, 0);
       assert.deepEqual(payloadsAt('seen'), numbered(5));
@@ -46,7 +52,9 @@ describe('settling', () => {
     it('is acknowledged and counted after a topic in-node', async () => {
       const queue = await rig.queue();
       const topic = `${rig.name}/wanted`;
-      await rig.run(row(amlenIn({ kind: 'topic', source: `${rig.name}/#` }), rig.rule(1, topic, queue), mqOut()));
+      await rig.run(
+        row(amlenIn({ kind: 'topic', source: `${rig.name}/#` }), rig.rule(1, topic, queue), mqOut()),
+      );
       await rig.publish(`${rig.name}/other`, ['a', 'b']);
       await rig.publish(topic, ['c']);
       await rig.red.status('in', /2 unmatched/);
@@ -56,17 +64,27 @@ describe('settling', () => {
 
     it('is undeliverable after a queue in-node', async () => {
       const [source, dead] = [await rig.queue(), await rig.queue('DEAD')];
-      await rig.run(row(mqIn({ kind: 'queue', source, deadLetter: dead }), rig.rule(3, 'OTHER', 'x'), amlenOut()));
+      await rig.run(
+        row(mqIn({ kind: 'queue', source, deadLetter: dead }), rig.rule(3, 'OTHER', 'x'), amlenOut()),
+      );
       await rig.put(source, ['one']);
       assert.match((await rig.texts(dead, 1))[0], /no rule matches.*one$/s);
     });
 
-    for (const [how, off] of Object.entries({ 'not enabled': { enabled: false }, 'a disabled node': { d: true } })) {
+    for (const [how, off] of Object.entries({
+      'not enabled': { enabled: false },
+      'a disabled node': { d: true },
+    })) {
       it(`is undeliverable if only a rule that is ${how} matches`, async () => {
         const queue = await rig.queue();
         const dead = await rig.listen(`dead/${rig.name}`);
         await rig.run([
-          amlenIn({ kind: 'topic', source: `${rig.name}/#`, deadLetter: `dead/${rig.name}`, wires: [['off', 'rule']] }),
+          amlenIn({
+            kind: 'topic',
+            source: `${rig.name}/#`,
+            deadLetter: `dead/${rig.name}`,
+            wires: [['off', 'rule']],
+          }),
           rig.rule(5, rig.name, queue, { id: 'off', wires: [['out']], ...off }),
           rig.rule(1, `${rig.name}/on`, queue, { wires: [['out']] }),
           mqOut(),
@@ -83,11 +101,17 @@ describe('settling', () => {
   describe('a message whose destination is', () => {
     it('full waits in order, with one line and one status for the stall and for the recovery', async () => {
       const queue = await rig.queue('Q', 'MAXDEPTH(10)');
-      await rig.run([...row(amlenIn(), rig.rule(1, rig.name, queue, { maxAttempts: 1 }), mqOut()), ...caught(probe('errors'))]);
+      await rig.run([
+        ...row(amlenIn(), rig.rule(1, rig.name, queue, { maxAttempts: 1 }), mqOut()),
+        ...caught(probe('errors')),
+      ]);
       const puts = async () => (await rig.mq.calls()).MQPUT;
       await rig.publish(rig.name, numbered(25));
       const status = await rig.red.status('rule', /^waiting.*2053 MQRC_Q_FULL/);
-      assert.deepEqual([status.state, status.rule, status.destination], ['waiting', `${rig.name}-rule`, queue]);
+      assert.deepEqual(
+        [status.state, status.rule, status.destination],
+        ['waiting', `${rig.name}-rule`, queue],
+      );
       assert.ok(status.reason && status.cure);
       const before = await puts();
       await rig.red.until(async () => (await puts()) >= before + 3, 'three more tries');
@@ -96,10 +120,13 @@ describe('settling', () => {
       await rig.mq.mqsc(`ALTER QLOCAL(${queue}) MAXDEPTH(100)`);
       assert.deepEqual(await rig.texts(queue, 25), numbered(25));
       await rig.red.running('rule');
-      assert.deepEqual(rig.red.statuses('rule').map(({ state }) => state), ['starting', 'running', 'waiting', 'running']);
-      assert.equal(rig.red.lines(new RegExp(`${rig.name}-rule.*${queue}.* is waiting: 2053`)).length, 1);
-      assert.equal(rig.red.lines(/has recovered/).length, 1);
-      assert.equal(rig.red.lines(/\[(warn|error)]/).length, 1);
+      assert.deepEqual(
+        rig.red.statuses('rule').map(({ state }) => state),
+        ['starting', 'running', 'waiting', 'running'],
+      );
+      await rig.red.logged(new RegExp(`${rig.name}-rule.*${queue}.* is waiting: 2053`));
+      await rig.red.logged(/has recovered/);
+      await rig.red.logged(/\[(warn|error)]/);
       assert.deepEqual(rig.red.messages('errors'), []);
     });
 
@@ -119,7 +146,8 @@ describe('settling', () => {
     for (const type of ['full', 'flows', 'nodes']) {
       it(`a disabled out-node waits in order until a ${type} deploy enables it`, async () => {
         const queue = await rig.queue();
-        const flow = (d) => row(amlenIn({ whenDropped: 'acknowledge' }), rig.rule(1, rig.name, queue), mqOut({ d }));
+        const flow = (d) =>
+          row(amlenIn({ whenDropped: 'acknowledge' }), rig.rule(1, rig.name, queue), mqOut({ d }));
         await rig.run(flow(true));
         await rig.publish(rig.name, numbered(50));
         await rig.red.status('rule', /^waiting.*mq-out.* is disabled/);
@@ -135,7 +163,10 @@ describe('settling', () => {
         { id: 'done', type: 'settle' },
         { id: 'link', type: 'link out', links: ['far'] },
         { id: 'other', type: 'tab', disabled: true },
-        ...row({ id: 'far', type: 'link in', z: 'other' }, amlenOut({ z: 'other', kind: 'topic', destination: 'x' })),
+        ...row(
+          { id: 'far', type: 'link in', z: 'other' },
+          amlenOut({ z: 'other', kind: 'topic', destination: 'x' }),
+        ),
       ]);
       await rig.put(source, ['one']);
       await rig.red.status('in', /^waiting.*is disabled/);
@@ -160,7 +191,10 @@ describe('settling', () => {
         await rig.depth(source, 0);
         assert.deepEqual(await arrived.texts(2), ['one', 'two']);
         const attempts = rig.red.messages('seen').filter(({ payload }) => payload === 'bad');
-        assert.deepEqual(attempts.map(({ redelivered }) => redelivered), [false, true]);
+        assert.deepEqual(
+          attempts.map(({ redelivered }) => redelivered),
+          [false, true],
+        );
         assert.notEqual(attempts[0]._delivery, attempts[1]._delivery);
         await rig.red.status('rule', /^running.*1 dead-lettered/);
       });
@@ -169,7 +203,9 @@ describe('settling', () => {
     it('is retried from its original bytes', async () => {
       const queue = await rig.queue();
       const spoil = `if (msg.redelivered) return msg; msg.payload.fill(0); throw new Error('spoilt');`;
-      await rig.run(row(amlenIn({ payloadAs: 'buffer' }), rig.rule(1, rig.name, queue), fn('spoil', spoil), mqOut()));
+      await rig.run(
+        row(amlenIn({ payloadAs: 'buffer' }), rig.rule(1, rig.name, queue), fn('spoil', spoil), mqOut()),
+      );
       await rig.publish(rig.name, ['intact']);
       assert.deepEqual(await rig.texts(queue, 1), ['intact']);
     });
@@ -183,13 +219,24 @@ describe('settling', () => {
       await rig.put(source, ['bad']);
       assert.deepEqual(await endings(dead, 1), ['bad']);
       assert.deepEqual(payloadsAt('seen'), ['bad', 'bad']);
-      assert.ok(rig.red.statuses('rule').some(({ text }) => /^retrying.*vanished at function "filter".*whenDropped/.test(text)));
+      assert.ok(
+        rig.red
+          .statuses('rule')
+          .some(({ text }) => /^retrying.*vanished at function "filter".*whenDropped/.test(text)),
+      );
     });
 
     it('is acknowledged if the in-node says so', async () => {
       const source = await rig.queue();
       const arrived = await rig.listen(rig.name);
-      await rig.run(row(mqIn({ whenDropped: 'acknowledge' }), rig.rule(3, source, rig.name), fn('filter', DROP_BAD), amlenOut()));
+      await rig.run(
+        row(
+          mqIn({ whenDropped: 'acknowledge' }),
+          rig.rule(3, source, rig.name),
+          fn('filter', DROP_BAD),
+          amlenOut(),
+        ),
+      );
       await rig.put(source, [...Array(300).fill('bad'), 'good']);
       await rig.depth(source, 0);
       assert.deepEqual(await arrived.texts(1), ['good']);
@@ -198,8 +245,15 @@ describe('settling', () => {
 
     it('is acknowledged at a settle node', async () => {
       const source = await rig.queue();
-      const sort = fn('sort', `return msg.payload === 'bad' ? [null, msg] : [msg];`, { outputs: 2, wires: [['out'], ['settle']] });
-      await rig.run([...row(mqIn(), rig.rule(3, source, rig.name), probe('seen'), sort), amlenOut(), { id: 'settle', type: 'settle' }]);
+      const sort = fn('sort', `return msg.payload === 'bad' ? [null, msg] : [msg];`, {
+        outputs: 2,
+        wires: [['out'], ['settle']],
+      });
+      await rig.run([
+        ...row(mqIn(), rig.rule(3, source, rig.name), probe('seen'), sort),
+        amlenOut(),
+        { id: 'settle', type: 'settle' },
+      ]);
       await rig.put(source, ['bad', 'good']);
       await rig.depth(source, 0);
       assert.deepEqual(payloadsAt('seen'), ['bad', 'good']);
@@ -231,7 +285,10 @@ describe('settling', () => {
     for (const [action, outcome] of Object.entries(outcomes)) {
       it(`that ends in a settle node set to ${action} is obeyed`, async () => {
         const anew = fn('anew', 'return { payload: 1 };');
-        assert.deepEqual(await failWith(...caught(delay('delay', 20), anew, { id: 'settle', type: 'settle', action })), outcome);
+        assert.deepEqual(
+          await failWith(...caught(delay('delay', 20), anew, { id: 'settle', type: 'settle', action })),
+          outcome,
+        );
       });
     }
 
@@ -249,7 +306,10 @@ describe('settling', () => {
       const rule = rig.rule(3, source, rig.name, { deadLetter: dead, maxAttempts: 1 });
       await rig.run([
         ...row(mqIn({ dropTimeout: 1 }), rule, fn('filter', DROP_BAD), amlenOut()),
-        ...row({ id: 'complete', type: 'complete', scope: ['filter'] }, mqOut({ id: 'audit', kind: 'queue', destination: audit })),
+        ...row(
+          { id: 'complete', type: 'complete', scope: ['filter'] },
+          mqOut({ id: 'audit', kind: 'queue', destination: audit }),
+        ),
       ]);
       await rig.put(source, ['bad']);
       assert.deepEqual(await endings(dead, 1), ['bad']);
@@ -260,7 +320,8 @@ describe('settling', () => {
   describe('an undeliverable message', () => {
     const subtree = (more) => row(mqIn(), rig.rule(9, rig.name, `to/${rig.name}`, more), amlenOut());
     const publishDeep = (md) => rig.mq.publish(`${rig.name}/${DEEP}`, [{ data: 'bad', md }]);
-    const backlog = async () => (await rig.mq.subscriptions()).find(({ name }) => name.includes(`${rig.name}-`));
+    const backlog = async () =>
+      (await rig.mq.subscriptions()).find(({ name }) => name.includes(`${rig.name}-`));
 
     it('that is not persistent is discarded, counted and reported once', async () => {
       await rig.run([...subtree(), ...caught(probe('errors'))]);
@@ -273,7 +334,10 @@ describe('settling', () => {
 
     it('that is not persistent is reported even if no node failed it', async () => {
       const source = await rig.queue();
-      await rig.run([...row(mqIn({ kind: 'queue', source, payloadAs: 'json' }), probe('seen')), ...caught(probe('errors'))]);
+      await rig.run([
+        ...row(mqIn({ kind: 'queue', source, payloadAs: 'json' }), probe('seen')),
+        ...caught(probe('errors')),
+      ]);
       await rig.put(source, ['{"a":', '{"a":1}'], NON_PERSISTENT);
       await Promise.all([seen('errors', 1), seen('seen', 1), rig.depth(source, 0)]);
       assert.deepEqual([payloadsAt('errors'), payloadsAt('seen')], [['{"a":'], [{ a: 1 }]]);
@@ -290,7 +354,9 @@ describe('settling', () => {
     it("else moves to the queue's backout queue", async () => {
       const backout = await rig.queue('BACKOUT');
       const source = await rig.queue('Q', `BOQNAME(${backout})`);
-      await rig.run(row(mqIn(), rig.rule(3, source, rig.name, { maxAttempts: 1 }), fn('failer', FAIL_BAD), amlenOut()));
+      await rig.run(
+        row(mqIn(), rig.rule(3, source, rig.name, { maxAttempts: 1 }), fn('failer', FAIL_BAD), amlenOut()),
+      );
       await rig.put(source, ['bad']);
       assert.deepEqual(await endings(backout, 1), ['bad']);
     });
@@ -299,7 +365,11 @@ describe('settling', () => {
       const other = await rig.queue();
       const [arrived, others] = [await rig.listen(`to/${rig.name}/#`), await rig.listen(other)];
       const [reader, ...rest] = subtree();
-      await rig.run([{ ...reader, wires: [['rule', 'other']] }, ...rest, rig.rule(3, other, other, { id: 'other', wires: [['out']] })]);
+      await rig.run([
+        { ...reader, wires: [['rule', 'other']] },
+        ...rest,
+        rig.rule(3, other, other, { id: 'other', wires: [['out']] }),
+      ]);
       const { queue } = await backlog();
       await rig.mq.publish(`${rig.name}/a`, [{ data: 'before' }]);
       await publishDeep();
@@ -311,19 +381,24 @@ describe('settling', () => {
       assert.deepEqual(await arrived.texts(1), ['before']);
 
       await rig.mq.inject({ verb: 'MQGET', action: 'hang', object: `${rig.name}/#` });
-      await rig.red.until(async () => /bad$/.test((await rig.mq.browse(queue))[0]?.data), 'it to be back on its queue');
+      await rig.red.until(
+        async () => /bad$/.test((await rig.mq.browse(queue))[0]?.data),
+        'it to be back on its queue',
+      );
       assert.match(String((await rig.mq.take(queue, 1))[0].data), /bad$/);
       await rig.mq.clearFaults();
       assert.deepEqual(await arrived.texts(2), ['before', 'after']);
       await rig.red.running('rule');
-      assert.equal(rig.red.lines(/is held/).length, 1);
-      assert.equal(rig.red.lines(/has recovered/).length, 1);
+      await rig.red.logged(/is held/);
+      await rig.red.logged(/has recovered/);
     });
 
     it('is held while deadLetter refuses it, and moves once that accepts', async () => {
       const [source, dead] = [await rig.queue(), await rig.queue('DEAD', 'PUT(DISABLED)')];
       const arrived = await rig.listen(rig.name);
-      await rig.run(row(mqIn(), rig.rule(3, source, rig.name, { deadLetter: dead }), fn('failer', FAIL_BAD), amlenOut()));
+      await rig.run(
+        row(mqIn(), rig.rule(3, source, rig.name, { deadLetter: dead }), fn('failer', FAIL_BAD), amlenOut()),
+      );
       await rig.put(source, ['one', 'bad', 'two']);
       await rig.red.status('rule', /^held.*2051/);
       await rig.depth(source, 1);
@@ -335,7 +410,8 @@ describe('settling', () => {
 
     it('from MQTT holds its rule until a deploy mends its path', async () => {
       const queue = await rig.queue();
-      const flow = (func) => row(amlenIn(), rig.rule(1, rig.name, queue, { maxAttempts: 1 }), fn('failer', func), mqOut());
+      const flow = (func) =>
+        row(amlenIn(), rig.rule(1, rig.name, queue, { maxAttempts: 1 }), fn('failer', func), mqOut());
       await rig.run(flow(FAIL_BAD));
       await rig.publish(rig.name, ['bad']);
       await rig.red.status('rule', /^held.*no good/);
@@ -347,7 +423,9 @@ describe('settling', () => {
     it('is one that its destination refuses, such as one too long', async () => {
       const queue = await rig.queue('Q', 'MAXMSGL(1000)');
       const dead = await rig.listen(`dead/${rig.name}`);
-      await rig.run(row(amlenIn(), rig.rule(1, rig.name, queue, { deadLetter: `dead/${rig.name}` }), mqOut()));
+      await rig.run(
+        row(amlenIn(), rig.rule(1, rig.name, queue, { deadLetter: `dead/${rig.name}` }), mqOut()),
+      );
       await rig.publish(rig.name, ['one', 'x'.repeat(2000), 'two']);
       assert.deepEqual(await dead.texts(1), ['x'.repeat(2000)]);
       await rig.assertExactly(rig.name, queue, ['one', 'two']);

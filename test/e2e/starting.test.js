@@ -18,14 +18,20 @@ describe('starting a flow', () => {
       rig.rule(1, 'a', queue, { id: 'unwired' }),
       rig.rule(1, 'a', queue, to('amlen-out', { id: 'crossed' })),
       rig.rule(2, 'ping', 'pong', to('out', { id: 'there', allowChain: true })),
-      ...numbered(58).map((number) => rig.rule(1, 'a', queue, to('out', { id: `idle${number}`, enabled: false }))),
+      ...numbered(58).map((number) =>
+        rig.rule(1, 'a', queue, to('out', { id: `idle${number}`, enabled: false })),
+      ),
     ];
     await rig.deploy([
       amlenIn({ wires: [[...rules.map(({ id }) => id), 'extra']] }),
       ...rules,
       mqOut(),
       { id: 'second', type: 'tab' },
-      ...row(mqIn({ id: 'mq-in' }), rig.rule(4, 'pong', 'ping', { id: 'back', allowChain: true }), amlenOut({ id: 'amlen-out' })).map((node) => ({ ...node, z: 'second' })),
+      ...row(
+        mqIn({ id: 'mq-in' }),
+        rig.rule(4, 'pong', 'ping', { id: 'back', allowChain: true }),
+        amlenOut({ id: 'amlen-out' }),
+      ).map((node) => ({ ...node, z: 'second' })),
       rig.rule(1, 'a', queue, to('out', { id: 'extra' })),
       mqIn({ id: 'lonely-in' }),
       mqOut({ id: 'lonely-out' }),
@@ -40,8 +46,9 @@ describe('starting a flow', () => {
       'lonely-in': /Wire it straight to a mapping-rule/,
       'lonely-out': /Wire a mapping-rule before it/,
     };
-    for (const [id, reason] of Object.entries(reasons)) assert.equal((await rig.red.status(id, reason)).state, 'invalid');
-    await rig.red.until(() => rig.red.lines(/Not started/).length === 8, 'one line for each');
+    for (const [id, reason] of Object.entries(reasons))
+      assert.equal((await rig.red.status(id, reason)).state, 'invalid');
+    await rig.red.logged(/Not started/, 8);
     await rig.red.running('rule');
     await rig.publish(rig.name, ['one']);
     assert.deepEqual(await rig.texts(queue, 1), ['one']);
@@ -49,7 +56,10 @@ describe('starting a flow', () => {
 
   it('takes settings from environment variables, and names one that is not set', async () => {
     const queue = await rig.queue();
-    const env = [{ name: 'QUEUE', value: queue, type: 'str' }, { name: 'TYPE', value: '1', type: 'str' }];
+    const env = [
+      { name: 'QUEUE', value: queue, type: 'str' },
+      { name: 'TYPE', value: '1', type: 'str' },
+    ];
     await rig.deploy([
       { id: 'tab', type: 'tab', env },
       amlenIn({ wires: [['rule', 'unset']] }),
@@ -57,7 +67,10 @@ describe('starting a flow', () => {
       rig.rule(1, '${NO_SUCH_SOURCE}', queue, { id: 'unset', wires: [['out']] }),
       mqOut(),
     ]);
-    await Promise.all([rig.red.running('rule'), rig.red.status('unset', /NO_SUCH_SOURCE}, which is not set/)]);
+    await Promise.all([
+      rig.red.running('rule'),
+      rig.red.status('unset', /NO_SUCH_SOURCE}, which is not set/),
+    ]);
     await rig.publish(rig.name, ['one']);
     assert.deepEqual(await rig.texts(queue, 1), ['one']);
   });
@@ -81,7 +94,9 @@ describe('starting a flow', () => {
     const secure = await startMosquitto({ config: mosquittoConfig, users: { app: 'secret' } });
     const flow = (files) => [
       { id: 'tls', type: 'tls-config', ca: ca.certFile, cert: '', key: '', verifyservercert: true, ...files },
-      ...rig.servers({ broker: { port: secure.port, tls: 'tls', credentials: { user: 'app', password: 'secret' } } }),
+      ...rig.servers({
+        broker: { port: secure.port, tls: 'tls', credentials: { user: 'app', password: 'secret' } },
+      }),
       ...row(amlenIn({ kind: 'topic', source: 'a', durable: false }), probe('seen')),
       amlenOut({ kind: 'topic', destination: 'a' }),
     ];
@@ -104,7 +119,10 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
   let red;
   before(async () => {
     // A machine that has IBM's client on its loader path would otherwise find it.
-    const flow = [{ id: 'qm', type: 'mq-connection', connectionName: `127.0.0.1(${await freePort()})` }, mqOut({ kind: 'queue' })];
+    const flow = [
+      { id: 'qm', type: 'mq-connection', connectionName: `127.0.0.1(${await freePort()})` },
+      mqOut({ kind: 'queue' }),
+    ];
     red = await startNodeRed({ flow, env: { LD_LIBRARY_PATH: '' } });
   });
   after(() => red.stop());
@@ -121,9 +139,21 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
       { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: amlenPort },
       { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: `127.0.0.1(${mqPort})` },
     ];
-    const rule = { id: 'rule', type: 'mapping-rule', name: 'Feed', ruleType: 1, source: 'a', destination: 'DEV.QUEUE.1' };
+    const rule = {
+      id: 'rule',
+      type: 'mapping-rule',
+      name: 'Feed',
+      ruleType: 1,
+      source: 'a',
+      destination: 'DEV.QUEUE.1',
+    };
     const completed = row({ id: 'complete', type: 'complete', scope: ['out'] }, probe('committed'));
-    await red.deploy([...servers, amlenOut({ id: 'feed', kind: 'topic' }), ...row(amlenIn(), rule, mqOut()), ...completed]);
+    await red.deploy([
+      ...servers,
+      amlenOut({ id: 'feed', kind: 'topic' }),
+      ...row(amlenIn(), rule, mqOut()),
+      ...completed,
+    ]);
     await red.status('rule', /^running \(sandbox\)$/);
     red.inject('feed', { topic: 'a', payload: 'one' });
     await red.until(() => red.messages('committed').length === 1);

@@ -8,7 +8,7 @@ describe('durable subscriptions', () => {
   const rig = useRig();
   const fromMq = (more) => row(mqIn(), rig.rule(4, rig.name, `to/${rig.name}`, more), amlenOut());
   const ours = async () => (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(rig.name));
-  const removals = (count) => rig.red.until(() => rig.red.lines(new RegExp(`Removed the .*"${rig.name}`)).length === count, 'the removal');
+  const removals = (count) => rig.red.logged(new RegExp(`Removed the .*"${rig.name}`), count);
   const stateFile = () => path.join(rig.red.userDir, 'amlen-mq-subscriptions.json');
 
   /** Publishes while the rule is out of action, and expects that to arrive once it is back. */
@@ -37,7 +37,10 @@ describe('durable subscriptions', () => {
 
   it('keeps the backlog when its address is written another way', () => {
     const connectionName = `${rig.mq.connectionName},127.0.0.1(${rig.mq.mqPort})`;
-    return assertBacklogKept(() => rig.deploy(fromMq({ enabled: false })), () => rig.run([...rig.servers({ qm: { connectionName } }), ...fromMq()]));
+    return assertBacklogKept(
+      () => rig.deploy(fromMq({ enabled: false })),
+      () => rig.run([...rig.servers({ qm: { connectionName } }), ...fromMq()]),
+    );
   });
 
   it('says whether a rule that is not enabled keeps its backlog, and removes it if told to', async () => {
@@ -70,7 +73,7 @@ describe('durable subscriptions', () => {
     await rig.run(row(amlenIn(), rig.rule(1, rig.name, queue), mqOut()));
     await rig.mosquitto.halt();
     await rig.deploy([]);
-    await rig.red.until(() => rig.red.lines(/cannot be removed yet/).length === 1, 'the warning');
+    await rig.red.logged(/cannot be removed yet/);
     await rig.red.halt();
     await Promise.all([rig.mosquitto.restart(), rig.red.start()]);
     await removals(1);
@@ -79,12 +82,15 @@ describe('durable subscriptions', () => {
   });
 
   it('reports, and keeps, one whose rule is merely absent at start-up; the file holds no secret', async () => {
-    await rig.run([...rig.servers({ qm: { credentials: { user: 'app', password: 'hush-hush' } } }), ...fromMq()]);
+    await rig.run([
+      ...rig.servers({ qm: { credentials: { user: 'app', password: 'hush-hush' } } }),
+      ...fromMq(),
+    ]);
     await rig.red.halt();
     assert.doesNotMatch(fs.readFileSync(stateFile(), 'utf8'), /hush|app/);
     fs.writeFileSync(path.join(rig.red.userDir, 'flows.json'), JSON.stringify(placed(rig.servers())));
     await rig.red.start();
-    await rig.red.until(() => rig.red.lines(/belongs to no node.*DELETE SUB/).length === 1, 'the report');
+    await rig.red.logged(/belongs to no node.*DELETE SUB/);
     await rig.deploy([]);
     await rig.mq.publish(rig.name, [{ data: 'kept' }]);
 

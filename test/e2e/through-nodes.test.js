@@ -2,7 +2,13 @@ const assert = require('node:assert/strict');
 const { useRig, numbered, row, fn, probe, delay, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 const SUBFLOW = [
-  { id: 'sub', type: 'subflow', name: 'Sub', in: [{ wires: [{ id: 'inner' }] }], out: [{ wires: [{ id: 'inner', port: 0 }] }] },
+  {
+    id: 'sub',
+    type: 'subflow',
+    name: 'Sub',
+    in: [{ wires: [{ id: 'inner' }] }],
+    out: [{ wires: [{ id: 'inner', port: 0 }] }],
+  },
   { ...delay('inner', 5), z: 'sub', wires: [[]] },
 ];
 const toLast = { wires: [['last']] };
@@ -10,12 +16,38 @@ const toLast = { wires: [['last']] };
 /** Each leads from the node `first` to the node `last`. */
 const WAYS = {
   'a function': [fn('first', 'return msg;', toLast)],
-  'a function that awaits': [fn('first', 'await new Promise((resolve) => setTimeout(resolve, 5)); return msg;', toLast)],
+  'a function that awaits': [
+    fn('first', 'await new Promise((resolve) => setTimeout(resolve, 5)); return msg;', toLast),
+  ],
   'a function that returns a new object': [fn('first', 'return { payload: msg.payload };', toLast)],
-  'a change node': [{ id: 'first', type: 'change', rules: [{ t: 'set', p: 'seen', pt: 'msg', to: '1', tot: 'num' }], ...toLast }],
-  'a switch': [{ id: 'first', type: 'switch', property: 'payload', rules: [{ t: 'nnull' }], checkall: 'true', outputs: 1, ...toLast }],
+  'a change node': [
+    {
+      id: 'first',
+      type: 'change',
+      rules: [{ t: 'set', p: 'seen', pt: 'msg', to: '1', tot: 'num' }],
+      ...toLast,
+    },
+  ],
+  'a switch': [
+    {
+      id: 'first',
+      type: 'switch',
+      property: 'payload',
+      rules: [{ t: 'nnull' }],
+      checkall: 'true',
+      outputs: 1,
+      ...toLast,
+    },
+  ],
   'a switch with an expression': [
-    { id: 'first', type: 'switch', property: 'payload', rules: [{ t: 'jsonata_exp', v: 'true', vt: 'jsonata' }], outputs: 1, ...toLast },
+    {
+      id: 'first',
+      type: 'switch',
+      property: 'payload',
+      rules: [{ t: 'jsonata_exp', v: 'true', vt: 'jsonata' }],
+      outputs: 1,
+      ...toLast,
+    },
   ],
   'a delay': [{ ...delay('first', 20), ...toLast }],
   'links and a junction': [
@@ -24,7 +56,11 @@ const WAYS = {
   ],
   'a link call': [
     { id: 'first', type: 'link call', links: ['callee'], ...toLast },
-    ...row({ id: 'callee', type: 'link in' }, delay('pause', 5), { id: 'return', type: 'link out', mode: 'return' }),
+    ...row({ id: 'callee', type: 'link in' }, delay('pause', 5), {
+      id: 'return',
+      type: 'link out',
+      mode: 'return',
+    }),
   ],
   'a subflow': [...SUBFLOW, { id: 'first', type: 'subflow:sub', ...toLast }],
 };
@@ -56,12 +92,23 @@ describe('the guarantee through other nodes', () => {
 
   it('holds for each part made by a split, even when a function then makes it anew', () => {
     const split = { id: 'first', type: 'split', splt: ',', spltType: 'str' };
-    return assertGuarantee(row(split, fn('anew', 'return { payload: msg.payload };', toLast)), ['0,1,2', '3,4'], numbered(5));
+    return assertGuarantee(
+      row(split, fn('anew', 'return { payload: msg.payload };', toLast)),
+      ['0,1,2', '3,4'],
+      numbered(5),
+    );
   });
 
   it("keeps a rule's destination on a message that a function makes anew", async () => {
     const queue = await rig.queue();
-    await rig.run(row(amlenIn(), rig.rule(1, rig.name, queue), fn('anew', 'return { payload: msg.payload + "!" };'), mqOut()));
+    await rig.run(
+      row(
+        amlenIn(),
+        rig.rule(1, rig.name, queue),
+        fn('anew', 'return { payload: msg.payload + "!" };'),
+        mqOut(),
+      ),
+    );
     await rig.publish(rig.name, ['a']);
     assert.deepEqual(await rig.texts(queue, 1), ['a!']);
   });
@@ -90,12 +137,19 @@ describe('the guarantee through other nodes', () => {
     const [source, target] = [await rig.queue(), await rig.queue('TO')];
     const json = '{ "big": 12345678901234567890 }';
     await rig.run([
-      ...row(mqIn({ kind: 'queue', source, payloadAs: 'json' }), probe('seen'), mqOut({ kind: 'queue', destination: target })),
+      ...row(
+        mqIn({ kind: 'queue', source, payloadAs: 'json' }),
+        probe('seen'),
+        mqOut({ kind: 'queue', destination: target }),
+      ),
       mqOut({ id: 'feed', kind: 'queue', destination: source }),
     ]);
     rig.red.inject('feed', { payload: json, userProperties: { long: 2n ** 62n, small: 5n } });
     assert.deepEqual(await rig.texts(target, 1), [json]);
-    assert.match(String((await rig.mq.browse(target))[0].data), /<long dt='i8'>4611686018427387904<\/long><small dt='i8'>5</);
+    assert.match(
+      String((await rig.mq.browse(target))[0].data),
+      /<long dt='i8'>4611686018427387904<\/long><small dt='i8'>5</,
+    );
     assert.deepEqual(rig.red.messages('seen')[0].userProperties, { long: 2n ** 62n, small: 5 });
   });
 
@@ -106,7 +160,11 @@ describe('the guarantee through other nodes', () => {
     const arrived = await rig.listen(`kept/${rig.name}`);
     await rig.run([
       ...row(amlenIn(), rig.rule(1, rig.name, target), mqOut()),
-      ...row(mqIn({ id: 'in2' }), rig.rule(3, source, `kept/${rig.name}`, { id: 'all', retainedMessages: 'All' }), amlenOut({ id: 'out2' })),
+      ...row(
+        mqIn({ id: 'in2' }),
+        rig.rule(3, source, `kept/${rig.name}`, { id: 'all', retainedMessages: 'All' }),
+        amlenOut({ id: 'out2' }),
+      ),
     ]);
     await rig.put(source, ['state']);
     await arrived.texts(1);

@@ -1,3 +1,4 @@
+const assert = require('node:assert/strict');
 const { fork } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
@@ -124,8 +125,11 @@ class NodeRed {
     return Promise.all(ids.map((id) => this.status(id, /^running/)));
   }
 
-  lines(pattern) {
-    return this.log.split('\n').filter((line) => pattern.test(line));
+  /** Waits for so many matching lines in the log, and fails if there are more. */
+  async logged(pattern, count = 1) {
+    const lines = () => this.log.split('\n').filter((line) => pattern.test(line));
+    await this.until(() => lines().length >= count, `${count} lines like ${pattern}`);
+    assert.equal(lines().length, count, lines().join('\n'));
   }
 
   /** After a garbage collection. */
