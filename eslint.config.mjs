@@ -42,7 +42,7 @@ const layerRules = layers.flatMap((layer, depth) =>
 );
 
 export default defineConfig(
-  { ignores: ['dist', 'resources', '.tools', '.demo'] },
+  { ignores: ['dist', '.tools', '.demo'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
   {

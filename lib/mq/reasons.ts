@@ -54,7 +54,8 @@ const TABLE: Record<ReasonClass, [code: number, name: string, hint: string][]> =
   ],
   busy: [
     [2003, 'BACKED_OUT', "MQ undid the batch, and the bridge repeats it. If this recurs, check the queue manager's log space."],
-    [2016, 'GET_INHIBITED', 'Allow gets with ALTER QLOCAL GET(ENABLED).'],
+    [2017, 'HANDLE_NOT_AVAILABLE', 'Raise MAXHANDS with ALTER QMGR.'],
+[2016, 'GET_INHIBITED', 'Allow gets with ALTER QLOCAL GET(ENABLED).'],
     [2024, 'SYNCPOINT_LIMIT_REACHED', "The bridge goes on with smaller batches. Raise the queue manager's MAXUMSGS to avoid that."],
     [2042, 'OBJECT_IN_USE', 'Stop the other reader of the queue, or set both to share it.'],
     [2051, 'PUT_INHIBITED', 'Allow puts with PUT(ENABLED) on the queue, or PUB(ENABLED) on the topic.'],

@@ -9,6 +9,7 @@ import type { BrokerLimits, Publication, Version } from './publication';
 import { Wire } from './wire';
 
 export const RECEIVE_MAXIMUM = 1000;
+const NO_SUBSCRIBERS = 0x10;
 const NEVER_EXPIRES = 0xffffffff;
 const FAREWELL_MS = 1000;
 /** Given this by `handleMessage`, MQTT.js sends no PUBACK and reads on. A test pins that. */
@@ -45,7 +46,9 @@ export class Link {
   sessionPresent = false;
   limits: BrokerLimits;
   keepAliveSeconds: number;
-  /** Why it ended, once it has. */
+  /** How many QoS 1 messages the broker says that it had no subscriber for. Only MQTT 5 can say so. */
+unheard = 0;
+/** Why it ended, once it has. */
   fault: LinkFault | undefined;
   /** Called when it ends other than by `close`. */
   onLost: ((fault: LinkFault) => void) | undefined;
@@ -255,7 +258,8 @@ export class Link {
   private observe(packet: Packet): void {
     if (this.fault) return;
     if (packet.cmd === 'connack') this.greeted(packet);
-    else if (packet.cmd === 'pingresp') this.pings.shift()?.();
+    else if (packet.cmd === 'puback' && packet.reasonCode === NO_SUBSCRIBERS) this.unheard++;
+else if (packet.cmd === 'pingresp') this.pings.shift()?.();
     else if (packet.cmd === 'disconnect') this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
     // MQTT.js would take it off the broker's hands at once.
     else if (packet.cmd === 'publish' && packet.qos === 2) this.fail(faults.foreignSession());
