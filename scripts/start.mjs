@@ -38,9 +38,13 @@ try {
   process.exit(1);
 }
 
-console.log(`Open http://127.0.0.1:${port}/ and its debug pane. Ctrl-C stops it; deleting ${userDir} resets it.`);
+console.log(
+  `Open http://127.0.0.1:${port}/ and its debug pane. Ctrl-C stops it; deleting ${userDir} resets it.`,
+);
 const launcher = path.join(root, 'node_modules', 'node-red', 'red.js');
-const nodeRed = spawn(process.execPath, [launcher, '--userDir', userDir, '--port', port], { stdio: 'inherit' });
+const nodeRed = spawn(process.execPath, [launcher, '--userDir', userDir, '--port', port], {
+  stdio: 'inherit',
+});
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => nodeRed.kill(signal));
 // npm passes a signal only to its shell, which may end without passing it on.
 const parent = process.ppid;

@@ -10,7 +10,7 @@ const CHECKS = [
   ['eslint', '.'],
   ['tsc', '--noEmit', '-p', 'tsconfig.editor.json'],
 ];
-const MOCHA = ['mocha', '--recursive', '--extension', '.test.js', '--exit'];
+const MOCHA = ['mocha', '--parallel', '--jobs', '3', '--recursive', '--extension', '.test.js', '--exit'];
 
 function runInstalled([command, ...args], env) {
   console.log(`\n> ${[command, ...args].join(' ')}`);

@@ -8,7 +8,10 @@ describe('the example that `npm start` runs', () => {
 
   it('carries messages both ways, with nothing to warn of', async () => {
     const ports = { 18830: await freePort(), 14140: await freePort() };
-    const text = JSON.stringify(require('../../examples/Both ways.json')).replace(/18830|14140/g, (port) => ports[port]);
+    const text = JSON.stringify(require('../../examples/Both ways.json')).replace(
+      /18830|14140/g,
+      (port) => ports[port],
+    );
     red = await startNodeRed({ flow: JSON.parse(text) });
     await red.status('both-ways-app-debug', /celsius/);
     await red.status('both-ways-device-debug', /^fan \d+%/);

@@ -421,15 +421,18 @@ describe('settling', () => {
     });
 
     it('from MQTT is held while nothing subscribes to its dead-letter topic', async () => {
-const rule = rig.rule(1, rig.name, await rig.queue(), { maxAttempts: 1, deadLetter: `dead/${rig.name}` });
-await rig.run(row(amlenIn(), rule, fn('failer', FAIL_BAD), mqOut()));
-await rig.publish(rig.name, ['bad']);
-await rig.red.status('rule', /^held.*nothing subscribes/);
-assert.deepEqual(await (await rig.listen(`dead/${rig.name}`)).texts(1), ['bad']);
-await rig.red.status('rule', /^running.*1 dead-lettered/);
-});
+      const rule = rig.rule(1, rig.name, await rig.queue(), {
+        maxAttempts: 1,
+        deadLetter: `dead/${rig.name}`,
+      });
+      await rig.run(row(amlenIn(), rule, fn('failer', FAIL_BAD), mqOut()));
+      await rig.publish(rig.name, ['bad']);
+      await rig.red.status('rule', /^held.*nothing subscribes/);
+      assert.deepEqual(await (await rig.listen(`dead/${rig.name}`)).texts(1), ['bad']);
+      await rig.red.status('rule', /^running.*1 dead-lettered/);
+    });
 
-it('is one that its destination refuses, such as one too long', async () => {
+    it('is one that its destination refuses, such as one too long', async () => {
       const queue = await rig.queue('Q', 'MAXMSGL(1000)');
       const dead = await rig.listen(`dead/${rig.name}`);
       await rig.run(

@@ -72,12 +72,12 @@ export class DeadLetters {
       this.publisher = await Publisher.open(this.dialer, clientId, this.suspects, this.closing.signal);
     }
     const { link } = this.publisher;
-const unheard = link.unheard;
-const [outcome] = await this.publisher.write([{ publication, chosenByMessage: false }]);
+    const unheard = link.unheard;
+    const [outcome] = await this.publisher.write([{ publication, chosenByMessage: false }]);
     if (outcome instanceof Fault) throw outcome;
-if (link.unheard > unheard) {
-const reason = `nothing subscribes to the dead-letter topic "${publication.topic}", so the broker would discard it`;
-throw new Fault('config', reason, 'Keep a durable subscription on that topic.');
-}
+    if (link.unheard > unheard) {
+      const reason = `nothing subscribes to the dead-letter topic "${publication.topic}", so the broker would discard it`;
+      throw new Fault('config', reason, 'Keep a durable subscription on that topic.');
+    }
   }
 }

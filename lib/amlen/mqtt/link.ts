@@ -47,8 +47,8 @@ export class Link {
   limits: BrokerLimits;
   keepAliveSeconds: number;
   /** How many QoS 1 messages the broker says that it had no subscriber for. Only MQTT 5 can say so. */
-unheard = 0;
-/** Why it ended, once it has. */
+  unheard = 0;
+  /** Why it ended, once it has. */
   fault: LinkFault | undefined;
   /** Called when it ends other than by `close`. */
   onLost: ((fault: LinkFault) => void) | undefined;
@@ -259,7 +259,7 @@ unheard = 0;
     if (this.fault) return;
     if (packet.cmd === 'connack') this.greeted(packet);
     else if (packet.cmd === 'puback' && packet.reasonCode === NO_SUBSCRIBERS) this.unheard++;
-else if (packet.cmd === 'pingresp') this.pings.shift()?.();
+    else if (packet.cmd === 'pingresp') this.pings.shift()?.();
     else if (packet.cmd === 'disconnect') this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
     // MQTT.js would take it off the broker's hands at once.
     else if (packet.cmd === 'publish' && packet.qos === 2) this.fail(faults.foreignSession());
