@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { Fault, textOf } from '../lib/delivery/fault';
-import { checkObjectName } from '../lib/rules/names';
 import { quote } from '../lib/rules/problem';
 import { integer } from '../lib/settings/fields';
+import { readAmlenQueue } from '../lib/settings/sandbox';
 import { STOCK_MAX_MESSAGES } from '../sandbox/amlen/topics';
 import { LOOPBACK } from '../sandbox/listen';
 import { decodeMqsc } from '../sandbox/mq/mqsc/syntax';
@@ -10,7 +10,6 @@ import { startSandbox } from '../sandbox/sandbox';
 import { UsageError, type Command } from './command';
 
 const DEFAULT_PORTS = { 'amlen-port': 18830, 'mq-port': 14140 };
-const MAX_MESSAGES = integer(STOCK_MAX_MESSAGES, 1, 20_000_000);
 
 export const sandbox: Command = {
   summary: 'Run imitations of Amlen and a queue manager on loopback, for trying flows',
@@ -60,16 +59,9 @@ function readPort(option: keyof typeof DEFAULT_PORTS, options: Partial<Record<st
   return port;
 }
 
-/** The limit follows the last colon, so a name with a colon needs one. */
 function readQueue(text: string): [name: string, maxMessages: number] {
-  const [, name = text, limit = MAX_MESSAGES.default] = /^(.*):(.*)$/s.exec(text) ?? [];
-  const flaw = checkObjectName(name);
-  if (flaw) throw new UsageError(`The name in --amlen-queue ${quote(text)} ${flaw.message}`);
-  const maxMessages = MAX_MESSAGES.parse(limit);
-  if (maxMessages === undefined)
-    throw new UsageError(
-      `The limit in --amlen-queue ${quote(text)} is not valid. Use ${MAX_MESSAGES.expected}.`,
-    );
+  const { name, maxMessages, flaw } = readAmlenQueue(text);
+  if (flaw) throw new UsageError(`--amlen-queue ${flaw.message}`);
   return [name, maxMessages];
 }
 

@@ -1,5 +1,6 @@
 import type { Subscription } from '../flow/intakes';
-import { isSameSlot, type Fate } from '../flow/subscription-fate';
+import type { Protocol } from '../flow/server-facts';
+import { asksTheSame, isSameSlot, type Fate } from '../flow/subscription-fate';
 import { quote } from '../rules/problem';
 import { Fault, faultOf } from './fault';
 import { keepTrying } from './retry';
@@ -9,15 +10,22 @@ import type { RecordedSubscription, SubscriptionFile } from './subscription-file
 export interface BookOptions {
   /** Without a file, subscriptions are remembered only until the process ends. */
   file?: SubscriptionFile;
-  /** A way to delete a subscription from its server, if one is known. */
-  removerFor(subscription: Subscription): ((signal: AbortSignal) => Promise<void>) | undefined;
+  /** Deletes a subscription from its server. Rejects with a Fault. */
+  remove(subscription: Subscription, signal: AbortSignal): Promise<void>;
+  /** Deletes the policy that limits it. Rejects with a Fault. */
+  removeLimit(subscription: Subscription, signal: AbortSignal): Promise<void>;
   info(text: string): void;
   warn(text: string): void;
 }
 
-function describe({ side, name, filter, addresses }: Subscription): string {
-  const what = side === 'mq' ? 'MQ subscription' : 'MQTT session';
-  return `${what} ${quote(name)} for ${quote(filter)} on ${addresses.join(', ')}`;
+const WORDS: Readonly<Record<Protocol, { noun: string; remedy: string }>> = {
+  mq: { noun: 'MQ subscription', remedy: 'DELETE SUB' },
+  mqtt: { noun: 'MQTT session', remedy: 'a clean-session connection under that client id' },
+  native: { noun: 'Amlen subscription of client', remedy: "Amlen's administration" },
+};
+
+function describe({ protocol, name, filter, addresses }: Subscription): string {
+  return `${WORDS[protocol].noun} ${quote(name)} for ${quote(filter)} on ${addresses.join(', ')}`;
 }
 
 /**
@@ -46,7 +54,8 @@ export class SubscriptionBook {
     for (const entry of this.#entries) {
       const fate = fateOf(entry);
       if (fate.kind === 'wanted') {
-        Object.assign(entry, fate.as, { doomed: false });
+        if (entry.limited && !fate.as.limited) this.#lift(entry);
+        Object.assign(entry, fate.as, { doomed: false, limited: entry.limited });
         this.#reported.delete(entry);
       } else if (
         entry.doomed ||
@@ -88,6 +97,7 @@ export class SubscriptionBook {
     await this.#clearWayFor(subscription, context.signal);
     let entry = [...this.#entries].find((other) => isSameSlot(other, subscription));
     if (!entry) this.#entries.add((entry = { ...subscription, established: false, doomed: false }));
+    entry.limited ||= subscription.limited;
     this.#save();
 
     const source = await open({ ...context, established: entry.established });
@@ -112,7 +122,7 @@ export class SubscriptionBook {
         await this.#removals.get(entry)?.catch(() => undefined);
       } else if (entry.doomed) {
         await this.#remove(entry, signal);
-      } else if (entry.filter !== subscription.filter || entry.level !== subscription.level) {
+      } else if (!asksTheSame(entry, subscription)) {
         const reason = `its name is taken by the ${describe(entry)}, which may hold a backlog`;
         throw new Fault('config', reason, `Rename the rule. Or ${this.#byHand(entry)}`);
       } else {
@@ -162,10 +172,8 @@ export class SubscriptionBook {
 
   async #removeNow(entry: RecordedSubscription, signal: AbortSignal): Promise<void> {
     try {
-      const remove = this.#options.removerFor(entry);
-      if (!remove)
-        throw new Fault('config', 'no configuration node reaches its server', 'Add one that does.');
-      await remove(signal);
+      await this.#options.remove(entry, signal);
+      if (entry.limited) await this.#options.removeLimit(entry, signal);
       this.#options.info(`Removed the ${describe(entry)}, with its backlog.`);
     } catch (error) {
       // One that was never confirmed, as for a mistyped host, is not worth chasing.
@@ -175,12 +183,31 @@ export class SubscriptionBook {
     this.#save();
   }
 
-  #byHand({ side }: Subscription): string {
-    const how = side === 'mq' ? 'DELETE SUB' : 'a clean-session connection under that client id';
+  /** Takes the policy off the broker for a subscription that stays. */
+  #lift(entry: RecordedSubscription): void {
+    const { signal } = this.#working;
+    const lift = async (): Promise<void> => {
+      await this.#options.removeLimit(entry, signal);
+      entry.limited = false;
+      this.#save();
+      this.#options.info(`Removed the Maximum Messages policy of the ${describe(entry)}.`);
+    };
+    let warned = false;
+    const onFault = ({ message }: Fault): void => {
+      if (!warned)
+        this.#options.warn(
+          `Cannot yet remove the Maximum Messages policy of the ${describe(entry)}: ${message}`,
+        );
+      warned = true;
+    };
+    void keepTrying(lift, { signal, onFault });
+  }
+
+  #byHand({ protocol }: Subscription): string {
     const file = this.#options.file
       ? `, and with Node-RED stopped delete its entry in ${this.#options.file.path}`
       : '';
-    return `remove it with ${how}${file}.`;
+    return `remove it with ${WORDS[protocol].remedy}${file}.`;
   }
 
   #report(entry: RecordedSubscription, fault: string, cure: string): void {

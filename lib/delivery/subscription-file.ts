@@ -15,14 +15,29 @@ const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
 function isRecorded(value: unknown): value is RecordedSubscription {
   if (!isRecord(value)) return false;
-  const { side, addresses, name, filter, level, owner, reader, established, doomed } = value;
+  const {
+    side,
+    protocol,
+    addresses,
+    name,
+    filter,
+    selector,
+    level,
+    limited,
+    owner,
+    reader,
+    established,
+    doomed,
+  } = value;
   return (
     (side === 'amlen' || side === 'mq') &&
+    (protocol === 'mqtt' || protocol === 'native' || protocol === 'mq') &&
     Array.isArray(addresses) &&
-    [name, filter, owner, reader, ...(addresses as unknown[])].every((text) => typeof text === 'string') &&
+    [name, filter, selector, owner, reader, ...(addresses as unknown[])].every(
+      (text) => typeof text === 'string',
+    ) &&
     typeof level === 'number' &&
-    typeof established === 'boolean' &&
-    typeof doomed === 'boolean'
+    [limited, established, doomed].every((flag) => typeof flag === 'boolean')
   );
 }
 

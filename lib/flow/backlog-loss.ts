@@ -46,7 +46,8 @@ function serverOf({ graph }: Plan, { side, server }: Reader): Saved {
 }
 
 /** A QoS of 2 subscribes at 1. */
-const qosOf = ({ side, settings }: Reader): number => (side === 'amlen' ? Math.min(settings.qos, 1) : 1);
+const qosOf = ({ protocol, settings }: Reader): number =>
+  protocol === 'mqtt' ? Math.min(settings.qos, 1) : 1;
 
 /** Why the in-node, as it is now, no longer reaches the subscription that it made. */
 function moveOf(deployed: Plan, before: Reader, current: Plan, after: Reader): Cause | undefined {
@@ -55,6 +56,7 @@ function moveOf(deployed: Plan, before: Reader, current: Plan, after: Reader): C
     before.server === after.server
       ? { edited: after.server, field }
       : { edited: after.node.id, field: SERVER_FIELDS[side] };
+  if (before.protocol !== after.protocol) return { ...at('protocol'), because: 'its protocol changes' };
   if (qosOf(before) !== qosOf(after))
     return { edited: after.node.id, field: 'qos', because: 'its QoS changes' };
   if (before.prefix !== after.prefix)
@@ -71,8 +73,8 @@ function readerCause(deployed: Plan, before: Reader, current: Plan): Cause | und
   const edited = before.node.id;
   const after = current.readers.get(edited);
   if (!after) return { edited, field: WIRES, because: 'the node is deleted' };
-  const names = { kind: 'kind', source: 'topic', durable: 'durability' };
-  for (const field of ['kind', 'source', 'durable'] as const) {
+  const names = { kind: 'kind', source: 'topic', durable: 'durability', selector: 'selector' };
+  for (const field of ['kind', 'source', 'durable', 'selector'] as const) {
     if (before.settings[field] !== after.settings[field])
       return { edited, field, because: `its ${names[field]} changes` };
   }
@@ -104,6 +106,7 @@ function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> 
     return { field: old.source === now.source ? 'ruleType' : 'source', because: 'its source changes' };
   if (before.mapping && usesSubLevel(before.mapping.type) && old.subLevel !== now.subLevel)
     return { field: 'subLevel', because: 'its subscription level changes' };
+  if (old.selector !== now.selector) return { field: 'selector', because: 'its selector changes' };
   if (givesUpSubscription(after))
     return { field: 'whenDisabled', because: 'it is not enabled, and set to remove it then' };
   return undefined;

@@ -1,12 +1,34 @@
 import { filterOf } from '../rules/routing';
+import { SUB_LEVEL } from '../rules/rule';
 import type { Side } from '../rules/rule-types';
 import type { InSettings } from '../settings/in-node';
 import { canStart, type Plan, type PlannedEnd, type PlannedRule } from './plan';
+import type { Protocol } from './server-facts';
+
+interface Reading {
+  /** The client id on Amlen, or the subscription's name on MQ. */
+  session: string;
+  selector: string;
+}
+
+export interface QueueInput extends Reading {
+  kind: 'queue';
+  name: string;
+  exclusive: boolean;
+}
+
+export interface TopicInput extends Reading {
+  kind: 'topic';
+  filter: string;
+  durable: boolean;
+  qos: 0 | 1;
+  subLevel: number;
+  /** The Maximum Messages to enforce on the broker. */
+  limit?: number;
+}
 
 /** What to read from a server. */
-export type Input =
-  | { kind: 'queue'; name: string; exclusive: boolean }
-  | { kind: 'topic'; filter: string; session: string; durable: boolean; qos: 0 | 1; subLevel: number };
+export type Input = QueueInput | TopicInput;
 
 /** One thing that an in-node reads: for one of its rules, or for itself. */
 export interface Intake {
@@ -18,35 +40,44 @@ export interface Intake {
 /** A durable subscription, as the state file records it. */
 export interface Subscription {
   side: Side;
+  protocol: Protocol;
   addresses: string[];
-  /** The MQTT client id or the MQ subscription name. */
+  /** The client id on Amlen, or the MQ subscription name. */
   name: string;
   filter: string;
+  selector: string;
   /** The QoS or SubLevel, neither of which a subscription can change and keep its backlog. */
   level: number;
+  /** Amlen has a policy of ours that limits it. */
+  limited: boolean;
   /** The id of its rule, or of its in-node if that reads for itself. */
   owner: string;
   reader: string;
 }
 
-const DEFAULT_SUB_LEVEL = 1;
-
 function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): Intake {
-  const { kind, source, shareQueue } = rule?.mapping
-    ? {
-        kind: rule.mapping.type.from.kind,
-        source: filterOf(rule.mapping),
-        shareQueue: rule.settings.shareQueue,
-      }
+  const { selector, shareQueue } = (rule ?? reader).settings;
+  const { kind, source } = rule?.mapping
+    ? { kind: rule.mapping.type.from.kind, source: filterOf(rule.mapping) }
     : reader.settings;
-  if (kind === 'queue') return { reader, rule, input: { kind, name: source, exclusive: !shareQueue } };
+  const session = `${reader.prefix}-${rule ? rule.settings.name : reader.node.id}`;
+  if (kind === 'queue') {
+    // No rule's name holds "=". The plain id stays free for removing a subscription that the rule had before.
+    return {
+      reader,
+      rule,
+      input: { kind, name: source, exclusive: !shareQueue, selector, session: `${session}=queue` },
+    };
+  }
   const input: Input = {
     kind: 'topic',
     filter: source,
-    session: `${reader.prefix}-${rule ? rule.settings.name : reader.node.id}`,
+    session,
+    selector,
     durable: rule !== undefined || reader.settings.durable,
-    qos: reader.settings.qos === 0 ? 0 : 1,
-    subLevel: rule?.settings.subLevel ?? DEFAULT_SUB_LEVEL,
+    qos: reader.settings.qos === 0 && reader.protocol === 'mqtt' ? 0 : 1,
+    subLevel: rule?.settings.subLevel ?? SUB_LEVEL.default,
+    limit: rule?.settings.enforceMaxMessages && reader.hasAdmin ? rule.settings.maxMessages : undefined,
   };
   return { reader, rule, input };
 }
@@ -64,10 +95,13 @@ export function subscriptionOf({ reader, rule, input }: Intake): Subscription | 
   if (input.kind === 'queue' || !input.durable) return undefined;
   return {
     side: reader.side,
+    protocol: reader.protocol,
     addresses: reader.addresses,
     name: input.session,
     filter: input.filter,
+    selector: input.selector,
     level: reader.side === 'mq' ? input.subLevel : input.qos,
+    limited: input.limit !== undefined,
     owner: (rule ?? reader).node.id,
     reader: reader.node.id,
   };

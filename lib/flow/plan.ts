@@ -4,8 +4,6 @@ import { checkRuleSet, type Member } from '../rules/rule-set';
 import type { Side } from '../rules/rule-types';
 import { meet } from '../rules/transitive';
 import { checkRetention } from '../rules/validate-rule';
-import { brokerAddresses, readBroker } from '../settings/broker';
-import { connectionAddresses, readConnection } from '../settings/connection';
 import { problemAt, type Saved } from '../settings/fields';
 import { readInNode, type InSettings } from '../settings/in-node';
 import { mappingOfSettings, readRule, type RuleSettings } from '../settings/mapping-rule';
@@ -13,6 +11,7 @@ import { IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-typ
 import { readOutNode, type OutSettings } from '../settings/out-node';
 import { FlowGraph } from './graph';
 import type { FlowNode, SavedNode } from './saved-flow';
+import { checkEnforcement, checkSelection, factsOf, type ServerFacts } from './server-facts';
 import {
   checkRulesReader,
   checkRuleWiring,
@@ -31,14 +30,10 @@ export interface Planned<S> {
 }
 
 /** An in-node or an out-node. */
-export interface PlannedEnd<S> extends Planned<S> {
+export interface PlannedEnd<S> extends Planned<S>, ServerFacts {
   side: Side;
   /** The id of its configuration node. */
   server: string;
-  /** See `brokerAddresses` and `connectionAddresses`. */
-  addresses: string[];
-  /** What the names of its sessions and subscriptions start with. */
-  prefix: string;
 }
 
 export interface PlannedRule extends Planned<RuleSettings> {
@@ -75,15 +70,8 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     reading: Omit<Planned<S>, 'node'>,
   ): PlannedEnd<S> {
     const server = reading.settings[SERVER_FIELDS[side]];
-    const { addresses, prefix } = identify(side, propertiesOf(server));
-    return {
-      ...reading,
-      node,
-      side,
-      server,
-      addresses: graph.nodes.has(server) ? addresses : [],
-      prefix: prefix || `nr-${server}`,
-    };
+    const facts = factsOf(side, server, graph.nodes.has(server) ? propertiesOf(server) : undefined);
+    return { ...reading, ...facts, node, side, server };
   }
 
   for (const node of graph.nodes.values()) {
@@ -91,6 +79,7 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     if (readSide) {
       const reader = planEnd(node, readSide, readInNode(readSide, propertiesOf(node.id)));
       if (reader.settings.kind === 'rules') reader.problems.push(...checkRulesReader(graph, node));
+      else reader.problems.push(...checkSelection(reader.settings.selector, reader.settings.kind, [reader]));
       plan.readers.set(node.id, reader);
     } else if (writeSide) {
       const writer = planEnd(node, writeSide, readOutNode(writeSide, propertiesOf(node.id)));
@@ -115,16 +104,7 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
   return plan;
 }
 
-function identify(side: Side, server: Saved): { addresses: string[]; prefix: string } {
-  if (side === 'amlen') {
-    const { settings } = readBroker(server);
-    return { addresses: brokerAddresses(settings), prefix: settings.clientId };
-  }
-  const { settings } = readConnection(server);
-  return { addresses: connectionAddresses(settings), prefix: settings.subscriptionPrefix };
-}
-
-function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
+export function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
   return outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
 }
 
@@ -152,7 +132,13 @@ function checkWiring(plan: Plan, rule: PlannedRule): void {
   const rival = enabled.find((reader, index) =>
     enabled.slice(0, index).some((other) => shareNames(reader, other)),
   );
-  if (rival && type.from.kind !== 'queue') rule.problems.push(sharedSubscription(rival.node));
+  // An MQ queue is the one source that is read under no name.
+  if (rival && (type.from.kind !== 'queue' || type.from.side === 'amlen'))
+    rule.problems.push(sharedSubscription(rival.node));
+  rule.problems.push(
+    ...checkSelection(rule.settings.selector, type.from.kind, enabled),
+    ...checkEnforcement(rule.settings, type, enabled),
+  );
 }
 
 /** The ways in which a rule moves messages, from the in-nodes before it to the out-nodes after it. */

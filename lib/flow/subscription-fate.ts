@@ -21,12 +21,10 @@ export function isSameSlot(one: Subscription, other: Subscription): boolean {
   return one.side === other.side && one.name === other.name && meet(one.addresses, other.addresses);
 }
 
-function asksTheSame(one: Subscription, other: Subscription): boolean {
-  return (
-    one.side === other.side &&
-    one.name === other.name &&
-    one.filter === other.filter &&
-    one.level === other.level
+/** True when the one could go on as the other, with its backlog. */
+export function asksTheSame(one: Subscription, other: Subscription): boolean {
+  return (['protocol', 'name', 'filter', 'selector', 'level'] as const).every(
+    (field) => one[field] === other[field],
   );
 }
 

@@ -43,7 +43,7 @@ export function checkRuleWriter(graph: FlowGraph, writer: FlowNode): FieldProble
 }
 
 export function sharedSubscription(reader: FlowNode): FieldProblem {
-  const fault = `Two in-nodes would compete for this rule's one subscription`;
+  const fault = `Two in-nodes would compete for this rule's one session`;
   return wiringError(
     `${fault}. Unwire ${describeNode(reader)}, or give it a connection of its own to another server.`,
   );

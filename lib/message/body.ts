@@ -3,7 +3,7 @@ import type { Body, TypedValue } from './message';
 
 const EMPTY = Buffer.alloc(0);
 // eslint-disable-next-line no-control-regex -- finding control characters is the purpose
-const CONTROL = /[\x00-\x08\x0b\x0c\x0e-\x1f]/;
+const CONTROL = /[\x00-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]/;
 
 /** Amlen's test for an unlabelled payload: UTF-8 with no control character but tab, CR and LF. */
 export function looksLikeText(data: Buffer): boolean {

@@ -48,5 +48,3 @@ export const usesMaxMessages = ({ from }: RuleType): boolean =>
   from.side === 'amlen' && from.kind !== 'queue';
 export const usesSubLevel = ({ from }: RuleType): boolean => from.side === 'mq' && from.kind !== 'queue';
 export const canRetain = ({ to }: RuleType): boolean => to.kind !== 'queue';
-export const usesAmlenQueue = ({ from, to }: RuleType): boolean =>
-  [from, to].some(({ side, kind }) => side === 'amlen' && kind === 'queue');

@@ -6,6 +6,7 @@ export const BROKER_FIELDS = {
   name: text(),
   host: text('localhost'),
   port: integer(1883, 1, 65535),
+  /** For topics. Queues always use the native protocol. */
   protocol: choice('mqtt', 'native'),
   /** `auto` tries MQTT 5, then 3.1.1. */
   mqttVersion: choice('auto', '5', '3.1.1'),
@@ -15,17 +16,31 @@ export const BROKER_FIELDS = {
   tls: text(),
   /** Seconds. It also bounds the wait for any answer from the broker. */
   keepAlive: integer(30, 1, 65535),
+  /** Amlen's REST API, through which rules can enforce Maximum Messages. */
+  adminUrl: text(),
+  /** The name of the messaging endpoint that `port` belongs to. */
+  adminEndpoint: text(),
+  /** The id of a `tls-config` node, for an https `adminUrl`. */
+  adminTls: text(),
 };
 
 export type BrokerSettings = ValuesOf<typeof BROKER_FIELDS>;
 
 export function readBroker(saved: Saved): Reading<BrokerSettings> {
-  return readFields(BROKER_FIELDS, saved, ({ host, protocol, clientId }, report) => {
+  return readFields(BROKER_FIELDS, saved, ({ host, clientId, adminUrl, adminEndpoint }, report) => {
     if (!/^([\p{L}\p{N}._-]+|[\da-f]*:[\da-f]*:[\da-f:.]*)$/iu.test(host)) {
       report('host', error('is not a host name or address. Give it alone, with no scheme or port.'));
     }
-    if (protocol === 'native')
-      report('protocol', error('is "native", which this version does not speak. Use "mqtt".'));
+    if (adminUrl && !/^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i.test(adminUrl)) {
+      report(
+        'adminUrl',
+        error(
+          'is not like https://amlen:9089. Give the scheme, host and port, and any login in its own fields.',
+        ),
+      );
+    }
+    if (adminUrl && !adminEndpoint)
+      report('adminEndpoint', error('is empty. Name the endpoint that the rules connect to.'));
     if (/^__|\p{Cc}/u.test(clientId) || clientId.length > 256) {
       report(
         'clientId',

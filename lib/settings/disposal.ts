@@ -6,7 +6,7 @@ import { integer, text } from './fields';
 
 /** What happens to a message that the flow cannot deliver. In-nodes and rules both have these. */
 export const DISPOSAL_FIELDS = {
-  /** On the source's side: a topic on Amlen, a queue on MQ. */
+  /** On the source's side: a topic for an Amlen topic, else a queue. */
   deadLetter: text(),
   maxAttempts: integer(3, 1, 100),
 };
@@ -18,11 +18,14 @@ export function checkDeadLetter(
   source: { queue: boolean; name: string },
 ): Finding | undefined {
   if (deadLetter === '') return undefined;
-  const feedsItself =
-    side === 'mq'
-      ? source.queue && deadLetter === source.name
-      : !source.queue && matchesFilter(source.name, deadLetter);
+  const feedsItself = source.queue
+    ? deadLetter === source.name
+    : side === 'amlen' && matchesFilter(source.name, deadLetter);
   if (feedsItself)
     return error('is part of the source, so dead letters would be read again. Choose one outside it.');
-  return checkEnd(deadLetter, { side, kind: side === 'mq' ? 'queue' : 'topic' }, 'destination');
+  return checkEnd(
+    deadLetter,
+    { side, kind: side === 'mq' || source.queue ? 'queue' : 'topic' },
+    'destination',
+  );
 }

@@ -1,9 +1,10 @@
-import { checkFilter, checkMqName } from '../rules/names';
+import { checkEnd, checkFilter } from '../rules/names';
 import { error, warning } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
 import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
-import { NO_AMLEN_QUEUES, SERVER_FIELDS } from './node-types';
+import { SERVER_FIELDS } from './node-types';
+import { checkSelector } from './selector';
 
 const COMMON_FIELDS = {
   name: text(),
@@ -20,7 +21,7 @@ const COMMON_FIELDS = {
 };
 
 export const IN_FIELDS = {
-  amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2) },
+  amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2), selector: text() },
   mq: { ...COMMON_FIELDS, connection: text(), shareQueue: flag(false) },
 };
 
@@ -36,9 +37,11 @@ export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
     if (settings.qos === 2)
       report('qos', warning('2 cannot be acknowledged late, so the subscription uses 1. Choose 1.'));
     if (kind === 'rules') return;
-    if (kind === 'topic') report('source', checkFilter(source, side));
-    else if (side === 'mq') report('source', checkMqName(source));
-    else report('kind', NO_AMLEN_QUEUES);
+    report(
+      'source',
+      kind === 'topic' ? checkFilter(source, side) : checkEnd(source, { side, kind }, 'source'),
+    );
+    report('selector', checkSelector(settings.selector));
     report(
       'deadLetter',
       checkDeadLetter(settings.deadLetter, side, { queue: kind === 'queue', name: source }),

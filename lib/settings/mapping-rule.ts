@@ -2,10 +2,11 @@ import { checkEnd, checkObjectName } from '../rules/names';
 import { error } from '../rules/problem';
 import { filterOf, type Mapping } from '../rules/routing';
 import { MAX_MESSAGES, SUB_LEVEL } from '../rules/rule';
-import { RULE_TYPES, ruleTypeOf, usesAmlenQueue } from '../rules/rule-types';
+import { RULE_TYPES, ruleTypeOf } from '../rules/rule-types';
 import { checkRetention } from '../rules/validate-rule';
 import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { checkSelector } from './selector';
 
 const NO_TYPE = 0;
 
@@ -17,6 +18,10 @@ export const RULE_FIELDS = {
   destination: text(),
   enabled: flag(true),
   maxMessages: integer(MAX_MESSAGES.default, MAX_MESSAGES.least, MAX_MESSAGES.most),
+  /** Keeps a policy on Amlen that limits the backlog to `maxMessages`. */
+  enforceMaxMessages: flag(false),
+  /** A JMS selector, for an Amlen source over the native protocol. */
+  selector: text(),
   retainedMessages: choice('None', 'All'),
   subLevel: integer(SUB_LEVEL.default, SUB_LEVEL.least, SUB_LEVEL.most),
   /** One for each queue manager connection, towards MQ. */
@@ -44,14 +49,12 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
       return;
     }
     const { type } = mapping;
-    if (usesAmlenQueue(type)) {
-      report(
-        'ruleType',
-        error(`${type.number} uses an Amlen queue, which MQTT cannot reach. This version runs types 1 to 9.`),
-      );
-    }
     report('source', checkEnd(settings.source, type.from, 'source'));
     report('destination', checkEnd(settings.destination, type.to, 'destination'));
+    if (settings.selector) {
+      const notAmlen = error('applies only to an Amlen source. Clear it, and filter with a switch node.');
+      report('selector', type.from.side === 'amlen' ? checkSelector(settings.selector) : notAmlen);
+    }
     if (settings.retainedMessages === 'All')
       report('retainedMessages', checkRetention(type, settings.outputs));
     if (settings.outputs > 1 && type.to.side === 'amlen') {

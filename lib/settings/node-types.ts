@@ -1,4 +1,3 @@
-import { error } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
 
 /** The `version` that the editor saves in each node. */
@@ -17,5 +16,3 @@ export const SERVER_FIELDS = { amlen: 'broker', mq: 'connection' } as const;
 export function sideOf(type: string, family: Readonly<Record<Side, string>>): Side | undefined {
   return (['amlen', 'mq'] as const).find((side) => family[side] === type);
 }
-
-export const NO_AMLEN_QUEUES = error('is "queue", but MQTT cannot reach an Amlen queue. Use a topic.');

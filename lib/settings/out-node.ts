@@ -2,7 +2,7 @@ import { checkEnd, checkMqName } from '../rules/names';
 import { error } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
 import { choice, flag, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
-import { NO_AMLEN_QUEUES, SERVER_FIELDS } from './node-types';
+import { SERVER_FIELDS } from './node-types';
 
 const COMMON_FIELDS = {
   name: text(),
@@ -38,8 +38,7 @@ export function readOutNode(side: Side, saved: Saved): Reading<OutSettings> {
     const { kind, destination, responseTopic, replyToQueue } = settings;
     if (!settings[SERVER_FIELDS[side]])
       report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
-    if (side === 'amlen' && kind === 'queue') report('kind', NO_AMLEN_QUEUES);
-    else if (kind !== 'rule' && destination)
+    if (kind !== 'rule' && destination)
       report('destination', checkEnd(destination, { side, kind }, 'destination'));
     if (responseTopic)
       report('responseTopic', checkEnd(responseTopic, { side: 'amlen', kind: 'topic' }, 'destination'));

@@ -7,13 +7,17 @@ export const amlenBroker: NodeSpec<BrokerSettings> = {
   type: SERVER_NODES.amlen,
   fields: BROKER_FIELDS,
   read: readBroker,
-  references: { tls: 'tls-config' },
-  credentials: { user: { type: 'text' }, password: { type: 'password' } },
+  references: { tls: 'tls-config', adminTls: 'tls-config' },
+  credentials: {
+    user: { type: 'text' },
+    password: { type: 'password' },
+    adminUser: { type: 'text' },
+    adminPassword: { type: 'password' },
+  },
   options: {
-    protocol: { mqtt: 'MQTT', native: null },
+    protocol: { mqtt: 'MQTT', native: "Amlen's native protocol" },
     mqttVersion: { auto: 'MQTT 5, or else 3.1.1', 5: 'MQTT 5', '3.1.1': 'MQTT 3.1.1' },
   },
-  // There is one protocol to offer, so the list is shown only to correct another.
-  applies: ({ protocol }) => ({ protocol: protocol !== 'mqtt' }),
+  applies: ({ protocol }) => ({ mqttVersion: protocol === 'mqtt' }),
   describe: ({ host, port }, saved) => `${host}:${isVariable(saved.port) ? saved.port : port}`,
 };

@@ -1,7 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import type { ConnectionOptions } from 'node:tls';
-import { mqttSink } from '../../lib/amlen/mqtt/sink';
-import { mqttSource, removeMqttSession } from '../../lib/amlen/mqtt/source';
+import { amlenSink, amlenSource, removeAmlenSubscription } from '../../lib/amlen/adapters';
 import type { BrokerTarget } from '../../lib/amlen/target';
 import { error } from '../../lib/rules/problem';
 import { brokerAddresses, readBroker } from '../../lib/settings/broker';
@@ -22,30 +20,27 @@ const UNUSABLE_TLS = error(
 
 function createBroker(bridge: Bridge, node: RedNode, saved: Saved): Server {
   const { settings, problems } = readBroker(saved);
-  const target: BrokerTarget = {
-    settings,
-    user: node.credentials?.user,
-    password: node.credentials?.password,
+  const { user, password, adminUser, adminPassword } = node.credentials ?? {};
+  const tlsOf = (field: 'tls' | 'adminTls'): ConnectionOptions | undefined => {
+    if (!settings[field]) return undefined;
+    const config: TlsConfigNode | null | undefined = bridge.red.nodes.getNode(settings[field]);
+    const options = config?.valid ? config.addTLSOptions?.({}) : undefined;
+    if (!options) problems.push(problemAt(field, UNUSABLE_TLS));
+    return options;
   };
-  if (settings.tls) {
-    const config: TlsConfigNode | null | undefined = bridge.red.nodes.getNode(settings.tls);
-    target.tls = config?.valid ? config.addTLSOptions?.({}) : undefined;
-    if (!target.tls) problems.push(problemAt('tls', UNUSABLE_TLS));
-  }
+  const target: BrokerTarget = { settings, user, password, tls: tlsOf('tls') };
+  const { adminUrl: url, adminEndpoint: endpoint } = settings;
   return {
     side: 'amlen',
     addresses: brokerAddresses(settings),
     problems,
     sandbox: false,
-    source(input) {
-      if (input.kind === 'queue') throw new Error('MQTT cannot reach an Amlen queue');
-      return mqttSource(target, { ...input, clientId: input.session });
-    },
-    sink({ prefix, settings: { responseTopic } }) {
-      // A sink keeps no session, so its id need only differ from every other, on any machine.
-      return mqttSink(target, { clientId: `${prefix}-out-${randomBytes(6).toString('hex')}`, responseTopic });
-    },
-    removeSubscription: (name, signal) => removeMqttSession(target, name, signal),
+    admin: url
+      ? { url, endpoint, user: adminUser, password: adminPassword, tls: tlsOf('adminTls') }
+      : undefined,
+    source: (input) => amlenSource(target, input),
+    sink: (writer, kind) => amlenSink(target, kind, writer.prefix, writer.settings.responseTopic),
+    removeSubscription: (subscription, signal) => removeAmlenSubscription(target, subscription, signal),
   };
 }
 
@@ -53,5 +48,7 @@ export function register(bridge: Bridge): void {
   bridge.defineServer(SERVER_NODES.amlen, (node, saved) => createBroker(bridge, node, saved), {
     user: { type: 'text' },
     password: { type: 'password' },
+    adminUser: { type: 'text' },
+    adminPassword: { type: 'password' },
   });
 }

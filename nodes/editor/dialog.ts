@@ -3,7 +3,7 @@ import { SAVED_VERSION } from '../../lib/settings/node-types';
 import { FlowCheck } from './flow-check';
 import { Form } from './form';
 import { offerLock } from './lock';
-import { exceptVariables, type FormSpec, type NodeSpec } from './node-spec';
+import { exceptVariables, type FormSpec, type NodeSpec, type Update } from './node-spec';
 import { showProblems } from './problem-view';
 import { createTabs, revealProblems } from './sections';
 
@@ -16,7 +16,7 @@ export class Dialog<S> {
   readonly #node: RED.Node;
   readonly #form: Form;
   readonly #flowCheck: FlowCheck;
-  readonly #update: ((settings: S) => void) | undefined;
+  readonly #update: Update<S> | undefined;
 
   constructor(spec: NodeSpec<S>, node: RED.Node) {
     this.#spec = spec;
@@ -64,13 +64,13 @@ export class Dialog<S> {
     const edits = this.#edits();
     const draft = { ...this.#node, ...edits, ...this.#form.secrets() };
     const { settings, problems: own } = this.#spec.read(draft);
-    const { problems: inFlow, losses } = this.#flowCheck.check(edits);
+    const { problems: inFlow, losses, plan } = this.#flowCheck.check(edits);
     const problems = [...exceptVariables([...own, ...inFlow], draft), ...losses];
 
     // A saved value that does not apply stays in sight for as long as it is a problem.
     const hidden = this.#inapplicable(draft).filter((name) => !problems.some(({ field }) => field === name));
     for (const [name, input] of this.#form.inputs) input.closest('.form-row').toggle(!hidden.includes(name));
-    this.#update?.(settings);
+    this.#update?.(settings, plan && { plan, id: this.#node.id });
     showProblems(this.#form, problems);
     revealProblems(this.#form.root);
   }

@@ -9,9 +9,6 @@ const LOOKS = {
   mq: { color: '#9dbfe3', icon: 'amlen-mq-queue.svg' },
 };
 
-/** MQTT cannot reach an Amlen queue. */
-const QUEUE_OPTION = { amlen: null, mq: 'A queue' };
-
 const titleOf = (kind: string): string => (kind === 'queue' ? 'Queue' : 'Topic');
 
 /** What amlen-in and mq-in have in common. */
@@ -23,7 +20,7 @@ export function inNode(side: Side): NodeSpec<InSettings> {
     look: { ...LOOKS[side], paletteLabel: `${side} in`, inputs: 0, outputs: 1 },
     references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
     options: {
-      kind: { rules: 'The sources of the rules wired to it', topic: 'A topic', queue: QUEUE_OPTION[side] },
+      kind: { rules: 'The sources of the rules wired to it', topic: 'A topic', queue: 'A queue' },
       qos: { 0: '0, at most once', 1: '1, at least once', 2: null },
       payloadAs: { auto: 'Auto-detect', text: 'A string', buffer: 'A Buffer', json: 'A parsed JSON object' },
       whenDropped: { retry: 'Retry the message', acknowledge: 'Acknowledge the message' },
@@ -31,6 +28,8 @@ export function inNode(side: Side): NodeSpec<InSettings> {
     applies: ({ kind }) => ({
       source: kind !== 'rules',
       durable: kind === 'topic',
+      selector: kind !== 'rules',
+      qos: kind !== 'queue',
       shareQueue: kind === 'queue',
       deadLetter: kind !== 'rules',
       maxAttempts: kind !== 'rules',
@@ -50,7 +49,7 @@ export function outNode(side: Side): NodeSpec<OutSettings> {
     read: (saved) => readOutNode(side, saved),
     look: { ...LOOKS[side], paletteLabel: `${side} out`, align: 'right', inputs: 1, outputs: 0 },
     references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
-    options: { kind: { rule: 'Where the rule says', topic: 'A topic', queue: QUEUE_OPTION[side] } },
+    options: { kind: { rule: 'Where the rule says', topic: 'A topic', queue: 'A queue' } },
     applies: ({ kind }) => ({ destination: kind !== 'rule' }),
     describe: ({ kind, destination }) => (kind !== 'rule' && destination) || `${side} out`,
     inputLabel: ({ kind, destination }) =>

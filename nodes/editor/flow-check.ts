@@ -1,5 +1,5 @@
 import { findBacklogLosses, type BacklogLoss } from '../../lib/flow/backlog-loss';
-import { canStart, planFlow } from '../../lib/flow/plan';
+import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
 import type { SavedNode } from '../../lib/flow/saved-flow';
 import type { FieldProblem } from '../../lib/rules/problem';
 import type { Saved } from '../../lib/settings/fields';
@@ -9,6 +9,8 @@ export interface Verdict {
   /** Those of the node itself, and those between it and others. */
   problems: FieldProblem[];
   losses: BacklogLoss[];
+  /** Of the whole flow, with the edits. */
+  plan?: Plan;
 }
 
 function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved): RED.Flow {
@@ -29,6 +31,7 @@ function judge(flow: RED.Flow, id: string, edits: Saved): Verdict {
     .map((rule) => rule.node.id);
   const plan = planFlow(withEdits(flow, saved, edits), { incumbents: new Set(incumbents) });
   return {
+    plan,
     problems: [...plan.rules.values(), ...plan.readers.values(), ...plan.writers.values()]
       .filter(({ node }) => runsAs(id, node.id))
       .flatMap(({ problems }) => problems),

@@ -1,9 +1,13 @@
 import { isVariable, type Field, type Reading, type Saved } from '../../lib/settings/fields';
+import type { Plan } from '../../lib/flow/plan';
 import type { FieldProblem } from '../../lib/rules/problem';
 import type { Form } from './form';
 
 /** The words for each value of a list. `null` for one that is shown only when a flow already has it. */
 export type Options<T> = Readonly<Record<T & (string | number), string | null>>;
+
+/** `flow` is the plan of the whole flow as it would be with the edits, and the node's id. */
+export type Update<S> = (settings: S, flow?: { plan: Plan; id: string }) => void;
 
 /** The editor's half of a node type. Its properties, defaults and checks come from lib/settings. */
 export interface NodeSpec<S> {
@@ -28,7 +32,7 @@ export interface NodeSpec<S> {
   inputLabel?: (settings: S) => string | undefined;
   outputLabel?: (settings: S, port: number) => string | undefined;
   /** Sets up what is special to its dialog. The result is called after each edit. */
-  prepare?: (form: Form) => (settings: S) => void;
+  prepare?: (form: Form) => Update<S>;
 }
 
 /** What a form needs to know of a node type. */

@@ -1,4 +1,4 @@
-import { describeEnd, RULE_TYPES, ruleTypeOf, usesAmlenQueue, type End } from '../../lib/rules/rule-types';
+import { describeEnd, RULE_TYPES, ruleTypeOf, type End } from '../../lib/rules/rule-types';
 import { isVariable } from '../../lib/settings/fields';
 import { optionOf, type Form } from './form';
 
@@ -13,16 +13,16 @@ function fill(list: JQuery, ends: readonly End[], chosen: End | undefined): void
 export function createTypePicker(form: Form): void {
   const [from, to] = [form.part('from'), form.part('to')];
   const entry = (): unknown => form.input('ruleType').val();
-  const saved = ruleTypeOf(Number(entry()));
-  const offered = RULE_TYPES.filter((type) => !usesAmlenQueue(type) || type === saved);
 
   function show(): void {
     const value = entry();
     const type = ruleTypeOf(Number(value));
-    const reachable = offered.filter((other) => type && describeEnd(other.from) === describeEnd(type.from));
+    const reachable = RULE_TYPES.filter(
+      (other) => type && describeEnd(other.from) === describeEnd(type.from),
+    );
     fill(
       from,
-      offered.map((other) => other.from),
+      RULE_TYPES.map((other) => other.from),
       type?.from,
     );
     fill(
@@ -34,7 +34,7 @@ export function createTypePicker(form: Form): void {
   }
 
   from.add(to).on('change', () => {
-    const candidates = offered.filter((type) => describeEnd(type.from) === from.val());
+    const candidates = RULE_TYPES.filter((type) => describeEnd(type.from) === from.val());
     const chosen = candidates.find((type) => describeEnd(type.to) === to.val()) ?? candidates[0];
     if (chosen) form.enter('ruleType', chosen.number);
     show();

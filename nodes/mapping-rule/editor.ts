@@ -9,7 +9,8 @@ import {
 import { mappingOfSettings, readRule, RULE_FIELDS, type RuleSettings } from '../../lib/settings/mapping-rule';
 import { RULE_NODE } from '../../lib/settings/node-types';
 import type { Form } from '../editor/form';
-import type { NodeSpec } from '../editor/node-spec';
+import type { NodeSpec, Update } from '../editor/node-spec';
+import { showBrokerNotes } from '../editor/rule-notes';
 import { showPreview } from '../editor/rule-preview';
 import { createTypePicker } from '../editor/rule-type-picker';
 
@@ -25,6 +26,8 @@ function applies({ ruleType }: RuleSettings): Partial<Record<keyof RuleSettings,
   if (!type) return {};
   return {
     maxMessages: usesMaxMessages(type),
+    enforceMaxMessages: usesMaxMessages(type),
+    selector: type.from.side === 'amlen',
     retainedMessages: canRetain(type),
     subLevel: usesSubLevel(type),
     outputs: type.to.side === 'mq',
@@ -33,9 +36,10 @@ function applies({ ruleType }: RuleSettings): Partial<Record<keyof RuleSettings,
   };
 }
 
-function prepare(form: Form): (settings: RuleSettings) => void {
+function prepare(form: Form): Update<RuleSettings> {
   createTypePicker(form);
-  return (settings) => {
+  return (settings, flow) => {
+    showBrokerNotes(form, flow);
     const mapping = mappingOfSettings(settings);
     showPreview(form, mapping);
     if (!mapping) return;
@@ -44,7 +48,10 @@ function prepare(form: Form): (settings: RuleSettings) => void {
     form.input('destination').attr('placeholder', PLACEHOLDERS[to.kind]);
     form
       .input('deadLetter')
-      .attr('placeholder', from.side === 'mq' ? 'An MQ queue (optional)' : 'An Amlen topic (optional)');
+      .attr(
+        'placeholder',
+        `An ${describeEnd({ side: from.side, kind: from.side === 'mq' || from.kind === 'queue' ? 'queue' : 'topic' })} (optional)`,
+      );
   };
 }
 

@@ -8,11 +8,14 @@ import { isError } from '../../lib/rules/problem';
 import { route } from '../../lib/rules/routing';
 import type { Bridge } from '../runtime/bridge';
 import { decline } from '../runtime/decline';
+import { unenforcedNote } from '../runtime/limit-note';
 import { HAND_BACK, type MappingMark } from '../runtime/mapping-mark';
 import { gateInput, notInPlan, type Member } from '../runtime/member';
 import type { Done, RedNode } from '../runtime/red';
 import { serverProblems } from '../runtime/server';
 import { StatusBoard } from '../runtime/status-board';
+
+const LIMIT = 'limit';
 
 /** The behaviour of `mapping-rule`: marks each message that it takes with its destination. */
 export class Router implements Member {
@@ -47,6 +50,9 @@ export class Router implements Member {
     // By now its in-nodes have reported, so it never shows as running before they have subscribed.
     if (rule) {
       const { name, destination } = rule.settings;
+      const unenforced = canStart(rule) && unenforcedNote(rule);
+      if (unenforced) this.#board.note(LIMIT, unenforced);
+      else this.#board.forget(LIMIT);
       this.#board.describe(this.#ownCondition(rule), rule.problems, {
         rule: name,
         destination,
@@ -94,21 +100,20 @@ export class Router implements Member {
   #take(msg: FlowMessage, done: Done): void {
     const { tracker, plan } = this.#bridge;
     const rule = this.#rule;
-    const ticket = tracker.ticketOf(msg);
+    const trail = tracker.trailOf(msg);
     if (!rule) return done(new Error('This rule has not started. See its status.'));
     if (!this.#runs || !rule.mapping) {
-      const fault = decline(rule, msg, ticket);
+      const fault = decline(rule, msg, trail);
       // The ledger decides for a message that it follows, since another rule may take it.
-      return done(ticket?.role === 'main' || tracker.isWithdrawn(msg) ? undefined : fault);
+      return done(trail.isCredited || tracker.isWithdrawn(msg) ? undefined : fault);
     }
 
-    const attempt = ticket?.role === 'main' ? ticket.entry.attempt : undefined;
     const result = route(rule.mapping, typeof msg.topic === 'string' ? msg.topic : '');
     if (result.outcome === 'unmatched') {
-      attempt?.declinedByRule(this.#node.id);
+      trail.declinedByRule(this.#node.id);
       return done();
     }
-    attempt?.takenByRule(rule.settings, plan.graph.leadsToCommit(this.#node.id));
+    trail.takenByRule(rule.settings, plan.graph.leadsToCommit(this.#node.id));
     if (result.outcome === 'undeliverable') return done(new Fault('message', result.reason, result.cure));
 
     const retain = rule.settings.retainedMessages === 'All';

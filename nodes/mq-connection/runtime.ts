@@ -27,7 +27,7 @@ function createConnection(node: RedNode, saved: Saved, requests: PendingRequests
       });
     },
     sink: ({ settings: { rfh2, replyToQueue } }) => mqSink(target, { rfh2, replyToQueue, requests }),
-    removeSubscription: (name, signal) => removeMqSubscription(target, name, signal),
+    removeSubscription: ({ name }, signal) => removeMqSubscription(target, name, signal),
   };
 }
 

@@ -3,43 +3,36 @@ import { textOf } from '../../lib/delivery/fault';
 import { SubscriptionBook } from '../../lib/delivery/subscription-book';
 import { SubscriptionFile } from '../../lib/delivery/subscription-file';
 import type { FlowGraph } from '../../lib/flow/graph';
-import type { Subscription } from '../../lib/flow/intakes';
 import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
 import { fatesIn } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
-import { isError } from '../../lib/rules/problem';
-import { meet } from '../../lib/rules/transitive';
 import type { Saved } from '../../lib/settings/fields';
 import type { Member } from './member';
 import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
 import { Sandboxes } from './sandboxes';
 import type { Server } from './server';
+import { Servers } from './servers';
 import { oneLine, type StatusBoard } from './status-board';
 import { Tracker } from './tracker';
 
 const STATE_FILE = 'amlen-mq-subscriptions.json';
-
-const isUsable = (server: Server | undefined): boolean =>
-  server !== undefined && !server.problems.some(isError);
 
 /** What the nodes of one Node-RED share. It takes them through each deploy together. */
 export class Bridge {
   readonly tracker: Tracker;
   readonly subscriptions: SubscriptionBook;
   readonly sandboxes: Sandboxes;
-  /** By node id. */
-  readonly servers = new Map<string, Server>();
+  readonly servers = new Servers();
   /** By node id. A rule's board also speaks for the source and the lanes that serve it. */
   readonly ruleBoards = new Map<string, StatusBoard>();
 
   readonly #members = new Set<Member>();
   /** Each running node's properties, with environment variables filled in. */
   readonly #properties = new Map<string, Saved>();
-  /** Servers outlive their nodes here, since a deleted node's subscriptions must still be removed. */
-  readonly #formerServers = new Map<string, Server>();
   /** The flow that the subscriptions were last compared with. */
   #reviewed: FlowGraph | undefined;
   #deploys = 0;
+  readonly #lastSends = new Set<Promise<void>>();
 
   constructor(readonly red: Red) {
     const log = (level: keyof Red['log']) => (text: string) => red.log[level](oneLine(`[amlen-mq] ${text}`));
@@ -52,7 +45,8 @@ export class Bridge {
       file,
       info,
       warn,
-      removerFor: (old) => this.#removerFor(old),
+      remove: (old, signal) => this.servers.removeSubscription(old, signal),
+      removeLimit: (old, signal) => this.servers.removeLimit(old, signal),
     });
 
     red.events.on('flows:stopping', (event) => this.#prepare(event));
@@ -97,19 +91,27 @@ export class Bridge {
     credentials: CredentialTypes,
   ): void {
     const register = (node: RedNode, saved: Saved): undefined => {
-      const server = create(node, saved);
-      this.servers.set(node.id, server);
-      if (isUsable(server)) this.#formerServers.set(server.addresses.join(), server);
+      this.servers.add(node.id, create(node, saved));
     };
     this.define(type, register, credentials);
   }
 
-  #removerFor({ side, addresses, name }: Subscription): ((signal: AbortSignal) => Promise<void>) | undefined {
-    const known = [...this.#formerServers.values(), ...this.servers.values()];
-    const server = known.findLast(
-      (other) => isUsable(other) && other.side === side && meet(other.addresses, addresses),
-    );
-    return server && ((signal) => server.removeSubscription(name, signal));
+  /** Keeps closing out-nodes open until a closing node has sent them what it holds. */
+  async sendLast(sending: Promise<void>): Promise<void> {
+    this.#lastSends.add(sending);
+    await sending;
+    this.#lastSends.delete(sending);
+  }
+
+  async lastSends(): Promise<void> {
+    // Node-RED closes all nodes in one go, so by the next tick each has had its say.
+    await Promise.resolve();
+    await Promise.all(this.#lastSends);
+  }
+
+  /** For what takes part in deploys but outlives nodes. */
+  enlist(member: Member): void {
+    this.#members.add(member);
   }
 
   #prepare({ type, diff }: FlowsEvent): void {
@@ -144,7 +146,7 @@ export class Bridge {
 
     const before = diff && this.#reviewed;
     this.#reviewed = plan.graph;
-    const fates = fatesIn(plan, (id) => isUsable(this.servers.get(id)));
+    const fates = fatesIn(plan, (id) => this.servers.isUsable(id));
     this.subscriptions.review(fates, (owner) => before?.nodes.has(owner) === true);
     for (const member of this.#members) member.start?.();
   }

@@ -4,6 +4,7 @@ import type { Received } from '../../lib/delivery/source';
 import type { Intake } from '../../lib/flow/intakes';
 import type { Upheaval } from '../../lib/flow/upheaval';
 import { isRule, neighboursOf } from '../../lib/flow/wiring';
+import { toFlowMessage } from '../../lib/message/flow-message';
 import type { PayloadForm } from '../../lib/message/payload';
 import type { Bridge } from './bridge';
 import type { RedNode } from './red';
@@ -43,9 +44,11 @@ export class FlowCourse implements Course {
     return this.#expectsCommit;
   }
 
-  send(attempt: Attempt, { message }: Received, redelivered: boolean): void {
+  send(attempt: Attempt, received: Received, redelivered: boolean): void {
     const { tracker, red } = this.#bridge;
-    const msg = tracker.begin(attempt, { message, form: this.#form, shownAt: Date.now() });
+    const original = { message: received.message, form: this.#form, shownAt: Date.now() };
+    const msg = toFlowMessage(original);
+    tracker.begin(msg, attempt, { subject: received, original });
     msg.redelivered = redelivered;
     if (!this.#receivers) {
       attempt.passed(this.#node.id);

@@ -1,8 +1,9 @@
+import { LimitWatch } from '../../lib/amlen/admin/limit-watch';
 import { RUNNING, STARTING, type Condition } from '../../lib/delivery/condition';
 import type { Policy } from '../../lib/delivery/consignment';
 import { Fault } from '../../lib/delivery/fault';
 import { Feed } from '../../lib/delivery/feed';
-import type { Received } from '../../lib/delivery/source';
+import type { OpenSource, Received } from '../../lib/delivery/source';
 import { subscriptionOf, type Intake } from '../../lib/flow/intakes';
 import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
 import { toFlowMessage } from '../../lib/message/flow-message';
@@ -10,6 +11,7 @@ import { quote } from '../../lib/rules/problem';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
 import type { Bridge } from './bridge';
 import { FlowCourse } from './flow-course';
+import { limitNote } from './limit-note';
 import type { RedNode } from './red';
 import type { Server } from './server';
 import { oneLine, type StatusBoard } from './status-board';
@@ -51,6 +53,7 @@ export class IntakeRunner {
   readonly #part: string;
   #intake: Intake;
   #feed: Feed | undefined;
+  #limitWatch: LimitWatch | undefined;
   #condition: Condition = STARTING;
 
   constructor(host: IntakeHost, intake: Intake) {
@@ -73,10 +76,11 @@ export class IntakeRunner {
   }
 
   start(server: Server): void {
-    const open = server.source(this.#intake.input);
+    if (this.#feed) return;
+    const open = this.#withLimit(server.source(this.#intake.input), server);
     const subscription = subscriptionOf(this.#intake);
     let established = false;
-    this.#feed ??= new Feed({
+    this.#feed = new Feed({
       policy: policyOf(this.#intake),
       maxMessages: maxMessagesOf(this.#intake),
       course: this.#course,
@@ -101,7 +105,17 @@ export class IntakeRunner {
     const stopped = this.#feed?.stop(totalUpheaval(this.#host.bridge.plan.graph));
     this.#host.board.forget(this.#part);
     this.#ruleBoard?.forget(this.#part);
-    await stopped;
+    await Promise.all([stopped, this.#limitWatch?.stop()]);
+  }
+
+  #withLimit(open: OpenSource, { admin }: Server): OpenSource {
+    const { input, rule } = this.#intake;
+    if (!admin || !rule || input.kind !== 'topic' || input.limit === undefined) return open;
+    const limit = { clientId: input.session, filter: input.filter, maxMessages: input.limit };
+    this.#limitWatch = new LimitWatch(admin, limit, (state) =>
+      this.#ruleBoard?.note(this.#part, limitNote(rule.settings.name, state)),
+    );
+    return this.#limitWatch.guard(open);
   }
 
   get #ruleBoard(): StatusBoard | undefined {

@@ -1,9 +1,11 @@
 import { RUNNING } from '../../lib/delivery/condition';
+import { Fault } from '../../lib/delivery/fault';
 import type { Plan } from '../../lib/flow/plan';
 import type { Upheaval } from '../../lib/flow/upheaval';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Done, RedNode } from './red';
 import type { StatusBoard } from './status-board';
+import type { Tracker } from './tracker';
 
 /** The behaviour of one running node. The bridge takes all members through each step before the next. */
 export interface Member {
@@ -35,4 +37,18 @@ export function notInPlan(board: StatusBoard): void {
   const message =
     'This node is inside a packaged subflow, where it cannot run. Move it to a tab or an ordinary subflow.';
   board.describe(RUNNING, [{ severity: 'error', field: 'z', message }], { sandbox: false });
+}
+
+/** For a node that is invalid: a message that an in-node read waits for the cure, and any other fails. */
+export function refuseInput(
+  tracker: Tracker,
+  { id }: RedNode,
+  why: Fault,
+  msg: FlowMessage,
+  done: Done,
+): void {
+  const trail = tracker.trailOf(msg);
+  if (!trail.isFollowed) return done(new Error(`Not sent: ${why.message}`));
+  trail.parkAt(id, new Fault('config', `${tracker.describeNode(id)} is invalid: ${why.reason}`, why.cure));
+  trail.left(id, msg);
 }

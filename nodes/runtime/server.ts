@@ -1,7 +1,9 @@
+import type { AdminTarget } from '../../lib/amlen/admin/backlog-limit';
 import type { OpenSink } from '../../lib/delivery/sink';
 import type { OpenSource } from '../../lib/delivery/source';
-import type { Input } from '../../lib/flow/intakes';
+import type { Input, Subscription } from '../../lib/flow/intakes';
 import type { PlannedEnd } from '../../lib/flow/plan';
+import type { Address } from '../../lib/message/message';
 import { isError, type FieldProblem } from '../../lib/rules/problem';
 import type { Side } from '../../lib/rules/rule-types';
 import { SERVER_FIELDS, SERVER_NODES } from '../../lib/settings/node-types';
@@ -13,9 +15,12 @@ export interface Server {
   addresses: string[];
   problems: FieldProblem[];
   sandbox: boolean;
+  /** Amlen's REST API, if the user has given it. */
+  admin?: AdminTarget;
   source(input: Input): OpenSource;
-  sink(writer: PlannedEnd<OutSettings>): OpenSink;
-  removeSubscription(name: string, signal: AbortSignal): Promise<void>;
+  /** `kind` can decide the protocol. */
+  sink(writer: PlannedEnd<OutSettings>, kind: Address['kind']): OpenSink;
+  removeSubscription(subscription: Subscription, signal: AbortSignal): Promise<void>;
 }
 
 /** Why an in-node or out-node cannot use the server that it names. */

@@ -31,6 +31,15 @@ export interface Subject {
   destination?: string;
 }
 
+/** Something to show beside the state. */
+export interface Note {
+  text: string;
+  /** More fields for status nodes. */
+  details?: object;
+  /** Logged when it appears or changes. */
+  warning?: string;
+}
+
 /** A broker or another node may have put anything in a reason. */
 export const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
 
@@ -48,6 +57,7 @@ export function invalidity(problems: readonly FieldProblem[]): Condition | undef
 export class StatusBoard {
   readonly #node: RedNode;
   readonly #parts = new Map<string, Condition & Subject>();
+  readonly #notes = new Map<string, Note>();
   readonly #counts: Partial<Record<Tally, number>> = {};
   #subject: Subject = {};
   #sandbox = false;
@@ -87,8 +97,18 @@ export class StatusBoard {
     this.#show();
   }
 
+  note(part: string, note: Note): void {
+    if (this.#closed) return;
+    if (note.warning && note.warning !== this.#notes.get(part)?.warning)
+      this.#node.warn(oneLine(note.warning));
+    this.#notes.set(part, note);
+    this.#show();
+  }
+
   forget(part: string): void {
-    if (this.#parts.delete(part)) this.#show();
+    this.#parts.delete(part);
+    this.#notes.delete(part);
+    this.#show();
   }
 
   count(tally: Tally, more: number): void {
@@ -124,8 +144,9 @@ export class StatusBoard {
     // An outage or a full queue ends by itself; anything else needs someone to act.
     const needsCure = fault?.kind === 'config' || fault?.kind === 'message';
     const headline = `${state}${this.#sandbox ? ' (sandbox)' : ''}${fault ? `: ${needsCure ? fault.message : fault.reason}` : ''}`;
+    const notes = [...this.#notes.values()];
     const counts = Object.entries(this.#counts).map(([tally, count]) => `${count} ${tally}`);
-    const text = oneLine([headline, ...counts].join(' · '));
+    const text = oneLine([headline, ...counts, ...notes.map((note) => note.text)].join(' · '));
     if (text === this.#shown) return;
     this.#shown = text;
     const details = {
@@ -136,6 +157,7 @@ export class StatusBoard {
       cure: fault?.cure,
       counts: { ...this.#counts },
     };
+    for (const note of notes) Object.assign(details, note.details);
     this.#node.status({ ...LOOKS[state], text, ...details });
   }
 }

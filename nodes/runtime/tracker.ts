@@ -1,9 +1,10 @@
 import type { Attempt } from '../../lib/delivery/attempt';
 import { Fault, textOf } from '../../lib/delivery/fault';
-import { Ledger, type Ticket } from '../../lib/delivery/ledger';
+import { Ledger, type Entry, type Ticket } from '../../lib/delivery/ledger';
+import { Trail } from '../../lib/delivery/trail';
 import { planFlow, type Plan } from '../../lib/flow/plan';
 import { describeNode } from '../../lib/flow/wiring';
-import { toFlowMessage, type FlowMessage, type Original } from '../../lib/message/flow-message';
+import type { FlowMessage } from '../../lib/message/flow-message';
 import { isRecord } from '../../lib/message/plain-values';
 import { decline } from './decline';
 import { callsDone, watchErrors } from './node-internals';
@@ -26,20 +27,24 @@ export class Tracker {
     red.hooks.remove(`*.${HOOK_LABEL}`);
     red.hooks.add(`preRoute.${HOOK_LABEL}`, (event) => this.#preRoute(event));
     red.hooks.add(`preDeliver.${HOOK_LABEL}`, ({ msg, destination }) =>
-      this.attemptOf(msg)?.sentTo(destination.id),
+      this.trailOf(msg).sentTo(destination.id),
     );
     red.hooks.add(`onReceive.${HOOK_LABEL}`, (event) => this.#onReceive(event));
     red.hooks.add(`postReceive.${HOOK_LABEL}`, (event) => this.#postReceive(event));
     red.hooks.add(`onComplete.${HOOK_LABEL}`, (event) => this.#onComplete(event));
   }
 
-  /** The first copy of an attempt. */
-  begin(attempt: Attempt, original: Original): FlowMessage {
-    const msg = toFlowMessage(original);
+  /** Makes `msg` the first copy of an attempt. It is given an id if it has none. */
+  begin(msg: FlowMessage, attempt: Attempt, about: Pick<Entry, 'subject' | 'original'>): Ticket {
     const token = this.#red.util.generateId();
-    msg._msgid = msg._delivery = token;
-    this.#ledger.open(token, attempt, original);
-    return msg;
+    msg._msgid ??= token;
+    msg._delivery = token;
+    return this.#ledger.open(token, attempt, about);
+  }
+
+  /** From here on, one more attempt follows this copy and its clones. */
+  alsoFollow(msg: FlowMessage, ticket: Ticket, attempt: Attempt): void {
+    msg._delivery = this.#ledger.branch(ticket, ticket.trail.with(attempt)).token;
   }
 
   end(attempt: Attempt, withdrawn: boolean): void {
@@ -47,18 +52,16 @@ export class Tracker {
   }
 
   ticketOf(msg: FlowMessage): Ticket | undefined {
-    return this.#ledger.find(msg._delivery) ?? this.#ledger.find(msg._msgid);
+    return this.#ledger.find(msg._delivery);
   }
 
-  /** The attempt that waits for this copy, if any does. */
-  attemptOf(msg: FlowMessage): Attempt | undefined {
-    const ticket = this.ticketOf(msg);
-    return ticket && ticket.role !== 'aside' ? ticket.entry.attempt : undefined;
+  trailOf(msg: FlowMessage): Trail {
+    return this.ticketOf(msg)?.trail ?? Trail.NONE;
   }
 
   /** True for a copy of a message that has been, or will be, sent again. */
   isWithdrawn(msg: FlowMessage): boolean {
-    return !this.ticketOf(msg) && this.#ledger.isWithdrawn(msg._delivery ?? msg._msgid);
+    return this.#ledger.isWithdrawn(msg._delivery ?? msg._msgid);
   }
 
   describeNode(id: string): string {
@@ -72,24 +75,26 @@ export class Tracker {
     if (!graph.nodes.get(id)?.disabled) return;
     const rule = rules.get(id);
     if (rule) {
-      decline(rule, msg, this.ticketOf(msg));
+      decline(rule, msg, this.trailOf(msg));
     } else if (graph.leadsToCommit(id)) {
-      this.attemptOf(msg)?.parkAt(
+      this.trailOf(msg).parkAt(
         id,
         new Fault('busy', `${this.describeNode(id)} is disabled`, 'Enable it, and deploy.'),
       );
     }
   }
 
-  #preRoute({ msg, source, destination }: SendEvent): void {
+  /** For a message in a node's hands. A function that makes a new object keeps only the id of the old. */
+  #givenTo(node: string, msg: FlowMessage): { ticket: Ticket; mapping?: unknown } | undefined {
     const ticket = this.ticketOf(msg);
-    if (!ticket) return;
-    if (!this.#ledger.find(msg._delivery)) {
-      // The node made a new object, and Node-RED carried over only its id.
-      const given = ticket.entry.given.get(source.id);
-      msg._delivery = (given?.ticket ?? ticket).token;
-      if (given?.mapping !== undefined) msg.mapping ??= given.mapping;
-    }
+    return ticket ? { ticket } : this.#ledger.find(msg._msgid)?.entry.given.get(node);
+  }
+
+  #preRoute({ msg, source, destination }: SendEvent): void {
+    const given = this.#givenTo(source.id, msg);
+    if (!given) return;
+    msg._delivery = given.ticket.token;
+    if (given.mapping !== undefined) msg.mapping ??= given.mapping;
     this.checkDestination(msg, destination.id);
   }
 
@@ -97,38 +102,40 @@ export class Tracker {
     let ticket = this.ticketOf(msg);
     if (!ticket) return;
     if (node.type === 'complete') {
-      ticket = this.#ledger.branch(ticket, 'aside');
-    } else if (node.type === 'catch' && ticket.role !== 'aside') {
+      ticket = this.#ledger.branch(ticket, Trail.NONE);
+    } else if (node.type === 'catch') {
       const { source } = msg.error as { source: { id: string } };
-      ticket = this.#ledger.branch(ticket, 'caught', [...ticket.failedAt, source.id]);
+      ticket = this.#ledger.branch(ticket, ticket.trail.caught(), [source.id]);
     }
     msg._delivery = ticket.token;
     if (typeof msg._msgid === 'string') this.#ledger.alias(msg._msgid, ticket);
     ticket.entry.given.set(node.id, { ticket, mapping: msg.mapping });
-    if (ticket.role === 'aside') return;
     watchErrors(node, this.#onError);
-    ticket.entry.attempt.arrivedAt(node.id, msg);
+    ticket.trail.arrivedAt(node.id, msg);
   }
 
   #postReceive({ msg, destination: { node } }: ReceiveEvent): void {
-    if (!callsDone(node)) this.attemptOf(msg)?.left(node.id, msg);
+    if (!callsDone(node)) this.#givenTo(node.id, msg)?.ticket.trail.left(node.id, msg);
   }
 
   #onComplete({ msg, node, error }: CompleteEvent): void {
     // An error goes on to `node.error`, and is counted there.
-    if (!error) this.attemptOf(msg)?.left(node.id, msg);
+    if (!error) this.#givenTo(node.id, msg)?.ticket.trail.left(node.id, msg);
   }
 
   readonly #onError = (node: RedNode, error: unknown, msg: unknown): void => {
     if (!isRecord(msg)) return;
-    const attempt = this.attemptOf(msg);
-    if (!attempt) return;
+    const ticket = this.#givenTo(node.id, msg)?.ticket;
+    if (!ticket) return;
+    // Catch nodes are about to be given clones of it.
+    msg._delivery = ticket.token;
+    const { trail } = ticket;
     if (error instanceof Fault) {
-      attempt.failedAt(node.id, msg, error, true);
+      trail.failedAt(node.id, msg, error, true);
       return;
     }
     const reason = `${this.describeNode(node.id)} failed a message: ${textOf(error).slice(0, SHOWN_ERROR_CHARACTERS)}`;
     const cure = 'Correct that node, or handle the error in a catch flow that ends in a settle node.';
-    attempt.failedAt(node.id, msg, new Fault('message', reason, cure), false);
+    trail.failedAt(node.id, msg, new Fault('message', reason, cure), false);
   };
 }

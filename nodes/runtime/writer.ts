@@ -1,53 +1,41 @@
-import { RUNNING, STARTING, type Condition } from '../../lib/delivery/condition';
+import { RUNNING } from '../../lib/delivery/condition';
 import { Fault, messageFaultOf } from '../../lib/delivery/fault';
-import { Lane, type Fate } from '../../lib/delivery/lane';
-import { keepTrying } from '../../lib/delivery/retry';
-import type { OpenSink, Outgoing } from '../../lib/delivery/sink';
-import type { Amount } from '../../lib/delivery/source';
-import { canStart, type Plan, type PlannedEnd } from '../../lib/flow/plan';
+import type { Fate } from '../../lib/delivery/lane';
+import type { Outgoing } from '../../lib/delivery/sink';
+import { canStart, type Plan, type PlannedEnd, type PlannedRule } from '../../lib/flow/plan';
 import { sizeOfBody } from '../../lib/message/body';
 import type { FlowMessage } from '../../lib/message/flow-message';
+import type { Address } from '../../lib/message/message';
 import type { OutSettings } from '../../lib/settings/out-node';
 import { outgoingOf } from './addressing';
 import type { Bridge } from './bridge';
+import { Lanes } from './lanes';
 import { HAND_BACK, markOf } from './mapping-mark';
-import { gateInput, notInPlan, type Member } from './member';
+import { gateInput, notInPlan, refuseInput, type Member } from './member';
 import type { Done, RedNode } from './red';
-import { serverProblems, type Server } from './server';
+import { serverProblems } from './server';
 import { invalidity, StatusBoard } from './status-board';
 
-/** For each lane, the most it holds of messages that no in-node's window limits. */
-const LOOSE_LIMIT: Amount = { count: 10_000, bytes: 128 * 1024 * 1024 };
-const SHARED = '';
-const PROBE = 'probe';
-
-const OVERFLOW = new Error(
-  `Not sent: ${LOOSE_LIMIT.count} messages or 128 MiB are already waiting here. See this node's status, and send more slowly.`,
-);
 const ABANDONED = new Error(
   'Not known to be sent: the node closed before its destination committed. Send it again.',
 );
 
-interface Route {
-  lane: Lane;
-  loose: Amount;
-  condition?: Condition;
+function likelyKind(
+  { settings: { kind } }: PlannedEnd<OutSettings>,
+  [rule]: readonly PlannedRule[],
+): Address['kind'] {
+  if (kind !== 'rule') return kind;
+  return rule?.mapping?.type.to.kind === 'queue' ? 'queue' : 'topic';
 }
 
-/** The behaviour of `amlen-out` and `mq-out`: one lane for each rule, and one for all other messages. */
+/** The behaviour of `amlen-out` and `mq-out`: finishes each message once its lane has committed it. */
 export class Writer implements Member {
   readonly #bridge: Bridge;
   readonly #node: RedNode;
   readonly #board: StatusBoard;
   readonly #openGate: () => void;
-  /** By the id of their rule's node. */
-  readonly #routes = new Map<string, Route>();
-  /** The ids of the running rules upstream, by name. */
-  #rules = new Map<string, string>();
-  #ready: { writer: PlannedEnd<OutSettings>; server: Server } | undefined;
+  #ready: { writer: PlannedEnd<OutSettings>; lanes: Lanes } | undefined;
   #whyNot = new Fault('config', 'it has not started', 'See its status.');
-  #probe: { abort: AbortController; ended: Promise<void> } | undefined;
-  #retiring: Promise<unknown> = Promise.resolve();
   #closed = false;
 
   constructor(bridge: Bridge, node: RedNode) {
@@ -57,25 +45,33 @@ export class Writer implements Member {
     this.#openGate = gateInput(node, (msg, done) => this.#take(msg, done));
   }
 
-  apply(plan: Plan): void {
-    const writer = plan.writers.get(this.#node.id);
-    if (!writer) return notInPlan(this.#board);
+  async apply(plan: Plan): Promise<void> {
+    const { id } = this.#node;
+    const writer = plan.writers.get(id);
+    if (!writer) {
+      notInPlan(this.#board);
+      return;
+    }
     const server = this.#bridge.servers.get(writer.server);
     const problems = [...writer.problems, ...serverProblems(writer, server)];
     const whyNot = invalidity(problems)?.fault;
-    this.#whyNot = whyNot ?? this.#whyNot;
-    this.#ready = server && !whyNot ? { writer, server } : undefined;
-    if (this.#ready) this.#probe ??= this.#startProbe(this.#ready.server.sink(writer));
+    const rules = plan.graph
+      .upstream(id)
+      .flatMap((node) => plan.rules.get(node.id) ?? [])
+      .filter((rule) => rule.settings.enabled && canStart(rule) && !rule.node.disabled);
 
-    const rules = plan.graph.upstream(this.#node.id).flatMap(({ id }) => plan.rules.get(id) ?? []);
-    const running = rules.filter((rule) => rule.settings.enabled && canStart(rule) && !rule.node.disabled);
-    this.#rules = new Map(running.map(({ settings, node }) => [settings.name, node.id]));
-    for (const [id, { condition }] of this.#routes) {
-      if (!this.#ready || (id !== SHARED && !running.some(({ node }) => node.id === id))) this.#retire(id);
-      else if (condition) this.#show(id, condition);
+    const former = this.#ready?.lanes;
+    this.#whyNot = whyNot ?? this.#whyNot;
+    this.#ready = undefined;
+    if (server && !whyNot) {
+      const host = { bridge: this.#bridge, id, board: this.#board };
+      const lanes = former ?? new Lanes(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
+      lanes.serve(rules);
+      this.#ready = { writer, lanes };
     }
     const destination = writer.settings.kind === 'rule' ? undefined : writer.settings.destination;
     this.#board.describe(RUNNING, problems, { destination, sandbox: server?.sandbox === true });
+    if (!this.#ready) await former?.close();
   }
 
   start(): void {
@@ -83,42 +79,18 @@ export class Writer implements Member {
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
     this.#board.close();
+    await this.#bridge.lastSends();
+    this.#closed = true;
     this.#openGate();
-    this.#probe?.abort.abort();
-    for (const id of this.#routes.keys()) this.#retire(id);
-    await Promise.all([this.#retiring, this.#probe?.ended]);
-  }
-
-  /** Lanes connect on demand, so one connection is made and closed at once to show a fault before the first message. */
-  #startProbe(open: OpenSink): { abort: AbortController; ended: Promise<void> } {
-    const abort = new AbortController();
-    const { signal } = abort;
-    const connectOnce = async (): Promise<void> => {
-      const sink = await open({ signal, onLost: () => undefined });
-      await sink.close();
-      if (!signal.aborted) this.#board.report(PROBE, RUNNING);
-    };
-    this.#board.report(PROBE, STARTING);
-    const onFault = (fault: Fault): void => this.#board.report(PROBE, { state: 'waiting', fault });
-    return { abort, ended: keepTrying(connectOnce, { signal, onFault }) };
+    await this.#ready?.lanes.close();
   }
 
   #take(msg: FlowMessage, done: Done): void {
     const { tracker } = this.#bridge;
     if (tracker.isWithdrawn(msg)) return;
     if (this.#closed) return this.#conclude(msg, done, 'abandoned');
-    const attempt = tracker.attemptOf(msg);
-    if (!this.#ready) {
-      if (!attempt) return done(new Error(`Not sent: ${this.#whyNot.message}`));
-      const { reason, cure } = this.#whyNot;
-      attempt.parkAt(
-        this.#node.id,
-        new Fault('config', `${tracker.describeNode(this.#node.id)} is invalid: ${reason}`, cure),
-      );
-      return attempt.left(this.#node.id, msg);
-    }
+    if (!this.#ready) return refuseInput(tracker, this.#node, this.#whyNot, msg, done);
 
     const mark = markOf(msg);
     let outgoing: Outgoing;
@@ -127,20 +99,21 @@ export class Writer implements Member {
     } catch (error) {
       return done(messageFaultOf(error));
     }
-    const { lane, loose } = this.#routeFor((mark && this.#rules.get(mark.rule)) ?? SHARED, this.#ready);
+    const { lane, loose } = this.#ready.lanes.routeFor(mark?.rule, outgoing.destination.kind);
     const size = sizeOfBody(outgoing.message.body);
-    if (attempt) attempt.queuedIn(lane);
-    else if (loose.count >= LOOSE_LIMIT.count || loose.bytes >= LOOSE_LIMIT.bytes) return done(OVERFLOW);
-    else resize(loose, 1, size);
+    const trail = tracker.trailOf(msg);
+    const overflow = trail.isFollowed ? undefined : loose.take(size);
+    if (overflow) return done(overflow);
 
+    trail.queuedIn(lane);
     lane.add({
       outgoing,
       size,
       isWanted: () => !tracker.isWithdrawn(msg),
       handBack: mark?.[HAND_BACK] ?? (() => false),
       settle: (fate) => {
-        if (attempt) attempt.dequeuedFrom(lane);
-        else resize(loose, -1, -size);
+        trail.dequeuedFrom(lane);
+        if (!trail.isFollowed) loose.giveBack(size);
         this.#conclude(msg, done, fate);
       },
     });
@@ -148,56 +121,17 @@ export class Writer implements Member {
 
   #conclude(msg: FlowMessage, done: Done, fate: Fate): void {
     const { tracker } = this.#bridge;
-    const ticket = tracker.ticketOf(msg);
-    const attempt = tracker.attemptOf(msg);
+    const trail = tracker.trailOf(msg);
     if (fate === 'committed') {
-      if (ticket?.role === 'main') attempt?.commit();
+      trail.commit();
       done();
     } else if (fate === 'withdrawn') {
-      attempt?.left(this.#node.id, msg);
+      trail.left(this.#node.id, msg);
     } else if (fate === 'abandoned') {
-      if (attempt) attempt.interrupt();
+      if (trail.isFollowed) trail.interrupt();
       else done(ABANDONED);
     } else if (!tracker.isWithdrawn(msg)) {
       done(fate);
     }
   }
-
-  #routeFor(id: string, { writer, server }: { writer: PlannedEnd<OutSettings>; server: Server }): Route {
-    const known = this.#routes.get(id);
-    if (known) return known;
-    const onCondition = (condition: Condition): void => {
-      if (this.#routes.get(id) !== route) return;
-      route.condition = condition;
-      this.#show(id, condition);
-      // A real connection now tells more than the probe can.
-      this.#probe?.abort.abort();
-
-      this.#board.forget(PROBE);
-    };
-    const route: Route = { lane: new Lane(server.sink(writer), onCondition), loose: { count: 0, bytes: 0 } };
-    this.#routes.set(id, route);
-    return route;
-  }
-
-  #show(id: string, condition: Condition): void {
-    const rule = this.#bridge.plan.rules.get(id)?.settings.name;
-    this.#bridge.ruleBoards.get(id)?.report(this.#node.id, condition);
-    // This node is down, even if its rule has other outputs.
-    const own: Condition = condition.fault ? { ...condition, state: 'waiting' } : condition;
-    this.#board.report(`lane ${id}`, own.fault ? { ...own, rule } : own, { quiet: id !== SHARED });
-  }
-
-  #retire(id: string): void {
-    const closed = this.#routes.get(id)?.lane.close();
-    this.#routes.delete(id);
-    this.#board.forget(`lane ${id}`);
-    this.#bridge.ruleBoards.get(id)?.forget(this.#node.id);
-    this.#retiring = Promise.all([this.#retiring, closed]).then(() => undefined);
-  }
-}
-
-function resize(amount: Amount, count: number, bytes: number): void {
-  amount.count += count;
-  amount.bytes += bytes;
 }

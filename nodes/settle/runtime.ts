@@ -1,20 +1,25 @@
+import { RUNNING } from '../../lib/delivery/condition';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import type { Ticket } from '../../lib/delivery/ledger';
+import type { FlowMessage } from '../../lib/message/flow-message';
 import { SETTLE_NODE } from '../../lib/settings/node-types';
 import { readSettle, type SettleSettings } from '../../lib/settings/settle';
 import type { Bridge } from '../runtime/bridge';
-import { RUNNING } from '../../lib/delivery/condition';
 import { invalidity, StatusBoard } from '../runtime/status-board';
 
 function settle(
-  { entry: { attempt }, failedAt }: Ticket,
+  { trail, failedAt }: Ticket,
   action: SettleSettings['action'],
-  why: () => Fault,
+  who: string,
+  msg: FlowMessage,
 ): void {
-  for (const node of failedAt) attempt.answer(node);
-  if (action === 'acknowledge') attempt.commit();
-  else if (action === 'retry') attempt.demand({ kind: 'failed', fault: why() });
-  else attempt.demand({ kind: 'refused', fault: why(), reported: false });
+  if (action === 'acknowledge') return trail.settle(failedAt);
+  const cause = failedAt.length > 0 ? ` after the error: ${textOf(msg.error)}` : '';
+  const fault = new Fault('message', `${who} said ${action}${cause}`, 'See why the flow sent it there.');
+  trail.settle(
+    failedAt,
+    action === 'retry' ? { kind: 'failed', fault } : { kind: 'refused', fault, reported: false },
+  );
 }
 
 export function register(bridge: Bridge): void {
@@ -26,16 +31,9 @@ export function register(bridge: Bridge): void {
 
     node.on('input', (msg, _send, done) => {
       const ticket = tracker.ticketOf(msg);
-      const why = (): Fault => {
-        const cause = ticket?.role === 'caught' ? ` after the error: ${textOf(msg.error)}` : '';
-        const reason = `${tracker.describeNode(node.id)} said ${settings.action}${cause}`;
-        return new Fault('message', reason, 'See why the flow sent it there.');
-      };
-      if (ticket && ticket.role !== 'aside') {
-        // An action that cannot be read must not be taken for the default, which acknowledges.
-        if (invalid) ticket.entry.attempt.parkAt(node.id, invalid);
-        else settle(ticket, settings.action, why);
-      }
+      // An action that cannot be read must not be taken for the default, which acknowledges.
+      if (invalid) ticket?.trail.parkAt(node.id, invalid);
+      else if (ticket) settle(ticket, settings.action, tracker.describeNode(node.id), msg);
       done();
     });
     return undefined;

@@ -4,6 +4,7 @@ const { planFlow } = require('../../dist/lib/flow/plan');
 const SERVERS = [
   { id: 'broker', type: 'amlen-broker', host: 'localhost' },
   { id: 'sameBroker', type: 'amlen-broker', host: '127.0.0.1', port: '1883' },
+  { id: 'nativeBroker', type: 'amlen-broker', protocol: 'native' },
   { id: 'otherBroker', type: 'amlen-broker', port: 1884 },
   { id: 'qm', type: 'mq-connection', connectionName: 'a(1414),b(1414)' },
   { id: 'sameQm', type: 'mq-connection', connectionName: 'B', channel: 'OTHER' },
@@ -17,7 +18,7 @@ function bridge(
   destination,
   { broker = 'broker', connection = 'qm', out, ...more } = {},
 ) {
-  const [from, to] = [3, 4, 8, 9].includes(ruleType) ? ['mq', 'amlen'] : ['amlen', 'mq'];
+  const [from, to] = [3, 4, 8, 9, 12, 13, 14].includes(ruleType) ? ['mq', 'amlen'] : ['amlen', 'mq'];
   return [
     { id: `${name}-in`, type: `${from}-in`, broker, connection, wires: [[name]] },
     {
@@ -112,6 +113,13 @@ describe('the plan of a flow', () => {
     assert.deepEqual(problems(bridge('A', 5, 'a', 'Q', { deadLetter: 'a/dead' })), ['A deadLetter']);
     const twoOutputs = { retainedMessages: 'All', outputs: 2, wires: [['A-out'], ['A-out']] };
     assert.deepEqual(problems(bridge('A', 2, 'a', 't', twoOutputs)), ['A retainedMessages']);
+  });
+
+  it('refuses a selector that MQTT would ignore, that is on MQ, or that divides', () => {
+    const selecting = (type, selector, broker) => problems(bridge('A', type, 'A', 'B', { selector, broker }));
+    assert.deepEqual([selecting(10, "path = 'a/b'"), selecting(1, 'n = 1', 'nativeBroker')], [[], []]);
+    for (const refused of [selecting(1, 'n = 1'), selecting(3, 'n = 1'), selecting(10, 'n / m = 1')])
+      assert.deepEqual(refused, ['A selector']);
   });
 
   it('sees a rule once for each instance of its subflow, even one that holds itself', () => {

@@ -114,11 +114,10 @@ class NodeRed {
 
   /** Waits until a node's latest status matches, and returns it. */
   status(id, pattern) {
-    const matching = () => pattern.test(this.statuses(id).at(-1)?.text ?? '') && this.statuses(id).at(-1);
-    return this.until(
-      matching,
-      () => `${id} to show ${pattern}, not ${JSON.stringify(this.statuses(id).at(-1)?.text)}`,
-    );
+    const latest = () =>
+      this.#events.findLast((event) => event.id === id && event.kind !== 'message')?.status;
+    const matching = () => pattern.test(latest()?.text ?? '') && latest();
+    return this.until(matching, () => `${id} to show ${pattern}, not ${JSON.stringify(latest()?.text)}`);
   }
 
   running(...ids) {

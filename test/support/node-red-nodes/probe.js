@@ -21,8 +21,17 @@ module.exports = function (RED) {
     });
   });
 
-  RED.events.on('node-status', ({ id, status }) => status?.text && tell({ kind: 'status', id, status }));
-  RED.events.on('flows:started', () => tell({ kind: 'started' }));
+  const speakers = new Map();
+  RED.events.on('node-status', ({ id, status }) => {
+    if (!status?.text) return;
+    speakers.set(id, RED.nodes.getNode(id));
+    tell({ kind: 'status', id, status });
+  });
+  RED.events.on('flows:started', () => {
+    // The last status of a node that was replaced says nothing of its successor.
+    for (const [id, node] of speakers) if (node !== RED.nodes.getNode(id)) tell({ kind: 'replaced', id });
+    tell({ kind: 'started' });
+  });
 
   process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
   process.on('message', ({ kind, id, messages }) => {

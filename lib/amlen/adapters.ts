@@ -1,0 +1,40 @@
+import { randomBytes } from 'node:crypto';
+import type { OpenSink } from '../delivery/sink';
+import type { OpenSource } from '../delivery/source';
+import type { Input, Subscription } from '../flow/intakes';
+import { usesMqtt } from '../flow/server-facts';
+import type { Address } from '../message/message';
+import { mqttSink } from './mqtt/sink';
+import { mqttSource, removeMqttSession } from './mqtt/source';
+import { nativeSink } from './native/sink';
+import { nativeSource, removeNativeSubscription } from './native/source';
+import type { BrokerTarget } from './target';
+
+// Each of these picks the protocol: native for a queue, and the broker's choice for a topic.
+
+export function amlenSource(target: BrokerTarget, input: Input): OpenSource {
+  const { session: clientId, selector } = input;
+  if (input.kind === 'topic' && usesMqtt(input.kind, target.settings))
+    return mqttSource(target, { ...input, clientId });
+  return nativeSource(target, { clientId, selector, input });
+}
+
+export function amlenSink(
+  target: BrokerTarget,
+  kind: Address['kind'],
+  prefix: string,
+  responseTopic: string,
+): OpenSink {
+  // A sink keeps no session, so its id need only differ from every other, on any machine.
+  const clientId = `${prefix}-out-${randomBytes(6).toString('hex')}`;
+  return (usesMqtt(kind, target.settings) ? mqttSink : nativeSink)(target, { clientId, responseTopic });
+}
+
+/** It takes the protocol that made a subscription to remove it, whatever the broker is set to now. */
+export function removeAmlenSubscription(
+  target: BrokerTarget,
+  { protocol, name }: Subscription,
+  signal: AbortSignal,
+): Promise<void> {
+  return (protocol === 'mqtt' ? removeMqttSession : removeNativeSubscription)(target, name, signal);
+}

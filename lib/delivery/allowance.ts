@@ -1,0 +1,27 @@
+import type { Amount } from './source';
+
+const MIB = 1024 * 1024;
+const LIMIT: Amount = { count: 10_000, bytes: 128 * MIB };
+
+const OVERFLOW = new Error(
+  `Not sent: ${LIMIT.count} messages or ${LIMIT.bytes / MIB} MiB are already waiting here. See this node's status, and send more slowly.`,
+);
+
+/** Room for waiting messages whose sender, unlike an in-node, cannot be made to wait. */
+export class Allowance {
+  #count = 0;
+  #bytes = 0;
+
+  /** Gives the error to fail the message with, if there is no room for it. */
+  take(size: number): Error | undefined {
+    if (this.#count >= LIMIT.count || this.#bytes >= LIMIT.bytes) return OVERFLOW;
+    this.#count++;
+    this.#bytes += size;
+    return undefined;
+  }
+
+  giveBack(size: number): void {
+    this.#count--;
+    this.#bytes -= size;
+  }
+}

@@ -1,0 +1,74 @@
+import { error, warning, type FieldProblem } from '../rules/problem';
+import { usesMaxMessages, type EndKind, type RuleType, type Side } from '../rules/rule-types';
+import { brokerAddresses, readBroker } from '../settings/broker';
+import { connectionAddresses, readConnection } from '../settings/connection';
+import { problemAt, type Saved } from '../settings/fields';
+import type { RuleSettings } from '../settings/mapping-rule';
+
+export type Protocol = 'mqtt' | 'native' | 'mq';
+
+/** What a plan needs to know of a broker or a queue manager connection. */
+export interface ServerFacts {
+  /** See `brokerAddresses` and `connectionAddresses`. None if the configuration node is missing. */
+  addresses: string[];
+  /** What the names of its sessions and subscriptions start with. */
+  prefix: string;
+  /** For topics. */
+  protocol: Protocol;
+  hasAdmin: boolean;
+}
+
+export function factsOf(side: Side, id: string, saved: Saved | undefined): ServerFacts {
+  const facts = side === 'amlen' ? brokerFacts(saved ?? {}) : connectionFacts(saved ?? {});
+  return { ...facts, addresses: saved ? facts.addresses : [], prefix: facts.prefix || `nr-${id}` };
+}
+
+function brokerFacts(saved: Saved): ServerFacts {
+  const { settings } = readBroker(saved);
+  const { clientId: prefix, protocol, adminUrl } = settings;
+  return { addresses: brokerAddresses(settings), prefix, protocol, hasAdmin: adminUrl !== '' };
+}
+
+function connectionFacts(saved: Saved): ServerFacts {
+  const { settings } = readConnection(saved);
+  return {
+    addresses: connectionAddresses(settings),
+    prefix: settings.subscriptionPrefix,
+    protocol: 'mq',
+    hasAdmin: false,
+  };
+}
+
+export function usesMqtt(kind: EndKind, { protocol }: Pick<ServerFacts, 'protocol'>): boolean {
+  return protocol === 'mqtt' && kind !== 'queue';
+}
+
+export function checkSelection(
+  selector: string,
+  kind: EndKind,
+  readers: readonly ServerFacts[],
+): FieldProblem[] {
+  if (!selector || !readers.some((reader) => usesMqtt(kind, reader))) return [];
+  return [
+    problemAt(
+      'selector',
+      error("needs the native protocol, as MQTT has none. Set the broker's protocol to native, or clear it."),
+    ),
+  ];
+}
+
+export function checkEnforcement(
+  rule: RuleSettings,
+  type: RuleType,
+  readers: readonly ServerFacts[],
+): FieldProblem[] {
+  if (!rule.enforceMaxMessages || !usesMaxMessages(type) || readers.every(({ hasAdmin }) => hasAdmin))
+    return [];
+  const cure = 'Give the broker an admin URL and endpoint.';
+  return [
+    problemAt(
+      'enforceMaxMessages',
+      warning(`has no effect, so the broker's own policy is the limit. ${cure}`),
+    ),
+  ];
+}

@@ -1,0 +1,39 @@
+import { intakesOf } from '../../lib/flow/intakes';
+import { writersOf, type Plan, type PlannedRule } from '../../lib/flow/plan';
+import { usesMqtt } from '../../lib/flow/server-facts';
+import { usesMaxMessages } from '../../lib/rules/rule-types';
+import { limitPolicy } from '../../lib/settings/limit-policy';
+import { runsAs } from './flows';
+import type { Form } from './form';
+
+/** Until the rule is wired there is no broker to ask, and a broker's default is MQTT. */
+function isOnMqtt(plan: Plan, rule: PlannedRule): boolean {
+  if (!rule.mapping) return false;
+  const { from, to } = rule.mapping.type;
+  const [{ kind }, ends] = from.side === 'amlen' ? [from, rule.readers] : [to, writersOf(plan, rule)];
+  const brokers = ends.filter(({ side }) => side === 'amlen');
+  return brokers.length > 0 ? brokers.some((broker) => usesMqtt(kind, broker)) : kind !== 'queue';
+}
+
+function policyText(plan: Plan, rule: PlannedRule): string {
+  const intakes = rule.readers.flatMap((reader) => intakesOf(plan, reader));
+  const input = intakes.find((intake) => intake.rule === rule)?.input;
+  if (input?.kind !== 'topic')
+    return 'The policy is shown here once the rule is valid and wired from an amlen in node.';
+  const { json, obstacle } = limitPolicy({
+    clientId: input.session,
+    filter: input.filter,
+    maxMessages: rule.settings.maxMessages,
+  });
+  return obstacle ? `There is none: ${obstacle.reason}. ${obstacle.cure}` : json;
+}
+
+/** Shows what depends on the rule's broker: what MQTT loses, and the policy that would limit the backlog. */
+export function showBrokerNotes(form: Form, flow: { plan: Plan; id: string } | undefined): void {
+  const rule = flow && [...flow.plan.rules.values()].find(({ node }) => runsAs(flow.id, node.id));
+  const unenforced =
+    rule?.mapping !== undefined && usesMaxMessages(rule.mapping.type) && !rule.settings.enforceMaxMessages;
+  form.part('mqtt-note').toggle(rule !== undefined && flow !== undefined && isOnMqtt(flow.plan, rule));
+  form.part('policy-note').toggle(unenforced);
+  if (unenforced && flow) form.part('policy').text(policyText(flow.plan, rule));
+}

@@ -1,0 +1,110 @@
+import { Allowance } from '../../lib/delivery/allowance';
+import { RUNNING, STARTING, type Condition } from '../../lib/delivery/condition';
+import type { Fault } from '../../lib/delivery/fault';
+import { Lane } from '../../lib/delivery/lane';
+import { keepTrying } from '../../lib/delivery/retry';
+import type { OpenSink } from '../../lib/delivery/sink';
+
+import type { PlannedRule } from '../../lib/flow/plan';
+import type { Address } from '../../lib/message/message';
+import type { Bridge } from './bridge';
+import type { StatusBoard } from './status-board';
+
+type Kind = Address['kind'];
+
+export interface Route {
+  lane: Lane;
+  loose: Allowance;
+  /** The id of its rule's node. */
+  rule?: string;
+  condition?: Condition;
+}
+
+const PROBE = 'probe';
+
+/** An out-node's lanes: one for each rule and one for all other messages, by kind of destination. */
+export class Lanes {
+  readonly #routes = new Map<string, Route>();
+  readonly #probing = new AbortController();
+  /** The ids of the running rules upstream, by name. */
+  #rules = new Map<string, string>();
+  #ending: Promise<unknown>;
+
+  /** `likelyKind` is the kind of destination to try a connection for. */
+  constructor(
+    private readonly host: { bridge: Bridge; id: string; board: StatusBoard },
+    private readonly sinkFor: (kind: Kind) => OpenSink,
+    likelyKind: Kind,
+  ) {
+    this.#ending = this.#probe(sinkFor(likelyKind));
+  }
+
+  /** Closes the lanes of rules that are not among these. */
+  serve(rules: readonly PlannedRule[]): void {
+    this.#rules = new Map(rules.map(({ settings, node }) => [settings.name, node.id]));
+    for (const [key, route] of this.#routes) {
+      if (route.rule === undefined || rules.some(({ node }) => node.id === route.rule))
+        this.#show(key, route);
+      else this.#retire(key, route);
+    }
+  }
+
+  routeFor(ruleName: string | undefined, kind: Kind): Route {
+    const rule = ruleName === undefined ? undefined : this.#rules.get(ruleName);
+    const key = `${this.host.id} ${kind} ${rule ?? ''}`;
+    const known = this.#routes.get(key);
+    if (known) return known;
+    const onCondition = (condition: Condition): void => {
+      if (this.#routes.get(key) !== route) return;
+      route.condition = condition;
+      this.#show(key, route);
+      // A real connection now tells more than the probe can.
+      this.#probing.abort();
+      this.host.board.forget(PROBE);
+    };
+    const route: Route = { lane: new Lane(this.sinkFor(kind), onCondition), loose: new Allowance(), rule };
+    this.#routes.set(key, route);
+    return route;
+  }
+
+  async close(): Promise<void> {
+    this.#probing.abort();
+    this.host.board.forget(PROBE);
+    for (const [key, route] of this.#routes) this.#retire(key, route);
+    await this.#ending;
+  }
+
+  /** Lanes connect on demand, so one connection is made and closed at once to show a fault before the first message. */
+  #probe(open: OpenSink): Promise<void> {
+    const { board } = this.host;
+    const { signal } = this.#probing;
+    const connectOnce = async (): Promise<void> => {
+      const sink = await open({ signal, onLost: () => undefined });
+      await sink.close();
+      if (!signal.aborted) board.report(PROBE, RUNNING);
+    };
+    board.report(PROBE, STARTING);
+    return keepTrying(connectOnce, {
+      signal,
+      onFault: (fault: Fault) => board.report(PROBE, { state: 'waiting', fault }),
+    });
+  }
+
+  #show(key: string, { rule, condition }: Route): void {
+    if (!condition) return;
+    const { bridge, board } = this.host;
+    const name = bridge.plan.rules.get(rule ?? '')?.settings.name;
+    bridge.ruleBoards.get(rule ?? '')?.report(key, condition);
+    // This node is down, even if its rule has other outputs.
+    board.report(key, condition.fault ? { ...condition, state: 'waiting', rule: name } : condition, {
+      quiet: rule !== undefined,
+    });
+  }
+
+  #retire(key: string, { lane, rule }: Route): void {
+    this.#routes.delete(key);
+    this.host.board.forget(key);
+    this.host.bridge.ruleBoards.get(rule ?? '')?.forget(key);
+    this.#ending = Promise.all([this.#ending, lane.close()]).then(() => undefined);
+  }
+}
