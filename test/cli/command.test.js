@@ -34,8 +34,8 @@ describe('amlen-mq', () => {
     Promise.all([
       assertRun(['--help'], 0, /^Usage: amlen-mq COMMAND.*sandbox.*doctor/s),
       assertRun(['sandbox', '--help'], 0, /^Usage: amlen-mq sandbox \[--amlen-port PORT\]/),
-      assertRun(['sandbox', '--amlen-queue', 'Q:0'], 2, /limit in --amlen-queue "Q:0".*from 1 to/),
-      assertRun(['sandbox', '--amlen-queue', ':5'], 2, /name in --amlen-queue ":5" is empty/),
+      assertRun(['sandbox', '--amlen-queue', 'Q:0'], 2, /--amlen-queue holds "Q:0", whose limit.*from 1 to/),
+      assertRun(['sandbox', '--amlen-queue', ':5'], 2, /--amlen-queue holds ":5", whose name is empty/),
       assertRun(['sandpit'], 2, /no command "sandpit".*Usage/s),
       assertRun(
         ['sandbox', '--mq-port', '70000'],

@@ -10,6 +10,15 @@ const PUBLISH_BURST = 20;
 const numbered = (count, from = 0) => Array.from({ length: count }, (_, index) => String(from + index));
 const firstArrivals = (payloads) => [...new Set(payloads)];
 
+const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, value) => value));
+const PAYLOADS = [
+  EVERY_BYTE,
+  Buffer.alloc(0),
+  Buffer.from('\uFEFFgröße サイズ 🚚 & <a>\r\n'),
+  Buffer.alloc(1024 * 1024, EVERY_BYTE),
+  ...numbered(30).map((text) => Buffer.from(text)),
+];
+
 /** The body of a message that the bridge put, behind its little-endian RFH2 if it has one. */
 const bodyOf = ({ md, data }) => (md.Format === 'MQHRF2' ? data.subarray(data.readInt32LE(8)) : data);
 
@@ -96,6 +105,26 @@ class Rig {
   rule(ruleType, source, destination, more) {
     const id = more?.id ?? 'rule';
     return { id, type: 'mapping-rule', name: `${this.name}-${id}`, ruleType, source, destination, ...more };
+  }
+
+  /** A rule of each type, between one in-node and one out-node for each side. `nameOf(end, number, role)` names their ends. */
+  everyType(types, nameOf) {
+    const rules = types.map(({ number, from, to }) =>
+      this.rule(number, nameOf(from, number, 'from'), nameOf(to, number, 'to'), {
+        id: `rule${number}`,
+        wires: [[`${to.side}-out`]],
+      }),
+    );
+    const wiresFrom = (side) => [
+      rules.filter((_, index) => types[index].from.side === side).map(({ id }) => id),
+    ];
+    return [
+      amlenIn({ id: 'amlen-in', wires: wiresFrom('amlen') }),
+      mqIn({ id: 'mq-in', wires: wiresFrom('mq') }),
+      ...rules,
+      amlenOut({ id: 'amlen-out' }),
+      mqOut({ id: 'mq-out' }),
+    ];
   }
 
   /** Deploys the nodes with the servers that they lack. */
@@ -188,12 +217,20 @@ function useRig(options) {
   const rig = new Rig();
   before(() => rig.start(options));
   beforeEach(() => rig.reset());
-  after(() => rig.stop());
+  after(async () => {
+    try {
+      await options?.beforeStop?.();
+    } finally {
+      await rig.stop();
+    }
+  });
   return rig;
 }
 
 module.exports = {
   useRig,
+  EVERY_BYTE,
+  PAYLOADS,
   numbered,
   firstArrivals,
   bodyOf,

@@ -1,15 +1,6 @@
 const assert = require('node:assert/strict');
 const { RULE_TYPES } = require('../..');
-const { useRig, numbered, bodyOf, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
-
-const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, value) => value));
-const PAYLOADS = [
-  EVERY_BYTE,
-  Buffer.alloc(0),
-  Buffer.from('\uFEFFgröße サイズ 🚚 & <a>\r\n'),
-  Buffer.alloc(1024 * 1024, EVERY_BYTE),
-  ...numbered(30).map((text) => Buffer.from(text)),
-];
+const { useRig, EVERY_BYTE, PAYLOADS, bodyOf, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 for (const driver of ['sandbox', 'ibmmq']) {
   describe(`rule types over MQTT, on the ${driver} driver`, () => {
@@ -21,21 +12,7 @@ for (const driver of ['sandbox', 'ibmmq']) {
     before(async () => {
       await rig.reset();
       await rig.mq.mqsc(['TO.1', 'TO.5', 'FROM.3'].map((queue) => `DEFINE QLOCAL(${queue})`).join('\n'));
-      const idsFrom = (side) =>
-        types.filter(({ from }) => from.side === side).map(({ number }) => `rule${number}`);
-      const rules = types.map(({ number, from, to }) =>
-        rig.rule(number, nameOf(from, number, 'from'), nameOf(to, number, 'to'), {
-          id: `rule${number}`,
-          wires: [[`${to.side}-out`]],
-        }),
-      );
-      await rig.run([
-        amlenIn({ id: 'amlen-in', wires: [idsFrom('amlen')] }),
-        mqIn({ id: 'mq-in', wires: [idsFrom('mq')] }),
-        ...rules,
-        amlenOut({ id: 'amlen-out' }),
-        mqOut({ id: 'mq-out' }),
-      ]);
+      await rig.run(rig.everyType(types, nameOf));
     });
 
     async function collect(to, name) {

@@ -9,7 +9,6 @@ describe('durable subscriptions', () => {
   const fromMq = (more) => row(mqIn(), rig.rule(4, rig.name, `to/${rig.name}`, more), amlenOut());
   const ours = async () => (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(rig.name));
   const removals = (count) => rig.red.logged(new RegExp(`Removed the .*"${rig.name}`), count);
-  const stateFile = () => path.join(rig.red.userDir, 'amlen-mq-subscriptions.json');
 
   /** Publishes while the rule is out of action, and expects that to arrive once it is back. */
   async function assertBacklogKept(putOutOfAction, bringBack = () => rig.run(fromMq())) {
@@ -65,7 +64,7 @@ describe('durable subscriptions', () => {
     await rig.red.deploy([]);
     await removals(3);
     assert.deepEqual(await summary(), []);
-    assert.deepEqual(JSON.parse(fs.readFileSync(stateFile(), 'utf8')), { version: 1, subscriptions: [] });
+    await rig.red.until(() => rig.red.subscriptions().length === 0, 'an empty state file');
   });
 
   it('removes an MQTT session later, even after a restart, if the broker is down now', async () => {
@@ -87,7 +86,7 @@ describe('durable subscriptions', () => {
       ...fromMq(),
     ]);
     await rig.red.halt();
-    assert.doesNotMatch(fs.readFileSync(stateFile(), 'utf8'), /hush|app/);
+    assert.doesNotMatch(fs.readFileSync(rig.red.stateFile, 'utf8'), /hush|app/);
     fs.writeFileSync(path.join(rig.red.userDir, 'flows.json'), JSON.stringify(placed(rig.servers())));
     await rig.red.start();
     await rig.red.logged(/belongs to no node.*DELETE SUB/);

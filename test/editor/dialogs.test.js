@@ -132,8 +132,7 @@ describe('the editor', () => {
 
     it('offers only what can run, but shows another saved value with its problem', async () => {
       await editor.open('future');
-      assert.equal(await editor.field('kind').inputValue(), 'queue');
-      await assertShows('error', 'kind', /cannot reach an Amlen queue/);
+      assert.equal(await editor.field('qos').inputValue(), '2');
       assert.equal(await page.locator('.amlen-mq-warning[data-field="qos"]').isVisible(), true);
       await editor.cancel();
 
@@ -141,6 +140,7 @@ describe('the editor', () => {
       assert.deepEqual(await optionsOf(editor.field('kind')), [
         'The sources of the rules wired to it',
         'A topic',
+        'A queue',
       ]);
       assert.equal((await optionsOf(editor.field('qos'))).length, 2);
     });
@@ -168,11 +168,33 @@ describe('the editor', () => {
       await editor.part('sample').fill('idler');
       assert.equal(await editor.part('landing').textContent(), 'This rule does not take it.');
 
-      assert.ok(!(await optionsOf(editor.part('from'))).includes('Amlen queue'));
       await editor.part('from').selectOption('MQ topic subtree');
-      assert.deepEqual(await optionsOf(editor.part('to')), ['Amlen topic', 'Amlen topic subtree']);
+      assert.deepEqual(await optionsOf(editor.part('to')), [
+        'Amlen topic',
+        'Amlen topic subtree',
+        'Amlen queue',
+      ]);
       await editor.part('to').selectOption('Amlen topic subtree');
       assert.equal(await editor.part('type-number').textContent(), 'Type 9');
+    });
+
+    it('says what MQTT loses, and gives the policy that would enforce Max messages', async () => {
+      await editor.open('idle');
+      await editor.show('Advanced');
+      await editor.field('maxMessages').fill('250');
+      const [policy] = Object.values(JSON.parse(await editor.part('policy').textContent()).TopicPolicy);
+      assert.deepEqual([policy.Topic, policy.MaxMessages], ['idle/#', 250]);
+      assert.equal(await editor.part('mqtt-note').isVisible(), true);
+      await editor.field('enforceMaxMessages').check();
+      assert.equal(await editor.part('policy').isVisible(), false);
+      await assertShows('warning', 'enforceMaxMessages', /Give the broker an admin URL/);
+      await editor.field('selector').fill('n = 1');
+      await assertShows('error', 'selector', /needs the native protocol/);
+
+      await editor.part('from').selectOption('Amlen queue');
+      assert.equal(await editor.part('type-number').textContent(), 'Type 10');
+      assert.equal(await editor.part('mqtt-note').isVisible(), false);
+      assert.deepEqual(await editor.problems('error', 'selector'), []);
     });
 
     it('offers the fields that apply, and saves no value of another', async () => {

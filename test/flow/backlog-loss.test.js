@@ -51,6 +51,8 @@ const EDITS = [
   ['a new sub level', { down: { subLevel: 2 } }, ['down at down.subLevel']],
   ['not enabled, with remove', { up: { enabled: false, whenDisabled: 'remove' } }, ['up at up.whenDisabled']],
   ["a new QoS on a rule's in-node", { amlenIn: { qos: 0 } }, ['up at amlenIn.qos']],
+  ['a new protocol', { broker: { protocol: 'native' } }, ['up at broker.protocol', 'tap at broker.protocol']],
+  ['a new selector', { up: { selector: 'n = 1' } }, ['up at up.selector']],
   ['a new client id', { broker: { clientId: '' } }, ['up at broker.clientId', 'tap at broker.clientId']],
   ['a new port', { broker: { port: 1884 } }, ['up at broker.port', 'tap at broker.port']],
   ['a port from a variable', { broker: { port: '${PORT}' } }, ['up at broker.port', 'tap at broker.port']],

@@ -131,6 +131,17 @@ class NodeRed {
     assert.equal(lines().length, count, lines().join('\n'));
   }
 
+  get stateFile() {
+    return path.join(this.userDir, 'amlen-mq-subscriptions.json');
+  }
+
+  /** The durable subscriptions that it has recorded. */
+  subscriptions() {
+    return fs.existsSync(this.stateFile)
+      ? JSON.parse(fs.readFileSync(this.stateFile, 'utf8')).subscriptions
+      : [];
+  }
+
   /** After a garbage collection. */
   async memory() {
     const known = this.#of('memory').length;
