@@ -39,7 +39,7 @@ function readHtml(file) {
     .replace(/<!-- include (\S+) -->/g, (_, name) => readHtml(path.join(nodes, 'editor/partials', name)));
 }
 
-async function bundle(entry) {
+async function bundle(entry, options = {}) {
   const { outputFiles } = await build({
     absWorkingDir: root,
     entryPoints: [path.join(nodes, 'editor', entry)],
@@ -48,6 +48,7 @@ async function bundle(entry) {
     format: 'iife',
     target: 'es2022',
     write: false,
+    ...options,
   });
   return outputFiles[0].text;
 }
@@ -63,7 +64,9 @@ async function writeEditor() {
     ];
   });
   const style = `<style>\n${await bundle('style.css')}</style>`;
-  const script = `<script type="text/javascript">\n${await bundle('index.ts')}</script>`;
+  const worker = await bundle('../duplicate/dialog/trial-worker.ts', { minify: true });
+  const define = { TRIAL_WORKER_SOURCE: JSON.stringify(worker) };
+  const script = `<script type="text/javascript">\n${await bundle('index.ts', { define })}</script>`;
 
   const icons = path.join(dist, 'nodes/icons');
   fs.rmSync(icons, { recursive: true, force: true });

@@ -23,7 +23,7 @@ export class Dialog<S> {
     this.#node = node;
     this.#form = new Form(spec, node);
     this.#flowCheck = new FlowCheck(node.id);
-    this.#update = spec.prepare?.(this.#form);
+    this.#update = spec.prepare?.(this.#form, node);
     createTabs(this.#form.root);
     offerLock(this.#form, node);
 
@@ -64,7 +64,7 @@ export class Dialog<S> {
     const edits = this.#edits();
     const draft = { ...this.#node, ...edits, ...this.#form.secrets() };
     const { settings, problems: own } = this.#spec.read(draft);
-    const { problems: inFlow, losses, plan } = this.#flowCheck.check(edits);
+    const { problems: inFlow, losses, plan } = this.#flowCheck.check(edits, this.#form.formerPorts);
     const problems = [...exceptVariables([...own, ...inFlow], draft), ...losses];
 
     // A saved value that does not apply stays in sight for as long as it is a problem.

@@ -4,6 +4,7 @@ import type { SavedNode } from '../../lib/flow/saved-flow';
 import type { FieldProblem } from '../../lib/rules/problem';
 import type { Saved } from '../../lib/settings/fields';
 import { flows, runsAs } from './flows';
+import type { FormerPorts } from './form';
 
 export interface Verdict {
   /** Those of the node itself, and those between it and others. */
@@ -13,15 +14,16 @@ export interface Verdict {
   plan?: Plan;
 }
 
-function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved): RED.Flow {
+function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved, ports?: FormerPorts): RED.Flow {
   const outputs = typeof edits.outputs === 'number' ? edits.outputs : undefined;
-  const draft = { ...saved, ...edits, wires: saved.wires?.slice(0, outputs) };
+  const moved = ports?.map((former) => (former === undefined ? [] : (saved.wires?.[former] ?? [])));
+  const draft = { ...saved, ...edits, wires: moved ?? saved.wires?.slice(0, outputs) };
   // Of two rules with one name the later is refused, and that should be the one that is being renamed.
   if ('name' in edits) return [...flow.filter((node) => node !== saved), draft];
   return flow.map((node) => (node === saved ? draft : node));
 }
 
-function judge(flow: RED.Flow, id: string, edits: Saved): Verdict {
+function judge(flow: RED.Flow, id: string, edits: Saved, ports?: FormerPorts): Verdict {
   const saved = flow.find((node) => node.id === id);
   if (!saved) return { problems: [], losses: [] };
   const name = edits.name ?? saved.name;
@@ -29,7 +31,7 @@ function judge(flow: RED.Flow, id: string, edits: Saved): Verdict {
     .filter((rule) => canStart(rule) && !rule.node.disabled)
     .filter((rule) => !runsAs(id, rule.node.id) || rule.settings.name === name)
     .map((rule) => rule.node.id);
-  const plan = planFlow(withEdits(flow, saved, edits), { incumbents: new Set(incumbents) });
+  const plan = planFlow(withEdits(flow, saved, edits, ports), { incumbents: new Set(incumbents) });
   return {
     plan,
     problems: [...plan.rules.values(), ...plan.readers.values(), ...plan.writers.values()]
@@ -48,10 +50,10 @@ export class FlowCheck {
     this.#id = id;
   }
 
-  check(edits: Saved): Verdict {
-    const [flow, key] = [flows.current, JSON.stringify(edits)];
+  check(edits: Saved, ports?: FormerPorts): Verdict {
+    const [flow, key] = [flows.current, JSON.stringify([edits, ports])];
     if (this.#last?.flow !== flow || this.#last.edits !== key)
-      this.#last = { flow, edits: key, verdict: judge(flow, this.#id, edits) };
+      this.#last = { flow, edits: key, verdict: judge(flow, this.#id, edits, ports) };
     return this.#last.verdict;
   }
 }

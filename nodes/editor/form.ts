@@ -4,6 +4,9 @@ import type { FormSpec, Options } from './node-spec';
 /** Undefined for a checkbox or list that cannot show the saved value. */
 type Entry = string | boolean | undefined;
 
+/** Undefined for a new output. */
+export type FormerPorts = readonly (number | undefined)[];
+
 /** What Node-RED's list of configuration nodes holds when none is chosen. */
 const NO_REFERENCE = '_ADD_';
 
@@ -47,11 +50,16 @@ export class Form {
   readonly root = $('.amlen-mq-form').last();
   /** By the name of their property or credential. */
   readonly inputs = new Map<string, JQuery>();
+  /** For each output, the port whose wires it takes. Undefined until outputs are moved. */
+  formerPorts: FormerPorts | undefined;
   readonly #asOpened = new Map<string, Entry>();
   readonly #spec: FormSpec;
+  readonly #portCount: number;
+  #portMap: JQuery | undefined;
 
   constructor(spec: FormSpec, node: Saved) {
     this.#spec = spec;
+    this.#portCount = Number(node.outputs);
     const prefix = spec.look ? 'node-input' : 'node-config-input';
     for (const name of Object.keys({ ...spec.fields, ...spec.credentials })) {
       const input = this.root.find(`#${prefix}-${name}`);
@@ -79,6 +87,17 @@ export class Form {
   /** Changes an input as the user would. */
   enter(name: string, value: string | number): void {
     this.input(name).val(value).trigger('change');
+  }
+
+  /** Adds, removes and reorders outputs, which keep their wires. */
+  movePorts(formerPorts: FormerPorts): void {
+    this.formerPorts = formerPorts;
+    const count = this.input('outputs').val(formerPorts.length).removeAttr('id');
+    // Node-RED moves the wires, and can undo that, if the input of this id maps old ports to new.
+    this.#portMap ??= $('<input type="hidden" id="node-input-outputs">').insertAfter(count);
+    const removed = Array.from({ length: this.#portCount }, (_, port) => [port, -1]);
+    const kept = formerPorts.map((former, port) => [former ?? `new${port}`, port]);
+    this.#portMap.val(JSON.stringify(Object.fromEntries([...removed, ...kept])));
   }
 
   /** The changed entries, as numbers where they are numbers. */

@@ -2,6 +2,7 @@ import { amlenBroker } from '../amlen-broker/editor';
 import { amlenIn } from '../amlen-in/editor';
 import { amlenOut } from '../amlen-out/editor';
 import { bridgeSandbox } from '../bridge-sandbox/editor';
+import { duplicate } from '../duplicate/editor';
 import { mappingRule } from '../mapping-rule/editor';
 import { mqConnection } from '../mq-connection/editor';
 import { mqIn } from '../mq-in/editor';
@@ -21,6 +22,7 @@ register(amlenOut);
 register(mqIn);
 register(mqOut);
 register(mappingRule);
+register(duplicate);
 register(settle);
 
 flows.watch();

@@ -12,7 +12,7 @@ export type Update<S> = (settings: S, flow?: { plan: Plan; id: string }) => void
 /** The editor's half of a node type. Its properties, defaults and checks come from lib/settings. */
 export interface NodeSpec<S> {
   type: string;
-  fields: { readonly [K in keyof S]?: Field<S[K]> };
+  fields: { readonly [K in keyof S]?: Field<unknown> };
   /** Is also given the credentials, where they are known. */
   read: (saved: Saved) => Reading<S>;
   /** How it looks in the palette and on the canvas. A configuration node has none. */
@@ -32,7 +32,7 @@ export interface NodeSpec<S> {
   inputLabel?: (settings: S) => string | undefined;
   outputLabel?: (settings: S, port: number) => string | undefined;
   /** Sets up what is special to its dialog. The result is called after each edit. */
-  prepare?: (form: Form) => Update<S>;
+  prepare?: (form: Form, node: Saved) => Update<S>;
 }
 
 /** What a form needs to know of a node type. */

@@ -10,6 +10,11 @@ function lineOf({ severity, field, message }: FieldProblem): JQuery {
   );
 }
 
+/** A problem with one item of a list goes in that item's element marked `data-slot="field.index"`. */
+function slotOf(form: Form, { field, path }: FieldProblem & { path?: readonly (string | number)[] }): JQuery {
+  return path?.[0] === undefined ? $() : form.root.find(`[data-slot="${field}.${path[0]}"]`);
+}
+
 /** Shows each problem under its field, and those without one, such as wiring, under the form. */
 export function showProblems(form: Form, problems: readonly FieldProblem[]): void {
   const distinct = [...new Map(problems.map((problem) => [problem.message, problem])).values()];
@@ -22,12 +27,16 @@ export function showProblems(form: Form, problems: readonly FieldProblem[]): voi
 
   // Leaving a field refreshes the form. Unchanged lines stay, so that a click or selection on them holds.
   const shown = JSON.stringify(distinct);
-  if (form.root.data('problems') === shown) return;
-  form.root.data('problems', shown).find('.amlen-mq-problem').remove();
+  const lines = form.root.find('.amlen-mq-problem');
+  if (form.root.data('problems') === shown && lines.length === distinct.length) return;
+  form.root.data('problems', shown);
+  lines.remove();
   for (const problem of distinct) {
     const row = form.input(problem.field).closest('.form-row');
     const hint = row.children('.amlen-mq-hint').first();
-    if (hint.length > 0) hint.before(lineOf(problem));
+    const slot = slotOf(form, problem);
+    if (slot.length > 0) slot.append(lineOf(problem));
+    else if (hint.length > 0) hint.before(lineOf(problem));
     else (row.length > 0 ? row : form.root).append(lineOf(problem));
   }
 }

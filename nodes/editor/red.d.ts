@@ -60,6 +60,7 @@ declare namespace RED {
     version(): string | null;
   };
   const editor: { editConfig(property: string, type: string, id: string): void };
+  const clipboard: { copyText(text: string): boolean };
   const events: { on(event: string, listener: () => void): void };
   const comms: {
     subscribe(
@@ -79,4 +80,21 @@ declare namespace RED {
     content: JQuery,
     options: { type: 'warning'; fixed: boolean; buttons: { text: string; click: () => void }[] },
   ): Notification;
+}
+
+/** Node-RED's list widget. */
+interface JQuery {
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- names the data of an item
+  editableList<T>(options: {
+    addButton: string;
+    header?: JQuery;
+    sortable: boolean;
+    removable: boolean;
+    scrollOnAdd: boolean;
+    addItem: (container: JQuery, index: number, data: T) => void;
+    removeItem: () => void;
+    sortItems: () => void;
+  }): JQuery;
+  editableList(method: 'empty'): JQuery;
+  editableList(method: 'addItem', data: object): JQuery;
 }

@@ -64,6 +64,7 @@ describe("QBroker's configuration", () => {
     'with a byte order mark and CRLF': `\uFEFF${TEXT.replaceAll('\n', '\r\n')}`,
     'with comments': `// copies\n${TEXT.replace('{', '{ /* the node */')}`,
     'with trailing commas': TEXT.replace('"a"', '"a",').replace(/\]\n\}$/, '],}'),
+    'in a Markdown fence': `\`\`\`json\n${TEXT}\n\`\`\``,
     'under its name': `{"n": ${TEXT}}`,
     'among the nodes of a flow': `{"Node": [{"ClassName": "org.qbroker.node.SwitchNode", "OutLink": []}, ${TEXT}]}`,
   };

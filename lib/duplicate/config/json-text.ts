@@ -28,9 +28,9 @@ class JsonReader {
     return new BadSetting(`At ${this.#where(at)}: ${sentences}`);
   }
 
-  /** The next character that is neither space nor comment. A byte order mark counts as space. */
+  /** The next character that is neither space nor comment. A byte order mark and a Markdown fence count as space. */
   #peek(): string {
-    while (this.#scanner.take(/\s+|\/\/.*|\/\*[^]*?\*\//y));
+    while (this.#scanner.take(/\s+|```\w*|\/\/.*|\/\*[^]*?\*\//y));
     return this.#scanner.peek();
   }
 

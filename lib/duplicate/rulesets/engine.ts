@@ -36,7 +36,7 @@ interface Outcome {
   formatWarning?: string;
 }
 
-const SIMPLIFY =
+export const SIMPLIFY =
   'Anchor the pattern with ^, and avoid a repeat inside a repeat, such as (a+)+, or several .* in a row.';
 
 /** Changes nothing outside itself, so it can be stopped anywhere and started again. */

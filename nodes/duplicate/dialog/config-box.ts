@@ -1,0 +1,66 @@
+import { readQBrokerConfig, writeQBrokerConfig } from '../../../lib/duplicate/config/qbroker-config';
+import { BadSetting } from '../../../lib/duplicate/faults';
+import { quote } from '../../../lib/rules/problem';
+import type { Saved } from '../../../lib/settings/fields';
+import type { Form } from '../../editor/form';
+import type { Wired } from './link-list';
+import { errorNote } from './widgets';
+
+const MAX_CONFIG_LENGTH = 2_000_000;
+
+interface Target {
+  /** The links as they are now. */
+  wired(): Wired[];
+  /** Puts a configuration in the form, and gives the errors in its values. */
+  apply(saved: Saved, before: readonly Wired[]): string[];
+}
+
+const hint = (text: string): JQuery => $('<div class="amlen-mq-hint">').text(text);
+
+function notesOfApplying(text: string, before: readonly Wired[], target: Target): JQuery[] {
+  try {
+    if (text.length > MAX_CONFIG_LENGTH) throw new BadSetting('The text is over 2 MB. Paste one node.');
+    const { saved, ignoredKeys } = readQBrokerConfig(text);
+    const errors = target.apply(saved, before).map(errorNote);
+    const leftOut =
+      ignoredKeys.length > 0
+        ? ` Left out, as they have no effect: ${ignoredKeys.map(quote).join(', ')}.`
+        : '';
+    return [hint(`Applied to the other tabs.${leftOut}`), ...errors];
+  } catch (fault) {
+    if (!(fault instanceof BadSetting)) throw fault;
+    return [errorNote(`Not applied. ${fault.message}`)];
+  }
+}
+
+/** The whole node as QBroker's JSON. What is pasted or typed there goes to the form as soon as it can be read. */
+export function prepareConfigBox(form: Form, target: Target): () => void {
+  const [box, notes] = [form.part('config'), form.part('config-notes')];
+  const written = (): string => {
+    const entries = [...form.inputs].map(([name, input]): [string, unknown] => [name, input.val()]);
+    return JSON.stringify(writeQBrokerConfig(Object.fromEntries(entries)), null, 2);
+  };
+  /** The form as the box last knew it. The user's text stays until the form is changed elsewhere. */
+  let known = '';
+  /** The links before the user began to type, as a half-typed name must not lose its wires. */
+  let before: Wired[] | undefined;
+
+  box.on('input', () => {
+    before ??= target.wired();
+    notes.empty().append(notesOfApplying(String(box.val()), before, target));
+    known = written();
+  });
+  form.part('copy').on('click', () => {
+    const isCopied = RED.clipboard.copyText(String(box.val()));
+    notes.find('[data-copied]').remove();
+    notes.append(hint(isCopied ? 'Copied.' : 'Select the text, and copy it.').attr('data-copied', ''));
+  });
+
+  return () => {
+    const now = written();
+    if (now === known) return;
+    [known, before] = [now, undefined];
+    box.val(now);
+    notes.empty();
+  };
+}
