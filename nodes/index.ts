@@ -2,6 +2,7 @@ import { register as amlenBroker } from './amlen-broker/runtime';
 import { register as amlenIn } from './amlen-in/runtime';
 import { register as amlenOut } from './amlen-out/runtime';
 import { register as bridgeSandbox } from './bridge-sandbox/runtime';
+import { register as duplicate } from './duplicate/runtime';
 import { register as mappingRule } from './mapping-rule/runtime';
 import { register as mqConnection } from './mq-connection/runtime';
 import { register as mqIn } from './mq-in/runtime';
@@ -19,6 +20,7 @@ const NODE_TYPES = [
   mqIn,
   mqOut,
   mappingRule,
+  duplicate,
   settle,
 ];
 

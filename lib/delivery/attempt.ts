@@ -59,6 +59,7 @@ export class Attempt {
   #live = 0;
   #lastNode = '';
   #committed = false;
+  #excused = false;
   #demand: Verdict | undefined;
   #declined: Verdict | undefined;
   #taken = false;
@@ -81,12 +82,17 @@ export class Attempt {
 
   /** True when every live copy is waiting for its commit at a destination that works. */
   get isLanding(): boolean {
-    return (
-      this.#live > 0 &&
-      this.#live === this.#outboxes.length &&
-      !this.parked &&
-      !this.#outboxes.some(({ stalled }) => stalled)
-    );
+    return this.#live > 0 && this.#live === this.#outboxes.length && !this.isStalled;
+  }
+
+  /** True when a copy waits for a disabled node, or for a destination that does not work. */
+  get isStalled(): boolean {
+    return this.parked !== undefined || this.#outboxes.some(({ stalled }) => stalled);
+  }
+
+  /** True when it counts as delivered only because a catch flow said so. */
+  get wasOnlyExcused(): boolean {
+    return this.#excused && !this.#committed;
   }
 
   get hasCopiesInFlow(): boolean {
@@ -174,6 +180,11 @@ export class Attempt {
     this.#committed = true;
   }
 
+  /** A catch flow has acknowledged it. */
+  excuse(): void {
+    this.#excused = true;
+  }
+
   /** A settle node asks for a retry or a dead letter. The latter outranks the former. */
   demand(verdict: Extract<Verdict, { fault: Fault }>): void {
     if (this.#demand?.kind !== 'refused') this.#demand = verdict;
@@ -205,7 +216,7 @@ export class Attempt {
     if (failure?.final) return { kind: 'refused', fault: failure.fault, reported: true };
     if (failure) return { kind: 'failed', fault: failure.fault };
     if (this.#demand) return this.#demand;
-    if (this.#committed) return { kind: 'committed' };
+    if (this.#committed || this.#excused) return { kind: 'committed' };
     if (this.#declined && !this.#taken) return this.#declined;
     return this.#expectsCommit ? { kind: 'vanished', lastNode: this.#lastNode } : { kind: 'committed' };
   }

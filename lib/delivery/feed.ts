@@ -47,6 +47,11 @@ export class Feed {
     this.#finished = this.#run();
   }
 
+  /** True while its oldest message waits for a disabled node, or for a destination that does not work. */
+  get isStalled(): boolean {
+    return this.#window.isStalled;
+  }
+
   /** Call it before any deploy. If the deploy changes this feed's part of the flow, it stays still until `resume`. */
   recall(upheaval: Upheaval, changesCourse: boolean): void {
     this.#recalls++;
@@ -74,7 +79,7 @@ export class Feed {
   }
 
   async #run(): Promise<void> {
-    const watch = setInterval(() => this.#report(), WATCH_MS);
+    const watch = setInterval(() => this.#report(), WATCH_MS).unref();
     await keepTrying((progressed) => this.#connectAndRead(progressed), {
       signal: this.#stopping.signal,
       onFault: (fault) => this.#setSourceCondition({ state: 'waiting', fault }),

@@ -12,7 +12,7 @@ export function recall(consignments: readonly Consignment[], upheaval: Upheaval)
   return consignments.filter((consignment) => {
     const attempt = consignment.latest;
     if (!attempt || consignment.stage === 'condemned' || consignment.stage === 'held') return false;
-    const isTap = (node: string): boolean => attempt.expectsCommit && !upheaval.leadsToCommit(node);
+    const isTap = (node: string): boolean => attempt.expectsCommit && !upheaval.feedsCommit(node);
     const affected =
       attempt.visited.some((node) => upheaval.touches(node) && !isTap(node)) ||
       attempt.holders.some((node) => upheaval.liesAhead(node) && !isTap(node));

@@ -81,7 +81,8 @@ export class Trail {
     for (const attempt of this.attempts) {
       for (const node of failedAt) attempt.answer(node);
       if (demand) attempt.demand(demand);
-      else attempt.commit();
+      else if (this.credited.includes(attempt)) attempt.commit();
+      else attempt.excuse();
     }
   }
 }

@@ -48,6 +48,10 @@ export class Window implements Keeper {
     return this.#consignments.filter(({ stage }) => stage !== 'settled');
   }
 
+  get isStalled(): boolean {
+    return this.#consignments[0]?.latest?.isStalled === true;
+  }
+
   /** How much more may be read. Nothing, while a message is held or an earlier connection's are still out. */
   get room(): Amount | undefined {
     const [oldest] = this.#consignments;
@@ -145,8 +149,8 @@ export class Window implements Keeper {
     if (consignment.received.message.persistent) {
       this.#moves = this.#moves.then(() => this.#deadLetter(consignment, why));
     } else {
-      this.onDelivered(consignment, 'discarded');
       this.events.onDiscarded(consignment.received, why, reported);
+      this.onDelivered(consignment, 'discarded');
     }
   }
 

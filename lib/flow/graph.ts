@@ -1,4 +1,4 @@
-import { OUT_NODES, SETTLE_NODE, sideOf } from '../settings/node-types';
+import { DUPLICATE_NODE, OUT_NODES, SETTLE_NODE, sideOf } from '../settings/node-types';
 import { expandFlow, isSubflowInstance, type FlowNode, type SavedNode } from './saved-flow';
 
 const CONDUITS = new Set(['junction', 'link in', 'link out']);
@@ -9,6 +9,10 @@ export const isConduit = ({ type }: FlowNode): boolean => CONDUITS.has(type) || 
 const settles = ({ type }: FlowNode): boolean =>
   type === SETTLE_NODE || sideOf(type, OUT_NODES) !== undefined;
 
+/** The wires that a message itself takes. A duplicate node's other links carry new messages. */
+const ownWires = ({ type, wires }: FlowNode): string[] =>
+  type === DUPLICATE_NODE ? (wires[0] ?? []) : wires.flat();
+
 type Through = (node: FlowNode) => boolean;
 
 /** Who is wired to whom in a saved flow, disabled nodes and tabs included. */
@@ -16,6 +20,7 @@ export class FlowGraph {
   readonly nodes: ReadonlyMap<string, FlowNode>;
   readonly #senders = new Map<string, string[]>();
   readonly #leadingToCommit: ReadonlySet<string>;
+  readonly #feedingCommit: ReadonlySet<string>;
 
   constructor(saved: readonly SavedNode[]) {
     this.nodes = expandFlow(saved);
@@ -25,9 +30,15 @@ export class FlowGraph {
         this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
     }
     const settlers = all.filter(settles).map(({ id }) => id);
-    this.#leadingToCommit = new Set(
+    this.#feedingCommit = new Set(
       this.#walk(settlers, ({ id }) => this.#senders.get(id) ?? []).map(({ id }) => id),
     );
+    const carriers = ({ id }: FlowNode): string[] =>
+      (this.#senders.get(id) ?? []).filter((sender) => {
+        const node = this.nodes.get(sender);
+        return node && ownWires(node).includes(id);
+      });
+    this.#leadingToCommit = new Set(this.#walk(settlers, carriers).map(({ id }) => id));
   }
 
   /** The nodes on these wires and beyond, going on only `through` those that it accepts. */
@@ -45,9 +56,14 @@ export class FlowGraph {
     return this.#leadingToCommit.has(id);
   }
 
+  /** The same, but also through a duplicate node's copy links. Any other node is a mere tap. */
+  feedsCommit(id: string): boolean {
+    return this.#feedingCommit.has(id);
+  }
+
   /** False when every way from these wires to a commit is cut by a disabled node. */
   isOpen(wires: readonly string[]): boolean {
-    const reached = this.downstream(wires, (node) => !node.disabled);
+    const reached = this.#walk(wires, (node) => (node.disabled ? [] : ownWires(node)));
     return (
       !wires.some((id) => this.leadsToCommit(id)) || reached.some((node) => settles(node) && !node.disabled)
     );

@@ -55,7 +55,7 @@ export interface Subscription {
   reader: string;
 }
 
-function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): Intake {
+export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): Intake {
   const { selector, shareQueue } = (rule ?? reader).settings;
   const { kind, source } = rule?.mapping
     ? { kind: rule.mapping.type.from.kind, source: filterOf(rule.mapping) }

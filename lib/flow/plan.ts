@@ -4,15 +4,17 @@ import { checkRuleSet, type Member } from '../rules/rule-set';
 import type { Side } from '../rules/rule-types';
 import { meet } from '../rules/transitive';
 import { checkRetention } from '../rules/validate-rule';
+import { readDuplicate, type DuplicateSettings } from '../settings/duplicate';
 import { problemAt, type Saved } from '../settings/fields';
 import { readInNode, type InSettings } from '../settings/in-node';
 import { mappingOfSettings, readRule, type RuleSettings } from '../settings/mapping-rule';
-import { IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-types';
+import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-types';
 import { readOutNode, type OutSettings } from '../settings/out-node';
 import { FlowGraph } from './graph';
 import type { FlowNode, SavedNode } from './saved-flow';
 import { checkEnforcement, checkSelection, factsOf, type ServerFacts } from './server-facts';
 import {
+  checkCopyLinks,
   checkRulesReader,
   checkRuleWiring,
   checkRuleWriter,
@@ -48,6 +50,8 @@ export interface Plan {
   readers: Map<string, PlannedEnd<InSettings>>;
   writers: Map<string, PlannedEnd<OutSettings>>;
   rules: Map<string, PlannedRule>;
+  /** Their problems leave out those of their rulesets, which lib/duplicate compiles. */
+  duplicates: Map<string, Planned<DuplicateSettings>>;
 }
 
 export interface PlanOptions {
@@ -61,7 +65,13 @@ export const canStart = ({ problems }: Planned<unknown>): boolean => !problems.s
 
 export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: PlanOptions = {}): Plan {
   const graph = new FlowGraph(saved);
-  const plan: Plan = { graph, readers: new Map(), writers: new Map(), rules: new Map() };
+  const plan: Plan = {
+    graph,
+    readers: new Map(),
+    writers: new Map(),
+    rules: new Map(),
+    duplicates: new Map(),
+  };
   const propertiesOf = (id: string): Saved => resolve?.(id) ?? graph.nodes.get(id)?.saved ?? {};
 
   function planEnd<S extends InSettings | OutSettings>(
@@ -85,6 +95,8 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
       const writer = planEnd(node, writeSide, readOutNode(writeSide, propertiesOf(node.id)));
       if (writer.settings.kind === 'rule') writer.problems.push(...checkRuleWriter(graph, node));
       plan.writers.set(node.id, writer);
+    } else if (node.type === DUPLICATE_NODE) {
+      plan.duplicates.set(node.id, { ...readDuplicate(propertiesOf(node.id)), node });
     } else if (isRule(node)) {
       const reading = readRule(propertiesOf(node.id));
       plan.rules.set(node.id, {
@@ -100,6 +112,9 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     for (const { id } of neighboursOf(graph, reader.node)) plan.rules.get(id)?.readers.push(reader);
   }
   for (const rule of plan.rules.values()) checkWiring(plan, rule);
+  const needsRule = (id: string): boolean => plan.writers.get(id)?.settings.kind === 'rule';
+  for (const { node, settings, problems } of plan.duplicates.values())
+    problems.push(...checkCopyLinks(graph, node, settings.outLinks, needsRule));
   checkTogether(plan, incumbents ?? new Set());
   return plan;
 }

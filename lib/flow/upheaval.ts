@@ -7,11 +7,11 @@ export interface Upheaval {
   touches(node: string): boolean;
   /** The node, or one downstream of it, is touched. */
   liesAhead(node: string): boolean;
-  leadsToCommit(node: string): boolean;
+  feedsCommit(node: string): boolean;
 }
 
 export function totalUpheaval(graph: FlowGraph): Upheaval {
-  return { touches: () => true, liesAhead: () => true, leadsToCommit: (node) => graph.leadsToCommit(node) };
+  return { touches: () => true, liesAhead: () => true, feedsCommit: (node) => graph.feedsCommit(node) };
 }
 
 /** `ids` are those of nodes, and `tabs` those of tabs that restart whole. */
@@ -26,12 +26,12 @@ export function upheavalOf(graph: FlowGraph, ids: readonly string[], tabs: reado
   }
   // A change to a tap does not change the path of a message that is bound for a commit.
   const matters = (changed: string, node: string): boolean =>
-    graph.leadsToCommit(changed) || !graph.leadsToCommit(node);
+    graph.feedsCommit(changed) || !graph.feedsCommit(node);
   const before = [...touched].flatMap((id) => graph.upstream(id).filter((node) => matters(id, node.id)));
   const behind = new Set(before.map(({ id }) => id));
   return {
     touches: (node) => touched.has(node),
     liesAhead: (node) => touched.has(node) || behind.has(node),
-    leadsToCommit: (node) => graph.leadsToCommit(node),
+    feedsCommit: (node) => graph.feedsCommit(node),
   };
 }

@@ -84,3 +84,20 @@ export function checkRuleWiring(graph: FlowGraph, rule: FlowNode, wiring: RuleWi
       }),
   ];
 }
+
+/** A copy has no rule's destination, so it must not reach an out-node that `needsRule` before it meets a rule. */
+export function checkCopyLinks(
+  graph: FlowGraph,
+  node: FlowNode,
+  links: readonly { name: string }[],
+  needsRule: (id: string) => boolean,
+): FieldProblem[] {
+  return links.slice(1).flatMap(({ name }, index) => {
+    const writer = graph
+      .downstream(node.wires[index + 1] ?? [], (other) => !isRule(other))
+      .find(({ id }) => needsRule(id));
+    if (!writer) return [];
+    const fault = `The outlink ${quote(name)} leads to ${describeNode(writer)}, which sends where a rule says, but a copy has no rule`;
+    return wiringError(`${fault}. Wire it to an out-node of kind topic or queue, or put a rule between.`);
+  });
+}

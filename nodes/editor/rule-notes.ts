@@ -1,4 +1,4 @@
-import { intakesOf } from '../../lib/flow/intakes';
+import { intakeOf } from '../../lib/flow/intakes';
 import { writersOf, type Plan, type PlannedRule } from '../../lib/flow/plan';
 import { usesMqtt } from '../../lib/flow/server-facts';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
@@ -15,11 +15,11 @@ function isOnMqtt(plan: Plan, rule: PlannedRule): boolean {
   return brokers.length > 0 ? brokers.some((broker) => usesMqtt(kind, broker)) : kind !== 'queue';
 }
 
-function policyText(plan: Plan, rule: PlannedRule): string {
-  const intakes = rule.readers.flatMap((reader) => intakesOf(plan, reader));
-  const input = intakes.find((intake) => intake.rule === rule)?.input;
+function policyText(rule: PlannedRule): string {
+  const [reader] = rule.readers;
+  const input = reader && intakeOf(reader, rule).input;
   if (input?.kind !== 'topic')
-    return 'The policy is shown here once the rule is valid and wired from an amlen in node.';
+    return 'The policy is shown here once the rule is wired from an amlen in node.';
   const { json, obstacle } = limitPolicy({
     clientId: input.session,
     filter: input.filter,
@@ -35,5 +35,5 @@ export function showBrokerNotes(form: Form, flow: { plan: Plan; id: string } | u
     rule?.mapping !== undefined && usesMaxMessages(rule.mapping.type) && !rule.settings.enforceMaxMessages;
   form.part('mqtt-note').toggle(rule !== undefined && flow !== undefined && isOnMqtt(flow.plan, rule));
   form.part('policy-note').toggle(unenforced);
-  if (unenforced && flow) form.part('policy').text(policyText(flow.plan, rule));
+  if (unenforced) form.part('policy').text(policyText(rule));
 }

@@ -10,7 +10,7 @@ import type { Bridge } from '../runtime/bridge';
 import { decline } from '../runtime/decline';
 import { unenforcedNote } from '../runtime/limit-note';
 import { HAND_BACK, type MappingMark } from '../runtime/mapping-mark';
-import { gateInput, notInPlan, type Member } from '../runtime/member';
+import { gateInput, notInPlan, sendFrom, type Member } from '../runtime/member';
 import type { Done, RedNode } from '../runtime/red';
 import { serverProblems } from '../runtime/server';
 import { StatusBoard } from '../runtime/status-board';
@@ -140,6 +140,6 @@ export class Router implements Member {
     };
     const copy = this.#bridge.red.util.cloneMessage(msg);
     copy.mapping = { ...mark, [HAND_BACK]: handBack };
-    this.#node.send(Array.from({ length: port + 1 }, (_, index) => (index === port ? copy : null)));
+    sendFrom(this.#node, port, copy);
   }
 }

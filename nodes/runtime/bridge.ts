@@ -76,7 +76,7 @@ export class Bridge {
       node.on('close', (done) => {
         if (member) this.#members.delete(member);
         for (const byNode of [this.#properties, this.servers, this.ruleBoards]) byNode.delete(node.id);
-        void Promise.resolve(member?.close()).finally(done);
+        void Promise.resolve(member?.close?.()).finally(done);
       });
     };
     function construct(this: RedNode, saved: Saved): void {

@@ -15,7 +15,7 @@ export interface Member {
   apply(plan: Plan): void | Promise<void>;
   /** Every member has applied the plan, and old subscriptions are accounted for. */
   start?(): void;
-  close(): void | Promise<void>;
+  close?(): void | Promise<void>;
 }
 
 /** Keeps a node's input, in order, until the returned function is called: nodes can send before the flow has started. */
@@ -51,4 +51,10 @@ export function refuseInput(
   if (!trail.isFollowed) return done(new Error(`Not sent: ${why.message}`));
   trail.parkAt(id, new Fault('config', `${tracker.describeNode(id)} is invalid: ${why.reason}`, why.cure));
   trail.left(id, msg);
+}
+
+export function sendFrom(node: RedNode, port: number, msg: FlowMessage): void {
+  const byPort = new Array<FlowMessage | null>(port + 1).fill(null);
+  byPort[port] = msg;
+  node.send(byPort);
 }

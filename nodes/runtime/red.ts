@@ -71,7 +71,7 @@ export interface Red {
   events: {
     on(name: `flows:${'started' | 'stopping' | 'stopped'}`, listener: (event: FlowsEvent) => void): void;
   };
-  util: { cloneMessage(msg: FlowMessage): FlowMessage; generateId(): string };
+  util: { cloneMessage: (msg: FlowMessage) => FlowMessage; generateId(): string };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
   settings: { userDir?: string };
 }

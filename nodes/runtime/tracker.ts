@@ -76,7 +76,7 @@ export class Tracker {
     const rule = rules.get(id);
     if (rule) {
       decline(rule, msg, this.trailOf(msg));
-    } else if (graph.leadsToCommit(id)) {
+    } else if (graph.feedsCommit(id)) {
       this.trailOf(msg).parkAt(
         id,
         new Fault('busy', `${this.describeNode(id)} is disabled`, 'Enable it, and deploy.'),

@@ -1,4 +1,4 @@
-import { Fifo } from '../fifo';
+import { Fifo } from '../../lib/delivery/fifo';
 import { hasExpired, type Message, type Selector } from './message';
 
 export interface Entry {

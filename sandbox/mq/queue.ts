@@ -1,6 +1,6 @@
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
-import { Fifo } from '../fifo';
+import { Fifo } from '../../lib/delivery/fifo';
 import type { QueueAttributes } from './attributes';
 import { refuseIf } from './refusal';
 

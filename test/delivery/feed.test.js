@@ -5,7 +5,7 @@ const { Feed } = require('../../dist/lib/delivery/feed');
 const { delayAfter } = require('../../dist/lib/delivery/retry');
 const { until } = require('../support/wait');
 
-const EVERYTHING = { touches: () => true, liesAhead: () => true, leadsToCommit: () => true };
+const EVERYTHING = { touches: () => true, liesAhead: () => true, feedsCommit: () => true };
 const turns = async () => {
   for (let turn = 0; turn < 10; turn++) await nextTurn();
 };

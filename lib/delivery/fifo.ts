@@ -23,6 +23,10 @@ export class Fifo<Item> {
     this.items.push(item);
   }
 
+  shift(): Item | undefined {
+    return this.remove(0);
+  }
+
   remove(index: number): Item | undefined {
     if (index >= this.length) return undefined;
     if (index > 0) return this.items.splice(this.head + index, 1)[0];

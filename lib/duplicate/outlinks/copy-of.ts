@@ -1,0 +1,61 @@
+import type { FlowMessage } from '../../message/flow-message';
+
+/** Deeper values go to the slower clone, which copes with cycles. */
+const MAX_DEPTH = 16;
+const MAX_VALUES = 100_000;
+const BYTES_PER_VALUE = 16;
+const TOO_INTRICATE = new Error('too intricate');
+
+/** What ties a message to its delivery and its rule, which a copy must not inherit. */
+const OWN_FIELDS = new Set(['_msgid', '_delivery', 'mapping']);
+/** An HTTP request and its response, which Node-RED never clones. */
+const SHARED_FIELDS = new Set(['req', 'res']);
+
+export type Clone = (msg: FlowMessage) => FlowMessage;
+
+/** Also for an object from a function node, which has an Object.prototype of its own. */
+function isPlain(value: object): value is FlowMessage {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+class Copier {
+  bytes = 0;
+  #values = 0;
+
+  constructor(private readonly clone: Clone) {}
+
+  field(value: unknown): unknown {
+    this.#values = 0;
+    try {
+      return this.#copy(value, 0);
+    } catch (error) {
+      if (error !== TOO_INTRICATE) throw error;
+      return this.clone({ value }).value;
+    }
+  }
+
+  #copy(value: unknown, depth: number): unknown {
+    this.bytes += BYTES_PER_VALUE + (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0);
+    if (typeof value !== 'object' || value === null) return value;
+    // Node-RED's clone would share a Buffer's memory.
+    if (Buffer.isBuffer(value)) return Buffer.from(value);
+    if (depth > MAX_DEPTH || ++this.#values > MAX_VALUES) throw TOO_INTRICATE;
+    if (Array.isArray(value)) return value.map((item) => this.#copy(item, depth + 1));
+    if (!isPlain(value)) return this.clone({ value }).value;
+    const copy = { ...value };
+    for (const name of Object.keys(copy)) copy[name] = this.#copy(copy[name], depth + 1);
+    return copy;
+  }
+}
+
+/** A new message that shares nothing changeable with `msg`, and about how many bytes it holds. */
+export function copyOf(msg: FlowMessage, clone: Clone): { msg: FlowMessage; size: number } {
+  const copier = new Copier(clone);
+  const copy: FlowMessage = {};
+  for (const name of Object.keys(msg)) {
+    if (OWN_FIELDS.has(name) || name === '__proto__') continue;
+    copy[name] = SHARED_FIELDS.has(name) ? msg[name] : copier.field(msg[name]);
+  }
+  return { msg: copy, size: copier.bytes };
+}

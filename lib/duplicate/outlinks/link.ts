@@ -1,0 +1,205 @@
+import type { Condition } from '../../delivery/condition';
+import type { Course, Policy } from '../../delivery/consignment';
+import { Doorbell } from '../../delivery/doorbell';
+import type { Fault } from '../../delivery/fault';
+import { Feed } from '../../delivery/feed';
+import { Fifo } from '../../delivery/fifo';
+import type { Amount, Received, Source } from '../../delivery/source';
+import type { FlowMessage, Original } from '../../message/flow-message';
+import type { Message } from '../../message/message';
+import type { OutLink } from '../../settings/duplicate';
+
+const MAX_RELEASED = 100;
+const MAX_BYTES = 64 * 1024 * 1024;
+const MAX_ATTEMPTS = 3;
+const DROP_TIMEOUT_MS = 2000;
+
+/** A feed asks of a message only whether it is persistent. A copy is not: it has no source to stay in. */
+const NOT_PERSISTENT: Message = {
+  body: { type: 'none' },
+  persistent: false,
+  qos: 0,
+  retain: false,
+  headers: {},
+  properties: [],
+};
+
+/** What every link's copy of one input is made from. Never handed to the flow itself. */
+export interface Master {
+  msg: FlowMessage;
+  size: number;
+  original: Original | undefined;
+}
+
+export class Copy implements Received {
+  readonly message = NOT_PERSISTENT;
+  readonly redelivered = false;
+  readonly size: number;
+  isDone = false;
+  /** Why it could not be delivered. */
+  fault: Fault | undefined;
+  /** The input that waits for it, on a guaranteed link. */
+  onDone: (() => void) | undefined;
+
+  constructor(readonly master: Master) {
+    this.size = master.size;
+  }
+
+  /** A link's feed gives back only what the link gave it. */
+  static from(received: Received): Copy {
+    if (received instanceof Copy) return received;
+    throw new TypeError('not a copy');
+  }
+}
+
+export interface LinkEvents {
+  /** Its room or its counts have changed. */
+  onChange(): void;
+  onCondition(condition: Condition): void;
+  /** For a copy that nothing waits for. `reported` is true if catch nodes know already. */
+  onFailed(copy: Copy, why: Fault, reported: boolean): void;
+}
+
+/** The copies for one outlink. They wait here, and only a part is released into the flow at a time. */
+export class Link {
+  readonly counts = { sent: 0, dropped: 0, failed: 0 };
+  readonly feed: Feed;
+
+  readonly #waiting = new Fifo<Copy>();
+  readonly #changed = new Doorbell();
+  readonly #policy: Policy = {
+    deadLetter: '',
+    maxAttempts: MAX_ATTEMPTS,
+    whenDropped: 'acknowledge',
+    dropTimeoutMs: DROP_TIMEOUT_MS,
+    whenUnmatched: 'acknowledge',
+  };
+  /** Waiting, released, and on a HoldOn link reserved for inputs whose primary is on its way. */
+  readonly #held: Amount = { count: 0, bytes: 0 };
+  #released = 0;
+  #settings: OutLink;
+  #events: LinkEvents;
+
+  constructor(course: Course, settings: OutLink, events: LinkEvents) {
+    this.#settings = settings;
+    this.#events = events;
+    this.adopt(settings, events);
+    this.feed = new Feed({
+      course,
+      policy: this.#policy,
+      maxMessages: Infinity,
+      open: () => Promise.resolve(this.#source()),
+      onCondition: (condition) => this.#events.onCondition(condition),
+      onDiscarded: (received, why, reported) => this.#fail(Copy.from(received), why, reported),
+      onTally: () => undefined,
+      onDeadLettered: () => undefined,
+    });
+  }
+
+  get settings(): OutLink {
+    return this.#settings;
+  }
+
+  /** The copies that it has and has not yet delivered. */
+  get size(): number {
+    return this.#waiting.length + this.#released;
+  }
+
+  /** Only a HoldOn link is ever full: the others drop. */
+  get isFull(): boolean {
+    return this.#settings.overflow === 'HoldOn' && this.#isOver(1);
+  }
+
+  /** A link outlives a deploy of its node, and goes on under the new one. */
+  adopt(settings: OutLink, events: LinkEvents): void {
+    this.#settings = settings;
+    this.#events = events;
+    this.#policy.whenDropped = settings.guaranteed ? 'retry' : 'acknowledge';
+    this.#policy.whenUnmatched = settings.guaranteed ? 'undeliverable' : 'acknowledge';
+    this.#changed.ring();
+  }
+
+  /** Keeps room for a copy that may follow. The result gives that room up, and must be called before `add`. */
+  reserve(size: number): (() => void) | undefined {
+    if (this.#settings.overflow !== 'HoldOn') return undefined;
+    this.#hold(1, size);
+    return () => {
+      this.#hold(-1, -size);
+      this.#events.onChange();
+    };
+  }
+
+  add(copy: Copy): void {
+    const { overflow } = this.#settings;
+    if (overflow === 'KeepOld' && this.#isOver(1)) {
+      this.counts.dropped++;
+    } else {
+      this.#waiting.push(copy);
+      this.#hold(1, copy.size);
+      while (overflow === 'KeepNew' && this.#isOver(0) && this.#waiting.length > 1) this.#dropOldest();
+    }
+    this.#changed.ring();
+    this.#events.onChange();
+  }
+
+  #isOver(more: number): boolean {
+    return this.#held.count + more > this.#settings.capacity || this.#held.bytes > MAX_BYTES;
+  }
+
+  #hold(count: number, bytes: number): void {
+    this.#held.count += count;
+    this.#held.bytes += bytes;
+  }
+
+  #dropOldest(): void {
+    this.#hold(-1, -(this.#waiting.shift()?.size ?? 0));
+    this.counts.dropped++;
+  }
+
+  #source(): Source {
+    return {
+      resumed: true,
+      read: (room, signal) => this.#release(room, signal),
+      acknowledge: (received) => this.#finish(Copy.from(received)),
+      deadLetter: (_received, _target, why) => Promise.reject(why),
+      close: () => Promise.resolve(),
+    };
+  }
+
+  async #release(room: Amount, signal: AbortSignal): Promise<Copy[]> {
+    const wake = (): void => this.#changed.ring();
+    const allowed = (): number =>
+      Math.min(MAX_RELEASED, Math.max(1, Math.floor(this.#settings.capacity / 2))) - this.#released;
+    signal.addEventListener('abort', wake);
+    while (!signal.aborted && (this.#waiting.length === 0 || allowed() <= 0)) await this.#changed.wait();
+    signal.removeEventListener('abort', wake);
+
+    const batch: Copy[] = [];
+    for (
+      let bytes = 0;
+      !signal.aborted && allowed() > 0 && batch.length < room.count && bytes < room.bytes;
+    ) {
+      const copy = this.#waiting.shift();
+      if (!copy) break;
+      batch.push(copy);
+      bytes += copy.size;
+      this.#released++;
+    }
+    return batch;
+  }
+
+  #fail(copy: Copy, why: Fault, reported: boolean): void {
+    copy.fault = why;
+    if (!copy.onDone) this.#events.onFailed(copy, why, reported);
+  }
+
+  #finish(copy: Copy): void {
+    this.#released--;
+    this.#hold(-1, -copy.size);
+    this.counts[copy.fault ? 'failed' : 'sent']++;
+    copy.isDone = true;
+    copy.onDone?.();
+    this.#changed.ring();
+    this.#events.onChange();
+  }
+}

@@ -1,0 +1,208 @@
+import { RUNNING } from '../../lib/delivery/condition';
+import { Fault, textOf } from '../../lib/delivery/fault';
+import { pause } from '../../lib/delivery/retry';
+import { compileDecider, type Decider, type Decision } from '../../lib/duplicate/decider';
+import { copyOf } from '../../lib/duplicate/outlinks/copy-of';
+import type { Link, LinkEvents } from '../../lib/duplicate/outlinks/link';
+import type { Plan } from '../../lib/flow/plan';
+import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
+import type { FlowMessage } from '../../lib/message/flow-message';
+import { quote } from '../../lib/rules/problem';
+import type { Bridge } from '../runtime/bridge';
+import { markOf } from '../runtime/mapping-mark';
+import { gateInput, notInPlan, refuseInput, type Member } from '../runtime/member';
+import type { Done, RedNode } from '../runtime/red';
+import { invalidity, oneLine, StatusBoard } from '../runtime/status-board';
+import { countsNote } from './counts-note';
+import { Line, type LineHost } from './line';
+import type { LinkStore, StoredLink } from './link-store';
+
+/** With an out-node's own flush after it, this must fit in the 15 s that Node-RED gives a node to close. */
+const FLUSH_MS = 5000;
+const POLL_MS = 10;
+const STATUS_MS = 1000;
+
+/** The behaviour of `duplicate`: sends each message on by the primary, and its copies by the links that a ruleset picks. */
+export class Duplicator implements Member {
+  readonly #board: StatusBoard;
+  readonly #openGate: () => void;
+  /** By rule, so that a stalled rule holds up no other. Messages of no rule share one. */
+  readonly #lines = new Map<string | undefined, Line>();
+  /** By ruleset id. */
+  readonly #matches: number[] = [];
+  readonly #checks: (() => void)[] = [];
+  #decider: Decider | undefined;
+  #ready: { decider: Decider; host: LineHost } | undefined;
+  #whyNot = new Fault('config', 'it has not started', 'See its status.');
+  /** By port, less one for the primary. */
+  #links: StoredLink[] = [];
+  #isScheduled = false;
+  #statusTimer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly bridge: Bridge,
+    private readonly store: LinkStore,
+    private readonly node: RedNode,
+  ) {
+    this.#board = new StatusBoard(node);
+    this.#openGate = gateInput(node, (msg, done) => this.#take(msg, done));
+  }
+
+  prepare(upheaval: Upheaval): void {
+    for (const line of this.#lines.values()) line.prepare(upheaval);
+  }
+
+  apply({ duplicates, graph }: Plan): void {
+    const { bridge, node } = this;
+    const planned = duplicates.get(node.id);
+    if (!planned) return notInPlan(this.#board);
+    const { settings } = planned;
+    const decider = (this.#decider ??= compileDecider(settings));
+    const problems = [...planned.problems, ...decider.problems];
+    const whyNot = invalidity(problems)?.fault;
+    this.#board.describe(RUNNING, problems, { sandbox: false });
+    this.#whyNot = whyNot ?? this.#whyNot;
+    this.#ready = undefined;
+    if (whyNot) return;
+
+    this.#links = settings.outLinks
+      .slice(1)
+      .map((link, index) => this.store.claim(node, index + 1, link, this.#eventsFor(link.name)));
+    const host: LineHost = {
+      node,
+      tracker: bridge.tracker,
+      capacity: settings.capacity,
+      expectsCommit: graph.leadsToCommit(node.id),
+      leadsToCommit: (id) => graph.leadsToCommit(id),
+      canFinishAtStop: (link) => this.#links.some((stored) => stored.link === link && stored.course.isDirect),
+      later: (check) => this.#soon(check),
+      onChange: () => this.#soon(),
+    };
+    this.#ready = { decider, host };
+  }
+
+  start(): void {
+    for (const { link } of this.#ready ? this.#links : []) void link.feed.resume();
+    this.#openGate();
+    this.#soon();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#board.close();
+    clearTimeout(this.#statusTimer);
+    for (const line of this.#lines.values()) line.close();
+    await this.bridge.sendLast(this.#flush());
+    for (const { link } of this.#links) {
+      const { name, guaranteed } = link.settings;
+      if (guaranteed || link.size === 0) continue;
+      this.node.warn(
+        oneLine(
+          `${link.size} copies for ${quote(name)} are still in memory. They outlast a deploy, but not a stop of Node-RED.`,
+        ),
+      );
+    }
+  }
+
+  /** Primaries are still being committed as the flow stops, and their copies should follow while they can. */
+  async #flush(): Promise<void> {
+    const direct = this.#ready ? this.#links.filter(({ course }) => course.isDirect) : [];
+    if (direct.length === 0) return;
+    for (const { link, course } of direct) {
+      course.isClosing = true;
+      void link.feed.resume();
+    }
+    const deadline = performance.now() + FLUSH_MS;
+    const isBusy = (): boolean =>
+      [...this.#lines.values()].some((line) => line.isLanding) ||
+      direct.some(({ link }) => link.size > 0 && !link.feed.isStalled);
+    while (isBusy() && performance.now() < deadline) await pause(POLL_MS);
+    for (const { link } of direct) link.feed.recall(totalUpheaval(this.bridge.plan.graph), true);
+  }
+
+  #take(msg: FlowMessage, done: Done): void {
+    const { bridge, node } = this;
+    const { tracker, red } = bridge;
+    if (tracker.isWithdrawn(msg)) return;
+    if (!this.#ready || this.#closed) return refuseInput(tracker, node, this.#whyNot, msg, done);
+
+    let decision: Decision;
+    try {
+      decision = this.#ready.decider.decide(msg);
+    } catch (error) {
+      // Another attempt would cost the same time and end the same way.
+      const [reason = '', ...cure] = textOf(error).split(/\. (?=[A-Z])/);
+      return done(new Fault('message', reason, cure.join('. ')));
+    }
+    const { ruleset, copyPorts, waits, logLine, formatWarning } = decision;
+    this.#matches[ruleset] = (this.#matches[ruleset] ?? 0) + 1;
+    if (logLine !== undefined) node.log(oneLine(logLine));
+    if (formatWarning) node.warn(oneLine(formatWarning));
+
+    const entry = tracker.ticketOf(msg)?.entry;
+    const links = copyPorts.flatMap((port): Link | [] => this.#links[port - 1]?.link ?? []);
+    const copy = (): ReturnType<typeof copyOf> => copyOf(msg, red.util.cloneMessage);
+    const master = links.length > 0 ? { ...copy(), original: entry?.original } : undefined;
+    const order = { master, links, waits, set: this.store.historyOf(node).setFor(msg, entry) };
+    this.#lineFor(msg, this.#ready.host).add({ msg, done, order, weigh: () => (master ?? copy()).size });
+    this.#soon();
+  }
+
+  #lineFor(msg: FlowMessage, host: LineHost): Line {
+    const name = markOf(msg)?.rule;
+    const known = this.#lines.get(name);
+    if (known) return known;
+    // Any node can write a name there, and lines must not multiply.
+    const key = [...this.bridge.plan.rules.values()].some(({ settings }) => settings.name === name)
+      ? name
+      : undefined;
+    const line = this.#lines.get(key) ?? new Line(() => this.#ready?.host ?? host);
+    this.#lines.set(key, line);
+    return line;
+  }
+
+  #eventsFor(name: string): LinkEvents {
+    return {
+      onChange: () => this.#soon(),
+      onCondition: (condition) =>
+        this.#board.report(`link ${name}`, condition.fault ? { ...condition, destination: name } : RUNNING),
+      onFailed: ({ master }, { reason, cure }, reported) => {
+        const { msg } = copyOf(master.msg, this.bridge.red.util.cloneMessage);
+        if (!reported)
+          this.node.error(
+            new Fault('message', oneLine(`Dropped a copy for ${quote(name)}: ${reason}`), cure),
+            msg,
+          );
+      },
+    };
+  }
+
+  /** Does what has become due, once for each turn of the event loop. */
+  #soon(check?: () => void): void {
+    if (check) this.#checks.push(check);
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    setImmediate(() => {
+      this.#isScheduled = false;
+      for (const due of this.#checks.splice(0)) due();
+      if (this.#closed || !this.#ready) return;
+      for (const line of this.#lines.values()) line.advance();
+      this.#statusTimer ??= setTimeout(() => this.#showStatus(), STATUS_MS);
+    });
+  }
+
+  #showStatus(): void {
+    this.#statusTimer = undefined;
+    const links = this.#links.map(({ link }) => link);
+    this.#board.note('counts', countsNote(this.#decider?.rulesetNames ?? [], this.#matches, links));
+    // A link that is full but moving only slows its inputs down.
+    const full = [...this.#lines.values()].map((line) => line.blockedBy).find((link) => link?.feed.isStalled);
+    const cure = 'Mend its destination, or let it drop copies with KeepNew or KeepOld.';
+    const fault =
+      full && new Fault('busy', `the outlink ${quote(full.settings.name)} is full, so inputs wait`, cure);
+    this.#board.report('room', fault ? { state: 'waiting', fault } : RUNNING);
+    // A link can stall, or recover, with no other event here.
+    if (links.some((link) => link.size > 0)) this.#soon();
+  }
+}

@@ -1,0 +1,161 @@
+import { Allowance } from '../../lib/delivery/allowance';
+import { Fifo } from '../../lib/delivery/fifo';
+import type { Link } from '../../lib/duplicate/outlinks/link';
+import { Passage, type CopyOrder } from '../../lib/duplicate/outlinks/passage';
+import { Primary, type PrimaryHost } from '../../lib/duplicate/outlinks/primary';
+import type { Upheaval } from '../../lib/flow/upheaval';
+import type { FlowMessage } from '../../lib/message/flow-message';
+import { sendFrom } from '../runtime/member';
+import type { Done, RedNode } from '../runtime/red';
+import type { Tracker } from '../runtime/tracker';
+
+export interface Input {
+  msg: FlowMessage;
+  done: Done;
+  order: CopyOrder;
+  /** About how many bytes it holds. */
+  weigh(): number;
+}
+
+export interface LineHost extends PrimaryHost {
+  node: RedNode;
+  tracker: Tracker;
+  capacity: number;
+  canFinishAtStop(link: Link): boolean;
+  /** Room on a link, or what holds up a line, may have changed. */
+  onChange(): void;
+}
+
+interface Crossing {
+  primary: Primary;
+  passage: Passage;
+  isAlone: boolean;
+  hasLeft: boolean;
+}
+
+/** How long the primary of a message that no in-node follows may take to reappear. */
+const REAPPEAR_MS = 2000;
+const CLOSED = new Error('Not sent: the node closed while the message waited for room. Send it again.');
+
+/** One rule's inputs to a duplicate node, in order: those waiting for room, then those whose primary is on its way. */
+export class Line {
+  readonly #host: () => LineHost;
+  readonly #waiting = new Fifo<Input & { looseSize?: number }>();
+  readonly #crossing = new Fifo<Crossing>();
+  readonly #loose = new Allowance();
+
+  constructor(host: () => LineHost) {
+    this.#host = host;
+  }
+
+  /** The full link that its next input waits for. */
+  get blockedBy(): Link | undefined {
+    return this.#waiting.at(0)?.order.links.find((link) => link.isFull);
+  }
+
+  /** True while a primary's commit, and so its copies, may be only moments away. */
+  get isLanding(): boolean {
+    const attempt = this.#crossing.at(0)?.primary.attempt;
+    return attempt !== undefined && (attempt.isLanding || attempt.verdict() !== undefined);
+  }
+
+  add(input: Input): void {
+    if (this.#waiting.length === 0 && this.#hasRoomFor(input)) return this.#send(input);
+    // An in-node's window bounds its own messages, and makes their broker wait.
+    const looseSize = this.#host().tracker.trailOf(input.msg).isFollowed ? undefined : input.weigh();
+    const overflow = looseSize === undefined ? undefined : this.#loose.take(looseSize);
+    if (overflow) input.done(overflow);
+    else this.#waiting.push({ ...input, looseSize });
+  }
+
+  /** Lets waiting inputs go on, as far as there is room. */
+  advance(): void {
+    const { tracker } = this.#host();
+    for (let next = this.#waiting.at(0); next; next = this.#waiting.at(0)) {
+      const isWithdrawn = tracker.isWithdrawn(next.msg);
+      if (!isWithdrawn && !this.#hasRoomFor(next)) return;
+      this.#waiting.shift();
+      if (next.looseSize !== undefined) this.#loose.giveBack(next.looseSize);
+      if (!isWithdrawn) this.#send(next);
+    }
+  }
+
+  /** An in-node recalls its own messages. The others' primaries may be about to be thrown away unannounced. */
+  prepare(upheaval: Upheaval): void {
+    for (const { primary, isAlone } of this.#crossing.toArray()) {
+      const { attempt } = primary;
+      if (isAlone && !attempt.isLanding && attempt.holders.some((node) => upheaval.touches(node)))
+        primary.end();
+    }
+  }
+
+  close(): void {
+    for (let input = this.#waiting.shift(); input; input = this.#waiting.shift()) {
+      if (input.looseSize === undefined) this.#host().tracker.trailOf(input.msg).interrupt();
+      else input.done(CLOSED);
+    }
+  }
+
+  #hasRoomFor({ order }: Input): boolean {
+    return this.#crossing.length < this.#host().capacity && !order.links.some((link) => link.isFull);
+  }
+
+  #send({ msg, done, order }: Input): void {
+    const host = this.#host();
+    const { tracker, node } = host;
+    const ticket = tracker.ticketOf(msg);
+    const trail = tracker.trailOf(msg);
+    const passage: Passage = new Passage(
+      order,
+      (link) => host.canFinishAtStop(link),
+      (fault) => {
+        if (!passage.isGuaranteed) return;
+        trail.dequeuedFrom(passage);
+        if (!tracker.isWithdrawn(msg)) done(fault);
+      },
+    );
+    const isAlone = !trail.isFollowed;
+    const primary = new Primary(host, isAlone, () => this.#onPrimary(crossing, msg));
+    const crossing: Crossing = { primary, passage, isAlone, hasLeft: false };
+    this.#crossing.push(crossing);
+
+    if (ticket && !isAlone) {
+      tracker.alsoFollow(msg, ticket, primary.attempt);
+      ticket.entry.closers.push(() => primary.end());
+    } else {
+      tracker.begin(msg, primary.attempt, { subject: crossing, original: ticket?.entry.original });
+    }
+    const { isGuaranteed } = passage;
+    if (isGuaranteed) trail.queuedIn(passage);
+    sendFrom(node, 0, msg);
+    // It may have had nowhere to go.
+    if (primary.attempt.verdict()) primary.onQuiet();
+    if (!order.waits) passage.sendCopies();
+    if (!isGuaranteed) done();
+  }
+
+  #onPrimary(crossing: Crossing, msg: FlowMessage): void {
+    const host = this.#host();
+    const { primary, passage, isAlone } = crossing;
+    if (isAlone && primary.hasEnded) {
+      host.tracker.end(primary.attempt, false);
+      if (primary.unreported) host.node.error(primary.unreported, msg);
+    } else if (isAlone) {
+      setTimeout(() => primary.end(), REAPPEAR_MS).unref();
+    }
+    // One that reappeared has lost its place in the order.
+    if (crossing.hasLeft && primary.state === 'committed') passage.sendCopies();
+
+    for (
+      let first = this.#crossing.at(0);
+      first && first.primary.state !== 'travelling';
+      first = this.#crossing.at(0)
+    ) {
+      this.#crossing.shift();
+      first.hasLeft = true;
+      if (first.primary.state === 'committed') first.passage.sendCopies();
+      else first.passage.sendNone();
+    }
+    host.onChange();
+  }
+}
