@@ -16,6 +16,7 @@ import { invalidity, oneLine, StatusBoard } from '../runtime/status-board';
 import { countsNote } from './counts-note';
 import { Line, type LineHost } from './line';
 import type { LinkStore, StoredLink } from './link-store';
+import { Pacer } from './pacer';
 
 /** With an out-node's own flush after it, this must fit in the 15 s that Node-RED gives a node to close. */
 const FLUSH_MS = 5000;
@@ -46,7 +47,12 @@ export class Duplicator implements Member {
     private readonly node: RedNode,
   ) {
     this.#board = new StatusBoard(node);
-    this.#openGate = gateInput(node, (msg, done) => this.#take(msg, done));
+    const pacer = new Pacer(
+      (msg, done) => this.#take(msg, done),
+      (msg) =>
+        bridge.tracker.trailOf(msg).isFollowed ? undefined : copyOf(msg, bridge.red.util.cloneMessage).size,
+    );
+    this.#openGate = gateInput(node, (msg, done) => pacer.add(msg, done));
   }
 
   prepare(upheaval: Upheaval): void {

@@ -34,7 +34,12 @@ function judge(flow: RED.Flow, id: string, edits: Saved, ports?: FormerPorts): V
   const plan = planFlow(withEdits(flow, saved, edits, ports), { incumbents: new Set(incumbents) });
   return {
     plan,
-    problems: [...plan.rules.values(), ...plan.readers.values(), ...plan.writers.values()]
+    problems: [
+      ...plan.rules.values(),
+      ...plan.readers.values(),
+      ...plan.writers.values(),
+      ...plan.duplicates.values(),
+    ]
       .filter(({ node }) => runsAs(id, node.id))
       .flatMap(({ problems }) => problems),
     losses: findBacklogLosses(flows.deployed, plan).filter(({ edited }) => runsAs(id, edited)),

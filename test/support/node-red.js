@@ -29,7 +29,7 @@ function placed(nodes) {
   return needsTab ? [{ id: TAB, type: 'tab', label: 'Test' }, ...flow] : flow;
 }
 
-function makeUserDir(flow) {
+function makeUserDir(flow, nodesDir) {
   const userDir = fs.mkdtempSync(path.join(os.tmpdir(), 'node-red-'));
   const link = path.join(userDir, 'node_modules', packageName);
   fs.mkdirSync(path.dirname(link), { recursive: true });
@@ -38,7 +38,7 @@ function makeUserDir(flow) {
     uiHost: '127.0.0.1',
     flowFile: 'flows.json',
     credentialSecret: 'test',
-    nodesDir: path.join(__dirname, 'node-red-nodes'),
+    nodesDir: [path.join(__dirname, 'node-red-nodes'), nodesDir].flat(),
     telemetry: { enabled: false, updateNotification: false },
     externalModules: { palette: { allowInstall: false } },
     editorTheme: { tours: false, palette: { catalogues: [] } },
@@ -176,8 +176,8 @@ class NodeRed {
   }
 }
 
-function startNodeRed({ flow = [], env = {} } = {}) {
-  return new NodeRed(makeUserDir(flow), env).start();
+function startNodeRed({ flow = [], env = {}, nodesDir = [] } = {}) {
+  return new NodeRed(makeUserDir(flow, nodesDir), env).start();
 }
 
 module.exports = { startNodeRed, placed };

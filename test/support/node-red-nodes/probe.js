@@ -37,6 +37,8 @@ module.exports = function (RED) {
   process.on('message', ({ kind, id, messages }) => {
     if (kind === 'inject') messages.forEach((msg) => RED.nodes.getNode(id).receive(msg));
     if (kind === 'memory') {
+      // Buffers are given back only by the collection after the one that finds them.
+      globalThis.gc();
       globalThis.gc();
       tell({ kind: 'memory', usage: process.memoryUsage() });
     }
