@@ -1,4 +1,5 @@
 import type { Fault } from './fault';
+import { Whereabouts } from './whereabouts';
 
 /** What the flow made of one attempt. */
 export type Verdict =
@@ -31,12 +32,8 @@ export interface AttemptWatcher {
   onInterrupted(attempt: Attempt): void;
 }
 
-interface Visit {
-  /** Copies on a wire towards the node. */
-  expected: number;
-  /** Copies inside it. */
-  open: object[];
-}
+const COMMITTED: Verdict = { kind: 'committed' };
+const UNMATCHED: Verdict = { kind: 'unmatched' };
 
 /**
  * One pass of a message through a flow: where its copies are, and what has happened to them.
@@ -49,14 +46,15 @@ export class Attempt {
   disposal: Disposal | undefined;
   /** Set once nothing that happens to its copies matters any more. */
   ended = false;
-  readonly startedAt = performance.now();
+  /** Set by the ledger. */
+  onEnd: ((withdrawn: boolean) => void) | undefined;
 
   readonly #watcher: AttemptWatcher;
-  readonly #visits = new Map<string, Visit>();
-  readonly #outboxes: Outbox[] = [];
-  /** Failures that no catch flow has answered, by node. */
-  readonly #failures: { node: string; fault: Fault; final: boolean }[] = [];
-  #live = 0;
+  readonly #copies = new Whereabouts();
+  /** One for each copy that is queued. */
+  #outboxes: Outbox[] | undefined;
+  /** Those that no catch flow has answered. */
+  #failures: { node: string; fault: Fault; final: boolean }[] | undefined;
   #lastNode = '';
   #committed = false;
   #excused = false;
@@ -77,17 +75,17 @@ export class Attempt {
 
   /** True when it will be refused, whatever its other copies do, unless a catch flow says otherwise. */
   get isDoomed(): boolean {
-    return this.#failures.some(({ final }) => final);
+    return this.#failures?.some(({ final }) => final) === true;
   }
 
   /** True when every live copy is waiting for its commit at a destination that works. */
   get isLanding(): boolean {
-    return this.#live > 0 && this.#live === this.#outboxes.length && !this.isStalled;
+    return this.#copies.live > 0 && !this.hasCopiesInFlow && !this.isStalled;
   }
 
   /** True when a copy waits for a disabled node, or for a destination that does not work. */
   get isStalled(): boolean {
-    return this.parked !== undefined || this.#outboxes.some(({ stalled }) => stalled);
+    return this.parked !== undefined || this.#outboxes?.some(({ stalled }) => stalled) === true;
   }
 
   /** True when it counts as delivered only because a catch flow said so. */
@@ -96,84 +94,68 @@ export class Attempt {
   }
 
   get hasCopiesInFlow(): boolean {
-    return this.#live > this.#outboxes.length;
+    return this.#copies.live > (this.#outboxes?.length ?? 0);
   }
 
   get visited(): string[] {
-    return [...this.#visits.keys()];
+    return this.#copies.visited;
   }
 
   /** The nodes that have a copy, or are about to. */
   get holders(): string[] {
-    return [...this.#visits]
-      .filter(([, { expected, open }]) => expected + open.length > 0)
-      .map(([node]) => node);
+    return this.#copies.holders;
   }
 
-  /** It started at this node, or went by it without a copy staying there. */
+  /** It started at this node. */
   passed(node: string): void {
-    this.#visit(node);
+    this.#copies.pass(node);
   }
 
   sentTo(node: string): void {
-    this.#visit(node).expected++;
-    this.#live++;
+    this.#copies.expect(node);
   }
 
   arrivedAt(node: string, copy: object): void {
-    const visit = this.#visit(node);
-    // Catch nodes, link calls and our own in-nodes deliver without a wire.
-    if (visit.expected > 0) visit.expected--;
-    else this.#live++;
-    visit.open.push(copy);
+    this.#copies.enter(node, copy);
     this.#lastNode = node;
   }
 
   /** Telling it twice of one copy does no harm. */
   left(node: string, copy: object): void {
-    const open = this.#visits.get(node)?.open ?? [];
-    const index = open.indexOf(copy);
-    if (index < 0) return;
-    open.splice(index, 1);
-    this.#lose(1);
+    if (this.#copies.leave(node, copy)) this.#checkQuiet();
   }
 
   /** Stops waiting for the copies at a node. */
   forgetCopiesAt(node: string): void {
-    const visit = this.#visit(node);
-    const count = visit.expected + visit.open.splice(0).length;
-    visit.expected = 0;
-    this.#lose(count);
+    this.#copies.clear(node);
+    this.#checkQuiet();
   }
 
   /** `final` means that another attempt would fail alike. A node that fails a copy may never finish it. */
   failedAt(node: string, copy: object, fault: Fault, final: boolean): void {
-    this.#failures.push({ node, fault, final });
-    const { open } = this.#visit(node);
-    // Some nodes report a clone of the copy that they hold.
-    const held = open.includes(copy) ? copy : open[0];
-    if (held) this.left(node, held);
-    else this.#lose(0);
+    (this.#failures ??= []).push({ node, fault, final });
+    if (!this.#copies.leave(node, copy)) this.#copies.leaveOldest(node);
+    this.#checkQuiet();
   }
 
   /** A catch flow has dealt with a failure at this node. */
   answer(node: string): void {
-    const index = this.#failures.findIndex((failure) => failure.node === node);
-    if (index >= 0) this.#failures.splice(index, 1);
+    const index = this.#failures?.findIndex((failure) => failure.node === node) ?? -1;
+    if (index >= 0) this.#failures?.splice(index, 1);
   }
 
   parkAt(node: string, why: Fault): void {
-    this.#visit(node);
+    this.#copies.pass(node);
     this.parked = why;
     if (!this.ended) this.#watcher.onParked(this);
   }
 
   queuedIn(outbox: Outbox): void {
-    this.#outboxes.push(outbox);
+    (this.#outboxes ??= []).push(outbox);
   }
 
   dequeuedFrom(outbox: Outbox): void {
-    this.#outboxes.splice(this.#outboxes.indexOf(outbox), 1);
+    this.#outboxes?.splice(this.#outboxes.lastIndexOf(outbox), 1);
   }
 
   commit(): void {
@@ -198,11 +180,21 @@ export class Attempt {
 
   /** `wouldTake` is given by a rule that matches, but does not run. */
   declinedByRule(node: string, wouldTake?: { fault: Fault; disposal: Disposal }): void {
-    this.#visit(node);
-    this.#declined ??= { kind: 'unmatched' };
+    this.#copies.pass(node);
+    this.#declined ??= UNMATCHED;
     if (!wouldTake) return;
     this.#declined = { kind: 'refused', fault: wouldTake.fault, reported: false };
     this.disposal ??= wouldTake.disposal;
+  }
+
+  /**
+   * Copies of a `withdrawn` attempt must not be delivered, since the message will be sent again.
+   * Copies of any other become ordinary messages.
+   */
+  end(withdrawn: boolean): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.onEnd?.(withdrawn);
   }
 
   interrupt(): void {
@@ -211,24 +203,17 @@ export class Attempt {
 
   /** Undefined while a copy is live. */
   verdict(): Verdict | undefined {
-    if (this.#live > 0 || this.parked) return undefined;
-    const failure = this.#failures.find(({ final }) => !final) ?? this.#failures[0];
+    if (this.#copies.live > 0 || this.parked) return undefined;
+    const failure = this.#failures?.find(({ final }) => !final) ?? this.#failures?.[0];
     if (failure?.final) return { kind: 'refused', fault: failure.fault, reported: true };
     if (failure) return { kind: 'failed', fault: failure.fault };
     if (this.#demand) return this.#demand;
-    if (this.#committed || this.#excused) return { kind: 'committed' };
+    if (this.#committed || this.#excused) return COMMITTED;
     if (this.#declined && !this.#taken) return this.#declined;
-    return this.#expectsCommit ? { kind: 'vanished', lastNode: this.#lastNode } : { kind: 'committed' };
+    return this.#expectsCommit ? { kind: 'vanished', lastNode: this.#lastNode } : COMMITTED;
   }
 
-  #visit(node: string): Visit {
-    let visit = this.#visits.get(node);
-    if (!visit) this.#visits.set(node, (visit = { expected: 0, open: [] }));
-    return visit;
-  }
-
-  #lose(copies: number): void {
-    this.#live -= copies;
-    if (this.#live === 0 && !this.ended) this.#watcher.onQuiet(this);
+  #checkQuiet(): void {
+    if (this.#copies.live === 0 && !this.ended) this.#watcher.onQuiet(this);
   }
 }

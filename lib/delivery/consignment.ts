@@ -18,8 +18,7 @@ export interface Course {
   expectsCommit(): boolean;
   /** Starts an attempt on its way. Throws if the message cannot be given to the flow. */
   send(attempt: Attempt, received: Received, redelivered: boolean): void;
-  /** See `Ledger.close`. */
-  end(attempt: Attempt, withdrawn: boolean): void;
+
   describeNode(id: string): string;
 }
 
@@ -54,8 +53,8 @@ export class Consignment implements AttemptWatcher {
   latest: Attempt | undefined;
 
   readonly #keeper: Keeper;
-  /** More than one when an earlier attempt vanished: if that reappears and commits, it counts. */
-  #open: Attempt[] = [];
+  /** Earlier attempts that vanished stay open: should one reappear and commit, that counts. */
+  #vanished: Attempt[] | undefined;
   #failures = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -79,7 +78,7 @@ export class Consignment implements AttemptWatcher {
     const { course } = this.#keeper;
     const redelivered = this.received.redelivered || this.latest !== undefined;
     const attempt = new Attempt(this, course.expectsCommit());
-    this.#open.push(attempt);
+    if (this.latest?.ended === false) (this.#vanished ??= []).push(this.latest);
     this.latest = attempt;
     this.stage = 'travelling';
     try {
@@ -128,7 +127,7 @@ export class Consignment implements AttemptWatcher {
 
   onInterrupted(attempt: Attempt): void {
     if (attempt === this.latest) this.restart();
-    else this.#end(attempt, true);
+    else attempt.end(true);
   }
 
   #judge(attempt: Attempt): void {
@@ -142,7 +141,7 @@ export class Consignment implements AttemptWatcher {
     const { policy } = this.#keeper;
     switch (verdict.kind) {
       case 'failed':
-        this.#end(attempt, true);
+        attempt.end(true);
         this.#fail(verdict.fault);
         break;
       case 'refused':
@@ -178,7 +177,7 @@ export class Consignment implements AttemptWatcher {
   }
 
   #deliver(attempt: Attempt, tally?: Tally): void {
-    this.#end(attempt, false);
+    attempt.end(false);
     this.#keeper.onDelivered(this, tally);
   }
 
@@ -187,16 +186,11 @@ export class Consignment implements AttemptWatcher {
     this.#timer = setTimeout(action, ms);
   }
 
-  #end(attempt: Attempt, withdrawn: boolean): void {
-    attempt.ended = true;
-    this.#open = this.#open.filter((other) => other !== attempt);
-    this.#keeper.course.end(attempt, withdrawn);
-  }
-
   /** Enters a stage in which no earlier attempt or timer has a say. */
   #move(stage: Stage): void {
-    clearTimeout(this.#timer);
-    for (const attempt of this.#open) this.#end(attempt, true);
+    if (this.#timer) clearTimeout(this.#timer);
+    this.latest?.end(true);
+    this.#vanished?.splice(0).forEach((attempt) => attempt.end(true));
     this.#enter(stage);
   }
 

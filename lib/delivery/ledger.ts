@@ -1,83 +1,123 @@
 import type { Original } from '../message/flow-message';
 import type { Attempt } from './attempt';
+import { TokenTable } from './token-table';
 import { Trail } from './trail';
 
 /** What a token on a message stands for. */
-export interface Ticket {
-  token: string;
-  entry: Entry;
-  trail: Trail;
-  /** For a copy that came through catch nodes, the nodes whose failures it carries. */
-  failedAt: readonly string[];
+export class Ticket {
+  token = '';
+
+  /** `failedAt` has, for a copy that came through catch nodes, the nodes whose failures it carries. */
+  constructor(
+    readonly entry: Entry,
+    readonly trail: Trail,
+    readonly failedAt: readonly string[],
+    readonly earlier: Ticket | undefined,
+  ) {}
 }
 
-export interface Entry {
-  /** The same for every attempt at one message. */
-  subject: object;
-  /** Absent for a message that no in-node read. */
-  original: Original | undefined;
-  /** Every token and message id by which its copies are known. */
-  names: string[];
-  /** What each node was last given, to restore on a message that the node made anew. */
-  given: Map<string, { ticket: Ticket; mapping: unknown }>;
-  /** Called when the entry closes. */
-  closers: (() => void)[];
+/** What a node was last given, to restore on a message that it makes anew. */
+export class Given {
+  constructor(
+    readonly node: string,
+    public ticket: Ticket,
+    public mapping: unknown,
+    readonly earlier: Given | undefined,
+  ) {}
+}
+
+/** One attempt's part of the ledger. */
+export class Entry {
+  latestTicket: Ticket | undefined;
+  latestGiven: Given | undefined;
+  /** Message ids that it is known by and that are not its tokens. */
+  aliases: string[] | undefined;
+  /** Called when the attempt ends. */
+  closers: (() => void)[] | undefined;
+
+  /** `subject` is the same for every attempt at one message. `original` is absent if no in-node read it. */
+  constructor(
+    readonly subject: object,
+    readonly original: Original | undefined,
+  ) {}
+
+  givenTo(node: string): Given | undefined {
+    let given = this.latestGiven;
+    while (given && given.node !== node) given = given.earlier;
+    return given;
+  }
 }
 
 /** Enough for every window of 64 rules. A copy that outlasts its name here is delivered: a repeat, never a loss. */
 const MAX_WITHDRAWN_NAMES = 100_000;
+const NO_FAILURES: readonly string[] = [];
 
 /** Finds the attempts that a message in a flow belongs to. */
 export class Ledger {
-  readonly #tickets = new Map<string, Ticket>();
-  readonly #entries = new Map<Attempt, Entry>();
+  readonly #tickets = new TokenTable<Ticket>();
+  readonly #aliases = new Map<string, Entry>();
   /** In two generations, so that forgetting the older is one step. */
   #withdrawn = { newer: new Set<string>(), older: new Set<string>() };
 
-  open(token: string, attempt: Attempt, { subject, original }: Pick<Entry, 'subject' | 'original'>): Ticket {
-    const entry: Entry = { subject, original, names: [], given: new Map(), closers: [] };
-    this.#entries.set(attempt, entry);
-    return this.#name(token, { token, entry, trail: Trail.NONE.with(attempt), failedAt: [] });
+  /** The entry lasts until the attempt ends. */
+  open(attempt: Attempt, subject: object, original: Original | undefined): Ticket {
+    const entry = new Entry(subject, original);
+    attempt.onEnd = (withdrawn) => this.#close(entry, withdrawn);
+    return this.#issue(entry, Trail.NONE.with(attempt), NO_FAILURES);
   }
 
-  find(name: unknown): Ticket | undefined {
-    return typeof name === 'string' ? this.#tickets.get(name) : undefined;
-  }
-
-  /** Knows the entry by one more message id, such as that of a part made by a split node. */
-  alias(messageId: string, ticket: Ticket): void {
-    if (!this.#tickets.has(messageId)) this.#name(messageId, ticket);
+  find(token: unknown): Ticket | undefined {
+    return typeof token === 'string' ? this.#tickets.find(token) : undefined;
   }
 
   /** A ticket for a copy that goes on under another trail. */
-  branch({ entry, failedAt }: Ticket, trail: Trail, alsoFailedAt: readonly string[] = []): Ticket {
-    const token = `${entry.names[0] ?? ''}/${entry.names.length}`;
-    return this.#name(token, { token, entry, trail, failedAt: [...failedAt, ...alsoFailedAt] });
+  branch({ entry, failedAt }: Ticket, trail: Trail, alsoFailedAt?: string): Ticket {
+    return this.#issue(entry, trail, alsoFailedAt === undefined ? failedAt : [...failedAt, alsoFailedAt]);
   }
 
-  /**
-   * Copies of a `withdrawn` attempt must not be delivered, since the message will be sent again.
-   * Copies of any other become ordinary messages.
-   */
-  close(attempt: Attempt, withdrawn: boolean): void {
-    const entry = this.#entries.get(attempt);
-    if (!entry) return;
-    this.#entries.delete(attempt);
-    for (const name of entry.names) {
-      if (withdrawn && this.#tickets.get(name)?.trail.isCredited) this.#withdraw(name);
-      this.#tickets.delete(name);
-    }
-    for (const closer of entry.closers) closer();
+  /** Notes what a node has been given, under an id that may be new, such as that of a split's part. */
+  remember(messageId: unknown, node: string, ticket: Ticket, mapping: unknown): void {
+    const { entry } = ticket;
+    const given = entry.givenTo(node);
+    if (given) Object.assign(given, { ticket, mapping });
+    else entry.latestGiven = new Given(node, ticket, mapping, entry.latestGiven);
+    if (typeof messageId !== 'string' || this.#entryOf(messageId)) return;
+    this.#aliases.set(messageId, entry);
+    (entry.aliases ??= []).push(messageId);
+  }
+
+  recall(messageId: unknown, node: string): Given | undefined {
+    return typeof messageId === 'string' ? this.#entryOf(messageId)?.givenTo(node) : undefined;
   }
 
   isWithdrawn(name: unknown): boolean {
-    return typeof name === 'string' && (this.#withdrawn.newer.has(name) || this.#withdrawn.older.has(name));
+    if (typeof name !== 'string' || this.#tickets.find(name)) return false;
+    return this.#withdrawn.newer.has(name) || this.#withdrawn.older.has(name);
   }
 
-  #name(name: string, ticket: Ticket): Ticket {
-    this.#tickets.set(name, ticket);
-    ticket.entry.names.push(name);
+  #entryOf(messageId: string): Entry | undefined {
+    return (
+      this.#tickets.find(messageId)?.entry ??
+      (this.#aliases.size > 0 ? this.#aliases.get(messageId) : undefined)
+    );
+  }
+
+  #issue(entry: Entry, trail: Trail, failedAt: readonly string[]): Ticket {
+    const ticket = (entry.latestTicket = new Ticket(entry, trail, failedAt, entry.latestTicket));
+    this.#tickets.issue(ticket);
     return ticket;
+  }
+
+  #close({ latestTicket, aliases, closers }: Entry, withdrawn: boolean): void {
+    for (let ticket = latestTicket; ticket; ticket = ticket.earlier) {
+      this.#tickets.revoke(ticket);
+      if (withdrawn && ticket.trail.isCredited) this.#withdraw(ticket.token);
+    }
+    aliases?.forEach((alias) => {
+      this.#aliases.delete(alias);
+      if (withdrawn) this.#withdraw(alias);
+    });
+    closers?.forEach((closer) => closer());
   }
 
   #withdraw(name: string): void {

@@ -6,83 +6,94 @@ import type { Fault } from './fault';
  * own, to learn what becomes of its primary. See `Attempt` for what each call means.
  */
 export class Trail {
-  /** For a copy that came through a complete node, on which nothing waits. */
-  static readonly NONE = new Trail([], []);
+  /** For a copy that nothing waits for. */
+  static readonly NONE = new Trail(undefined, false, undefined);
 
-  /** `credited` are those of `attempts` for which a commit of this copy counts. */
+  /** `isCredited` is true if a commit of the copy counts for `attempt`. */
   private constructor(
-    private readonly attempts: readonly Attempt[],
-    private readonly credited: readonly Attempt[],
+    private readonly attempt: Attempt | undefined,
+    readonly isCredited: boolean,
+    private readonly rest: Trail | undefined,
   ) {}
 
   get isFollowed(): boolean {
-    return this.attempts.length > 0;
-  }
-
-  get isCredited(): boolean {
-    return this.credited.length > 0;
+    return this.attempt !== undefined;
   }
 
   with(attempt: Attempt): Trail {
-    return new Trail([...this.attempts, attempt], [...this.credited, attempt]);
+    return new Trail(attempt, true, this.attempt && this);
   }
 
   /** For a copy that came through a catch node: it is waited for, but only a settle node can speak for it. */
   caught(): Trail {
-    return new Trail(this.attempts, []);
+    return new Trail(this.attempt, false, this.rest?.caught());
   }
 
   sentTo(node: string): void {
-    for (const attempt of this.attempts) attempt.sentTo(node);
+    this.attempt?.sentTo(node);
+    this.rest?.sentTo(node);
   }
 
   arrivedAt(node: string, copy: object): void {
-    for (const attempt of this.attempts) attempt.arrivedAt(node, copy);
+    this.attempt?.arrivedAt(node, copy);
+    this.rest?.arrivedAt(node, copy);
   }
 
   left(node: string, copy: object): void {
-    for (const attempt of this.attempts) attempt.left(node, copy);
+    this.attempt?.left(node, copy);
+    this.rest?.left(node, copy);
   }
 
   failedAt(node: string, copy: object, fault: Fault, final: boolean): void {
-    for (const attempt of this.attempts) attempt.failedAt(node, copy, fault, final);
+    this.#each((attempt) => attempt.failedAt(node, copy, fault, final));
   }
 
   parkAt(node: string, why: Fault): void {
-    for (const attempt of this.attempts) attempt.parkAt(node, why);
+    this.#each((attempt) => attempt.parkAt(node, why));
   }
 
   queuedIn(outbox: Outbox): void {
-    for (const attempt of this.attempts) attempt.queuedIn(outbox);
+    this.#each((attempt) => attempt.queuedIn(outbox));
   }
 
   dequeuedFrom(outbox: Outbox): void {
-    for (const attempt of this.attempts) attempt.dequeuedFrom(outbox);
+    this.#each((attempt) => attempt.dequeuedFrom(outbox));
   }
 
   interrupt(): void {
-    for (const attempt of this.attempts) attempt.interrupt();
+    this.#each((attempt) => attempt.interrupt());
   }
 
   commit(): void {
-    for (const attempt of this.credited) attempt.commit();
+    this.#eachCredited((attempt) => attempt.commit());
   }
 
   takenByRule(disposal: Disposal, leadsToCommit: boolean): void {
-    for (const attempt of this.credited) attempt.takenByRule(disposal, leadsToCommit);
+    this.#eachCredited((attempt) => attempt.takenByRule(disposal, leadsToCommit));
   }
 
   declinedByRule(node: string, wouldTake?: { fault: Fault; disposal: Disposal }): void {
-    for (const attempt of this.credited) attempt.declinedByRule(node, wouldTake);
+    this.#eachCredited((attempt) => attempt.declinedByRule(node, wouldTake));
   }
 
   /** A settle node's word on the copy, and on the failures that it carries. With no `demand`, it acknowledges. */
   settle(failedAt: readonly string[], demand?: Extract<Verdict, { fault: Fault }>): void {
-    for (const attempt of this.attempts) {
+    this.#each((attempt, isCredited) => {
       for (const node of failedAt) attempt.answer(node);
       if (demand) attempt.demand(demand);
-      else if (this.credited.includes(attempt)) attempt.commit();
+      else if (isCredited) attempt.commit();
       else attempt.excuse();
-    }
+    });
+  }
+
+  #each(tell: (attempt: Attempt, isCredited: boolean) => void): void {
+    if (this.attempt) tell(this.attempt, this.isCredited);
+    if (this.rest) this.rest.#each(tell);
+  }
+
+  #eachCredited(tell: (attempt: Attempt) => void): void {
+    this.#each((attempt, isCredited) => {
+      if (isCredited) tell(attempt);
+    });
   }
 }

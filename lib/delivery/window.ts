@@ -1,3 +1,4 @@
+import type { Attempt } from './attempt';
 import { RUNNING, type Condition, type Tally } from './condition';
 import { Consignment, type Course, type Keeper, type Policy } from './consignment';
 import { Fault, faultOf } from './fault';
@@ -36,6 +37,8 @@ export class Window implements Keeper {
   readonly #sentences = new Map<string, { why: Fault; target: string }>();
   /** Why the rule is held. It outlasts the held message's trips back to its source. */
   #hold: Fault | undefined;
+  /** The attempt that all others wait behind, and since when they have. */
+  #oldest: { attempt: Attempt; since: number } | undefined;
 
   constructor(
     readonly policy: Policy,
@@ -221,7 +224,9 @@ export class Window implements Keeper {
   #overdue(): Fault | undefined {
     const [oldest] = this.#consignments;
     const attempt = oldest?.stage === 'travelling' ? oldest.latest : undefined;
-    if (!attempt?.hasCopiesInFlow || performance.now() - attempt.startedAt < OVERDUE_MS) return undefined;
+    if (!attempt?.hasCopiesInFlow) return undefined;
+    if (this.#oldest?.attempt !== attempt) this.#oldest = { attempt, since: performance.now() };
+    if (performance.now() - this.#oldest.since < OVERDUE_MS) return undefined;
     const holders = attempt.holders.map((id) => this.course.describeNode(id)).join(', ');
     const reason = `a message has been in ${holders} for over ${OVERDUE_MS / 1000} s`;
     return new Fault(

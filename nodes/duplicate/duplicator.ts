@@ -2,8 +2,10 @@ import { RUNNING } from '../../lib/delivery/condition';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { pause } from '../../lib/delivery/retry';
 import { compileDecider, type Decider, type Decision } from '../../lib/duplicate/decider';
+import type { CopyHistory } from '../../lib/duplicate/outlinks/copy-history';
 import { copyOf } from '../../lib/duplicate/outlinks/copy-of';
-import type { Link, LinkEvents } from '../../lib/duplicate/outlinks/link';
+import { Master, type Link, type LinkEvents } from '../../lib/duplicate/outlinks/link';
+import { CopyOrder } from '../../lib/duplicate/outlinks/passage';
 import type { Plan } from '../../lib/flow/plan';
 import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
 import type { FlowMessage } from '../../lib/message/flow-message';
@@ -26,6 +28,7 @@ const STATUS_MS = 1000;
 /** The behaviour of `duplicate`: sends each message on by the primary, and its copies by the links that a ruleset picks. */
 export class Duplicator implements Member {
   readonly #board: StatusBoard;
+  readonly #history: CopyHistory;
   readonly #openGate: () => void;
   /** By rule, so that a stalled rule holds up no other. Messages of no rule share one. */
   readonly #lines = new Map<string | undefined, Line>();
@@ -37,6 +40,7 @@ export class Duplicator implements Member {
   #whyNot = new Fault('config', 'it has not started', 'See its status.');
   /** By port, less one for the primary. */
   #links: StoredLink[] = [];
+  #linksByRuleset: Link[][] = [];
   #isScheduled = false;
   #statusTimer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -47,10 +51,10 @@ export class Duplicator implements Member {
     private readonly node: RedNode,
   ) {
     this.#board = new StatusBoard(node);
+    this.#history = store.historyOf(node);
     const pacer = new Pacer(
       (msg, done) => this.#take(msg, done),
-      (msg) =>
-        bridge.tracker.trailOf(msg).isFollowed ? undefined : copyOf(msg, bridge.red.util.cloneMessage).size,
+      (msg) => this.#looseSizeOf(msg),
     );
     this.#openGate = gateInput(node, (msg, done) => pacer.add(msg, done));
   }
@@ -75,6 +79,7 @@ export class Duplicator implements Member {
     this.#links = settings.outLinks
       .slice(1)
       .map((link, index) => this.store.claim(node, index + 1, link, this.#eventsFor(link.name)));
+    this.#linksByRuleset = [];
     const host: LineHost = {
       node,
       tracker: bridge.tracker,
@@ -84,6 +89,7 @@ export class Duplicator implements Member {
       canFinishAtStop: (link) => this.#links.some((stored) => stored.link === link && stored.course.isDirect),
       later: (check) => this.#soon(check),
       onChange: () => this.#soon(),
+      looseSizeOf: (msg) => this.#looseSizeOf(msg),
     };
     this.#ready = { decider, host };
   }
@@ -147,12 +153,19 @@ export class Duplicator implements Member {
     if (formatWarning) node.warn(oneLine(formatWarning));
 
     const entry = tracker.ticketOf(msg)?.entry;
-    const links = copyPorts.flatMap((port): Link | [] => this.#links[port - 1]?.link ?? []);
-    const copy = (): ReturnType<typeof copyOf> => copyOf(msg, red.util.cloneMessage);
-    const master = links.length > 0 ? { ...copy(), original: entry?.original } : undefined;
-    const order = { master, links, waits, set: this.store.historyOf(node).setFor(msg, entry) };
-    this.#lineFor(msg, this.#ready.host).add({ msg, done, order, weigh: () => (master ?? copy()).size });
+    const links = (this.#linksByRuleset[ruleset] ??= copyPorts.flatMap(
+      (port) => this.#links[port - 1]?.link ?? [],
+    ));
+    const copy = links.length > 0 ? copyOf(msg, red.util.cloneMessage) : undefined;
+    const master = copy && new Master(copy.msg, copy.size, entry?.original);
+    const order = new CopyOrder(master, links, this.#history.setFor(msg, entry), waits);
+    this.#lineFor(msg, this.#ready.host).add({ msg, done, order });
     this.#soon();
+  }
+
+  #looseSizeOf(msg: FlowMessage): number | undefined {
+    const { tracker, red } = this.bridge;
+    return tracker.trailOf(msg).isFollowed ? undefined : copyOf(msg, red.util.cloneMessage).size;
   }
 
   #lineFor(msg: FlowMessage, host: LineHost): Line {

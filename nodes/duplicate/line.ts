@@ -13,24 +13,26 @@ export interface Input {
   msg: FlowMessage;
   done: Done;
   order: CopyOrder;
-  /** About how many bytes it holds. */
-  weigh(): number;
 }
 
 export interface LineHost extends PrimaryHost {
   node: RedNode;
   tracker: Tracker;
   capacity: number;
-  canFinishAtStop(link: Link): boolean;
+  canFinishAtStop: (link: Link) => boolean;
+  /** About how many bytes a message holds, unless an in-node's window bounds it and makes its broker wait. */
+  looseSizeOf(msg: FlowMessage): number | undefined;
   /** Room on a link, or what holds up a line, may have changed. */
   onChange(): void;
 }
 
-interface Crossing {
-  primary: Primary;
-  passage: Passage;
-  isAlone: boolean;
-  hasLeft: boolean;
+class Crossing {
+  hasLeft = false;
+
+  constructor(
+    readonly primary: Primary,
+    readonly passage: Passage,
+  ) {}
 }
 
 /** How long the primary of a message that no in-node follows may take to reappear. */
@@ -61,8 +63,7 @@ export class Line {
 
   add(input: Input): void {
     if (this.#waiting.length === 0 && this.#hasRoomFor(input)) return this.#send(input);
-    // An in-node's window bounds its own messages, and makes their broker wait.
-    const looseSize = this.#host().tracker.trailOf(input.msg).isFollowed ? undefined : input.weigh();
+    const looseSize = this.#host().looseSizeOf(input.msg);
     const overflow = looseSize === undefined ? undefined : this.#loose.take(looseSize);
     if (overflow) input.done(overflow);
     else this.#waiting.push({ ...input, looseSize });
@@ -82,8 +83,8 @@ export class Line {
 
   /** An in-node recalls its own messages. The others' primaries may be about to be thrown away unannounced. */
   prepare(upheaval: Upheaval): void {
-    for (const { primary, isAlone } of this.#crossing.toArray()) {
-      const { attempt } = primary;
+    for (const { primary } of this.#crossing.toArray()) {
+      const { attempt, isAlone } = primary;
       if (isAlone && !attempt.isLanding && attempt.holders.some((node) => upheaval.touches(node)))
         primary.end();
     }
@@ -105,25 +106,21 @@ export class Line {
     const { tracker, node } = host;
     const ticket = tracker.ticketOf(msg);
     const trail = tracker.trailOf(msg);
-    const passage: Passage = new Passage(
-      order,
-      (link) => host.canFinishAtStop(link),
-      (fault) => {
-        if (!passage.isGuaranteed) return;
-        trail.dequeuedFrom(passage);
-        if (!tracker.isWithdrawn(msg)) done(fault);
-      },
-    );
+    const passage: Passage = new Passage(order, host.canFinishAtStop, (fault) => {
+      if (!passage.isGuaranteed) return;
+      trail.dequeuedFrom(passage);
+      if (!tracker.isWithdrawn(msg)) done(fault);
+    });
     const isAlone = !trail.isFollowed;
     const primary = new Primary(host, isAlone, () => this.#onPrimary(crossing, msg));
-    const crossing: Crossing = { primary, passage, isAlone, hasLeft: false };
+    const crossing: Crossing = new Crossing(primary, passage);
     this.#crossing.push(crossing);
 
     if (ticket && !isAlone) {
       tracker.alsoFollow(msg, ticket, primary.attempt);
-      ticket.entry.closers.push(() => primary.end());
+      (ticket.entry.closers ??= []).push(() => primary.end());
     } else {
-      tracker.begin(msg, primary.attempt, { subject: crossing, original: ticket?.entry.original });
+      tracker.begin(msg, primary.attempt, crossing, ticket?.entry.original);
     }
     const { isGuaranteed } = passage;
     if (isGuaranteed) trail.queuedIn(passage);
@@ -136,13 +133,9 @@ export class Line {
 
   #onPrimary(crossing: Crossing, msg: FlowMessage): void {
     const host = this.#host();
-    const { primary, passage, isAlone } = crossing;
-    if (isAlone && primary.hasEnded) {
-      host.tracker.end(primary.attempt, false);
-      if (primary.unreported) host.node.error(primary.unreported, msg);
-    } else if (isAlone) {
-      setTimeout(() => primary.end(), REAPPEAR_MS).unref();
-    }
+    const { primary, passage } = crossing;
+    if (primary.isAlone && primary.unreported) host.node.error(primary.unreported, msg);
+    if (primary.isAlone && !primary.hasEnded) setTimeout(() => primary.end(), REAPPEAR_MS).unref();
     // One that reappeared has lost its place in the order.
     if (crossing.hasLeft && primary.state === 'committed') passage.sendCopies();
 

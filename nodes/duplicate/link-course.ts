@@ -62,14 +62,10 @@ export class LinkCourse implements Course {
     const { master } = Copy.from(received);
     const { msg } = copyOf(master.msg, red.util.cloneMessage);
     if (redelivered) msg.redelivered = true;
-    tracker.begin(msg, attempt, { subject: received, original: master.original });
+    tracker.begin(msg, attempt, received, master.original);
     attempt.passed(node.id);
     if (this.isClosing) for (const outNode of this.#outNodes) outNode.receive({ ...msg });
     else sendFrom(node, port, msg);
-  }
-
-  end(attempt: Attempt, withdrawn: boolean): void {
-    this.#bridge.tracker.end(attempt, withdrawn);
   }
 
   describeNode(id: string): string {

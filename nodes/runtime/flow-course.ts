@@ -48,7 +48,7 @@ export class FlowCourse implements Course {
     const { tracker, red } = this.#bridge;
     const original = { message: received.message, form: this.#form, shownAt: Date.now() };
     const msg = toFlowMessage(original);
-    tracker.begin(msg, attempt, { subject: received, original });
+    tracker.begin(msg, attempt, received, original);
     msg.redelivered = redelivered;
     if (!this.#receivers) {
       attempt.passed(this.#node.id);
@@ -60,10 +60,6 @@ export class FlowCourse implements Course {
       if (receiver.node) receiver.node.receive(receiver === last ? msg : red.util.cloneMessage(msg));
       else tracker.checkDestination(msg, receiver.id);
     }
-  }
-
-  end(attempt: Attempt, withdrawn: boolean): void {
-    this.#bridge.tracker.end(attempt, withdrawn);
   }
 
   describeNode(id: string): string {

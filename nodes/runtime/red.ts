@@ -15,6 +15,7 @@ export interface NodeStatus {
 export interface RedNode {
   id: string;
   type: string;
+  wires: string[][];
   credentials?: Record<string, string | undefined>;
   on(event: 'input', listener: (msg: FlowMessage, send: unknown, done: Done) => void): void;
   on(event: 'close', listener: (done: () => void) => void): void;
@@ -71,7 +72,7 @@ export interface Red {
   events: {
     on(name: `flows:${'started' | 'stopping' | 'stopped'}`, listener: (event: FlowsEvent) => void): void;
   };
-  util: { cloneMessage: (msg: FlowMessage) => FlowMessage; generateId(): string };
+  util: { cloneMessage: (msg: FlowMessage) => FlowMessage };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
   settings: { userDir?: string };
 }

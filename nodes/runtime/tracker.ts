@@ -1,10 +1,10 @@
 import type { Attempt } from '../../lib/delivery/attempt';
 import { Fault, textOf } from '../../lib/delivery/fault';
-import { Ledger, type Entry, type Ticket } from '../../lib/delivery/ledger';
+import { Ledger, type Ticket } from '../../lib/delivery/ledger';
 import { Trail } from '../../lib/delivery/trail';
 import { planFlow, type Plan } from '../../lib/flow/plan';
 import { describeNode } from '../../lib/flow/wiring';
-import type { FlowMessage } from '../../lib/message/flow-message';
+import type { FlowMessage, Original } from '../../lib/message/flow-message';
 import { isRecord } from '../../lib/message/plain-values';
 import { decline } from './decline';
 import { callsDone, watchErrors } from './node-internals';
@@ -13,16 +13,17 @@ import type { CompleteEvent, ReceiveEvent, Red, RedNode, SendEvent } from './red
 const HOOK_LABEL = 'amlenMq';
 const SHOWN_ERROR_CHARACTERS = 200;
 
+/** In Node-RED 5 a function with no outputs can still make a link call. */
+const canSendOn = ({ wires, type }: RedNode): boolean => wires.length > 0 || type === 'function';
+
 /** Follows the copies of each message through the flow, with hooks that leave at once for any other message. */
 export class Tracker {
   /** The flow that is running. */
   plan: Plan = planFlow([]);
 
-  readonly #red: Red;
   readonly #ledger = new Ledger();
 
   constructor(red: Red) {
-    this.#red = red;
     // Hooks outlive the package when it is loaded again, and a repeated label throws.
     red.hooks.remove(`*.${HOOK_LABEL}`);
     red.hooks.add(`preRoute.${HOOK_LABEL}`, (event) => this.#preRoute(event));
@@ -35,20 +36,15 @@ export class Tracker {
   }
 
   /** Makes `msg` the first copy of an attempt. It is given an id if it has none. */
-  begin(msg: FlowMessage, attempt: Attempt, about: Pick<Entry, 'subject' | 'original'>): Ticket {
-    const token = this.#red.util.generateId();
+  begin(msg: FlowMessage, attempt: Attempt, subject: object, original: Original | undefined): void {
+    const { token } = this.#ledger.open(attempt, subject, original);
     msg._msgid ??= token;
     msg._delivery = token;
-    return this.#ledger.open(token, attempt, about);
   }
 
   /** From here on, one more attempt follows this copy and its clones. */
   alsoFollow(msg: FlowMessage, ticket: Ticket, attempt: Attempt): void {
     msg._delivery = this.#ledger.branch(ticket, ticket.trail.with(attempt)).token;
-  }
-
-  end(attempt: Attempt, withdrawn: boolean): void {
-    this.#ledger.close(attempt, withdrawn);
   }
 
   ticketOf(msg: FlowMessage): Ticket | undefined {
@@ -85,16 +81,17 @@ export class Tracker {
   }
 
   /** For a message in a node's hands. A function that makes a new object keeps only the id of the old. */
-  #givenTo(node: string, msg: FlowMessage): { ticket: Ticket; mapping?: unknown } | undefined {
-    const ticket = this.ticketOf(msg);
-    return ticket ? { ticket } : this.#ledger.find(msg._msgid)?.entry.given.get(node);
+  #ticketAt(node: string, msg: FlowMessage): Ticket | undefined {
+    return this.ticketOf(msg) ?? this.#ledger.recall(msg._msgid, node)?.ticket;
   }
 
   #preRoute({ msg, source, destination }: SendEvent): void {
-    const given = this.#givenTo(source.id, msg);
-    if (!given) return;
-    msg._delivery = given.ticket.token;
-    if (given.mapping !== undefined) msg.mapping ??= given.mapping;
+    if (!this.ticketOf(msg)) {
+      const given = this.#ledger.recall(msg._msgid, source.id);
+      if (!given) return;
+      msg._delivery = given.ticket.token;
+      if (given.mapping !== undefined) msg.mapping ??= given.mapping;
+    }
     this.checkDestination(msg, destination.id);
   }
 
@@ -105,27 +102,26 @@ export class Tracker {
       ticket = this.#ledger.branch(ticket, Trail.NONE);
     } else if (node.type === 'catch') {
       const { source } = msg.error as { source: { id: string } };
-      ticket = this.#ledger.branch(ticket, ticket.trail.caught(), [source.id]);
+      ticket = this.#ledger.branch(ticket, ticket.trail.caught(), source.id);
     }
     msg._delivery = ticket.token;
-    if (typeof msg._msgid === 'string') this.#ledger.alias(msg._msgid, ticket);
-    ticket.entry.given.set(node.id, { ticket, mapping: msg.mapping });
+    if (canSendOn(node)) this.#ledger.remember(msg._msgid, node.id, ticket, msg.mapping);
     watchErrors(node, this.#onError);
     ticket.trail.arrivedAt(node.id, msg);
   }
 
   #postReceive({ msg, destination: { node } }: ReceiveEvent): void {
-    if (!callsDone(node)) this.#givenTo(node.id, msg)?.ticket.trail.left(node.id, msg);
+    if (!callsDone(node)) this.#ticketAt(node.id, msg)?.trail.left(node.id, msg);
   }
 
   #onComplete({ msg, node, error }: CompleteEvent): void {
     // An error goes on to `node.error`, and is counted there.
-    if (!error) this.#givenTo(node.id, msg)?.ticket.trail.left(node.id, msg);
+    if (!error) this.#ticketAt(node.id, msg)?.trail.left(node.id, msg);
   }
 
   readonly #onError = (node: RedNode, error: unknown, msg: unknown): void => {
     if (!isRecord(msg)) return;
-    const ticket = this.#givenTo(node.id, msg)?.ticket;
+    const ticket = this.#ticketAt(node.id, msg);
     if (!ticket) return;
     // Catch nodes are about to be given clones of it.
     msg._delivery = ticket.token;

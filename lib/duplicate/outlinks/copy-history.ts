@@ -6,18 +6,18 @@ import { Copy, type Link, type Master } from './link';
 
 /** The copies made of one input, over all the attempts that bring it. */
 export class CopySet {
-  readonly #copies = new Map<Link, Copy>();
+  #latest: Copy | undefined;
 
   /** Gives the link a copy, unless it has had one. */
   sendTo(link: Link, master: Master): Copy {
-    const earlier = this.#copies.get(link);
+    let earlier = this.#latest;
+    while (earlier && earlier.link !== link) earlier = earlier.sibling;
     // Where the source waits for a copy, an earlier one will do only if it is sound and provably the same.
     const willDo = (copy: Copy): boolean =>
       !link.settings.guaranteed ||
       (!copy.fault && isDeepStrictEqual(copy.master.msg.payload, master.msg.payload));
     if (earlier && willDo(earlier)) return earlier;
-    const copy = new Copy(master);
-    this.#copies.set(link, copy);
+    const copy = (this.#latest = new Copy(master, link, this.#latest));
     link.add(copy);
     return copy;
   }

@@ -25,10 +25,12 @@ const NOT_PERSISTENT: Message = {
 };
 
 /** What every link's copy of one input is made from. Never handed to the flow itself. */
-export interface Master {
-  msg: FlowMessage;
-  size: number;
-  original: Original | undefined;
+export class Master {
+  constructor(
+    readonly msg: FlowMessage,
+    readonly size: number,
+    readonly original: Original | undefined,
+  ) {}
 }
 
 export class Copy implements Received {
@@ -41,7 +43,12 @@ export class Copy implements Received {
   /** The input that waits for it, on a guaranteed link. */
   onDone: (() => void) | undefined;
 
-  constructor(readonly master: Master) {
+  /** `sibling` is the copy of the same input that was made before it. */
+  constructor(
+    readonly master: Master,
+    readonly link: Link,
+    readonly sibling: Copy | undefined,
+  ) {
     this.size = master.size;
   }
 
@@ -119,14 +126,16 @@ export class Link {
     this.#changed.ring();
   }
 
-  /** Keeps room for a copy that may follow. The result gives that room up, and must be called before `add`. */
-  reserve(size: number): (() => void) | undefined {
-    if (this.#settings.overflow !== 'HoldOn') return undefined;
+  /** Keeps room for a copy that may follow, if it is a link that never drops. If so, `unreserve` must come before `add`. */
+  reserve(size: number): boolean {
+    if (this.#settings.overflow !== 'HoldOn') return false;
     this.#hold(1, size);
-    return () => {
-      this.#hold(-1, -size);
-      this.#events.onChange();
-    };
+    return true;
+  }
+
+  unreserve(size: number): void {
+    this.#hold(-1, -size);
+    this.#events.onChange();
   }
 
   add(copy: Copy): void {

@@ -2,20 +2,21 @@ import type { Outbox } from '../../delivery/attempt';
 import { Fault } from '../../delivery/fault';
 import { quote } from '../../rules/problem';
 import type { CopySet } from './copy-history';
-import type { Link, Master } from './link';
+import type { Copy, Link, Master } from './link';
 
-export interface CopyOrder {
-  /** Absent if there are no links. */
-  master: Master | undefined;
-  links: readonly Link[];
-  set: CopySet;
-  /** XAMode: the copies wait for the primary's commit. */
-  waits: boolean;
+export class CopyOrder {
+  /** `master` is absent if there are no links. `waits` is XAMode: the copies wait for the primary's commit. */
+  constructor(
+    readonly master: Master | undefined,
+    readonly links: readonly Link[],
+    readonly set: CopySet,
+    readonly waits: boolean,
+  ) {}
 }
 
 /** The copies of one input: their room while the primary travels, and the wait for those that are guaranteed. */
 export class Passage implements Outbox {
-  readonly #reservations: (() => void)[];
+  readonly #reservedOn: Link[];
   /** Undefined once called. */
   #release: ((fault?: Fault) => void) | undefined;
   #isSent = false;
@@ -26,7 +27,7 @@ export class Passage implements Outbox {
     private readonly canFinishAtStop: (link: Link) => boolean,
     release: (fault?: Fault) => void,
   ) {
-    this.#reservations = order.links.flatMap((link) => link.reserve(order.master?.size ?? 0) ?? []);
+    this.#reservedOn = order.links.filter((link) => link.reserve(order.master?.size ?? 0));
     this.#release = release;
   }
 
@@ -47,16 +48,13 @@ export class Passage implements Outbox {
     if (this.#isSent) return;
     this.#isSent = true;
     this.#freeRoom();
-    const copies = master ? links.map((link) => ({ link, copy: set.sendTo(link, master) })) : [];
-    const awaited = copies.filter(({ link }) => link.settings.guaranteed);
-    const check = (): void => {
-      if (!awaited.every(({ copy }) => copy.isDone)) return;
-      const { link, copy } = awaited.find((one) => one.copy.fault) ?? {};
-      const reason = `its guaranteed copy for ${quote(link?.settings.name)} cannot be delivered: ${copy?.fault?.reason ?? ''}`;
-      this.#end(copy?.fault && new Fault('message', reason, copy.fault.cure));
-    };
-    for (const { copy } of awaited) copy.onDone = check;
-    check();
+    const awaited: Copy[] = [];
+    for (const link of links) {
+      const copy = master && set.sendTo(link, master);
+      if (copy && link.settings.guaranteed) awaited.push(copy);
+    }
+    for (const copy of awaited) copy.onDone = () => this.#endIfDone(awaited);
+    this.#endIfDone(awaited);
   }
 
   /** The primary was not committed. Copies that went at once are not called back. */
@@ -67,7 +65,15 @@ export class Passage implements Outbox {
   }
 
   #freeRoom(): void {
-    for (const free of this.#reservations.splice(0)) free();
+    for (let link; (link = this.#reservedOn.pop());) link.unreserve(this.order.master?.size ?? 0);
+  }
+
+  #endIfDone(awaited: readonly Copy[]): void {
+    if (!awaited.every(({ isDone }) => isDone)) return;
+    const { link, fault } = awaited.find((copy) => copy.fault) ?? {};
+    if (!link || !fault) return this.#end();
+    const reason = `its guaranteed copy for ${quote(link.settings.name)} cannot be delivered: ${fault.reason}`;
+    this.#end(new Fault('message', reason, fault.cure));
   }
 
   #end(fault?: Fault): void {

@@ -54,7 +54,7 @@ export class Primary implements AttemptWatcher {
   /** `isAlone` is true if no in-node follows the message, and so nothing will send it again. */
   constructor(
     private readonly host: PrimaryHost,
-    private readonly isAlone: boolean,
+    readonly isAlone: boolean,
     private readonly onChange: () => void,
   ) {
     this.attempt = new PrimaryAttempt(this, host);
@@ -98,7 +98,7 @@ export class Primary implements AttemptWatcher {
 
   #conclude(state: PrimaryState, unreported?: Fault): void {
     if (this.hasEnded) return;
-    this.attempt.ended = true;
+    this.attempt.end(false);
     this.state = state;
     this.unreported = unreported;
     this.onChange();
