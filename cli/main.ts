@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { readFile } from 'node:fs/promises';
+import path from 'node:path';
 import { Fault } from '../lib/delivery/fault';
 import { quote } from '../lib/rules/problem';
 import { readArguments } from './arguments';
@@ -23,6 +25,11 @@ async function main([name = '', ...args]: string[]): Promise<number> {
   const help = command ? helpFor(name, command) : overview(COMMANDS);
   if (name === 'help' || isHelp(name) || (command && args.some(isHelp))) {
     console.log(help);
+    return EXIT.ok;
+  }
+  if (name === '--version') {
+    const manifest = await readFile(path.join(__dirname, '../../package.json'), 'utf8');
+    console.log((JSON.parse(manifest) as { version: string }).version);
     return EXIT.ok;
   }
   try {

@@ -11,7 +11,7 @@ export type Verdict =
   /** Rules saw it, and none took it. */
   | { kind: 'unmatched' }
   /** No copy is left and none was committed. It may yet reappear. */
-  | { kind: 'vanished'; lastNode: string };
+  | { kind: 'vanished' };
 
 export interface Disposal {
   deadLetter: string;
@@ -33,6 +33,7 @@ export interface AttemptWatcher {
 }
 
 const COMMITTED: Verdict = { kind: 'committed' };
+const VANISHED: Verdict = { kind: 'vanished' };
 const UNMATCHED: Verdict = { kind: 'unmatched' };
 
 /**
@@ -55,7 +56,7 @@ export class Attempt {
   #outboxes: Outbox[] | undefined;
   /** Those that no catch flow has answered. */
   #failures: { node: string; fault: Fault; final: boolean }[] | undefined;
-  #lastNode = '';
+
   #committed = false;
   #excused = false;
   #demand: Verdict | undefined;
@@ -117,7 +118,6 @@ export class Attempt {
 
   arrivedAt(node: string, copy: object): void {
     this.#copies.enter(node, copy);
-    this.#lastNode = node;
   }
 
   /** Telling it twice of one copy does no harm. */
@@ -210,7 +210,7 @@ export class Attempt {
     if (this.#demand) return this.#demand;
     if (this.#committed || this.#excused) return COMMITTED;
     if (this.#declined && !this.#taken) return this.#declined;
-    return this.#expectsCommit ? { kind: 'vanished', lastNode: this.#lastNode } : COMMITTED;
+    return this.#expectsCommit ? VANISHED : COMMITTED;
   }
 
   #checkQuiet(): void {

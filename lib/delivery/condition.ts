@@ -19,6 +19,8 @@ export interface Condition {
   fault?: Fault;
   /** Where messages cannot go, when the fault is a destination's. */
   destination?: string;
+  /** A stall has ended because its messages went elsewhere, which says nothing of the destination. */
+  isUntried?: boolean;
 }
 
 export const RUNNING: Condition = { state: 'running' };

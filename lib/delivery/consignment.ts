@@ -19,6 +19,7 @@ export interface Course {
   /** Starts an attempt on its way. Throws if the message cannot be given to the flow. */
   send(attempt: Attempt, received: Received, redelivered: boolean): void;
 
+  leadsToCommit(node: string): boolean;
   describeNode(id: string): string;
 }
 
@@ -55,6 +56,8 @@ export class Consignment implements AttemptWatcher {
   readonly #keeper: Keeper;
   /** Earlier attempts that vanished stay open: should one reappear and commit, that counts. */
   #vanished: Attempt[] | undefined;
+  /** The nodes that let it through on earlier attempts, in order. */
+  #passed: string[] | undefined;
   #failures = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -90,7 +93,14 @@ export class Consignment implements AttemptWatcher {
     }
   }
 
-  /** Withdraws its copies and makes it ready again, with a clean record. */
+  /** From the first node that `isChanged`, the flow may rightly treat it otherwise than before. */
+  forgetPathFrom(isChanged: (node: string) => boolean): void {
+    this.#notePassed();
+    const firstChanged = this.#passed?.findIndex(isChanged) ?? -1;
+    if (firstChanged >= 0) this.#passed?.splice(firstChanged);
+  }
+
+  /** Withdraws its copies and makes it ready again, with its attempts uncounted. */
   restart(): void {
     this.#failures = 0;
     this.fault = undefined;
@@ -152,18 +162,39 @@ export class Consignment implements AttemptWatcher {
         else this.condemn(UNMATCHED, false);
         break;
       case 'vanished':
-        if (policy.whenDropped === 'acknowledge') this.#deliver(attempt, 'filtered');
+        // A filter that remembers, as the core one does, takes another attempt for a repeat.
+        if (policy.whenDropped === 'acknowledge' && !this.#hasPassedBefore(attempt))
+          this.#deliver(attempt, 'filtered');
         else this.#after(policy.dropTimeoutMs, () => this.#giveUpOn(attempt));
     }
   }
 
   #giveUpOn(attempt: Attempt): void {
-    const verdict = attempt.verdict();
-    if (verdict?.kind !== 'vanished') return;
-    const reason = `a message vanished at ${this.#keeper.course.describeNode(verdict.lastNode)}`;
-    const cure =
-      'To filter on purpose, wire a settle node or set "If dropped" (whenDropped) to acknowledge on the in-node.';
-    this.#fail(new Fault('message', reason, cure));
+    if (attempt.verdict()?.kind !== 'vanished') return;
+    const node = this.#keeper.course.describeNode(this.#wayOf(attempt).at(-1) ?? '');
+    const [also, cure] = this.#hasPassedBefore(attempt)
+      ? [
+          ', which let an earlier attempt through',
+          'Make that node pass messages that have msg.redelivered set.',
+        ]
+      : [
+          '',
+          'To filter on purpose, wire a settle node or set "If dropped" (whenDropped) to acknowledge on the in-node.',
+        ];
+    this.#fail(new Fault('message', `a message vanished at ${node}${also}`, cure));
+  }
+
+  /** The nodes that an attempt reached on its way towards a commit. */
+  #wayOf(attempt: Attempt | undefined): string[] {
+    return attempt?.visited.filter((node) => this.#keeper.course.leadsToCommit(node)) ?? [];
+  }
+
+  #hasPassedBefore(attempt: Attempt): boolean {
+    return this.#passed?.includes(this.#wayOf(attempt).at(-1) ?? '') === true;
+  }
+
+  #notePassed(): void {
+    this.#passed = [...new Set([...(this.#passed ?? []), ...this.#wayOf(this.latest).slice(0, -1)])];
   }
 
   #fail(fault: Fault): void {
@@ -172,6 +203,7 @@ export class Consignment implements AttemptWatcher {
       return;
     }
     this.fault = fault;
+    this.#notePassed();
     this.#enter('resting');
     this.#after(delayAfter(this.#failures, fault.kind), () => this.#enter('ready'));
   }

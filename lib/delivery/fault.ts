@@ -10,8 +10,6 @@ import { ContentError } from '../message/plain-values';
 export type FaultKind = 'connection' | 'busy' | 'config' | 'message';
 
 export class Fault extends Error {
-  override readonly name = 'Fault';
-
   /** `reason` is a short phrase with no full stop, for a status. `cure` is a sentence. Neither holds a secret. */
   constructor(
     readonly kind: FaultKind,

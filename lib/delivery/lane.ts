@@ -177,8 +177,9 @@ export class Lane implements Outbox {
 
   #recover(): void {
     if (!this.#fault) return;
+    const isUntried = this.#batchCount === 1 && this.#fault.kind !== 'connection';
     this.#fault = undefined;
     this.#relieved = false;
-    this.#onCondition(RUNNING);
+    this.#onCondition(isUntried ? { ...RUNNING, isUntried } : RUNNING);
   }
 }

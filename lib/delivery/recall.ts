@@ -20,6 +20,7 @@ export function recall(consignments: readonly Consignment[], upheaval: Upheaval)
     for (const node of attempt.holders) {
       if (isTap(node) && (affected || upheaval.touches(node))) attempt.forgetCopiesAt(node);
     }
+    if (affected) consignment.forgetPathFrom((node) => upheaval.touches(node));
     return affected && keepIfLanding(consignment);
   });
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Subscription } from '../flow/intakes';
 import type { Protocol } from '../flow/server-facts';
 import { asksTheSame, isSameSlot, type Fate } from '../flow/subscription-fate';
@@ -24,6 +25,9 @@ const WORDS: Readonly<Record<Protocol, { noun: string; remedy: string }>> = {
   native: { noun: 'Amlen subscription of client', remedy: "Amlen's administration" },
 };
 
+const CONFIRM =
+  'Restore the variable, or deploy any change to the rule or in-node to remove the subscription.';
+
 function describe({ protocol, name, filter, addresses }: Subscription): string {
   return `${WORDS[protocol].noun} ${quote(name)} for ${quote(filter)} on ${addresses.join(', ')}`;
 }
@@ -47,9 +51,14 @@ export class SubscriptionBook {
   }
 
   /** Compares the book with a flow that has just started, and begins to remove what that flow does away with. */
-  review(fateOf: (subscription: Subscription) => Fate, wasDeleted: (owner: string) => boolean): void {
+  review(
+    fateOf: (subscription: Subscription) => Fate,
+    isIntended: (subscription: Subscription) => boolean,
+  ): void {
     this.#working.abort();
     this.#working = new AbortController();
+    // Each removal listens to it.
+    setMaxListeners(0, this.#working.signal);
     this.#successors.clear();
     for (const entry of this.#entries) {
       const fate = fateOf(entry);
@@ -57,26 +66,16 @@ export class SubscriptionBook {
         if (entry.limited && !fate.as.limited) this.#lift(entry);
         Object.assign(entry, fate.as, { doomed: false, limited: entry.limited });
         this.#reported.delete(entry);
-      } else if (
-        entry.doomed ||
-        fate.kind === 'replaced' ||
-        (fate.kind === 'ownerless' && wasDeleted(entry.owner))
-      ) {
+      } else if (entry.doomed) {
         this.#doom(entry);
-      } else if (fate.kind === 'moved') {
-        this.#successors.set(entry, fate.to);
       } else if (fate.kind === 'unwired') {
         this.#report(
           entry,
           'has a rule that no in-node reads for',
           'Wire an in-node to the rule, or delete the rule.',
         );
-      } else if (fate.kind === 'ownerless') {
-        this.#report(
-          entry,
-          'belongs to no node of this flow',
-          `Restore its node; deleting that then removes it. Or ${this.#byHand(entry)}`,
-        );
+      } else if (fate.kind !== 'dormant') {
+        this.#giveUp(entry, fate, isIntended(entry));
       }
     }
     this.#save();
@@ -112,6 +111,22 @@ export class SubscriptionBook {
     return source;
   }
 
+  #giveUp(entry: RecordedSubscription, fate: Fate, isIntended: boolean): void {
+    if (isIntended && fate.kind === 'moved') {
+      this.#successors.set(entry, fate.to);
+    } else if (isIntended) {
+      this.#doom(entry);
+    } else if (fate.kind === 'ownerless') {
+      this.#report(
+        entry,
+        'belongs to no node of this flow',
+        `Restore its node; deleting that then removes it. Or ${this.#byHand(entry)}`,
+      );
+    } else {
+      this.#report(entry, 'is no longer read, as an environment variable has changed', CONFIRM);
+    }
+  }
+
   async #clearWayFor(subscription: Subscription, signal: AbortSignal): Promise<void> {
     const namesakes = [...this.#entries].filter(
       ({ side, name }) => side === subscription.side && name === subscription.name,
@@ -124,7 +139,11 @@ export class SubscriptionBook {
         await this.#remove(entry, signal);
       } else if (!asksTheSame(entry, subscription)) {
         const reason = `its name is taken by the ${describe(entry)}, which may hold a backlog`;
-        throw new Fault('config', reason, `Rename the rule. Or ${this.#byHand(entry)}`);
+        throw new Fault(
+          'config',
+          reason,
+          entry.owner === subscription.owner ? CONFIRM : `Rename the rule. Or ${this.#byHand(entry)}`,
+        );
       } else {
         // It was wanted again after its removal had begun.
         await this.#removals.get(entry)?.catch(() => undefined);

@@ -117,7 +117,10 @@ export class Window implements Keeper {
   pardon(): void {
     this.#sentences.clear();
     this.#hold = undefined;
-    for (const consignment of this.#consignments) if (consignment.stage === 'held') consignment.restart();
+    for (const consignment of this.#consignments.filter(({ stage }) => stage === 'held')) {
+      consignment.forgetPathFrom(() => true);
+      consignment.restart();
+    }
   }
 
   /** Resolves when no move to the dead letter destination is under way. */
@@ -232,7 +235,7 @@ export class Window implements Keeper {
     return new Fault(
       'busy',
       reason,
-      'If that is not meant, make the node call done, or take it out of the flow.',
+      'If that is not meant, see whether the node logged an error as it started, and that it calls done.',
     );
   }
 }

@@ -103,7 +103,10 @@ function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> 
   const [old, now] = [before.settings, after.settings];
   if (old.name !== now.name) return { field: 'name', because: 'its name changes' };
   if (topicOf(before) !== topicOf(after))
-    return { field: old.source === now.source ? 'ruleType' : 'source', because: 'its source changes' };
+    return {
+      field: old.source === now.source ? 'ruleType' : 'source',
+      because: 'the source that it reads changes',
+    };
   if (before.mapping && usesSubLevel(before.mapping.type) && old.subLevel !== now.subLevel)
     return { field: 'subLevel', because: 'its subscription level changes' };
   if (old.selector !== now.selector) return { field: 'selector', because: 'its selector changes' };

@@ -1,4 +1,6 @@
 import { meet } from '../rules/transitive';
+import { isVariable, type Saved } from '../settings/fields';
+import type { FlowGraph } from './graph';
 import { intakesOf, subscriptionOf, type Subscription } from './intakes';
 import { canStart, type Plan } from './plan';
 
@@ -61,4 +63,25 @@ export function fatesIn(
     const to = alike.find((other) => !readerStays || other.reader === subscription.reader);
     return to ? { kind: 'moved', to } : { kind: 'replaced' };
   };
+}
+
+/**
+ * Whether the user meant a subscription to go, where its fate says that it should. `before` is the
+ * flow that a deploy replaced; at start-up there is none. A missing owner may be a wrong flow file,
+ * and a changed variable a slip, so neither removes a backlog until a deploy confirms it.
+ */
+export function isIntended(
+  { owner, reader }: Subscription,
+  plan: Plan,
+  before: FlowGraph | undefined,
+): boolean {
+  const { nodes } = plan.graph;
+  if (!nodes.has(owner)) return before?.nodes.has(owner) === true;
+  const involved = [owner, reader, plan.readers.get(reader)?.server ?? ''];
+  const savedAs = (graph: FlowGraph, id: string): Saved => graph.nodes.get(id)?.saved ?? {};
+  const isEdited = (id: string): boolean =>
+    before !== undefined && JSON.stringify(savedAs(before, id)) !== JSON.stringify(savedAs(plan.graph, id));
+  return (
+    involved.some(isEdited) || !involved.some((id) => Object.values(savedAs(plan.graph, id)).some(isVariable))
+  );
 }

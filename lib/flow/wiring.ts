@@ -1,4 +1,4 @@
-import { error, quote, type FieldProblem } from '../rules/problem';
+import { error, quote, warning, type FieldProblem } from '../rules/problem';
 import { describeEnd, type RuleType } from '../rules/rule-types';
 import { IN_NODES, OUT_NODES, RULE_NODE, sideOf } from '../settings/node-types';
 import { isConduit, type FlowGraph } from './graph';
@@ -65,7 +65,10 @@ export function checkRuleWiring(graph: FlowGraph, rule: FlowNode, wiring: RuleWi
     graph.downstream(rule.wires[port] ?? [], isConduit).every(isConduit),
   );
   const [rightReader, rightWriter] = [IN_NODES[type.from.side], OUT_NODES[type.to.side]];
+  const leadsNowhere = unwired.length === 0 && readers.length > 0 && !graph.feedsCommit(rule.id);
+  const nowhere = `No out-node follows this rule, so its messages leave their source without reaching its destination. Wire an ${rightWriter} node after it.`;
   return [
+    ...(leadsNowhere ? [{ ...warning(nowhere), field: WIRES }] : []),
     ...unwired.map((port) => {
       const otherCure = outputs > 1 ? ', or lower the number of outputs' : '';
       return wiringError(`Output ${port + 1} is not wired. Wire it to an ${rightWriter} node${otherCure}.`);

@@ -50,6 +50,12 @@ export function bodyOf(payload: unknown, asked: unknown, was?: { body: Body; for
       values: payload.map((value, index) => typedOf(value, 'msg.payload', values[index])),
     };
   }
+  if (payload === undefined && was) {
+    throw new ContentError(
+      'a node has left msg.payload undefined',
+      'Correct that node. To send no body, set the payload to null.',
+    );
+  }
   if (payload === undefined || payload === null) return { type: 'none' };
 
   const isBinary = ArrayBuffer.isView(payload);

@@ -32,7 +32,7 @@ export class DeadLetters {
       throw new Fault(
         'config',
         `${name} has no dead-letter or backout queue`,
-        `${cure}, or set its BOQNAME.`,
+        kind === 'queue' ? `${cure}, or set its BOQNAME.` : `${cure}.`,
       );
     }
     if (checkMqName(target)) throw new Fault('config', `${excerpt(target)} is no MQ queue name`, `${cure}.`);

@@ -45,7 +45,12 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
     report('name', checkObjectName(settings.name));
     const mapping = mappingOfSettings(settings);
     if (!mapping) {
-      report('ruleType', error(`is missing. Use ${RULE_FIELDS.ruleType.expected}.`));
+      report(
+        'ruleType',
+        error(
+          `is missing. Choose what the rule goes from and to, which makes a type from 1 to ${RULE_TYPES.length}.`,
+        ),
+      );
       return;
     }
     const { type } = mapping;

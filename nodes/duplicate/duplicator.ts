@@ -71,7 +71,7 @@ export class Duplicator implements Member {
     const decider = (this.#decider ??= compileDecider(settings));
     const problems = [...planned.problems, ...decider.problems];
     const whyNot = invalidity(problems)?.fault;
-    this.#board.describe(RUNNING, problems, { sandbox: false });
+    this.#board.describe(RUNNING, problems);
     this.#whyNot = whyNot ?? this.#whyNot;
     this.#ready = undefined;
     if (whyNot) return;

@@ -68,6 +68,10 @@ export class LinkCourse implements Course {
     else sendFrom(node, port, msg);
   }
 
+  leadsToCommit(id: string): boolean {
+    return this.#bridge.plan.graph.leadsToCommit(id);
+  }
+
   describeNode(id: string): string {
     return this.#bridge.tracker.describeNode(id);
   }

@@ -15,7 +15,7 @@ import type { Done, RedNode } from '../runtime/red';
 import { serverProblems } from '../runtime/server';
 import { StatusBoard } from '../runtime/status-board';
 
-const LIMIT = 'limit';
+const [LIMIT, ENDING] = ['limit', 'ending'];
 
 /** The behaviour of `mapping-rule`: marks each message that it takes with its destination. */
 export class Router implements Member {
@@ -38,7 +38,8 @@ export class Router implements Member {
   apply(plan: Plan): void {
     const rule = (this.#rule = plan.rules.get(this.#node.id));
     if (!rule) return notInPlan(this.#board);
-    const { enabled, outputs } = rule.settings;
+    const { enabled, outputs, name, destination } = rule.settings;
+    this.#board.about({ rule: name, destination });
     this.#runs = enabled && canStart(rule);
     this.#outputs = new Outputs(
       Array.from({ length: outputs }, (_, port) => plan.graph.isOpen(rule.node.wires[port] ?? [])),
@@ -49,15 +50,13 @@ export class Router implements Member {
     const rule = this.#rule;
     // By now its in-nodes have reported, so it never shows as running before they have subscribed.
     if (rule) {
-      const { name, destination } = rule.settings;
       const unenforced = canStart(rule) && unenforcedNote(rule);
       if (unenforced) this.#board.note(LIMIT, unenforced);
       else this.#board.forget(LIMIT);
-      this.#board.describe(this.#ownCondition(rule), rule.problems, {
-        rule: name,
-        destination,
-        sandbox: this.#usesSandbox(rule),
-      });
+      if (this.#runs && rule.readers.length > 0 && !this.#bridge.plan.graph.feedsCommit(this.#node.id))
+        this.#board.note(ENDING, { text: 'no out-node follows' });
+      else this.#board.forget(ENDING);
+      this.#board.describe(this.#ownCondition(rule), rule.problems, this.#usesSandbox(rule));
     }
     this.#openGate();
   }

@@ -4,7 +4,7 @@ import { SubscriptionBook } from '../../lib/delivery/subscription-book';
 import { SubscriptionFile } from '../../lib/delivery/subscription-file';
 import type { FlowGraph } from '../../lib/flow/graph';
 import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
-import { fatesIn } from '../../lib/flow/subscription-fate';
+import { fatesIn, isIntended } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
 import type { Saved } from '../../lib/settings/fields';
 import type { Member } from './member';
@@ -147,7 +147,7 @@ export class Bridge {
     const before = diff && this.#reviewed;
     this.#reviewed = plan.graph;
     const fates = fatesIn(plan, (id) => this.servers.isUsable(id));
-    this.subscriptions.review(fates, (owner) => before?.nodes.has(owner) === true);
+    this.subscriptions.review(fates, (subscription) => isIntended(subscription, plan, before));
     for (const member of this.#members) member.start?.();
   }
 }

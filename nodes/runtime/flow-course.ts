@@ -1,5 +1,6 @@
 import type { Attempt } from '../../lib/delivery/attempt';
 import type { Course } from '../../lib/delivery/consignment';
+import { Fault } from '../../lib/delivery/fault';
 import type { Received } from '../../lib/delivery/source';
 import type { Intake } from '../../lib/flow/intakes';
 import type { Upheaval } from '../../lib/flow/upheaval';
@@ -8,6 +9,8 @@ import { toFlowMessage } from '../../lib/message/flow-message';
 import type { PayloadForm } from '../../lib/message/payload';
 import type { Bridge } from './bridge';
 import type { RedNode } from './red';
+
+const DEAD_END = new Fault('config', 'no enabled node is wired to it', 'Wire one, or disable this node.');
 
 /** Puts the messages of one intake into the flow. */
 export class FlowCourse implements Course {
@@ -19,6 +22,7 @@ export class FlowCourse implements Course {
   /** Every node that its messages can reach by wires. */
   #path: string[] = [];
   #expectsCommit = true;
+  #isDeadEnd = false;
 
   constructor(bridge: Bridge, node: RedNode) {
     this.#bridge = bridge;
@@ -34,6 +38,10 @@ export class FlowCourse implements Course {
     this.#receivers = rule && first.map((id) => ({ id, node: this.#bridge.red.nodes.getNode(id) }));
     this.#path = graph.downstream(first).map(({ id }) => id);
     this.#expectsCommit = first.some((id) => graph.leadsToCommit(id));
+    this.#isDeadEnd =
+      !rule &&
+      neighboursOf(graph, reader.node, { enabledOnly: true }).length === 0 &&
+      !graph.feedsCommit(reader.node.id);
   }
 
   isChangedBy(upheaval: Upheaval): boolean {
@@ -52,7 +60,8 @@ export class FlowCourse implements Course {
     msg.redelivered = redelivered;
     if (!this.#receivers) {
       attempt.passed(this.#node.id);
-      this.#node.send(msg);
+      if (this.#isDeadEnd) for (const id of this.#path) attempt.parkAt(id, DEAD_END);
+      else this.#node.send(msg);
       return;
     }
     const last = this.#receivers.at(-1);
@@ -60,6 +69,10 @@ export class FlowCourse implements Course {
       if (receiver.node) receiver.node.receive(receiver === last ? msg : red.util.cloneMessage(msg));
       else tracker.checkDestination(msg, receiver.id);
     }
+  }
+
+  leadsToCommit(id: string): boolean {
+    return this.#bridge.plan.graph.leadsToCommit(id);
   }
 
   describeNode(id: string): string {

@@ -28,6 +28,7 @@ export class Lanes {
   readonly #probing = new AbortController();
   /** The ids of the running rules upstream, by name. */
   #rules = new Map<string, string>();
+  #probeFault: Fault | undefined;
   #ending: Promise<unknown>;
 
   /** `likelyKind` is the kind of destination to try a connection for. */
@@ -41,7 +42,10 @@ export class Lanes {
 
   /** Closes the lanes of rules that are not among these. */
   serve(rules: readonly PlannedRule[]): void {
+    const fault = this.#probeFault;
+    this.#tellRules(undefined);
     this.#rules = new Map(rules.map(({ settings, node }) => [settings.name, node.id]));
+    this.#tellRules(fault);
     for (const [key, route] of this.#routes) {
       if (route.rule === undefined || rules.some(({ node }) => node.id === route.rule))
         this.#show(key, route);
@@ -59,8 +63,7 @@ export class Lanes {
       route.condition = condition;
       this.#show(key, route);
       // A real connection now tells more than the probe can.
-      this.#probing.abort();
-      this.host.board.forget(PROBE);
+      this.#endProbe();
     };
     const route: Route = { lane: new Lane(this.sinkFor(kind), onCondition), loose: new Allowance(), rule };
     this.#routes.set(key, route);
@@ -68,8 +71,7 @@ export class Lanes {
   }
 
   async close(): Promise<void> {
-    this.#probing.abort();
-    this.host.board.forget(PROBE);
+    this.#endProbe();
     for (const [key, route] of this.#routes) this.#retire(key, route);
     await this.#ending;
   }
@@ -81,13 +83,33 @@ export class Lanes {
     const connectOnce = async (): Promise<void> => {
       const sink = await open({ signal, onLost: () => undefined });
       await sink.close();
-      if (!signal.aborted) board.report(PROBE, RUNNING);
+      if (signal.aborted) return;
+      board.report(PROBE, RUNNING);
+      this.#tellRules(undefined);
     };
     board.report(PROBE, STARTING);
-    return keepTrying(connectOnce, {
-      signal,
-      onFault: (fault: Fault) => board.report(PROBE, { state: 'waiting', fault }),
-    });
+    const onFault = (fault: Fault): void => {
+      board.report(PROBE, { state: 'waiting', fault });
+      this.#tellRules(fault);
+    };
+    return keepTrying(connectOnce, { signal, onFault });
+  }
+
+  #endProbe(): void {
+    this.#probing.abort();
+    this.host.board.forget(PROBE);
+    this.#tellRules(undefined);
+  }
+
+  /** Shows the probe's fault on the rules too, though no message of theirs has met it yet. */
+  #tellRules(fault: Fault | undefined): void {
+    const { bridge, id } = this.host;
+    this.#probeFault = fault;
+    for (const rule of this.#rules.values()) {
+      const state = bridge.plan.rules.get(rule)?.settings.outputs === 1 ? 'waiting' : 'degraded';
+      if (fault) bridge.ruleBoards.get(rule)?.report(`${id} ${PROBE}`, { state, fault }, { quiet: true });
+      else bridge.ruleBoards.get(rule)?.forget(`${id} ${PROBE}`);
+    }
   }
 
   #show(key: string, { rule, condition }: Route): void {

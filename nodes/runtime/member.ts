@@ -36,7 +36,7 @@ export function gateInput(node: RedNode, handle: (msg: FlowMessage, done: Done) 
 export function notInPlan(board: StatusBoard): void {
   const message =
     'This node is inside a packaged subflow, where it cannot run. Move it to a tab or an ordinary subflow.';
-  board.describe(RUNNING, [{ severity: 'error', field: 'z', message }], { sandbox: false });
+  board.describe(RUNNING, [{ severity: 'error', field: 'z', message }]);
 }
 
 /** For a node that is invalid: a message that an in-node read waits for the cure, and any other fails. */

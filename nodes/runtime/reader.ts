@@ -59,8 +59,12 @@ export class Reader implements Member {
       runner.follow(intake);
     }
     const retired = this.#retire(obsolete);
-    const subject = { sandbox: this.#server?.sandbox === true };
-    board.describe(intakes.length > 0 ? RUNNING : IDLE, [...reader.problems, ...unreachable], subject);
+
+    board.describe(
+      intakes.length > 0 ? RUNNING : IDLE,
+      [...reader.problems, ...unreachable],
+      this.#server?.sandbox,
+    );
     await retired;
   }
 

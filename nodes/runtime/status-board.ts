@@ -24,6 +24,8 @@ const LOOKS: Readonly<Record<State, Pick<NodeStatus, 'fill' | 'shape'>>> = {
 const STALLS: readonly State[] = ['degraded', 'waiting', 'held'];
 const COUNT_REFRESH_MS = 1000;
 const OWN = 'own';
+const DROPPING =
+  'QoS 0 messages arrive faster than they are delivered, and are being dropped; the status counts them. Publish and subscribe at QoS 1 to keep them.';
 
 /** Whose condition it is. */
 export interface Subject {
@@ -70,9 +72,13 @@ export class StatusBoard {
     this.#node = node;
   }
 
-  /** Sets what the node is about, and its condition apart from its parts. Logs each problem once. */
-  describe(own: Condition, problems: readonly FieldProblem[], subject: Subject & { sandbox: boolean }): void {
-    ({ sandbox: this.#sandbox, ...this.#subject } = subject);
+  about(subject: Subject): void {
+    this.#subject = subject;
+  }
+
+  /** Sets the node's condition apart from its parts. Logs each problem once. */
+  describe(own: Condition, problems: readonly FieldProblem[], sandbox = false): void {
+    this.#sandbox = sandbox;
     const warnings = problems
       .filter((problem) => !isError(problem))
       .map(({ message }) => message)
@@ -112,6 +118,7 @@ export class StatusBoard {
   }
 
   count(tally: Tally, more: number): void {
+    if (tally === 'dropped' && !this.#counts.dropped) this.#node.warn(DROPPING);
     this.#counts[tally] = (this.#counts[tally] ?? 0) + more;
     if (this.#closed) return;
     this.#refresh ??= setTimeout(() => {
@@ -128,11 +135,12 @@ export class StatusBoard {
   #log(before: Condition | undefined, now: Condition): void {
     const { rule } = this.#subject;
     const destination = now.destination ?? before?.destination ?? this.#subject.destination;
-    const who = `${rule === undefined ? 'Delivery' : `Rule ${quote(rule)}`}${destination ? ` to ${quote(destination)}` : ''}`;
+    const who = `${rule === undefined ? 'Delivery' : `Rule ${quote(rule)}`}${destination ? ` (to ${quote(destination)})` : ''}`;
     if (STALLS.includes(now.state)) {
       this.#node.warn(oneLine(`${who} is ${now.state}: ${now.fault?.message ?? ''}`));
     } else if (before && STALLS.includes(before.state)) {
-      this.#node.log(oneLine(`${who} has recovered from: ${before.fault?.reason ?? ''}.`));
+      const ending = now.isUntried ? 'has nothing left that waits on' : 'has recovered from';
+      this.#node.log(oneLine(`${who} ${ending}: ${before.fault?.reason ?? ''}.`));
     }
   }
 

@@ -69,8 +69,10 @@ export class Writer implements Member {
       lanes.serve(rules);
       this.#ready = { writer, lanes };
     }
-    const destination = writer.settings.kind === 'rule' ? undefined : writer.settings.destination;
-    this.#board.describe(RUNNING, problems, { destination, sandbox: server?.sandbox === true });
+    this.#board.about({
+      destination: writer.settings.kind === 'rule' ? undefined : writer.settings.destination,
+    });
+    this.#board.describe(RUNNING, problems, server?.sandbox);
     if (!this.#ready) await former?.close();
   }
 

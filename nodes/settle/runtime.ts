@@ -27,7 +27,7 @@ export function register(bridge: Bridge): void {
   bridge.define(SETTLE_NODE, (node, saved) => {
     const { settings, problems } = readSettle(saved);
     const invalid = invalidity(problems)?.fault;
-    if (invalid) new StatusBoard(node).describe(RUNNING, problems, { sandbox: false });
+    if (invalid) new StatusBoard(node).describe(RUNNING, problems);
 
     node.on('input', (msg, _send, done) => {
       const ticket = tracker.ticketOf(msg);

@@ -34,7 +34,7 @@ function endlessFeed({ size = 1, maxMessages = Infinity } = {}) {
   state.feed = new Feed({
     open: async (context) => state.opened.push(context) && source(),
     policy: { maxAttempts: 3 },
-    course: { expectsCommit: () => true, send },
+    course: { expectsCommit: () => true, leadsToCommit: () => true, send },
     maxMessages,
     onCondition: () => undefined,
   });

@@ -66,14 +66,15 @@ describe('faults, on the ibmmq driver', () => {
         amlenOut({ id: 'out2', broker: 'down' }),
       ),
     ];
-    await rig.run(flow);
+    await rig.deploy(flow);
+    await rig.red.running('rule', 'in2');
     const before = await rig.red.memory();
     const payloads = Array(100_000).fill(Buffer.alloc(1024, 'x'));
     await Promise.all([rig.publish(rig.name, payloads), rig.put(source, payloads)]);
-    await Promise.all([rig.red.status('rule', /^waiting/), rig.red.status('back', /^waiting/)]);
+    await Promise.all([rig.red.status('rule', /^waiting/), rig.red.logged(/back.* is waiting/)]);
     // A reconnect is when a broker offers its whole backlog.
     await rig.red.deploy([], 'reload');
-    await Promise.all([rig.red.status('rule', /^waiting/), rig.red.status('back', /^waiting/)]);
+    await Promise.all([rig.red.status('rule', /^waiting/), rig.red.logged(/back.* is waiting/, 2)]);
     const grown = ((await rig.red.memory()).rss - before.rss) / MEGABYTE;
     assert.ok(grown < 50, `It grew by ${grown} MB`);
     assert.equal(await rig.mq.depth(source), 100_000);

@@ -48,6 +48,29 @@ describe('settling', () => {
     });
   });
 
+  describe('a rule with no out-node after it', () => {
+    it('says so', async () => {
+      await rig.run(row(mqIn(), rig.rule(3, await rig.queue(), 'x'), probe('seen')));
+      await rig.red.status('rule', /no out-node follows/);
+      await rig.red.logged(/No out-node follows this rule/);
+    });
+  });
+
+  describe('with nothing enabled downstream', () => {
+    it('a message waits', async () => {
+      const source = await rig.queue();
+      const flow = (d) => row(mqIn({ kind: 'queue', source }), { ...probe('seen'), d });
+      await rig.put(source, numbered(3));
+      await rig.deploy([mqIn({ kind: 'queue', source })]);
+      await rig.red.status('in', /^waiting.*no enabled node/);
+      await rig.deploy(flow(true), 'nodes');
+      assert.equal(await rig.mq.depth(source), 3);
+      await rig.deploy(flow(false), 'nodes');
+      await Promise.all([rig.depth(source, 0), seen('seen', 3)]);
+      assert.deepEqual(payloadsAt('seen'), numbered(3));
+    });
+  });
+
   describe('a message that no rule matches', () => {
     it('is acknowledged and counted after a topic in-node', async () => {
       const queue = await rig.queue();
@@ -241,6 +264,25 @@ describe('settling', () => {
       await rig.depth(source, 0);
       assert.deepEqual(await arrived.texts(1), ['good']);
       await rig.red.status('rule', /300 filtered/);
+    });
+
+    it('is not acknowledged at a filter that takes its second attempt for a repeat', async () => {
+      const [source, dead] = [await rig.queue(), await rig.queue('DEAD')];
+      const reader = mqIn({
+        kind: 'queue',
+        source,
+        whenDropped: 'acknowledge',
+        dropTimeout: 1,
+        maxAttempts: 1,
+        deadLetter: dead,
+      });
+      const filter = { id: 'filter', type: 'rbe', func: 'rbe', property: 'payload' };
+      const flow = (destination) => row(reader, filter, mqOut({ kind: 'queue', destination }));
+      await rig.run(flow('MISTYPED'));
+      await rig.put(source, ['one']);
+      await rig.red.status('out', /^waiting.*2085/);
+      await rig.deploy(flow(await rig.queue('TO')), 'nodes');
+      assert.match((await rig.texts(dead, 1))[0], /let an earlier attempt through.*one$/s);
     });
 
     it('is acknowledged at a settle node', async () => {

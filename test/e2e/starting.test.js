@@ -75,6 +75,15 @@ describe('starting a flow', () => {
     assert.deepEqual(await rig.texts(queue, 1), ['one']);
   });
 
+  it('shows on a rule that its out-node cannot connect, before any message', async () => {
+    await rig.deploy([
+      ...rig.servers({ qm: { queueManager: 'OTHER' } }),
+      ...row(amlenIn(), rig.rule(1, rig.name, 'Q'), mqOut()),
+    ]);
+    await rig.red.status('rule', /^waiting.*2058/);
+    await rig.red.logged(/is waiting/);
+  });
+
   it("gives MQ the connection's credentials, and refuses TLS that is half set up", async () => {
     const source = await rig.queue();
     await rig.mq.restrict({ logins: { app: 'right' } });

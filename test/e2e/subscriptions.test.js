@@ -80,6 +80,30 @@ describe('durable subscriptions', () => {
     assert.equal(client.connackPacket.sessionPresent, false);
   });
 
+  it('keeps one that only a changed environment variable gives up, until a deploy confirms that', async () => {
+    const restartWith = async (SOURCE) => {
+      await rig.red.halt();
+      Object.assign(rig.red.env, { SOURCE });
+      await rig.red.start();
+    };
+    const flow = (more) => fromMq({ source: '${SOURCE}', ...more });
+    await restartWith(rig.name);
+    await rig.run(flow());
+    await restartWith(`${rig.name}/mistyped`);
+    await rig.red.status('rule', /^waiting.*Restore the variable/);
+    await rig.deploy([...flow(), { id: 'unrelated', type: 'comment' }]);
+    await rig.red.status('rule', /^waiting.*Restore the variable/);
+    assert.deepEqual(
+      (await ours()).map(({ filter }) => filter),
+      [rig.name],
+    );
+    await rig.run(flow({ maxAttempts: 5 }));
+    assert.deepEqual(
+      (await ours()).map(({ filter }) => filter),
+      [`${rig.name}/mistyped`],
+    );
+  });
+
   it('reports, and keeps, one whose rule is merely absent at start-up; the file holds no secret', async () => {
     await rig.run([
       ...rig.servers({ qm: { credentials: { user: 'app', password: 'hush-hush' } } }),

@@ -109,6 +109,10 @@ describe('a message in a flow', () => {
     );
   });
 
+  it('fails if a node has left its payload undefined', () => {
+    assert.throws(() => edited({}, (msg) => delete msg.payload), /left msg\.payload undefined/);
+  });
+
   it('names the field that cannot be sent, and the cure', () => {
     const circular = {};
     circular.self = circular;

@@ -49,7 +49,11 @@ export class DeadLetters {
   /** Resolves once the broker has the letter. Rejects with a Fault. */
   async move(original: Publication, topic: string, why: Fault): Promise<void> {
     if (topic === '')
-      throw new Fault('config', 'there is no dead-letter topic', 'Set one, or mend what fails the message.');
+      throw new Fault(
+        'config',
+        'there is no dead-letter topic',
+        'Set a dead-letter topic, or mend what fails the message.',
+      );
     if (filterMatches(this.source.filter, topic)) {
       const reason = `the dead-letter topic "${topic}" is within the source "${this.source.filter}"`;
       throw new Fault('config', reason, 'Choose one outside it, or dead letters would be read again.');

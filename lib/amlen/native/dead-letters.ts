@@ -85,7 +85,7 @@ export class DeadLetters {
       throw new Fault(
         'config',
         `there is no dead-letter ${source.kind}`,
-        'Set one, or mend what fails the message.',
+        'Set a dead-letter destination, or mend what fails the message.',
       );
     if (source.kind === 'topic' ? filterMatches(source.name, name) : source.name === name) {
       const reason = `dead letters in ${describe(destination)} would be read again`;
