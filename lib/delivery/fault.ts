@@ -10,6 +10,8 @@ import { ContentError } from '../message/plain-values';
 export type FaultKind = 'connection' | 'busy' | 'config' | 'message';
 
 export class Fault extends Error {
+  override readonly name = 'Fault';
+
   /** `reason` is a short phrase with no full stop, for a status. `cure` is a sentence. Neither holds a secret. */
   constructor(
     readonly kind: FaultKind,
@@ -17,6 +19,11 @@ export class Fault extends Error {
     readonly cure: string,
   ) {
     super(`${reason}. ${cure}`);
+  }
+
+  /** As Node-RED shows it to catch nodes and in the log, where the name of a class is only noise. */
+  override toString(): string {
+    return this.message;
   }
 }
 
