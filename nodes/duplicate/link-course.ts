@@ -1,28 +1,24 @@
 import type { Attempt } from '../../lib/delivery/attempt';
-import type { Course } from '../../lib/delivery/consignment';
 import type { Received } from '../../lib/delivery/source';
 import { copyOf } from '../../lib/duplicate/outlinks/copy-of';
 import { Copy } from '../../lib/duplicate/outlinks/link';
 import { isConduit } from '../../lib/flow/graph';
-import type { Upheaval } from '../../lib/flow/upheaval';
 import type { Bridge } from '../runtime/bridge';
 import { sendFrom } from '../runtime/member';
 import type { RedNode } from '../runtime/red';
+import { WiredCourse } from '../runtime/wired-course';
 
 /** Puts one link's copies into the flow. */
-export class LinkCourse implements Course {
+export class LinkCourse extends WiredCourse {
   /** While nodes are closing, wires no longer carry, so copies are handed straight to their out-nodes. */
   isClosing = false;
 
-  readonly #bridge: Bridge;
   #from: { node: RedNode; port: number };
-  #path: string[] = [];
-  #expectsCommit = false;
   /** The out-nodes on its wires, if nothing else there leads to a commit. */
   #outNodes: RedNode[] = [];
 
   constructor(bridge: Bridge, node: RedNode, port: number) {
-    this.#bridge = bridge;
+    super(bridge);
     this.#from = { node, port };
   }
 
@@ -32,7 +28,7 @@ export class LinkCourse implements Course {
 
   /** Takes on the wiring of the flow that has just started. */
   follow(node: RedNode, port: number): void {
-    const { plan, red } = this.#bridge;
+    const { plan, red } = this.bridge;
     const { graph } = plan;
     const wires = graph.nodes.get(node.id)?.wires[port] ?? [];
     const next = graph.downstream(wires, isConduit).filter(({ id }) => graph.leadsToCommit(id));
@@ -41,23 +37,15 @@ export class LinkCourse implements Course {
     );
     this.isClosing = false;
     this.#from = { node, port };
-    this.#path = [node.id, ...graph.downstream(wires).map(({ id }) => id)];
-    this.#expectsCommit = next.length > 0;
+    this.trace(wires);
+    this.path.push(node.id);
     this.#outNodes = isDirect
       ? next.flatMap((other) => (isConduit(other) ? [] : (red.nodes.getNode(other.id) ?? [])))
       : [];
   }
 
-  isChangedBy(upheaval: Upheaval): boolean {
-    return this.#path.some((id) => upheaval.touches(id));
-  }
-
-  expectsCommit(): boolean {
-    return this.#expectsCommit;
-  }
-
   send(attempt: Attempt, received: Received, redelivered: boolean): void {
-    const { tracker, red } = this.#bridge;
+    const { tracker, red } = this.bridge;
     const { node, port } = this.#from;
     const { master } = Copy.from(received);
     const { msg } = copyOf(master.msg, red.util.cloneMessage);
@@ -66,13 +54,5 @@ export class LinkCourse implements Course {
     attempt.passed(node.id);
     if (this.isClosing) for (const outNode of this.#outNodes) outNode.receive({ ...msg });
     else sendFrom(node, port, msg);
-  }
-
-  leadsToCommit(id: string): boolean {
-    return this.#bridge.plan.graph.leadsToCommit(id);
-  }
-
-  describeNode(id: string): string {
-    return this.#bridge.tracker.describeNode(id);
   }
 }

@@ -1,66 +1,52 @@
 import type { Attempt } from '../../lib/delivery/attempt';
-import type { Course } from '../../lib/delivery/consignment';
 import { Fault } from '../../lib/delivery/fault';
 import type { Received } from '../../lib/delivery/source';
 import type { Intake } from '../../lib/flow/intakes';
-import type { Upheaval } from '../../lib/flow/upheaval';
 import { isRule, neighboursOf } from '../../lib/flow/wiring';
 import { toFlowMessage } from '../../lib/message/flow-message';
 import type { PayloadForm } from '../../lib/message/payload';
 import type { Bridge } from './bridge';
 import type { RedNode } from './red';
+import { WiredCourse } from './wired-course';
 
 const DEAD_END = new Fault('config', 'no enabled node is wired to it', 'Wire one, or disable this node.');
 
 /** Puts the messages of one intake into the flow. */
-export class FlowCourse implements Course {
-  readonly #bridge: Bridge;
+export class FlowCourse extends WiredCourse {
   readonly #node: RedNode;
   #form: PayloadForm = 'auto';
   /** For a rule's intake, its taps and then the rule. `send` would cost an event for every other rule's wire. */
   #receivers: { id: string; node: RedNode | null | undefined }[] | undefined;
-  /** Every node that its messages can reach by wires. */
-  #path: string[] = [];
-  #expectsCommit = true;
   #isDeadEnd = false;
 
   constructor(bridge: Bridge, node: RedNode) {
-    this.#bridge = bridge;
+    super(bridge);
     this.#node = node;
   }
 
   /** Takes on the wiring of the flow that has just started. */
   follow({ reader, rule }: Intake): void {
-    const { graph } = this.#bridge.plan;
+    const { graph } = this.bridge.plan;
     const taps = neighboursOf(graph, reader.node).filter((neighbour) => !isRule(neighbour));
     const first = (rule ? [...taps, rule.node] : [reader.node]).map(({ id }) => id);
     this.#form = reader.settings.payloadAs;
-    this.#receivers = rule && first.map((id) => ({ id, node: this.#bridge.red.nodes.getNode(id) }));
-    this.#path = graph.downstream(first).map(({ id }) => id);
-    this.#expectsCommit = first.some((id) => graph.leadsToCommit(id));
+    this.#receivers = rule && first.map((id) => ({ id, node: this.bridge.red.nodes.getNode(id) }));
+    this.trace(first);
     this.#isDeadEnd =
       !rule &&
       neighboursOf(graph, reader.node, { enabledOnly: true }).length === 0 &&
       !graph.feedsCommit(reader.node.id);
   }
 
-  isChangedBy(upheaval: Upheaval): boolean {
-    return this.#path.some((id) => upheaval.touches(id));
-  }
-
-  expectsCommit(): boolean {
-    return this.#expectsCommit;
-  }
-
   send(attempt: Attempt, received: Received, redelivered: boolean): void {
-    const { tracker, red } = this.#bridge;
+    const { tracker, red } = this.bridge;
     const original = { message: received.message, form: this.#form, shownAt: Date.now() };
     const msg = toFlowMessage(original);
     tracker.begin(msg, attempt, received, original);
     msg.redelivered = redelivered;
     if (!this.#receivers) {
       attempt.passed(this.#node.id);
-      if (this.#isDeadEnd) for (const id of this.#path) attempt.parkAt(id, DEAD_END);
+      if (this.#isDeadEnd) for (const id of this.path) attempt.parkAt(id, DEAD_END);
       else this.#node.send(msg);
       return;
     }
@@ -69,13 +55,5 @@ export class FlowCourse implements Course {
       if (receiver.node) receiver.node.receive(receiver === last ? msg : red.util.cloneMessage(msg));
       else tracker.checkDestination(msg, receiver.id);
     }
-  }
-
-  leadsToCommit(id: string): boolean {
-    return this.#bridge.plan.graph.leadsToCommit(id);
-  }
-
-  describeNode(id: string): string {
-    return this.#bridge.tracker.describeNode(id);
   }
 }
