@@ -18,12 +18,21 @@ async function until(check, what = String(check), limitMs = 40000) {
   }
 }
 
+// Below the ports that the system hands out, and apart for each process, so that nothing takes one before its server does.
+const PORTS = { first: 20000, forEachProcess: 100, processes: 120 };
+let portsGiven = 0;
+
 async function freePort() {
-  const server = net.createServer();
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  const ownFirst = PORTS.first + (process.pid % PORTS.processes) * PORTS.forEachProcess;
+  for (let tries = 0; tries < PORTS.forEachProcess; tries++) {
+    const port = ownFirst + (portsGiven++ % PORTS.forEachProcess);
+    const server = net.createServer();
+    const isFree = await new Promise((resolve) =>
+      server.on('error', () => resolve(false)).listen(port, '127.0.0.1', () => resolve(true)),
+    );
+    if (isFree) return new Promise((resolve) => server.close(() => resolve(port)));
+  }
+  throw new Error(`No port from ${ownFirst} is free`);
 }
 
 module.exports = { until, freePort, sleep };
