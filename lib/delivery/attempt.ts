@@ -43,6 +43,7 @@ const UNMATCHED: Verdict = { kind: 'unmatched' };
 export class Attempt {
   /** Why a copy can go no further until the flow is changed. */
   parked: Fault | undefined;
+  parkedAt = '';
   /** From the rule that took it. */
   disposal: Disposal | undefined;
   /** Set once nothing that happens to its copies matters any more. */
@@ -147,6 +148,7 @@ export class Attempt {
   parkAt(node: string, why: Fault): void {
     this.#copies.pass(node);
     this.parked = why;
+    this.parkedAt = node;
     if (!this.ended) this.#watcher.onParked(this);
   }
 

@@ -20,6 +20,7 @@ export interface Course {
   send(attempt: Attempt, received: Received, redelivered: boolean): void;
 
   leadsToCommit(node: string): boolean;
+  isDisabled(node: string): boolean;
   describeNode(id: string): string;
 }
 

@@ -66,6 +66,12 @@ export class Feed {
     await awaitLanding(this.#landing, this.#stopping.signal);
     if (recalls !== this.#recalls || this.#stopping.signal.aborted) return;
     this.#landing = [];
+    // What a message is parked for can be cured by a change that is nowhere on its path.
+    for (const consignment of this.#window.unsettled) {
+      const { stage, latest } = consignment;
+      if (stage === 'travelling' && latest?.parked && !this.#options.course.isDisabled(latest.parkedAt))
+        consignment.restart();
+    }
     this.#window.suspended = false;
     this.#window.onChange();
   }

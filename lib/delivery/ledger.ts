@@ -62,7 +62,7 @@ export class Ledger {
   /** The entry lasts until the attempt ends. */
   open(attempt: Attempt, subject: object, original: Original | undefined): Ticket {
     const entry = new Entry(subject, original);
-    attempt.onEnd = (withdrawn) => this.#close(entry, withdrawn);
+    attempt.onEnd = (withdrawn) => this.#close(entry, withdrawn, attempt.verdict() === undefined);
     return this.#issue(entry, Trail.NONE.with(attempt), NO_FAILURES);
   }
 
@@ -108,10 +108,12 @@ export class Ledger {
     return ticket;
   }
 
-  #close({ latestTicket, aliases, closers }: Entry, withdrawn: boolean): void {
+  /** A catch flow that was `cutShort` will run again. One that has had its say may still send from a timer. */
+  #close({ latestTicket, aliases, closers }: Entry, withdrawn: boolean, cutShort: boolean): void {
     for (let ticket = latestTicket; ticket; ticket = ticket.earlier) {
       this.#tickets.revoke(ticket);
-      if (withdrawn && ticket.trail.isCredited) this.#withdraw(ticket.token);
+      if (withdrawn && (cutShort ? ticket.trail.isFollowed : ticket.trail.isCredited))
+        this.#withdraw(ticket.token);
     }
     aliases?.forEach((alias) => {
       this.#aliases.delete(alias);

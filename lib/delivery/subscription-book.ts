@@ -100,6 +100,14 @@ export class SubscriptionBook {
     this.#save();
 
     const source = await open({ ...context, established: entry.established });
+    const twin = this.#namesakesOf(subscription).find(({ doomed }) => doomed);
+    if (twin && source.resumed && !entry.established) {
+      // It is the same server after all, and this is the only way to it that works.
+      await source.close();
+      twin.addresses = subscription.addresses;
+      this.#entries.delete(entry);
+      return this.open(subscription, open, context);
+    }
     if (entry.established && !source.resumed) {
       const effect =
         'It has been made anew; what was published meanwhile is missed. Have the server keep durable subscriptions.';
@@ -112,7 +120,10 @@ export class SubscriptionBook {
   }
 
   #giveUp(entry: RecordedSubscription, fate: Fate, isIntended: boolean): void {
-    if (isIntended && fate.kind === 'moved') {
+    // One that was already open beside it is on another server, and will not open again to say so.
+    const isOpen = (to: Subscription): boolean =>
+      [...this.#entries].some((other) => other.established && isSameSlot(other, to));
+    if (isIntended && fate.kind === 'moved' && !isOpen(fate.to)) {
       this.#successors.set(entry, fate.to);
     } else if (isIntended) {
       this.#doom(entry);
@@ -127,14 +138,17 @@ export class SubscriptionBook {
     }
   }
 
-  async #clearWayFor(subscription: Subscription, signal: AbortSignal): Promise<void> {
-    const namesakes = [...this.#entries].filter(
+  #namesakesOf(subscription: Subscription): RecordedSubscription[] {
+    return [...this.#entries].filter(
       ({ side, name }) => side === subscription.side && name === subscription.name,
     );
-    for (const entry of namesakes) {
+  }
+
+  async #clearWayFor(subscription: Subscription, signal: AbortSignal): Promise<void> {
+    for (const entry of this.#namesakesOf(subscription)) {
       if (!isSameSlot(entry, subscription)) {
         // Another address can be the same server, where a late removal would take the new subscription.
-        await this.#removals.get(entry)?.catch(() => undefined);
+        await this.#remove(entry, signal).catch(() => undefined);
       } else if (entry.doomed) {
         await this.#remove(entry, signal);
       } else if (!asksTheSame(entry, subscription)) {

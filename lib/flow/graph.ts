@@ -13,6 +13,8 @@ const settles = ({ type }: FlowNode): boolean =>
 const ownWires = ({ type, wires }: FlowNode): string[] =>
   type === DUPLICATE_NODE ? (wires[0] ?? []) : wires.flat();
 
+const isReturn = ({ type, saved }: FlowNode): boolean => type === 'link out' && saved.mode === 'return';
+
 type Through = (node: FlowNode) => boolean;
 
 /** Who is wired to whom in a saved flow, disabled nodes and tabs included. */
@@ -30,9 +32,16 @@ export class FlowGraph {
         this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
     }
     const settlers = all.filter(settles).map(({ id }) => id);
-    this.#feedingCommit = new Set(
-      this.#walk(settlers, ({ id }) => this.#senders.get(id) ?? []).map(({ id }) => id),
-    );
+    const returning = (call: string): string[] =>
+      this.downstream(this.nodes.get(call)?.wires[1] ?? [])
+        .filter(isReturn)
+        .map(({ id }) => id);
+    // What a link call calls has no wire back, but its messages come back all the same.
+    const feeders = ({ id, type }: FlowNode): string[] => [
+      ...(this.#senders.get(id) ?? []),
+      ...(type === 'link call' ? returning(id) : []),
+    ];
+    this.#feedingCommit = new Set(this.#walk(settlers, feeders).map(({ id }) => id));
     const carriers = ({ id }: FlowNode): string[] =>
       (this.#senders.get(id) ?? []).filter((sender) => {
         const node = this.nodes.get(sender);
@@ -56,7 +65,7 @@ export class FlowGraph {
     return this.#leadingToCommit.has(id);
   }
 
-  /** The same, but also through a duplicate node's copy links. Any other node is a mere tap. */
+  /** The same, but also through a duplicate node's copy links and inside a link call. Any other node is a mere tap. */
   feedsCommit(id: string): boolean {
     return this.#feedingCommit.has(id);
   }

@@ -64,9 +64,9 @@ export function choice<const T extends string>(...choices: [T, ...T[]]): Field<T
   };
 }
 
-/** True for `${NAME}`, which Node-RED replaces at start, and leaves as it is when NAME is not set. */
+/** True for `${NAME}` or `$(NAME)`, which Node-RED replaces at start, and leaves as it is when NAME is not set. */
 export function isVariable(saved: unknown): saved is string {
-  return typeof saved === 'string' && /^\$\{[^}]+\}$/.test(saved);
+  return typeof saved === 'string' && /^\$(\{[^}]+\}|\(\S+\))$/.test(saved);
 }
 
 /** Records what a check found, as a sentence that starts with the field's name. A field keeps its first problem. */

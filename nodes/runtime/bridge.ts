@@ -32,6 +32,8 @@ export class Bridge {
   /** The flow that the subscriptions were last compared with. */
   #reviewed: FlowGraph | undefined;
   #deploys = 0;
+  /** The nodes that deploys have rewired since the flow last started. */
+  readonly #rewired = new Set<string>();
   readonly #lastSends = new Set<Promise<void>>();
 
   constructor(readonly red: Red) {
@@ -116,6 +118,8 @@ export class Bridge {
 
   #prepare({ type, diff }: FlowsEvent): void {
     this.#deploys++;
+    this.tracker.isDeploying = true;
+    for (const id of diff?.rewired ?? []) this.#rewired.add(id);
     void this.subscriptions.rest();
     const { graph } = this.plan;
     let upheaval = totalUpheaval(graph);
@@ -132,6 +136,15 @@ export class Bridge {
     for (const member of this.#members) member.prepare?.(upheaval);
   }
 
+  /** Node-RED forgets the rewiring in a deploy that did not start, as for a missing type. The plan would not match it. */
+  #catchUpWires(applied: readonly string[]): void {
+    for (const id of this.#rewired) {
+      const wires = this.plan.graph.nodes.get(id)?.saved.wires;
+      if (wires && !applied.includes(id)) this.red.nodes.getNode(id)?.updateWires(wires);
+    }
+    this.#rewired.clear();
+  }
+
   async #start({ config, diff }: FlowsEvent): Promise<void> {
     const deploy = ++this.#deploys;
     await this.sandboxes.reconcile();
@@ -141,6 +154,8 @@ export class Bridge {
     const incumbents = new Set(running.map(({ node }) => node.id));
     const plan = planFlow(config.flows, { resolve: (id) => this.#properties.get(id), incumbents });
     this.tracker.plan = plan;
+    this.tracker.isDeploying = false;
+    this.#catchUpWires(diff?.rewired ?? []);
     await Promise.all([...this.#members].map(async (member) => member.apply(plan)));
     if (deploy !== this.#deploys) return;
 

@@ -21,6 +21,7 @@ export interface RedNode {
   on(event: 'close', listener: (done: () => void) => void): void;
   send(msg: FlowMessage | (FlowMessage | null)[]): void;
   receive(msg: FlowMessage): void;
+  updateWires(wires: string[][]): void;
   status(status: NodeStatus): void;
   log(text: string): void;
   warn(text: string): void;

@@ -20,10 +20,12 @@ const canSendOn = ({ wires, type }: RedNode): boolean => wires.length > 0 || typ
 export class Tracker {
   /** The flow that is running. */
   plan: Plan = planFlow([]);
+  /** From a deploy's first close to its last start, a node of the plan may be missing. */
+  isDeploying = false;
 
   readonly #ledger = new Ledger();
 
-  constructor(red: Red) {
+  constructor(private readonly red: Red) {
     // Hooks outlive the package when it is loaded again, and a repeated label throws.
     red.hooks.remove(`*.${HOOK_LABEL}`);
     red.hooks.add(`preRoute.${HOOK_LABEL}`, (event) => this.#preRoute(event));
@@ -65,10 +67,17 @@ export class Tracker {
     return node ? describeNode(node) : 'its in-node';
   }
 
-  /** Accounts for a copy that is bound for a disabled node, which Node-RED would drop without a word. */
+  /** Accounts for a copy that is bound for a disabled or absent node, which Node-RED would drop without a word. */
   checkDestination(msg: FlowMessage, id: string): void {
     const { graph, rules } = this.plan;
-    if (!graph.nodes.get(id)?.disabled) return;
+    if (!graph.nodes.get(id)?.disabled) {
+      if (!this.isDeploying || !graph.feedsCommit(id) || this.red.nodes.getNode(id)) return;
+      const cure = 'It waits for the deploy to finish. If that has stopped, see the log.';
+      return this.trailOf(msg).parkAt(
+        id,
+        new Fault('busy', `${this.describeNode(id)} is being deployed`, cure),
+      );
+    }
     const rule = rules.get(id);
     if (rule) {
       decline(rule, msg, this.trailOf(msg));

@@ -26,6 +26,10 @@ export abstract class WiredCourse implements Course {
     return this.bridge.plan.graph.leadsToCommit(id);
   }
 
+  isDisabled(id: string): boolean {
+    return this.bridge.plan.graph.nodes.get(id)?.disabled === true;
+  }
+
   describeNode(id: string): string {
     return this.bridge.tracker.describeNode(id);
   }

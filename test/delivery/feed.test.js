@@ -34,7 +34,7 @@ function endlessFeed({ size = 1, maxMessages = Infinity } = {}) {
   state.feed = new Feed({
     open: async (context) => state.opened.push(context) && source(),
     policy: { maxAttempts: 3 },
-    course: { expectsCommit: () => true, leadsToCommit: () => true, send },
+    course: { expectsCommit: () => true, leadsToCommit: () => true, isDisabled: () => false, send },
     maxMessages,
     onCondition: () => undefined,
   });

@@ -116,6 +116,74 @@ describe('deploys and stops', () => {
     await rig.assertExactly(rig.name, queue, numbered(30));
   });
 
+  describe('with an error queue behind a catch node', () => {
+    const failing = (source, errors, { comment = '', d = false } = {}) => [
+      ...row(
+        mqIn(),
+        rig.rule(3, source, 'x'),
+        fn('failer', `throw new Error('no good'); // ${comment}`),
+        amlenOut(),
+      ),
+      { id: 'catch', type: 'catch', scope: ['failer'], wires: [['errors', 'settle']] },
+      mqOut({ id: 'errors', kind: 'queue', destination: errors, d }),
+      { id: 'settle', type: 'settle' },
+    ];
+    const mends = {
+      'its mistyped name is corrected': (source) => [failing(source, 'MISTYPED')],
+      'its out-node is enabled': (source, errors) => [failing(source, errors, { d: true })],
+      'the failing node has been deployed twice meanwhile': (source) =>
+        ['a', 'b', 'c'].map((comment) => failing(source, 'MISTYPED', { comment })),
+    };
+    for (const [when, earlierFlows] of Object.entries(mends)) {
+      it(`each message gets there once when ${when}`, async () => {
+        const [source, errors] = [await rig.queue(), await rig.queue('ERRORS')];
+        await rig.put(source, numbered(10));
+        await rig.deploy([]);
+        for (const flow of earlierFlows(source, errors)) {
+          await rig.deploy(flow, 'nodes');
+          await rig.red.status(flow.at(-2).d ? 'rule' : 'errors', /^waiting/);
+        }
+        await rig.deploy(failing(source, errors, { comment: when.includes('twice') ? 'c' : '' }), 'nodes');
+        await rig.depth(source, 0);
+        assert.deepEqual(await rig.texts(errors), numbered(10));
+      });
+    }
+  });
+
+  it('messages that wait for a missing connection go on, in order, once it is back', async () => {
+    const queue = await rig.queue();
+    const flow = row(amlenIn(), rig.rule(1, rig.name, queue), mqOut({ connection: 'later' }));
+    await rig.run(flow);
+    await rig.publish(rig.name, numbered(3));
+    await rig.red.status('rule', /^waiting.*is invalid/);
+    await rig.deploy([{ ...rig.servers()[1], id: 'later' }, ...flow], 'nodes');
+    await rig.publish(rig.name, numbered(3, 3));
+    assert.deepEqual(await rig.texts(queue, 6), numbered(6));
+  });
+
+  it('a deploy inside a link call keeps the order', async () => {
+    const queue = await rig.queue();
+    const flow = (ms) => [
+      ...row(
+        amlenIn(),
+        rig.rule(1, rig.name, queue),
+        { id: 'call', type: 'link call', links: ['callee'], timeout: '600' },
+        mqOut(),
+      ),
+      ...row({ id: 'callee', type: 'link in' }, probe('seen'), delay('delay', ms), {
+        id: 'return',
+        type: 'link out',
+        mode: 'return',
+      }),
+    ];
+    await rig.run(flow(A_LONG_TIME));
+    await rig.publish(rig.name, numbered(3));
+    await rig.red.until(() => rig.red.messages('seen').length === 3);
+    await rig.run(flow(1), 'nodes');
+    await rig.publish(rig.name, numbered(3, 3));
+    assert.deepEqual(await rig.texts(queue, 6), numbered(6));
+  });
+
   it('no process or connection outlives its node', async () => {
     const [source, target] = [await rig.queue(), await rig.queue('TO')];
     const arrived = await rig.listen(rig.name);
