@@ -1,3 +1,4 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { SavedNode } from '../../lib/flow/saved-flow';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Saved } from '../../lib/settings/fields';
@@ -54,6 +55,16 @@ export interface FlowsEvent {
 
 export type CredentialTypes = Record<string, { type: 'text' | 'password' }>;
 
+/** A request as Express and Node-RED's login leave it. */
+export interface AdminMessage extends IncomingMessage {
+  /** Below where its handler is mounted, and not yet decoded. */
+  path: string;
+  body?: unknown;
+  user?: { username?: string };
+}
+
+export type AdminHandler = (request: AdminMessage, response: ServerResponse, next: () => void) => void;
+
 export interface Red {
   nodes: {
     createNode(node: RedNode, saved: Saved): void;
@@ -75,5 +86,8 @@ export interface Red {
   };
   util: { cloneMessage: (msg: FlowMessage) => FlowMessage };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
-  settings: { userDir?: string };
+  settings: { userDir?: string; httpAdminRoot?: string | false };
+  httpAdmin?: { use(path: string, handler: AdminHandler): void };
+  auth: { needsPermission(permission: string): AdminHandler };
+  server?: Server | null;
 }

@@ -29,7 +29,7 @@ function placed(nodes) {
   return needsTab ? [{ id: TAB, type: 'tab', label: 'Test' }, ...flow] : flow;
 }
 
-function makeUserDir(flow, nodesDir) {
+function makeUserDir(flow, nodesDir, moreSettings) {
   const userDir = fs.mkdtempSync(path.join(os.tmpdir(), 'node-red-'));
   const link = path.join(userDir, 'node_modules', packageName);
   fs.mkdirSync(path.dirname(link), { recursive: true });
@@ -42,6 +42,7 @@ function makeUserDir(flow, nodesDir) {
     telemetry: { enabled: false, updateNotification: false },
     externalModules: { palette: { allowInstall: false } },
     editorTheme: { tours: false, palette: { catalogues: [] } },
+    ...moreSettings,
   };
   fs.writeFileSync(path.join(userDir, 'settings.js'), `module.exports = ${JSON.stringify(settings)};`);
   fs.writeFileSync(path.join(userDir, 'flows.json'), JSON.stringify(placed(flow)));
@@ -176,8 +177,8 @@ class NodeRed {
   }
 }
 
-function startNodeRed({ flow = [], env = {}, nodesDir = [] } = {}) {
-  return new NodeRed(makeUserDir(flow, nodesDir), env).start();
+function startNodeRed({ flow = [], env = {}, nodesDir = [], settings = {} } = {}) {
+  return new NodeRed(makeUserDir(flow, nodesDir, settings), env).start();
 }
 
 module.exports = { startNodeRed, placed };

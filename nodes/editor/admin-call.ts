@@ -1,0 +1,48 @@
+/** Why an admin route gave no result. Both parts may quote users and brokers: show them as text. */
+export class AdminError extends Error {
+  constructor(
+    /** 0 if there was no answer. */
+    readonly status: number,
+    readonly reason: string,
+    readonly cure: string,
+  ) {
+    super(`${reason}. ${cure}`);
+  }
+}
+
+/** For answers that come from Node-RED or a proxy, and not from the route. */
+const BY_STATUS: Record<number, [reason: string, cure: string] | undefined> = {
+  0: ['Node-RED does not answer', 'Check that it is running, then try again.'],
+  401: ['You do not have permission for this', 'Log in as a user with amlen-mq.read or amlen-mq.write.'],
+  404: ['Node-RED does not know this request', 'Restart Node-RED and reload the page, as after an upgrade.'],
+  413: ['The request is too large', 'Send less, or raise the limit of the proxy in front of Node-RED.'],
+};
+
+function errorOf({ status, responseJSON }: JQuery.jqXHR): AdminError {
+  const { reason, cure } = (responseJSON ?? {}) as Record<string, unknown>;
+  if (typeof reason === 'string' && typeof cure === 'string') return new AdminError(status, reason, cure);
+  const words = BY_STATUS[status] ?? [`Node-RED answered with status ${status}`, "See Node-RED's log."];
+  return new AdminError(status, ...words);
+}
+
+export interface AdminCall {
+  query?: Record<string, string>;
+  /** Makes the call a POST. */
+  body?: object;
+  signal?: AbortSignal;
+}
+
+/** Calls `amlen-mq/<path>`, and rejects with an `AdminError`. */
+export function callAdmin<Result>(path: string, { query, body, signal }: AdminCall = {}): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    // To a relative URL that goes through jQuery, the editor adds its root and the user's token.
+    const call = $.ajax({
+      url: `amlen-mq/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`,
+      dataType: 'json',
+      ...(body && { method: 'POST', contentType: 'application/json', data: JSON.stringify(body) }),
+      success: (result: Result) => resolve(result),
+      error: (failed) => reject(errorOf(failed)),
+    });
+    signal?.addEventListener('abort', () => call.abort(), { once: true });
+  });
+}

@@ -1,0 +1,84 @@
+import type { ServerResponse } from 'node:http';
+import { Fault, textOf } from '../../lib/delivery/fault';
+import { readBody, Refusal, send, sendJson, serve, userOf } from './admin-http';
+import type { AdminMessage, Red } from './red';
+import { oneLine } from './status-board';
+
+export { Refusal };
+
+const DEFAULT_BODY_LIMIT = 64 * 1024;
+
+export interface AdminRequest {
+  /** The JSON object of a POST, unchecked. Empty for a GET. */
+  body: Record<string, unknown>;
+  query: URLSearchParams;
+  /** Undefined where Node-RED has no login. */
+  user: string | undefined;
+  /** Aborts if the caller goes away before the answer. */
+  signal: AbortSignal;
+}
+
+/** An answer that is not JSON. */
+export class Content {
+  constructor(
+    readonly type: string,
+    readonly body: string | Buffer,
+  ) {}
+}
+
+export interface AdminRoute {
+  method: 'GET' | 'POST';
+  /** Below `amlen-mq/`, and matched whole. Arguments go in the query or the body. */
+  path: string;
+  /** Needs Node-RED's permission `amlen-mq.read` or `amlen-mq.write`. */
+  access: 'read' | 'write';
+  /** In bytes; 64 KiB unless given. */
+  bodyLimit?: number;
+  /** Gives a value for JSON, or `Content`. A `Fault` that it throws is answered as `{ reason, cure }`. */
+  answer(request: AdminRequest): unknown;
+}
+
+function objectIn(text: string): Record<string, unknown> {
+  try {
+    const value: unknown = JSON.parse(text || '{}');
+    if (typeof value === 'object' && value && !Array.isArray(value)) return value as Record<string, unknown>;
+  } catch {
+    // The parser's own words quote the text, which may hold a password.
+  }
+  throw new Refusal(400, "The request's body is not a JSON object", 'Send one, such as {}.');
+}
+
+async function answer(route: AdminRoute, request: AdminMessage, response: ServerResponse): Promise<void> {
+  const abandoned = new AbortController();
+  response.on('close', () => response.writableEnded || abandoned.abort());
+  const limit = route.bodyLimit ?? DEFAULT_BODY_LIMIT;
+  const result: unknown = await route.answer({
+    body: route.method === 'POST' ? objectIn(await readBody(request, limit)) : {},
+    query: new URLSearchParams(/\?(.*)/s.exec(request.url ?? '')?.[1]),
+    user: userOf(request),
+    signal: abandoned.signal,
+  });
+  if (result instanceof Content) send(response, 200, result.type, result.body);
+  else sendJson(response, 200, result);
+}
+
+/** Serves `amlen-mq/<path>` under Node-RED's admin root, behind its permissions. */
+export function addAdminRoute(red: Red, route: AdminRoute): void {
+  const path = `amlen-mq/${route.path}`;
+  const fail = (response: ServerResponse, error: unknown): void => {
+    if (response.destroyed) return;
+    if (error instanceof Fault) {
+      const { reason, cure } = error;
+      return sendJson(response, error instanceof Refusal ? error.status : 400, { reason, cure });
+    }
+    red.log.error(oneLine(`[amlen-mq] ${route.method} ${path} failed: ${textOf(error)}`));
+    sendJson(response, 500, { reason: textOf(error), cure: 'Try again, and report this if it recurs.' });
+  };
+
+  serve(red, `${route.method} ${path}`, path, (request, response, next) => {
+    if (request.method !== route.method || request.path !== '/') return next();
+    red.auth.needsPermission(`amlen-mq.${route.access}`)(request, response, () => {
+      answer(route, request, response).catch((error: unknown) => fail(response, error));
+    });
+  });
+}
