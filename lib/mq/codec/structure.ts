@@ -1,7 +1,7 @@
 import { decodeText, encodeText, isLittleEndian, BIG_ENDIAN, LITTLE_ENDIAN, type Coding } from './ccsid';
 import { damaged, excerpt, unwritable } from './faults';
 
-export const FORMAT = { none: '', text: 'MQSTR', rfh2: 'MQHRF2', dlh: 'MQDEAD' } as const;
+export const FORMAT = { none: '', text: 'MQSTR', rfh2: 'MQHRF2', dlh: 'MQDEAD', pcf: 'MQADMIN' } as const;
 
 /** What the descriptor or a header says of the bytes that follow it. */
 export interface Labels extends Coding {
@@ -29,6 +29,13 @@ const ASCII = 819;
 const EBCDIC = 500;
 /** MQCCSI_INHERIT and MQCCSI_Q_MGR. */
 const INHERITED_CCSIDS = [-2, 0];
+
+/** A field ends at its first NUL. Any blanks that pad it are still there. */
+export function fieldText(field: Buffer, coding: Coding): string {
+  const end = field.indexOf(0);
+  const used = end < 0 ? field : field.subarray(0, end);
+  return decodeText(used, coding) ?? used.toString('latin1');
+}
 
 /** Reads the fields of a header at the front of some content. */
 export class StructureReader {
@@ -62,12 +69,8 @@ export class StructureReader {
       : this.data.readInt32BE(offset);
   }
 
-  /** A field ends at its first NUL, or is padded with blanks. */
   text(offset: number, length: number): string {
-    const field = this.data.subarray(offset, offset + length);
-    const end = field.indexOf(0);
-    const used = end < 0 ? field : field.subarray(0, end);
-    return (decodeText(used, this.coding) ?? used.toString('latin1')).trimEnd();
+    return fieldText(this.data.subarray(offset, offset + length), this.coding).trimEnd();
   }
 
   /** What follows the header, given its whole length. */
