@@ -8,6 +8,9 @@ import type { DriverName, Operations, Request, Response } from './protocol';
 const LOAD_LIMIT_MS = 60_000;
 const RECONNECTS = 'The bridge connects again by itself.';
 
+/** MQ did not answer a request in time. */
+export class Overdue extends Fault {}
+
 interface Pending {
   /** Absent while the child loads, which it does unasked. */
   request?: Request;
@@ -147,5 +150,5 @@ function overdue({ request, limitMs }: Pending): Fault {
   if (!request)
     return failed(`it did not start within ${seconds} s`, `${RECONNECTS} Check the machine's load.`);
   const cure = `${RECONNECTS} Check the queue manager and the network, or raise the connection's call timeout.`;
-  return new Fault('connection', `MQ did not answer "${request.name}" within ${seconds} s`, cure);
+  return new Overdue('connection', `MQ did not answer "${request.name}" within ${seconds} s`, cure);
 }
