@@ -10,6 +10,7 @@ import { readInNode, type InSettings } from '../settings/in-node';
 import { mappingOfSettings, readRule, type RuleSettings } from '../settings/mapping-rule';
 import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-types';
 import { readOutNode, type OutSettings } from '../settings/out-node';
+import { planDefinitions, type Definitions } from './definitions';
 import { FlowGraph } from './graph';
 import type { FlowNode, SavedNode } from './saved-flow';
 import { checkEnforcement, checkSelection, factsOf, type ServerFacts } from './server-facts';
@@ -45,7 +46,7 @@ export interface PlannedRule extends Planned<RuleSettings> {
 }
 
 /** The verdict on a whole saved flow, by node id. The editor and the runtime both act on it. */
-export interface Plan {
+export interface Plan extends Definitions {
   graph: FlowGraph;
   readers: Map<string, PlannedEnd<InSettings>>;
   writers: Map<string, PlannedEnd<OutSettings>>;
@@ -65,14 +66,15 @@ export const canStart = ({ problems }: Planned<unknown>): boolean => !problems.s
 
 export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: PlanOptions = {}): Plan {
   const graph = new FlowGraph(saved);
+  const propertiesOf = (id: string): Saved => resolve?.(id) ?? graph.nodes.get(id)?.saved ?? {};
   const plan: Plan = {
     graph,
+    ...planDefinitions(graph, propertiesOf),
     readers: new Map(),
     writers: new Map(),
     rules: new Map(),
     duplicates: new Map(),
   };
-  const propertiesOf = (id: string): Saved => resolve?.(id) ?? graph.nodes.get(id)?.saved ?? {};
 
   function planEnd<S extends InSettings | OutSettings>(
     node: FlowNode,

@@ -7,6 +7,8 @@ export interface Field<T> {
   parse(saved: unknown): T | undefined;
   /** Completes "Use …". */
   expected: string;
+  /** How a sentence names it, where the property's own name would not do. */
+  label?: string;
   /** The limits of a number. */
   range?: { least: number; most: number };
 }
@@ -72,8 +74,12 @@ export function isVariable(saved: unknown): saved is string {
 /** Records what a check found, as a sentence that starts with the field's name. A field keeps its first problem. */
 export type Report = (field: string, finding: Finding | undefined) => void;
 
-export function problemAt(field: string, { severity, message }: Finding): FieldProblem {
-  return { severity, field, message: `${labelOf(field)} ${message}` };
+export function problemAt(
+  field: string,
+  { severity, message }: Finding,
+  label = labelOf(field),
+): FieldProblem {
+  return { severity, field, message: `${label} ${message}` };
 }
 
 export function readFields<F extends Fields>(
@@ -84,7 +90,7 @@ export function readFields<F extends Fields>(
   const problems: FieldProblem[] = [];
   const report: Report = (field, finding) => {
     if (!finding || problems.some((problem) => problem.field === field)) return;
-    problems.push(problemAt(field, finding));
+    problems.push(problemAt(field, finding, fields[field]?.label));
   };
   const values = Object.entries(fields).map(([name, field]) => {
     const value = saved[name];

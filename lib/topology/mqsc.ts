@@ -1,0 +1,62 @@
+import { ALIAS_ATTRIBUTES, type Alias } from './alias-attributes';
+import { keysOf, type AttributeTable, type Values } from './attribute';
+import { TOPIC_ATTRIBUTES, type Topic } from './topic-attributes';
+
+/** z/OS reads no further than this column, and other platforms limit a line too. */
+const LINE_BYTES = 72;
+const INDENT = '  ';
+// eslint-disable-next-line no-control-regex -- finding control characters is the purpose
+export const UNPRINTABLE = /[\x00-\x1f\x7f-\x9f\u2028\u2029]|\p{Surrogate}/u;
+
+export const byteLength = (text: string): number => new TextEncoder().encode(text).length;
+
+/** Quoted, so that MQ keeps its case and takes none of it for a keyword. */
+function quoted(text: string): string {
+  if (UNPRINTABLE.test(text)) throw new RangeError('MQSC cannot hold a control character.');
+  return `'${text.replaceAll("'", "''") || ' '}'`;
+}
+
+/** Breaks a long line with "-", which goes on at the next line's first column. */
+function folded(line: string): string {
+  const room = LINE_BYTES - ' +'.length;
+  const lines: string[] = [];
+  let current = '';
+  // A line that starts with "*" is a comment, and blanks may be trimmed, so those stay with what is before them.
+  for (const piece of line.match(/(?:''|[^])[\s*]*/gu) ?? []) {
+    if (current !== '' && byteLength(current + piece) > room) {
+      lines.push(current);
+      current = '';
+    }
+    current += piece;
+  }
+  return [...lines, current].join('-\n');
+}
+
+function clauses<K extends string>(
+  table: AttributeTable<K>,
+  values: Partial<Values<K>>,
+  keys: K[],
+): string[] {
+  return keys.map((key) => {
+    const { keyword, choices } = table[key];
+    const value = values[key] ?? '';
+    if (choices && !choices.some((choice) => choice.value === value))
+      throw new RangeError(`${keyword} has no value ${JSON.stringify(value)}.`);
+    return `${keyword}(${choices ? value : quoted(value)})`;
+  });
+}
+
+/** Every attribute is given, since a site may have changed the defaults that MQ would fill in. */
+function define([object, ...attributes]: string[]): string {
+  const rest = [...attributes, 'REPLACE'].map((clause) => INDENT + clause);
+  return [`DEFINE ${object ?? ''}`, ...rest].map(folded).join(' +\n');
+}
+
+export function topicMqsc(topic: Topic): string {
+  return define(clauses(TOPIC_ATTRIBUTES, topic, keysOf(TOPIC_ATTRIBUTES, 'fixed', 'settable')));
+}
+
+export function aliasMqsc(alias: Alias): string {
+  const keys = keysOf(ALIAS_ATTRIBUTES, 'settable');
+  return define(clauses(ALIAS_ATTRIBUTES, { ...alias, rname: '' }, ['alias', 'rname', ...keys]));
+}
