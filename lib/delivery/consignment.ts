@@ -8,6 +8,8 @@ export interface Policy extends Disposal {
   whenDropped: 'retry' | 'acknowledge';
   /** How long a message that vanished may take to reappear. */
   dropTimeoutMs: number;
+  /** How to filter on purpose, where there is no `whenDropped` for the user to set. */
+  filterCure?: string;
   /** A queue's reader is a message's only taker, so one that no rule wants must not just disappear. */
   whenUnmatched: 'acknowledge' | 'undeliverable';
 }
@@ -180,7 +182,8 @@ export class Consignment implements AttemptWatcher {
         ]
       : [
           '',
-          'To filter on purpose, wire a settle node or set "If dropped" (whenDropped) to acknowledge on the in-node.',
+          this.#keeper.policy.filterCure ??
+            'To filter on purpose, wire a settle node or set "If dropped" (whenDropped) to acknowledge on the in-node.',
         ];
     this.#fail(new Fault('message', `a message vanished at ${node}${also}`, cure));
   }

@@ -37,9 +37,22 @@ export const overflowOf = (asked: unknown): Overflow | undefined =>
     (option) => typeof asked === 'string' && option.toLowerCase() === asked.trim().toLowerCase(),
   );
 
+const LINK_KEYS = ['Name', 'Capacity', 'Guaranteed'];
+/** Keys that QBroker's files have, and that change nothing here. */
+const IDLE_KEYS = ['Description', 'Partition'];
+
+function checkKey(key: string, place: string): Finding[] {
+  if (LINK_KEYS.includes(key) || IDLE_KEYS.includes(key) || isOverflowKey(key)) return [];
+  const meant = LINK_KEYS.find((known) => known.toLowerCase() === key.trim().toLowerCase());
+  const text = `${place}: ${quote(key)} has no effect. ${meant ? `Write ${meant}.` : 'Correct its spelling, or remove it.'}`;
+  // Running on would give up a guarantee that was asked for.
+  return [meant === 'Guaranteed' ? error(text) : warning(text)];
+}
+
 function readLink(link: Saved, isPrimary: boolean, nodeCapacity: number, findings: Finding[]): OutLink {
   const name = nameOf(link);
   const place = `Outlink ${quote(name)}`;
+  findings.push(...Object.keys(link).flatMap((key) => checkKey(key, place)));
   const capacityField = integer(nodeCapacity, 1, MAX_CAPACITY);
   const capacity = capacityField.parse(link.Capacity ?? '');
   if (capacity === undefined)

@@ -6,6 +6,7 @@ export function countsNote(
   names: readonly string[],
   matches: readonly number[],
   links: readonly Link[],
+  waitingInputs: number,
 ): Note {
   const rulesets = names.map((name, id) => [name, matches[id] ?? 0] as const);
   const byLink = links.map(
@@ -22,7 +23,11 @@ export function countsNote(
     return shown.length > 0 ? `${name}: ${shown.map(([what, count]) => `${count} ${what}`).join(', ')}` : [];
   });
   return {
-    text: [rulesetText || 'no messages yet', ...linkTexts].join(' · '),
+    text: [
+      rulesetText || 'no matches yet',
+      ...(waitingInputs > 0 ? [`${waitingInputs} inputs waiting`] : []),
+      ...linkTexts,
+    ].join(' · '),
     details: { counts: { rulesets: Object.fromEntries(rulesets), links: Object.fromEntries(byLink) } },
   };
 }

@@ -1,7 +1,7 @@
 import { RUNNING } from '../../lib/delivery/condition';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { pause } from '../../lib/delivery/retry';
-import { compileDecider, type Decider, type Decision } from '../../lib/duplicate/decider';
+import { compileDecider, type Decider } from '../../lib/duplicate/decider';
 import type { CopyHistory } from '../../lib/duplicate/outlinks/copy-history';
 import { copyOf } from '../../lib/duplicate/outlinks/copy-of';
 import { Master, type Link, type LinkEvents } from '../../lib/duplicate/outlinks/link';
@@ -24,6 +24,20 @@ import { Pacer } from './pacer';
 const FLUSH_MS = 5000;
 const POLL_MS = 10;
 const STATUS_MS = 1000;
+const DROP_CURE =
+  'If its destination works, raise its Capacity: copies come in bursts of up to 1,000 for each rule.';
+
+/** Why a link keeps inputs or their sources waiting. One that is full but moving only slows them down. */
+function holdUpOf(links: readonly Link[], lines: readonly Line[]): Fault | undefined {
+  const guaranteed = links.find(({ settings, feed }) => settings.guaranteed && feed.isStalled);
+  if (guaranteed) {
+    const reason = `the guaranteed outlink ${quote(guaranteed.settings.name)} cannot deliver, so sources wait`;
+    return new Fault('busy', reason, 'Mend its destination.');
+  }
+  const full = lines.map((line) => line.blockedBy).find((link) => link?.feed.isStalled);
+  const cure = 'Mend its destination, or let it drop copies with KeepNew or KeepOld.';
+  return full && new Fault('busy', `the outlink ${quote(full.settings.name)} is full, so inputs wait`, cure);
+}
 
 /** The behaviour of `duplicate`: sends each message on by the primary, and its copies by the links that a ruleset picks. */
 export class Duplicator implements Member {
@@ -134,20 +148,28 @@ export class Duplicator implements Member {
   }
 
   #take(msg: FlowMessage, done: Done): void {
-    const { bridge, node } = this;
-    const { tracker, red } = bridge;
+    const { tracker } = this.bridge;
     if (tracker.isWithdrawn(msg)) return;
-    if (!this.#ready || this.#closed) return refuseInput(tracker, node, this.#whyNot, msg, done);
+    if (!this.#ready || this.#closed) return refuseInput(tracker, this.node, this.#whyNot, msg, done);
 
-    let decision: Decision;
+    let order: CopyOrder;
     try {
-      decision = this.#ready.decider.decide(msg);
+      order = this.#orderFor(msg, this.#ready.decider);
     } catch (error) {
       // Another attempt would cost the same time and end the same way.
       const [reason = '', ...cure] = textOf(error).split(/\. (?=[A-Z])/);
       return done(new Fault('message', reason, cure.join('. ')));
     }
-    const { ruleset, copyPorts, waits, logLine, formatWarning } = decision;
+    this.#lineFor(msg, this.#ready.host).add({ msg, done, order });
+    this.#soon();
+  }
+
+  #orderFor(msg: FlowMessage, decider: Decider): CopyOrder {
+    const {
+      node,
+      bridge: { tracker, red },
+    } = this;
+    const { ruleset, copyPorts, waits, logLine, formatWarning } = decider.decide(msg);
     this.#matches[ruleset] = (this.#matches[ruleset] ?? 0) + 1;
     if (logLine !== undefined) node.log(oneLine(logLine));
     if (formatWarning) node.warn(oneLine(formatWarning));
@@ -158,9 +180,7 @@ export class Duplicator implements Member {
     ));
     const copy = links.length > 0 ? copyOf(msg, red.util.cloneMessage) : undefined;
     const master = copy && new Master(copy.msg, copy.size, entry?.original);
-    const order = new CopyOrder(master, links, this.#history.setFor(msg, entry), waits);
-    this.#lineFor(msg, this.#ready.host).add({ msg, done, order });
-    this.#soon();
+    return new CopyOrder(master, links, master && this.#history.setFor(master, entry), waits);
   }
 
   #looseSizeOf(msg: FlowMessage): number | undefined {
@@ -186,6 +206,12 @@ export class Duplicator implements Member {
       onChange: () => this.#soon(),
       onCondition: (condition) =>
         this.#board.report(`link ${name}`, condition.fault ? { ...condition, destination: name } : RUNNING),
+      onFirstDrop: () =>
+        this.node.warn(
+          oneLine(
+            `The outlink ${quote(name)} is full, and drops copies; the status counts them. ${DROP_CURE}`,
+          ),
+        ),
       onFailed: ({ master }, { reason, cure }, reported) => {
         const { msg } = copyOf(master.msg, this.bridge.red.util.cloneMessage);
         if (!reported)
@@ -214,12 +240,10 @@ export class Duplicator implements Member {
   #showStatus(): void {
     this.#statusTimer = undefined;
     const links = this.#links.map(({ link }) => link);
-    this.#board.note('counts', countsNote(this.#decider?.rulesetNames ?? [], this.#matches, links));
-    // A link that is full but moving only slows its inputs down.
-    const full = [...this.#lines.values()].map((line) => line.blockedBy).find((link) => link?.feed.isStalled);
-    const cure = 'Mend its destination, or let it drop copies with KeepNew or KeepOld.';
-    const fault =
-      full && new Fault('busy', `the outlink ${quote(full.settings.name)} is full, so inputs wait`, cure);
+    const lines = [...this.#lines.values()];
+    const waiting = lines.reduce((sum, line) => sum + line.waiting, 0);
+    this.#board.note('counts', countsNote(this.#decider?.rulesetNames ?? [], this.#matches, links, waiting));
+    const fault = holdUpOf(links, lines);
     this.#board.report('room', fault ? { state: 'waiting', fault } : RUNNING);
     // A link can stall, or recover, with no other event here.
     if (links.some((link) => link.size > 0)) this.#soon();

@@ -3,6 +3,7 @@ import { Fifo } from '../../lib/delivery/fifo';
 import type { Link } from '../../lib/duplicate/outlinks/link';
 import { Passage, type CopyOrder } from '../../lib/duplicate/outlinks/passage';
 import { Primary, type PrimaryHost } from '../../lib/duplicate/outlinks/primary';
+import { Reservations } from '../../lib/duplicate/outlinks/reservations';
 import type { Upheaval } from '../../lib/flow/upheaval';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { sendFrom } from '../runtime/member';
@@ -45,14 +46,20 @@ export class Line {
   readonly #waiting = new Fifo<Input & { looseSize?: number }>();
   readonly #crossing = new Fifo<Crossing>();
   readonly #loose = new Allowance();
+  readonly #reservations = new Reservations();
 
   constructor(host: () => LineHost) {
     this.#host = host;
   }
 
+  /** The inputs that wait for room. */
+  get waiting(): number {
+    return this.#waiting.length;
+  }
+
   /** The full link that its next input waits for. */
   get blockedBy(): Link | undefined {
-    return this.#waiting.at(0)?.order.links.find((link) => link.isFull);
+    return this.#waiting.at(0)?.order.links.find((link) => this.#reservations.isFull(link));
   }
 
   /** True while a primary's commit, and so its copies, may be only moments away. */
@@ -98,7 +105,10 @@ export class Line {
   }
 
   #hasRoomFor({ order }: Input): boolean {
-    return this.#crossing.length < this.#host().capacity && !order.links.some((link) => link.isFull);
+    return (
+      this.#crossing.length < this.#host().capacity &&
+      !order.links.some((link) => this.#reservations.isFull(link))
+    );
   }
 
   #send({ msg, done, order }: Input): void {
@@ -106,7 +116,7 @@ export class Line {
     const { tracker, node } = host;
     const ticket = tracker.ticketOf(msg);
     const trail = tracker.trailOf(msg);
-    const passage: Passage = new Passage(order, host.canFinishAtStop, (fault) => {
+    const passage: Passage = new Passage(order, this.#reservations, host.canFinishAtStop, (fault) => {
       if (!passage.isGuaranteed) return;
       trail.dequeuedFrom(passage);
       if (!tracker.isWithdrawn(msg)) done(fault);

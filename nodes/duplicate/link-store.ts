@@ -57,7 +57,9 @@ export class LinkStore implements Member {
       for (const [name, { link }] of links) {
         if (planned?.settings.outLinks.slice(1).some((other) => other.name === name)) continue;
         const lost = `Dropped ${link.size} waiting copies for the outlink ${quote(name)}, which the deploy removed.`;
-        if (link.size > 0) this.bridge.red.log.warn(oneLine(`[duplicate:${id}] ${lost}`));
+        // The source of a guaranteed copy still has the message.
+        if (link.size > 0 && !link.settings.guaranteed)
+          this.bridge.red.log.warn(oneLine(`[duplicate:${id}] ${lost}`));
         links.delete(name);
         stopping.push(link.feed.stop(totalUpheaval(graph)));
       }

@@ -193,6 +193,7 @@ describe('the duplicate node', () => {
           await freezeAndSend({ [index ? 'OverflowOption' : 'OverFlowOption']: option }, 500);
           assert.deepEqual(await rig.texts(main, 500), numbered(500));
           await counted({ dropped: 490, waiting: 10 });
+          await rig.red.logged(/"archive" is full, and drops copies/);
           await rig.mq.clearFaults();
           await counted({ sent: 10, waiting: 0 });
           assert.deepEqual(await rig.texts(archive), kept);
@@ -211,6 +212,44 @@ describe('the duplicate node', () => {
       });
     });
   }
+
+  it("lets other rules through while one rule's primary is stalled", async () => {
+    const stuck = await rig.queue('STUCK', 'PUT(DISABLED)');
+    const [, ...rest] = bridged({ link: { Capacity: 10 } });
+    const other = rig.rule(1, `${rig.name}/stuck`, stuck, { id: 'other', wires: [['dup']] });
+    await rig.run([amlenIn({ wires: [['rule', 'other']] }), other, ...rest]);
+    await rig.publish(`${rig.name}/stuck`, numbered(30, 100));
+    await rig.red.status('dup', /20 inputs waiting/);
+    await rig.publish(rig.name, numbered(30));
+    assert.deepEqual([await rig.texts(main, 30), await rig.texts(archive, 30)], [numbered(30), numbered(30)]);
+    await open(stuck);
+    assert.deepEqual((await rig.texts(archive, 60)).slice(30), numbered(30, 100));
+  });
+
+  it('copies each input once when a retry brings inputs that the first attempt did not', async () => {
+    const fan = fn('fan', `return [['a', 'b'].map((payload) => ({ ...msg, payload }))];`);
+    const failer = fn(
+      'failer',
+      `if (msg.payload === 'a' && !msg.redelivered) throw new Error('not yet'); return msg;`,
+      { wires: [['dup']] },
+    );
+    await rig.run([...row(amlenIn(), rig.rule(1, rig.name, main), fan, failer), ...duplicate()]);
+    await rig.publish(rig.name, ['one']);
+    assert.deepEqual(await rig.texts(main, 3), ['b', 'a', 'b']);
+    await counted({ sent: 2, waiting: 0 });
+    assert.deepEqual(await rig.texts(archive), ['b', 'a']);
+  });
+
+  it('refuses a message that is nested too deeply to copy, and says so', async () => {
+    const nest = fn(
+      'nest',
+      'for (let depth = 0; depth < 1e5; depth++) msg.payload = [msg.payload]; return msg;',
+      { wires: [['dup']] },
+    );
+    await rig.deploy([nest, ...duplicate({ out: probe('primary') })]);
+    rig.red.inject('nest', { payload: 1 });
+    await rig.red.logged(/nested too deeply to copy\. Flatten it/);
+  });
 
   it('keeps its memory flat while a stuck link drops 30,000 copies of 1 KiB', async () => {
     await shut(archive);
@@ -249,12 +288,29 @@ describe('the duplicate node', () => {
       await shut(archive);
       await rig.run(fromMq(source));
       await rig.put(source, numbered(20));
-      await Promise.all([arrived.texts(20), rig.red.status('archive', /^waiting/)]);
+      await Promise.all([arrived.texts(20), rig.red.status('dup', /^waiting.*guaranteed outlink "archive"/)]);
       assert.equal(await rig.mq.depth(source), 20);
       await rig.red.halt('SIGKILL');
       await Promise.all([open(archive), rig.red.start()]);
       await rig.depth(source, 0);
       assert.deepEqual(await rig.texts(archive), numbered(20));
+    });
+
+    it('keeps its node from starting if its copies would go nowhere, or its key is misspelt', async () => {
+      const [reader, rule, node, ...rest] = fromMq(await rig.queue());
+      for (const wires of [[], ['off']]) {
+        rig.red.forget();
+        await rig.deploy([
+          reader,
+          rule,
+          { ...node, wires: [['out'], wires] },
+          ...rest,
+          { ...probe('off'), d: true },
+        ]);
+        await rig.red.status('dup', /^invalid.*guaranteed, but no enabled node is wired/);
+      }
+      await rig.deploy(bridged({ link: { guaranteed: true } }));
+      await rig.red.status('dup', /^invalid.*"guaranteed" has no effect. Write Guaranteed/);
     });
 
     it("never counts as the primary's commit", async () => {

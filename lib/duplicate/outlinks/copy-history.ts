@@ -4,34 +4,27 @@ import type { FlowMessage } from '../../message/flow-message';
 import { isRecord } from '../../message/plain-values';
 import { Copy, type Link, type Master } from './link';
 
+const MAX_SPLIT_DEPTH = 16;
+/** A retry brings its inputs in much the same order. One that is not found among so many is copied again. */
+const MAX_CANDIDATES = 100;
+
 /** The copies made of one input, over all the attempts that bring it. */
 export class CopySet {
   #latest: Copy | undefined;
+
+  constructor(readonly master: Master) {}
 
   /** Gives the link a copy, unless it has had one. */
   sendTo(link: Link, master: Master): Copy {
     let earlier = this.#latest;
     while (earlier && earlier.link !== link) earlier = earlier.sibling;
-    // Where the source waits for a copy, an earlier one will do only if it is sound and provably the same.
-    const willDo = (copy: Copy): boolean =>
-      !link.settings.guaranteed ||
-      (!copy.fault && isDeepStrictEqual(copy.master.msg.payload, master.msg.payload));
-    if (earlier && willDo(earlier)) return earlier;
+    // Where the source waits for a copy, an earlier one will do only if it is sound.
+    if (earlier && !(link.settings.guaranteed && earlier.fault)) return earlier;
     const copy = (this.#latest = new Copy(master, link, this.#latest));
     link.add(copy);
     return copy;
   }
 }
-
-interface Trace {
-  /** The attempt that `seen` counts for. */
-  entry: Entry;
-  /** How many inputs have come from each place in a split. */
-  seen: Map<string, number>;
-  sets: Map<string, CopySet>;
-}
-
-const MAX_SPLIT_DEPTH = 16;
 
 /** Tells apart the parts that split nodes make of one message. */
 function placeOf({ parts }: FlowMessage): string {
@@ -41,23 +34,44 @@ function placeOf({ parts }: FlowMessage): string {
   return indexes.join();
 }
 
+/** Arriving in the same turn proves nothing: a node before this one may fail some inputs and pass others. */
+function isSameInput({ msg: one }: Master, { msg: other }: Master): boolean {
+  return (
+    one.topic === other.topic &&
+    placeOf(one) === placeOf(other) &&
+    isDeepStrictEqual(one.payload, other.payload)
+  );
+}
+
+/** The inputs that one message from an in-node has become. */
+class Trace {
+  /** Those that earlier attempts brought and this one has not. */
+  #awaited: CopySet[] | undefined;
+  readonly #brought: CopySet[] = [];
+
+  constructor(private entry: Entry) {}
+
+  setFor(master: Master, entry: Entry): CopySet {
+    if (entry !== this.entry) {
+      this.entry = entry;
+      this.#awaited = this.#brought.splice(0).concat(this.#awaited ?? []);
+    }
+    const index =
+      this.#awaited?.slice(0, MAX_CANDIDATES).findIndex((set) => isSameInput(set.master, master)) ?? -1;
+    const set = (index < 0 ? undefined : this.#awaited?.splice(index, 1)[0]) ?? new CopySet(master);
+    this.#brought.push(set);
+    return set;
+  }
+}
+
 /** Recognises an input that a retry brings again, so that it gets no second set of copies. */
 export class CopyHistory {
-  readonly #records = new WeakMap<object, Trace>();
+  readonly #traces = new WeakMap<object, Trace>();
 
-  setFor(msg: FlowMessage, entry: Entry | undefined): CopySet {
-    if (!entry) return new CopySet();
-    let record = this.#records.get(entry.subject);
-    if (record?.entry !== entry) {
-      record = { entry, seen: new Map(), sets: record?.sets ?? new Map<string, CopySet>() };
-      this.#records.set(entry.subject, record);
-    }
-    const place = placeOf(msg);
-    const ordinal = record.seen.get(place) ?? 0;
-    record.seen.set(place, ordinal + 1);
-    const key = `${place} ${ordinal}`;
-    const set = record.sets.get(key) ?? new CopySet();
-    record.sets.set(key, set);
-    return set;
+  setFor(master: Master, entry: Entry | undefined): CopySet {
+    if (!entry) return new CopySet(master);
+    let trace = this.#traces.get(entry.subject);
+    if (!trace) this.#traces.set(entry.subject, (trace = new Trace(entry)));
+    return trace.setFor(master, entry);
   }
 }

@@ -5,6 +5,9 @@ const MAX_DEPTH = 16;
 const MAX_VALUES = 100_000;
 const BYTES_PER_VALUE = 16;
 const TOO_INTRICATE = new Error('too intricate');
+const TOO_DEEP = new Error(
+  'the message is nested too deeply to copy. Flatten it, or pass it as text or a Buffer.',
+);
 
 /** What ties a message to its delivery and its rule, which a copy must not inherit. */
 const OWN_FIELDS = new Set(['_msgid', '_delivery', 'mapping']);
@@ -31,7 +34,15 @@ class Copier {
       return this.#copy(value, 0);
     } catch (error) {
       if (error !== TOO_INTRICATE) throw error;
+      return this.#clone(value);
+    }
+  }
+
+  #clone(value: unknown): unknown {
+    try {
       return this.clone({ value }).value;
+    } catch (error) {
+      throw error instanceof RangeError ? TOO_DEEP : error;
     }
   }
 
@@ -42,7 +53,7 @@ class Copier {
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (depth > MAX_DEPTH || ++this.#values > MAX_VALUES) throw TOO_INTRICATE;
     if (Array.isArray(value)) return value.map((item) => this.#copy(item, depth + 1));
-    if (!isPlain(value)) return this.clone({ value }).value;
+    if (!isPlain(value)) return this.#clone(value);
     const copy = { ...value };
     for (const name of Object.keys(copy)) copy[name] = this.#copy(copy[name], depth + 1);
     return copy;

@@ -63,6 +63,7 @@ export interface LinkEvents {
   /** Its room or its counts have changed. */
   onChange(): void;
   onCondition(condition: Condition): void;
+  onFirstDrop(): void;
   /** For a copy that nothing waits for. `reported` is true if catch nodes know already. */
   onFailed(copy: Copy, why: Fault, reported: boolean): void;
 }
@@ -79,9 +80,10 @@ export class Link {
     maxAttempts: MAX_ATTEMPTS,
     whenDropped: 'acknowledge',
     dropTimeoutMs: DROP_TIMEOUT_MS,
+    filterCure: 'To filter guaranteed copies on purpose, wire those that are not wanted to a settle node.',
     whenUnmatched: 'acknowledge',
   };
-  /** Waiting, released, and on a HoldOn link reserved for inputs whose primary is on its way. */
+  /** Waiting and released. */
   readonly #held: Amount = { count: 0, bytes: 0 };
   #released = 0;
   #settings: OutLink;
@@ -112,9 +114,9 @@ export class Link {
     return this.#waiting.length + this.#released;
   }
 
-  /** Only a HoldOn link is ever full: the others drop. */
-  get isFull(): boolean {
-    return this.#settings.overflow === 'HoldOn' && this.#isOver(1);
+  /** Whether one more copy must wait, with so much reserved. Only a HoldOn link is ever full: the others drop. */
+  isFullWith({ count, bytes }: Amount): boolean {
+    return this.#settings.overflow === 'HoldOn' && this.#isOver(count + 1, bytes);
   }
 
   /** A link outlives a deploy of its node, and goes on under the new one. */
@@ -126,22 +128,10 @@ export class Link {
     this.#changed.ring();
   }
 
-  /** Keeps room for a copy that may follow, if it is a link that never drops. If so, `unreserve` must come before `add`. */
-  reserve(size: number): boolean {
-    if (this.#settings.overflow !== 'HoldOn') return false;
-    this.#hold(1, size);
-    return true;
-  }
-
-  unreserve(size: number): void {
-    this.#hold(-1, -size);
-    this.#events.onChange();
-  }
-
   add(copy: Copy): void {
     const { overflow } = this.#settings;
     if (overflow === 'KeepOld' && this.#isOver(1)) {
-      this.counts.dropped++;
+      this.#countDrop();
     } else {
       this.#waiting.push(copy);
       this.#hold(1, copy.size);
@@ -151,8 +141,10 @@ export class Link {
     this.#events.onChange();
   }
 
-  #isOver(more: number): boolean {
-    return this.#held.count + more > this.#settings.capacity || this.#held.bytes > MAX_BYTES;
+  #isOver(moreCopies: number, moreBytes = 0): boolean {
+    return (
+      this.#held.count + moreCopies > this.#settings.capacity || this.#held.bytes + moreBytes > MAX_BYTES
+    );
   }
 
   #hold(count: number, bytes: number): void {
@@ -162,7 +154,11 @@ export class Link {
 
   #dropOldest(): void {
     this.#hold(-1, -(this.#waiting.shift()?.size ?? 0));
-    this.counts.dropped++;
+    this.#countDrop();
+  }
+
+  #countDrop(): void {
+    if (this.counts.dropped++ === 0) this.#events.onFirstDrop();
   }
 
   #source(): Source {

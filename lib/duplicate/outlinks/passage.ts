@@ -3,31 +3,33 @@ import { Fault } from '../../delivery/fault';
 import { quote } from '../../rules/problem';
 import type { CopySet } from './copy-history';
 import type { Copy, Link, Master } from './link';
+import type { Reservations } from './reservations';
 
 export class CopyOrder {
-  /** `master` is absent if there are no links. `waits` is XAMode: the copies wait for the primary's commit. */
+  /** `master` and `set` are absent if there are no links. `waits` is XAMode: the copies wait for the primary's commit. */
   constructor(
     readonly master: Master | undefined,
     readonly links: readonly Link[],
-    readonly set: CopySet,
+    readonly set: CopySet | undefined,
     readonly waits: boolean,
   ) {}
 }
 
 /** The copies of one input: their room while the primary travels, and the wait for those that are guaranteed. */
 export class Passage implements Outbox {
-  readonly #reservedOn: Link[];
   /** Undefined once called. */
   #release: ((fault?: Fault) => void) | undefined;
   #isSent = false;
+  #hasRoom = true;
 
   /** `release` is called once, when the input need wait for no copy any longer. */
   constructor(
     readonly order: CopyOrder,
+    private readonly reservations: Reservations,
     private readonly canFinishAtStop: (link: Link) => boolean,
     release: (fault?: Fault) => void,
   ) {
-    this.#reservedOn = order.links.filter((link) => link.reserve(order.master?.size ?? 0));
+    this.#reserve(1);
     this.#release = release;
   }
 
@@ -50,7 +52,7 @@ export class Passage implements Outbox {
     this.#freeRoom();
     const awaited: Copy[] = [];
     for (const link of links) {
-      const copy = master && set.sendTo(link, master);
+      const copy = master && set?.sendTo(link, master);
       if (copy && link.settings.guaranteed) awaited.push(copy);
     }
     for (const copy of awaited) copy.onDone = () => this.#endIfDone(awaited);
@@ -65,14 +67,20 @@ export class Passage implements Outbox {
   }
 
   #freeRoom(): void {
-    for (let link; (link = this.#reservedOn.pop());) link.unreserve(this.order.master?.size ?? 0);
+    if (this.#hasRoom) this.#reserve(-1);
+    this.#hasRoom = false;
+  }
+
+  #reserve(count: 1 | -1): void {
+    const { links, master } = this.order;
+    for (const link of links) this.reservations.add(link, count, count * (master?.size ?? 0));
   }
 
   #endIfDone(awaited: readonly Copy[]): void {
     if (!awaited.every(({ isDone }) => isDone)) return;
     const { link, fault } = awaited.find((copy) => copy.fault) ?? {};
     if (!link || !fault) return this.#end();
-    const reason = `its guaranteed copy for ${quote(link.settings.name)} cannot be delivered: ${fault.reason}`;
+    const reason = `a guaranteed copy for ${quote(link.settings.name)} cannot be delivered: ${fault.reason}`;
     this.#end(new Fault('message', reason, fault.cure));
   }
 

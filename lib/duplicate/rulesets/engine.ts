@@ -37,7 +37,7 @@ interface Outcome {
 }
 
 export const SIMPLIFY =
-  'Anchor the pattern with ^, and avoid a repeat inside a repeat, such as (a+)+, or several .* in a row.';
+  'Avoid a repeat inside a repeat, such as (a+)+, and several .* in a row; start the pattern with ^ where it can.';
 
 /** Changes nothing outside itself, so it can be stopped anywhere and started again. */
 function work({ rulesets, nohit }: Rulesets, view: MessageView, meter: Meter): Outcome {

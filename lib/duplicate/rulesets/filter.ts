@@ -42,6 +42,7 @@ function propertyFilter(name: string, saved: unknown, place: string, warn: Warn)
 }
 
 function bodyFilter(saved: unknown, place: string, warn: Warn): Filter {
+  if (saved === '') warn('It is empty, and so matches every body. Give a pattern, or remove it.');
   const pattern = new Pattern(textOf(saved), warn);
   return (view, meter) => {
     meter.place = place;
