@@ -21,6 +21,10 @@ typedef struct {
   int32_t length, mqcc, mqrc, results[2];
 } Reply;
 
+typedef struct {
+  MQCHAR48 queue, queueManager, opened;
+} Names;
+
 static int server = -1;
 
 /* ---- The request, which is built in memory: two lengths, the call as JSON, and perhaps an MQMD. */
@@ -55,6 +59,15 @@ static void padded(const char *name, const char *field, size_t size) {
 }
 
 #define FIELD(name, field) padded(name, field, sizeof field)
+
+/* In hex. An id of zeros matches any message, as does one that the options do not ask for. */
+static void idToMatch(const char *name, const MQBYTE24 id, int isAsked) {
+  char hex[2 * MQ_MSG_ID_LENGTH + 1] = {0};
+  if (isAsked && memcmp(id, MQMI_NONE, MQ_MSG_ID_LENGTH) != 0) {
+    for (int i = 0; i < MQ_MSG_ID_LENGTH; i++) snprintf(hex + 2 * i, 3, "%02x", id[i]);
+  }
+  FIELD(name, hex);
+}
 
 /* ---- The socket. After any failure it stays closed, and every verb gives MQRC_CONNECTION_BROKEN. */
 
@@ -98,6 +111,16 @@ static Reply call(PMQLONG mqcc, PMQLONG mqrc) { return exchange(NULL, NULL, 0, m
 static void readPayload(void *into, size_t length, PMQLONG mqcc, PMQLONG mqrc) {
   transfer(0, into, length);
   if (server < 0) *mqcc = MQCC_FAILED, *mqrc = MQRC_CONNECTION_BROKEN;
+}
+
+/* Blank when the verb failed. */
+static Names readNames(Reply reply, PMQCHAR queue, PMQCHAR queueManager, PMQLONG mqcc, PMQLONG mqrc) {
+  Names names;
+  memset(&names, ' ', sizeof names);
+  if (reply.length > 0) readPayload(&names, sizeof names, mqcc, mqrc);
+  memcpy(queue, names.queue, sizeof names.queue);
+  memcpy(queueManager, names.queueManager, sizeof names.queueManager);
+  return names;
 }
 
 /* ---- Connecting */
@@ -203,7 +226,11 @@ void MQOPEN(MQHCONN connection, PMQVOID descriptor, MQLONG options, PMQHOBJ hand
   if (od->ObjectType == MQOT_TOPIC) text("name", od->ObjectString.VSPtr, od->ObjectString.VSLength);
   else FIELD("name", od->ObjectName);
   FIELD("queueManager", od->ObjectQMgrName);
-  *handle = call(mqcc, mqrc).results[0];
+  FIELD("dynamicName", od->DynamicQName);
+  Reply reply = call(mqcc, mqrc);
+  *handle = reply.results[0];
+  Names names = readNames(reply, od->ResolvedQName, od->ResolvedQMgrName, mqcc, mqrc);
+  if (reply.length > 0) memcpy(od->ObjectName, names.opened, sizeof names.opened);
 }
 
 void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscription, PMQLONG mqcc, PMQLONG mqrc) {
@@ -226,28 +253,26 @@ void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, P
   *handle = MQHO_UNUSABLE_HOBJ;
 }
 
-void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID pmo, MQLONG length, PMQVOID data, PMQLONG mqcc,
+void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLONG length, PMQVOID data, PMQLONG mqcc,
            PMQLONG mqrc) {
+  PMQPMO pmo = options;
   begin("MQPUT");
   number("handle", handle);
-  number("options", ((PMQPMO)pmo)->Options);
-  exchange(md, data, length, mqcc, mqrc);
+  number("options", pmo->Options);
+  readNames(exchange(md, data, length, mqcc, mqrc), pmo->ResolvedQName, pmo->ResolvedQMgrName, mqcc, mqrc);
 }
 
 void MQGET(MQHCONN connection, MQHOBJ handle, PMQVOID descriptor, PMQVOID options, MQLONG capacity, PMQVOID buffer,
            PMQLONG length, PMQLONG mqcc, PMQLONG mqrc) {
   PMQMD md = descriptor;
   PMQGMO gmo = options;
-  char id[2 * MQ_MSG_ID_LENGTH + 1] = {0};
-  if (gmo->MatchOptions & MQMO_MATCH_MSG_ID && memcmp(md->MsgId, MQMI_NONE, MQ_MSG_ID_LENGTH) != 0) {
-    for (int i = 0; i < MQ_MSG_ID_LENGTH; i++) snprintf(id + 2 * i, 3, "%02x", md->MsgId[i]);
-  }
   begin("MQGET");
   number("handle", handle);
   number("options", gmo->Options);
   number("waitMs", gmo->WaitInterval);
   number("capacity", capacity);
-  FIELD("msgId", id);
+  idToMatch("msgId", md->MsgId, gmo->MatchOptions & MQMO_MATCH_MSG_ID);
+  idToMatch("correlId", md->CorrelId, gmo->MatchOptions & MQMO_MATCH_CORREL_ID);
   Reply reply = call(mqcc, mqrc);
   *length = reply.results[0];
   if (reply.length == 0) return;

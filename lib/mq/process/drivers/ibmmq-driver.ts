@@ -1,8 +1,17 @@
 import type { Descriptor } from '../../../message/message';
+import { UTF_8 } from '../../codec/ccsid';
 import { MQC } from '../../constants';
 import { completeDescriptor, TEXT_FIELDS, withoutPadding } from './descriptor';
 import { loadBinding, type Binding, type Callback, type Structure } from './ibmmq-binding';
-import type { Completion, ConnectOptions, Handle, Outcome, Verbs } from './verbs';
+import {
+  DEFAULT_DYNAMIC_NAME,
+  type Completion,
+  type ConnectOptions,
+  type Handle,
+  type Outcome,
+  type ResolvedNames,
+  type Verbs,
+} from './verbs';
 
 /** The verbs, through IBM's binding and C client. */
 export function loadIbmmqDriver(): Verbs {
@@ -33,11 +42,16 @@ export function loadIbmmqDriver(): Verbs {
       [connection] = outcome.value;
       return outcome;
     },
-    open({ type, name, queueManager, options }) {
-      const od = Object.assign(new mq.MQOD(), { ObjectType: type, ObjectQMgrName: queueManager });
+    open({ type, name, queueManager, options, dynamicName = DEFAULT_DYNAMIC_NAME }) {
+      const od = Object.assign(new mq.MQOD(), {
+        ObjectType: type,
+        ObjectQMgrName: queueManager,
+        DynamicQName: dynamicName,
+      });
       od[type === MQC.MQOT_TOPIC ? 'ObjectString' : 'ObjectName'] = name;
       const outcome = inline<[Structure]>((done) => mq.OpenSync(connection, od, options, done));
-      return { ...outcome, value: remember(outcome, outcome.value[0]) };
+      const value = remember(outcome, outcome.value[0]);
+      return { ...outcome, value, name: nameIn(od.ObjectName), resolved: resolvedIn(od) };
     },
     close(handle, options) {
       const object = objectOf(handle);
@@ -58,29 +72,33 @@ export function loadIbmmqDriver(): Verbs {
         value: { queue: remember(outcome, queue), subscription: remember(outcome, subscription) },
       };
     },
-    get(handle, { options, waitMs, msgId }, buffer) {
+    get(handle, { options, waitMs, msgId, correlId }, buffer) {
       // A get overwrites its descriptor and would match on the ids left there, so each has a new one.
       const md = new mq.MQMD();
       msgId?.copy(md.MsgId);
+      correlId?.copy(md.CorrelId);
+      if (options & MQC.MQGMO_CONVERT) md.CodedCharSetId = UTF_8;
       const gmo = Object.assign(new mq.MQGMO(), {
         Options: options,
         WaitInterval: waitMs,
-        MatchOptions: msgId ? MQC.MQMO_MATCH_MSG_ID : MQC.MQMO_NONE,
+        MatchOptions:
+          (msgId ? MQC.MQMO_MATCH_MSG_ID : MQC.MQMO_NONE) |
+          (correlId ? MQC.MQMO_MATCH_CORREL_ID : MQC.MQMO_NONE),
       });
       const outcome = inline<[number]>((done) => mq.GetSync(objectOf(handle), md, gmo, buffer, done));
       return { ...outcome, value: { md: fromBinding(md), length: outcome.value[0] } };
     },
     put(handle, options, md, data) {
       const pmo = Object.assign(new mq.MQPMO(), { Options: options });
-      return inline((done) => mq.PutSync(objectOf(handle), toBinding(mq, md), pmo, data, done));
+      const { mqcc, mqrc } = inline((done) =>
+        mq.PutSync(objectOf(handle), toBinding(mq, md), pmo, data, done),
+      );
+      return { mqcc, mqrc, resolved: resolvedIn(pmo) };
     },
     inquire(handle, selector) {
       const attribute = new mq.MQAttr(selector);
       const outcome = inline((done) => mq.Inq(objectOf(handle), [attribute], done));
-      return {
-        ...outcome,
-        value: typeof attribute.value === 'string' ? withoutPadding(attribute.value) : '',
-      };
+      return { ...outcome, value: nameIn(attribute.value) };
     },
     commit: () => inline((done) => mq.Cmit(connection, done)),
     back: () => inline((done) => mq.Back(connection, done)),
@@ -96,6 +114,15 @@ function inline<Results extends unknown[] = []>(verb: (done: Callback<Results>) 
   });
   if (!outcome) throw new Error('ibmmq put a call off, as its connection is locked');
   return outcome;
+}
+
+function nameIn(field: unknown): string {
+  return typeof field === 'string' ? withoutPadding(field) : '';
+}
+
+/** An MQOD and an MQPMO report them alike. */
+function resolvedIn({ ResolvedQName, ResolvedQMgrName }: Structure): ResolvedNames {
+  return { queue: nameIn(ResolvedQName), queueManager: nameIn(ResolvedQMgrName) };
 }
 
 function connectStructure(mq: Binding, settings: ConnectOptions): Structure {

@@ -2,7 +2,7 @@ import { parseConnectionName } from '../../../settings/connection';
 import { MQC } from '../../constants';
 import { BlockingSocket } from './blocking-socket';
 import { completeDescriptor, decodeDescriptor, encodeDescriptor } from './descriptor';
-import { decodeReply, emptyReply, encodeRequest, type Call, type Reply } from './sandbox-wire';
+import { decodeNames, decodeReply, emptyReply, encodeRequest, type Call, type Reply } from './sandbox-wire';
 import type { Verbs } from './verbs';
 
 /** The verbs, sent to the sandbox at the first of the connection's hosts that answers. */
@@ -21,19 +21,20 @@ export async function loadSandboxDriver(): Promise<Verbs> {
       return send({ verb: 'MQCONNX', pid: process.pid, ...options });
     },
     open(options) {
-      const { mqcc, mqrc, results } = send({ verb: 'MQOPEN', ...options });
-      return { mqcc, mqrc, value: results[0] };
+      const { mqcc, mqrc, results, payload } = send({ verb: 'MQOPEN', ...options });
+      return { mqcc, mqrc, value: results[0], ...decodeNames(payload) };
     },
     subscribe(options) {
       const { mqcc, mqrc, results } = send({ verb: 'MQSUB', ...options });
       return { mqcc, mqrc, value: { queue: results[0], subscription: results[1] } };
     },
-    get(handle, { options, waitMs, msgId }, buffer) {
+    get(handle, { options, waitMs, msgId, correlId }, buffer) {
       const wanted = {
         handle,
         options,
         waitMs,
         msgId: msgId?.toString('hex') ?? '',
+        correlId: correlId?.toString('hex') ?? '',
         capacity: buffer.length,
       };
       const { mqcc, mqrc, results, payload } = send({ verb: 'MQGET', ...wanted });
@@ -49,7 +50,10 @@ export async function loadSandboxDriver(): Promise<Verbs> {
       const { mqcc, mqrc, payload } = send({ verb: 'MQINQ', handle, selector });
       return { mqcc, mqrc, value: payload.toString() };
     },
-    put: (handle, options, md, data) => send({ verb: 'MQPUT', handle, options }, encodeDescriptor(md), data),
+    put(handle, options, md, data) {
+      const { mqcc, mqrc, payload } = send({ verb: 'MQPUT', handle, options }, encodeDescriptor(md), data);
+      return { mqcc, mqrc, resolved: decodeNames(payload).resolved };
+    },
     close: (handle, options) => send({ verb: 'MQCLOSE', handle, options }),
     commit: () => send({ verb: 'MQCMIT' }),
     back: () => send({ verb: 'MQBACK' }),

@@ -4,18 +4,36 @@
  *   request: length of the rest, length of the call, the call as JSON, payload
  *   reply:   length of the rest, mqcc, mqrc, two results, payload
  *
- * A message is a payload of an MQMD and its data. A reply has no JSON, so that C can read it.
+ * A message is a payload of an MQMD and its data. MQOPEN and MQPUT are answered with names of 48 bytes:
+ * the resolved queue, the resolved queue manager, and the opened queue. A reply has no JSON, so that C can read it.
  */
 import { MAX_MESSAGE_BYTES } from '../../../message/message';
-import type { Completion, ConnectOptions, Handle, OpenOptions, SubscribeOptions } from './verbs';
+import { MQC } from '../../constants';
+import { withoutPadding } from './descriptor';
+import type {
+  Completion,
+  ConnectOptions,
+  Handle,
+  OpenOptions,
+  ResolvedNames,
+  SubscribeOptions,
+} from './verbs';
 
 export type Call =
   | ({ verb: 'MQCONNX'; pid: number } & ConnectOptions)
   | ({ verb: 'MQOPEN' } & OpenOptions)
   | ({ verb: 'MQSUB' } & SubscribeOptions)
   | { verb: 'MQCLOSE' | 'MQPUT'; handle: Handle; options: number }
-  /** `msgId` is in hex, or blank. */
-  | { verb: 'MQGET'; handle: Handle; options: number; waitMs: number; msgId: string; capacity: number }
+  /** An id is in hex, or blank. */
+  | {
+      verb: 'MQGET';
+      handle: Handle;
+      options: number;
+      waitMs: number;
+      msgId: string;
+      correlId: string;
+      capacity: number;
+    }
   | { verb: 'MQINQ'; handle: Handle; selector: number }
   | { verb: 'MQCMIT' | 'MQBACK' | 'MQDISC' };
 
@@ -27,6 +45,7 @@ export interface Reply extends Completion {
 
 const LENGTH_BYTES = 4;
 const REPLY_HEAD_BYTES = 16;
+const NAME_BYTES = MQC.MQ_OBJECT_NAME_LENGTH;
 /** Room for the call and the descriptor beside the largest message. */
 const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 1024 * 1024;
 
@@ -55,6 +74,17 @@ export function decodeReply(body: Buffer): Reply {
 
 export function emptyReply(mqcc: number, mqrc: number): Reply {
   return { mqcc, mqrc, results: [0, 0], payload: Buffer.alloc(0) };
+}
+
+export function encodeNames({ queue, queueManager }: ResolvedNames, opened = ''): Buffer {
+  return Buffer.from([queue, queueManager, opened].map((name) => name.padEnd(NAME_BYTES)).join(''), 'latin1');
+}
+
+/** All are blank if the payload is empty. */
+export function decodeNames(payload: Buffer): { resolved: ResolvedNames; name: string } {
+  const at = (index: number): string =>
+    withoutPadding(payload.toString('latin1', index * NAME_BYTES, (index + 1) * NAME_BYTES));
+  return { resolved: { queue: at(0), queueManager: at(1) }, name: at(2) };
 }
 
 function frame(integers: number[], parts: Buffer[]): Buffer {

@@ -33,6 +33,26 @@ export interface OpenOptions {
   name: string;
   queueManager: string;
   options: number;
+  /** What to call the queue that opening a model makes. MQ completes a name that ends with `*`. */
+  dynamicName?: string;
+}
+
+export const DEFAULT_DYNAMIC_NAME = 'AMQ.*';
+
+/** Where MQ sends a queue's messages, once it has applied aliases and chosen a cluster's instance. */
+export interface ResolvedNames {
+  queue: string;
+  queueManager: string;
+}
+
+export interface Resolution extends Completion {
+  /** Blank for a topic. An open that leaves the choice of an instance to each put has no queue manager. */
+  resolved: ResolvedNames;
+}
+
+export interface Opening extends Outcome<Handle>, Resolution {
+  /** The queue's name, which for a model is that of the dynamic queue. */
+  name: string;
 }
 
 export interface SubscribeOptions {
@@ -50,8 +70,9 @@ export interface SubscriptionHandles {
 export interface GetOptions {
   options: number;
   waitMs: number;
-  /** Without one, any message matches. */
+  /** Without an id, any message matches. */
   msgId?: Buffer;
+  correlId?: Buffer;
 }
 
 export interface Completion {
@@ -71,12 +92,12 @@ export interface Outcome<Value> extends Completion {
 export interface Verbs {
   connect(options: ConnectOptions): Completion;
   disconnect(): Completion;
-  open(options: OpenOptions): Outcome<Handle>;
+  open(options: OpenOptions): Opening;
   close(handle: Handle, options: number): Completion;
   subscribe(options: SubscribeOptions): Outcome<SubscriptionHandles>;
   /** `length` is the message's own, also when `buffer` is too small for it. */
   get(handle: Handle, options: GetOptions, buffer: Buffer): Outcome<{ md: Descriptor; length: number }>;
-  put(handle: Handle, options: number, md: Descriptor, data: Buffer): Completion;
+  put(handle: Handle, options: number, md: Descriptor, data: Buffer): Resolution;
   /** Reads one attribute that is a name. */
   inquire(handle: Handle, selector: number): Outcome<string>;
   commit(): Completion;
