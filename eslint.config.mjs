@@ -10,9 +10,10 @@ const layers = [
   ['delivery'],
   ['flow'],
   ['settings'],
+  ['text'],
   ['rules', 'topology', 'message'],
 ];
-const runsInEditor = ['flow', 'settings', 'rules', 'topology'];
+const runsInEditor = ['flow', 'settings', 'text', 'rules', 'topology'];
 
 const outsideLib = {
   regex: '^(node-red|@node-red/.*)$|(^|/)(nodes|sandbox|cli)/',

@@ -1,5 +1,6 @@
 import { quote } from '../rules/problem';
 import { MAX_MESSAGES } from '../rules/rule';
+import { fingerprint } from '../text/fingerprint';
 
 /** The most that Amlen should keep for one client's subscription to one topic filter. */
 export interface Limit {
@@ -25,16 +26,6 @@ const NAME_PREFIX = 'amlen-mq-';
 const READABLE_CHARACTERS = 40;
 /** Of a policy's `ClientID` and `Topic`. */
 const MOST_CHARACTERS = 1024;
-const FNV = { offset: 0xcbf29ce484222325n, prime: 0x100000001b3n };
-
-/** 64-bit FNV-1a, since a browser's own digests are asynchronous and need HTTPS. */
-function fingerprint(text: string): string {
-  let hash = FNV.offset;
-  for (const byte of new TextEncoder().encode(text)) {
-    hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * FNV.prime);
-  }
-  return hash.toString(16).padStart(16, '0');
-}
 
 /** A policy is found again by this name alone, so a change here strands those on users' servers. */
 export function limitPolicyName(clientId: string): string {

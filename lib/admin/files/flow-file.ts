@@ -1,0 +1,53 @@
+import type { SavedNode } from '../../flow/saved-flow';
+import { isSaved } from '../../settings/out-links';
+import { JsonReader } from '../../text/json';
+import { TextError } from '../../text/lines';
+import { within, type UserFile } from './user-file';
+
+const isList = (value: unknown): value is unknown[] => Array.isArray(value);
+const isListOf = (value: unknown, accepts: (item: unknown) => boolean): boolean =>
+  isList(value) && value.every(accepts);
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isSubflowPort = (port: unknown): boolean => isSaved(port) && isListOf(port.wires, isSaved);
+
+/** A flow file is a list of nodes. Node-RED's admin API wraps it as `{flows}`, or one tab as `{id, nodes}`. */
+export function nodeListIn(json: unknown): unknown[] | undefined {
+  if (isList(json)) return json;
+  if (!isSaved(json)) return undefined;
+  if (isList(json.flows)) return json.flows;
+  const { nodes, configs, ...tab } = json;
+  return isList(nodes) ? [{ ...tab, type: 'tab' }, ...(isList(configs) ? configs : []), ...nodes] : undefined;
+}
+
+function flawOf(node: unknown, ids: ReadonlySet<unknown>): string | undefined {
+  if (!isSaved(node) || !isText(node.id) || !isText(node.type)) return 'has no "id" or no "type"';
+  if (ids.has(node.id)) return 'has the id of an earlier node';
+  if (!isListOf(node.wires ?? [], (port) => isListOf(port, isText))) return 'has damaged "wires"';
+  if (node.type === 'subflow' && ![node.in, node.out].every((ports) => isListOf(ports ?? [], isSubflowPort)))
+    return 'is a subflow with damaged ports';
+  return undefined;
+}
+
+/** The nodes of a Node-RED flow file. Throws a Fault that names the file and the line. */
+export function parseFlows({ name, text }: UserFile): SavedNode[] {
+  return within(name, () => {
+    const cure = 'Export the flows from Node-RED again.';
+    if (text.trim() === '') throw new TextError(`It is empty. ${cure}`);
+    const reader = new JsonReader(text);
+    const nodes = nodeListIn(reader.read());
+    if (!nodes)
+      throw new TextError(
+        'It is not a list of Node-RED nodes. Give flows.json, or an export from the editor.',
+      );
+    const ids = new Set<unknown>();
+    nodes.forEach((node, index) => {
+      const flaw = flawOf(node, ids);
+      if (flaw) {
+        const line = isSaved(node) && reader.lineOf(node, Object.keys(node)[0] ?? '');
+        throw new TextError(`Node ${index + 1}${line ? `, at line ${line},` : ''} ${flaw}. ${cure}`);
+      }
+      ids.add((node as SavedNode).id);
+    });
+    return nodes as SavedNode[];
+  });
+}
