@@ -2,9 +2,10 @@ import { quote } from '../../rules/problem';
 import { DUPLICATE_FIELDS } from '../../settings/duplicate';
 import type { Saved } from '../../settings/fields';
 import { isSaved } from '../../settings/out-links';
+import { JsonReader } from '../../text/json';
+import { TextError } from '../../text/lines';
 import { BadSetting } from '../faults';
 import { listOf } from '../rulesets/place';
-import { readJson } from './json-text';
 
 const CLASS_NAME = 'org.qbroker.node.DuplicateNode';
 
@@ -25,6 +26,14 @@ const PLACING_KEYS = ['ClassName', 'Operation', 'LinkName', 'Description'];
 
 const isDuplicateNode = (value: unknown): value is Saved =>
   isSaved(value) && (value.ClassName === CLASS_NAME || (value.ClassName === undefined && 'OutLink' in value));
+
+function readJson(text: string): unknown {
+  try {
+    return new JsonReader(text).read();
+  } catch (error) {
+    throw error instanceof TextError ? new BadSetting(error.message) : error;
+  }
+}
 
 /** A file may hold the node under its name, in a list, or among the other nodes of a flow. */
 function nodesIn(value: unknown, depth = 0): Saved[] {

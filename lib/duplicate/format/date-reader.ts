@@ -1,5 +1,5 @@
 import { FormatFailure } from '../faults';
-import { Scanner } from '../pattern/scanner';
+import { Scanner } from '../../text/scanner';
 import { isNumeric, MONTHS, WEEKDAYS, type DatePart } from './date-pattern';
 
 /** By the letter of the pattern. `Z` is the zone, in minutes east of Greenwich. */

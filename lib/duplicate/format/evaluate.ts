@@ -1,7 +1,7 @@
 import { FormatFailure } from '../faults';
 import type { Meter } from '../meter';
 import { parseDouble, parseLong } from '../numbers';
-import { Scanner } from '../pattern/scanner';
+import { Scanner } from '../../text/scanner';
 import { calculate, isOperator, textOfNumber, type Numeric } from './arithmetic';
 import { computedPattern } from './computed-pattern';
 

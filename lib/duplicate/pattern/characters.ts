@@ -1,5 +1,5 @@
 import type { Warn } from '../faults';
-import type { Scanner } from './scanner';
+import type { PatternScanner } from './scanner';
 import type { Term } from './syntax';
 import { escapeUnit, spellOut } from './unicode';
 
@@ -52,7 +52,7 @@ export function termOf(item: string | CharacterSet): Term {
   return { kind: 'character', source: escaped(item), literal: item };
 }
 
-function readHex(scanner: Scanner, start: number): string {
+function readHex(scanner: PatternScanner, start: number): string {
   const digits = scanner.take(/\{([\da-f]{1,6})\}|([\da-f]{1,2})/iy);
   const code = parseInt(digits?.[1] ?? digits?.[2] ?? '', 16);
   if (code <= 0x10ffff) return String.fromCodePoint(code);
@@ -60,7 +60,7 @@ function readHex(scanner: Scanner, start: number): string {
 }
 
 /** Reads what follows a backslash, where that stands for a character or a set of them. */
-export function readEscape(scanner: Scanner, warn: Warn): string | CharacterSet {
+export function readEscape(scanner: PatternScanner, warn: Warn): string | CharacterSet {
   const start = scanner.at - 1;
   const octal = scanner.take(/[0-7]{1,3}/y);
   if (octal) return String.fromCharCode(parseInt(octal[0], 8));
@@ -79,7 +79,7 @@ export function readEscape(scanner: Scanner, warn: Warn): string | CharacterSet 
   return character ?? letter;
 }
 
-function readMember(scanner: Scanner, warn: Warn): string | CharacterSet {
+function readMember(scanner: PatternScanner, warn: Warn): string | CharacterSet {
   const start = scanner.at;
   const posix = scanner.take(/\[:(\^?)([a-z]+):\]/y);
   if (posix) {
@@ -93,7 +93,7 @@ function readMember(scanner: Scanner, warn: Warn): string | CharacterSet {
 }
 
 /** Reads one member, or a range from it to the next. */
-function readRange(scanner: Scanner, warn: Warn): CharacterSet[] {
+function readRange(scanner: PatternScanner, warn: Warn): CharacterSet[] {
   const start = scanner.at;
   const setOf = (member: string | CharacterSet): CharacterSet =>
     typeof member === 'string' ? { members: escaped(member), negated: false } : member;
@@ -108,7 +108,7 @@ function readRange(scanner: Scanner, warn: Warn): CharacterSet[] {
 }
 
 /** Reads what follows a `[`. */
-export function readClass(scanner: Scanner, warn: Warn): Term {
+export function readClass(scanner: PatternScanner, warn: Warn): Term {
   const start = scanner.at - 1;
   const negated = scanner.skip('^');
   const sets: CharacterSet[] = [];

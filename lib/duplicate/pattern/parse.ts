@@ -1,6 +1,6 @@
 import type { Warn } from '../faults';
 import { ANY_CHARACTER, readClass, readEscape, termOf, wordClass } from './characters';
-import { Scanner } from './scanner';
+import { PatternScanner } from './scanner';
 import type { Branch, Opening, Syntax, Term } from './syntax';
 
 const MAX_DEPTH = 50;
@@ -31,14 +31,14 @@ function countOf([sign, least, comma, most]: RegExpExecArray): { least: number; 
 }
 
 class Parser {
-  readonly #scanner: Scanner;
+  readonly #scanner: PatternScanner;
   readonly #warn: Warn;
   readonly #flags = new Set<string>();
   readonly #backreferences: { group: number; at: number }[] = [];
   #groupCount = 0;
 
   constructor(pattern: string, warn: Warn) {
-    this.#scanner = new Scanner(pattern);
+    this.#scanner = new PatternScanner(pattern);
     this.#warn = warn;
   }
 
