@@ -8,6 +8,7 @@ export const STATES = [
   'degraded',
   'retrying',
   'waiting',
+  'paused',
   'held',
   'invalid',
 ] as const;

@@ -3,6 +3,8 @@ import { STARTING, type Condition } from './condition';
 import type { Consignment, Course, Policy } from './consignment';
 import { Doorbell } from './doorbell';
 import type { Fault } from './fault';
+import { NOT_HELD, type Hold, type Order } from './hold';
+import { Meter } from './meter';
 import { awaitLanding, recall } from './recall';
 import { delayAfter, keepTrying, pause } from './retry';
 import type { OpenSource, Source, SourceContext } from './source';
@@ -14,6 +16,7 @@ export interface FeedOptions extends Omit<WindowEvents, 'onChange'> {
   course: Course;
   /** The most messages to hold, where that is less than the window. */
   maxMessages: number;
+  meter?: Meter;
   onCondition(condition: Condition): void;
 }
 
@@ -27,11 +30,15 @@ const WATCH_MS = 10_000;
 export class Feed {
   readonly #options: FeedOptions;
   readonly #window: Window;
+  readonly #meter: Meter;
   readonly #stopping = new AbortController();
   readonly #changed = new Doorbell();
   readonly #finished: Promise<void>;
   /** Ends the present read. */
   #interrupt = new AbortController();
+  /** Ends the wait between two tries to move a held message. */
+  #nap = new AbortController();
+  #isPaused = false;
   /** Undefined while the source is open and well. */
   #sourceCondition: Condition | undefined = STARTING;
   #landing: Consignment[] = [];
@@ -40,10 +47,9 @@ export class Feed {
   constructor(options: FeedOptions) {
     this.#options = options;
     const limit = { ...WINDOW, count: Math.min(WINDOW.count, options.maxMessages) };
-    this.#window = new Window(options.policy, options.course, limit, {
-      ...options,
-      onChange: () => this.#onChange(),
-    });
+    const events = { ...options, onChange: () => this.#onChange() };
+    this.#meter = options.meter ?? new Meter();
+    this.#window = new Window(options.policy, options.course, limit, events, this.#meter);
     this.#finished = this.#run();
   }
 
@@ -52,12 +58,41 @@ export class Feed {
     return this.#window.isStalled;
   }
 
+  get hold(): Hold | undefined {
+    return this.#window.disposals.hold;
+  }
+
+  /** While paused it stays connected and finishes what it has read, but reads nothing new. */
+  setPaused(isPaused: boolean): void {
+    if (isPaused === this.#isPaused) return;
+    this.#isPaused = isPaused;
+    this.#wake();
+  }
+
+  /** Gives the held message, and those held behind it, new attempts. Rejects with a Fault if `hold` is over. */
+  async retry(hold: Hold): Promise<void> {
+    const { disposals } = this.#window;
+    await disposals.moved();
+    if (hold !== this.hold) throw NOT_HELD;
+    disposals.pardon();
+    this.#nap.abort();
+  }
+
+  /** Moves or discards the message of `hold`, and no other. Rejects with a Fault if it did not. */
+  dispose(hold: Hold, order: Order): Promise<void> {
+    if (hold !== this.hold || this.#stopping.signal.aborted) return Promise.reject(NOT_HELD);
+    const done = hold.give(order);
+    this.#window.disposals.retryHeld();
+    this.#nap.abort();
+    return done;
+  }
+
   /** Call it before any deploy. If the deploy changes this feed's part of the flow, it stays still until `resume`. */
   recall(upheaval: Upheaval, changesCourse: boolean): void {
     this.#recalls++;
     this.#window.suspended ||= changesCourse;
     this.#landing = [...new Set([...this.#landing, ...recall(this.#window.unsettled, upheaval)])];
-    if (changesCourse) this.#window.pardon();
+    if (changesCourse) this.#window.disposals.pardon();
   }
 
   /** Sends again, in order, what was recalled. */
@@ -80,17 +115,23 @@ export class Feed {
   stop(everything: Upheaval): Promise<void> {
     this.recall(everything, true);
     this.#stopping.abort();
+    this.#nap.abort();
     this.#wake();
     return this.#finished;
   }
 
   async #run(): Promise<void> {
     const watch = setInterval(() => this.#report(), WATCH_MS).unref();
+    this.#meter.holders.add(this.#window);
     await keepTrying((progressed) => this.#connectAndRead(progressed), {
       signal: this.#stopping.signal,
-      onFault: (fault) => this.#setSourceCondition({ state: 'waiting', fault }),
+      onFault: (fault) => {
+        this.#meter.fail(fault);
+        this.#setSourceCondition({ state: 'waiting', fault });
+      },
     });
     clearInterval(watch);
+    this.#meter.holders.delete(this.#window);
     for (const consignment of this.#window.unsettled) consignment.finish();
   }
 
@@ -99,6 +140,7 @@ export class Feed {
     const source = await this.#options.open({
       signal: this.#stopping.signal,
       onDropped: (count) => this.#options.onTally('dropped', count),
+      onUnitEnded: (isCommitted) => this.#meter[isCommitted ? 'commits' : 'rollbacks']++,
       onLost: (fault) => {
         link.lost = fault;
         this.#wake();
@@ -131,9 +173,17 @@ export class Feed {
       const { blockage, room } = window;
       if (blockage) {
         await this.#tendHeld(source, delayAfter(++tries, blockage.kind));
+      } else if (this.#isPaused && !(this.hold && source.release)) {
+        await this.#rest(source);
       } else if (room) {
+        const seeksHeld = this.#isPaused;
         const batch = await source.read(room, signal);
-        if (batch.length > 0 || !signal.aborted) window.admit(batch, source);
+        if (seeksHeld && batch.length > 0 && !this.hold?.isOf(batch[0])) {
+          window.disposals.review();
+          await source.release?.();
+        } else if (batch.length > 0 || !signal.aborted) {
+          window.admit(batch, source);
+        }
         if (window.condition.state !== 'held') tries = 0;
       } else {
         await this.#changed.wait();
@@ -141,21 +191,35 @@ export class Feed {
     }
   }
 
+  /** Once a paused feed has nothing in flight, its source gives back what it had read ahead, if it can. */
+  async #rest(source: Source): Promise<void> {
+    const changed = this.#changed.wait();
+    if (this.#window.inFlight === 0) {
+      this.#window.disposals.review();
+      await source.release?.();
+    }
+    await changed;
+  }
+
   /** Where the source allows, a held message waits there, within reach of the broker's own tools. */
   async #tendHeld(source: Source, delay: number): Promise<void> {
+    this.#nap = new AbortController();
     if (source.release) {
       const released = source.release();
       this.#window.giveBack();
       await released;
     }
-    await pause(delay, this.#stopping.signal);
-    if (!this.#stopping.signal.aborted) this.#window.retryHeld();
+    if (!this.hold?.hasOrder) await pause(delay, this.#nap.signal);
+    if (!this.#stopping.signal.aborted) this.#window.disposals.retryHeld();
   }
 
   async #drain(): Promise<void> {
     const done = new AbortController();
     const deadline = pause(DRAIN_MS, done.signal);
-    await Promise.race([deadline, awaitLanding(this.#landing, done.signal).then(() => this.#window.moved())]);
+    await Promise.race([
+      deadline,
+      awaitLanding(this.#landing, done.signal).then(() => this.#window.disposals.moved()),
+    ]);
     done.abort();
   }
 

@@ -3,6 +3,7 @@ import type { Outbox } from './attempt';
 import { RUNNING, type Condition } from './condition';
 import { Doorbell } from './doorbell';
 import type { Fault } from './fault';
+import type { Meter } from './meter';
 import { keepTrying, pause } from './retry';
 import type { OpenSink, Outgoing, Sink } from './sink';
 
@@ -29,6 +30,7 @@ export class Lane implements Outbox {
 
   readonly #open: OpenSink;
   readonly #onCondition: (condition: Condition) => void;
+  readonly #meter: Meter;
   readonly #changed = new Doorbell();
   readonly #ending = new AbortController();
   readonly #finished: Promise<void>;
@@ -39,11 +41,14 @@ export class Lane implements Outbox {
   #relieved = false;
   /** After a fault it starts again from one message, so that few can overtake one that was refused. */
   #batchCount = Infinity;
-  #writing = false;
+  /** How many parcels the write under way has. */
+  #writing = 0;
   #closing = false;
 
-  constructor(open: OpenSink, onCondition: (condition: Condition) => void) {
+  constructor(open: OpenSink, meter: Meter, onCondition: (condition: Condition) => void) {
     this.#open = open;
+    this.#meter = meter;
+    meter.holders.add(this);
     this.#onCondition = onCondition;
     this.#finished = keepTrying((progressed) => this.#work(progressed), {
       signal: this.#ending.signal,
@@ -52,7 +57,11 @@ export class Lane implements Outbox {
   }
 
   get stalled(): boolean {
-    return !this.accepting && !this.#writing;
+    return !this.accepting && this.#writing === 0;
+  }
+
+  get inFlight(): number {
+    return this.#queue.length + this.#writing;
   }
 
   add(parcel: Parcel): void {
@@ -71,6 +80,7 @@ export class Lane implements Outbox {
     await Promise.all([this.#link.sink?.close(), this.#finished]);
     // A connection that was being made may have arrived meanwhile.
     await this.#disconnect();
+    this.#meter.holders.delete(this);
     for (const parcel of this.#queue.splice(0)) parcel.settle(parcel.isWanted() ? 'abandoned' : 'withdrawn');
   }
 
@@ -115,14 +125,22 @@ export class Lane implements Outbox {
   async #write(sink: Sink, progressed: () => void): Promise<void> {
     const batch = this.#takeBatch(sink);
     if (batch.length === 0) return;
-    this.#writing = true;
+    const meter = this.#meter;
+    const start = performance.now();
+    this.#writing = batch.length;
     const outcomes = await sink.write(batch.map(({ outgoing }) => outgoing));
-    this.#writing = false;
+    this.#writing = 0;
+    if (outcomes.includes('committed')) {
+      meter.commits++;
+      meter.timeSince(start);
+    }
 
     let obstacle: Fault | undefined;
     const unsent = batch.filter((parcel, index) => {
       const outcome = outcomes[index];
       if (outcome === 'committed' || outcome?.kind === 'message') {
+        if (outcome === 'committed') meter.commit(parcel.outgoing.message.persistent);
+        else meter.fail(outcome);
         parcel.settle(outcome);
         return false;
       }
@@ -131,6 +149,7 @@ export class Lane implements Outbox {
     });
     this.#queue.unshift(...unsent);
     if (unsent.length < batch.length) progressed();
+    if (unsent.length > 0) meter.rollbacks++;
     if (obstacle) throw obstacle;
     this.#relieved = false;
     this.#batchCount *= 2;
@@ -158,6 +177,7 @@ export class Lane implements Outbox {
   #stall(fault: Fault): void {
     this.accepting = false;
     this.#fault = fault;
+    this.#meter.fail(fault);
     this.#batchCount = 1;
 
     const destination = this.#queue[0]?.outgoing.destination.name;

@@ -44,6 +44,9 @@ export interface Source {
    */
   release?(): Promise<void>;
 
+  /** An unacknowledged message's data as the server has it, where that is not just its body. */
+  bytesOf?(received: Received): Buffer | undefined;
+
   /** Completes the acknowledgements made so far, gives back the rest and disconnects. Bounded, repeatable, never rejects. */
   close(): Promise<void>;
 }
@@ -57,6 +60,8 @@ export interface SourceContext {
   onLost(fault: Fault): void;
   /** Messages that the broker would not hold back (QoS 0) were dropped for lack of room. */
   onDropped(count: number): void;
+  /** For a source that reads in units of work. */
+  onUnitEnded?(isCommitted: boolean): void;
 }
 
 /** Resolves once the source is subscribed. Rejects with a Fault, leaving nothing open. */

@@ -1,20 +1,20 @@
 import type { Attempt } from './attempt';
 import { RUNNING, type Condition, type Tally } from './condition';
 import { Consignment, type Course, type Keeper, type Policy } from './consignment';
-import { Fault, faultOf } from './fault';
+import { Disposals, type DisposalEvents } from './disposals';
+import { Fault } from './fault';
+import type { Meter } from './meter';
 import type { Amount, Received, Source } from './source';
 
 export const WINDOW: Amount = { count: 1000, bytes: 16 * 1024 * 1024 };
 /** A node may keep a message for any time, but after this long the user should know. */
 const OVERDUE_MS = 60_000;
 
-export interface WindowEvents {
+export interface WindowEvents extends DisposalEvents {
   /** Room, or the condition, may have changed. */
   onChange(): void;
-  onTally(tally: Tally, count: number): void;
   /** `reported` is true if catch nodes have been told why already. */
   onDiscarded(received: Received, why: Fault, reported: boolean): void;
-  onDeadLettered(received: Received, why: Fault): void;
 }
 
 /**
@@ -26,29 +26,34 @@ export class Window implements Keeper {
   suspended = false;
   /** The connection that can still acknowledge. Messages from an earlier one travel on, and will come again. */
   source: Source | undefined;
+  readonly disposals: Disposals;
 
   #consignments: Consignment[] = [];
   #bytes = 0;
   #pending: (() => void)[] = [];
   #scheduled = false;
-  /** Moves to the dead letter destination, one after another to keep their order. */
-  #moves: Promise<void> = Promise.resolve();
-  /** Why held messages were condemned, by their ids, for when the source gives them again. */
-  readonly #sentences = new Map<string, { why: Fault; target: string }>();
-  /** Why the rule is held. It outlasts the held message's trips back to its source. */
-  #hold: Fault | undefined;
   /** The attempt that all others wait behind, and since when they have. */
   #oldest: { attempt: Attempt; since: number } | undefined;
+  /** One message at a time is timed, so that the rest cost no look at the clock. */
+  #timed: Consignment | undefined;
+  #timedSince = 0;
 
   constructor(
     readonly policy: Policy,
     readonly course: Course,
     private readonly limit: Amount,
     private readonly events: WindowEvents,
-  ) {}
+    private readonly meter: Meter,
+  ) {
+    this.disposals = new Disposals(this, events);
+  }
 
   get unsettled(): Consignment[] {
     return this.#consignments.filter(({ stage }) => stage !== 'settled');
+  }
+
+  get inFlight(): number {
+    return this.unsettled.length;
   }
 
   get isStalled(): boolean {
@@ -58,8 +63,9 @@ export class Window implements Keeper {
   /** How much more may be read. Nothing, while a message is held or an earlier connection's are still out. */
   get room(): Amount | undefined {
     const [oldest] = this.#consignments;
-    if (this.suspended || (oldest && (this.#hold || oldest.source !== this.source))) return undefined;
-    const count = this.#hold ? 1 : this.limit.count - this.#consignments.length;
+    const { hold } = this.disposals;
+    if (this.suspended || (oldest && (hold || oldest.source !== this.source))) return undefined;
+    const count = hold ? 1 : this.limit.count - this.#consignments.length;
     const bytes = this.limit.bytes - this.#bytes;
     return count > 0 && bytes > 0 ? { count, bytes } : undefined;
   }
@@ -69,11 +75,12 @@ export class Window implements Keeper {
     if (this.#consignments[0]?.stage !== 'held') return undefined;
     return this.#consignments.some(({ stage }) => stage === 'travelling' || stage === 'condemned')
       ? undefined
-      : this.#hold;
+      : this.disposals.hold?.fault;
   }
 
   get condition(): Condition {
-    if (this.#hold) return { state: 'held', fault: this.#hold };
+    const { hold } = this.disposals;
+    if (hold) return { state: 'held', fault: hold.fault };
     const troubled = this.#consignments.find(
       ({ stage, fault, latest }) => stage !== 'settled' && (fault ?? latest?.parked),
     );
@@ -89,18 +96,15 @@ export class Window implements Keeper {
       const consignment = new Consignment(received, source, this);
       this.#consignments.push(consignment);
       this.#bytes += received.size;
-      const why = this.#sentenceOf(received)?.why ?? received.unreadable;
+      const why = this.disposals.sentenceOf(received)?.why ?? received.unreadable;
       if (why) consignment.condemn(why, false);
     }
-    this.#advance();
-    this.#reviewHold();
-  }
-
-  /** Tries again to move the messages that are held. */
-  retryHeld(): void {
-    for (const consignment of this.#consignments) {
-      if (consignment.stage === 'held' && consignment.fault) consignment.condemn(consignment.fault, true);
+    if (batch.length > 0 && !this.#timed) {
+      this.#timed = this.#consignments.at(-Math.ceil(batch.length / 2));
+      this.#timedSince = performance.now();
     }
+    this.#advance();
+    this.disposals.review();
   }
 
   /** Forgets the messages that are not on their way, because the source has them back. */
@@ -111,21 +115,6 @@ export class Window implements Keeper {
       if (stage !== 'travelling' && comesAgain) consignment.finish();
     }
     this.#advance();
-  }
-
-  /** Lets held messages have new attempts, after a change to the flow. */
-  pardon(): void {
-    this.#sentences.clear();
-    this.#hold = undefined;
-    for (const consignment of this.#consignments.filter(({ stage }) => stage === 'held')) {
-      consignment.forgetPathFrom(() => true);
-      consignment.restart();
-    }
-  }
-
-  /** Resolves when no move to the dead letter destination is under way. */
-  moved(): Promise<void> {
-    return this.#moves;
   }
 
   later(judge: () => void): void {
@@ -148,73 +137,28 @@ export class Window implements Keeper {
   onDelivered(consignment: Consignment, tally?: Tally): void {
     if (consignment.source === this.source) consignment.source.acknowledge(consignment.received);
     consignment.finish();
-    if (tally) this.events.onTally(tally, 1);
+    if (tally) return this.events.onTally(tally, 1);
+    this.meter.commit(consignment.received.message.persistent);
+    if (consignment === this.#timed) this.meter.timeSince(this.#timedSince);
   }
 
   onUndeliverable(consignment: Consignment, why: Fault, reported: boolean): void {
+    this.meter.fail(why);
     if (consignment.received.message.persistent) {
-      this.#moves = this.#moves.then(() => this.#deadLetter(consignment, why));
+      this.disposals.add(consignment, why);
     } else {
       this.events.onDiscarded(consignment.received, why, reported);
       this.onDelivered(consignment, 'discarded');
     }
   }
 
-  async #deadLetter(consignment: Consignment, why: Fault): Promise<void> {
-    const { received, source } = consignment;
-    const target = this.#sentenceOf(received)?.target ?? consignment.disposal.deadLetter;
-    const isCurrent = (): boolean => source === this.source && consignment.stage === 'condemned';
-    try {
-      if (isCurrent()) {
-        await source.deadLetter(received, target, why);
-        if (received.id !== undefined) this.#sentences.delete(received.id);
-
-        this.events.onTally('dead-lettered', 1);
-        this.events.onDeadLettered(received, why);
-        consignment.finish();
-        this.#reviewHold();
-        return;
-      }
-    } catch (error) {
-      if (isCurrent()) {
-        this.#keep(consignment, { why, target }, faultOf(error));
-        return;
-      }
-    }
-    consignment.finish();
-  }
-
-  #keep(consignment: Consignment, sentence: { why: Fault; target: string }, refusal: Fault): void {
-    const { id } = consignment.received;
-    // Messages that others removed leave their sentences behind.
-    if (this.#sentences.size >= WINDOW.count) this.#sentences.clear();
-    if (id !== undefined) this.#sentences.set(id, sentence);
-    const { reason, cure } = sentence.why;
-    this.#hold ??= new Fault(
-      'message',
-      `${reason}, and it cannot be moved: ${refusal.reason}`,
-      `${cure} ${refusal.cure}`,
-    );
-    consignment.hold();
-  }
-
-  #reviewHold(): void {
-    if (!this.#hold || this.#consignments.some(({ stage }) => stage === 'held' || stage === 'condemned'))
-      return;
-    this.#hold = undefined;
-    this.onChange();
-  }
-
-  #sentenceOf({ id }: Received): { why: Fault; target: string } | undefined {
-    return id === undefined ? undefined : this.#sentences.get(id);
-  }
-
   #advance(): void {
+    if (this.#timed?.stage === 'settled') this.#timed = undefined;
     const oldest = this.#consignments.findIndex(({ stage }) => stage !== 'settled');
     for (const { received } of this.#consignments.splice(0, oldest < 0 ? Infinity : oldest))
       this.#bytes -= received.size;
     for (const consignment of this.suspended ? [] : this.#consignments) {
-      if (consignment.stage === 'ready') consignment.dispatch();
+      if (consignment.stage === 'ready') this.#start(consignment);
       // Nothing passes a message that may be about to hold the rule.
       const { stage, latest, received } = consignment;
       const doomed =
@@ -222,6 +166,17 @@ export class Window implements Keeper {
       if (doomed && received.message.persistent) break;
     }
     this.events.onChange();
+  }
+
+  #start(consignment: Consignment): void {
+    const { fault, received } = consignment;
+    // A pardon cannot make it readable, and its raw bytes must not pass for its body.
+    if (received.unreadable) return consignment.condemn(received.unreadable, true);
+    if (fault) {
+      this.meter.retried++;
+      this.meter.fail(fault);
+    }
+    consignment.dispatch();
   }
 
   #overdue(): Fault | undefined {

@@ -1,5 +1,5 @@
 import { Fault } from '../delivery/fault';
-import type { Amount, OpenSource, Received, Source } from '../delivery/source';
+import type { Amount, OpenSource, Received, Source, SourceContext } from '../delivery/source';
 import { closedFault, connect } from './connect';
 import { fromMq } from './convert/from-mq';
 import { DeadLetters } from './dead-letters';
@@ -31,7 +31,7 @@ export function mqSource(target: MqTarget, options: MqSourceOptions): OpenSource
       nameOfInput(options.input),
       async (session) => {
         const { resumed } = await openInput(session, options.input, context.established);
-        source = new MqSource(resumed, session, options, (fault) => context.onLost(fault));
+        source = new MqSource(resumed, session, options, context);
         return source;
       },
     );
@@ -65,7 +65,7 @@ class MqSource implements Source {
     readonly resumed: boolean,
     private readonly session: MqSession,
     private readonly options: MqSourceOptions,
-    private readonly onLost: (fault: Fault) => void,
+    private readonly context: SourceContext,
   ) {
     this.deadLetters = new DeadLetters(session, addressOf(options.input));
   }
@@ -116,6 +116,10 @@ class MqSource implements Source {
     });
   }
 
+  bytesOf(received: Received): Buffer | undefined {
+    return this.unit.find(received)?.raw.data;
+  }
+
   release(): Promise<void> {
     if (this.closing) return this.closing;
     // A read that went on would open the input again at once.
@@ -137,7 +141,8 @@ class MqSource implements Source {
     if (this.lost) return this.lost;
     this.lost = fault;
     this.reader?.wake();
-    if (!this.closing) this.onLost(fault);
+    if (this.unit.size > 0) this.context.onUnitEnded?.(false);
+    if (!this.closing) this.context.onLost(fault);
     return fault;
   }
 
@@ -162,9 +167,9 @@ class MqSource implements Source {
   private async endUnit(): Promise<void> {
     const { unit, session } = this;
     if (unit.size === 0) return;
-    await this.orLose(
-      unit.isSettled ? session.commit() : commitAcknowledged(unit, session, this.deadLetters),
-    );
+    const { isSettled } = unit;
+    await this.orLose(isSettled ? session.commit() : commitAcknowledged(unit, session, this.deadLetters));
+    this.context.onUnitEnded?.(isSettled);
     this.unit = new UnitOfWork();
   }
 

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { Pauses } from '../../lib/admin/statistics/pauses';
 import { textOf } from '../../lib/delivery/fault';
 import { SubscriptionBook } from '../../lib/delivery/subscription-book';
 import { SubscriptionFile } from '../../lib/delivery/subscription-file';
@@ -8,6 +9,7 @@ import { fatesIn, isIntended } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
 import type { Saved } from '../../lib/settings/fields';
 import type { Member } from './member';
+import { Monitor } from './monitor';
 import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
 import { Sandboxes } from './sandboxes';
 import type { Server } from './server';
@@ -22,9 +24,11 @@ export class Bridge {
   readonly tracker: Tracker;
   readonly subscriptions: SubscriptionBook;
   readonly sandboxes: Sandboxes;
+  readonly monitor: Monitor;
   readonly servers = new Servers();
   /** By node id. A rule's board also speaks for the source and the lanes that serve it. */
   readonly ruleBoards = new Map<string, StatusBoard>();
+  readonly readerBoards = new Map<string, StatusBoard>();
 
   readonly #members = new Set<Member>();
   /** Each running node's properties, with environment variables filled in. */
@@ -42,6 +46,7 @@ export class Bridge {
     const { userDir } = red.settings;
     const file = userDir ? new SubscriptionFile(path.join(userDir, STATE_FILE), warn) : undefined;
     this.tracker = new Tracker(red);
+    this.monitor = new Monitor(this, new Pauses(userDir, warn));
     this.sandboxes = new Sandboxes();
     this.subscriptions = new SubscriptionBook({
       file,
@@ -77,7 +82,8 @@ export class Bridge {
       if (member) this.#members.add(member);
       node.on('close', (done) => {
         if (member) this.#members.delete(member);
-        for (const byNode of [this.#properties, this.servers, this.ruleBoards]) byNode.delete(node.id);
+        for (const byNode of [this.#properties, this.servers, this.ruleBoards, this.readerBoards])
+          byNode.delete(node.id);
         void Promise.resolve(member?.close?.()).finally(done);
       });
     };
@@ -155,6 +161,7 @@ export class Bridge {
     const plan = planFlow(config.flows, { resolve: (id) => this.#properties.get(id), incumbents });
     this.tracker.plan = plan;
     this.tracker.isDeploying = false;
+    this.monitor.review(plan);
     this.#catchUpWires(diff?.rewired ?? []);
     await Promise.all([...this.#members].map(async (member) => member.apply(plan)));
     if (deploy !== this.#deploys) return;

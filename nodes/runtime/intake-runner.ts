@@ -36,9 +36,11 @@ export function signatureOf(intake: Intake): string {
   return JSON.stringify([intake.rule?.node.id, intake.input, policyOf(intake), maxMessagesOf(intake)]);
 }
 
-function describeMessage({ message: { origin, headers } }: Received): string {
+export function describeMessage({ message: { origin, headers } }: Received): string {
   return `message${headers.messageId ? ` ${quote(headers.messageId)}` : ''} from ${quote(origin?.name ?? '')}`;
 }
+
+const PAUSED: Condition = { state: 'paused' };
 
 export interface IntakeHost {
   bridge: Bridge;
@@ -54,6 +56,7 @@ export class IntakeRunner {
   #intake: Intake;
   #feed: Feed | undefined;
   #limitWatch: LimitWatch | undefined;
+  #backlog: number | undefined;
   #condition: Condition = STARTING;
 
   constructor(host: IntakeHost, intake: Intake) {
@@ -61,6 +64,34 @@ export class IntakeRunner {
     this.#intake = intake;
     this.#course = new FlowCourse(host.bridge, host.node);
     this.#part = `${host.node.id} ${signatureOf(intake)}`;
+    host.bridge.monitor.runners.add(this);
+  }
+
+  /** The id of its rule, or of its in-node if that reads for itself. */
+  get ownerId(): string {
+    const { rule, reader } = this.#intake;
+    return (rule ?? reader).node.id;
+  }
+
+  get intake(): Intake {
+    return this.#intake;
+  }
+
+  get feed(): Feed | undefined {
+    return this.#feed;
+  }
+
+  /** The messages that wait at its source, where that is known. */
+  get backlog(): number | undefined {
+    return this.#backlog;
+  }
+
+  /** Pauses or resumes, as the operator last said. */
+  heedPause(): void {
+    const isPaused = this.#host.bridge.monitor.pauses.has(this.ownerId);
+    this.#feed?.setPaused(isPaused);
+    if (isPaused) this.#ownerBoard.report(`${this.#part} pause`, PAUSED);
+    else this.#ownerBoard.forget(`${this.#part} pause`);
   }
 
   prepare(upheaval: Upheaval): void {
@@ -72,6 +103,7 @@ export class IntakeRunner {
     this.#intake = intake;
     this.#course.follow(intake);
     this.#show(this.#condition);
+    this.heedPause();
     void this.#feed?.resume();
   }
 
@@ -80,7 +112,9 @@ export class IntakeRunner {
     const open = this.#withLimit(server.source(this.#intake.input), server);
     const subscription = subscriptionOf(this.#intake);
     let established = false;
+    const meter = this.#host.bridge.monitor.meter(this.ownerId, 'source', this.#intake.reader.server);
     this.#feed = new Feed({
+      meter,
       policy: policyOf(this.#intake),
       maxMessages: maxMessagesOf(this.#intake),
       course: this.#course,
@@ -91,7 +125,10 @@ export class IntakeRunner {
         return source;
       },
       onCondition: (condition) => this.#show(condition),
-      onTally: (tally, count) => (this.#ruleBoard ?? this.#host.board).count(tally, count),
+      onTally: (tally, count) => {
+        meter.tallies[tally] += count;
+        this.#ownerBoard.count(tally, count);
+      },
       onDiscarded: (received, why, reported) => {
         if (!reported) this.#reportDiscard(received, why);
       },
@@ -99,12 +136,15 @@ export class IntakeRunner {
         this.#owner.warn(oneLine(`Dead-lettered a ${describeMessage(received)}: ${why.message}`));
       },
     });
+    this.heedPause();
   }
 
   async stop(): Promise<void> {
     const stopped = this.#feed?.stop(totalUpheaval(this.#host.bridge.plan.graph));
     this.#host.board.forget(this.#part);
     this.#ruleBoard?.forget(this.#part);
+    this.#ownerBoard.forget(`${this.#part} pause`);
+    this.#host.bridge.monitor.runners.delete(this);
     await Promise.all([stopped, this.#limitWatch?.stop()]);
   }
 
@@ -112,15 +152,20 @@ export class IntakeRunner {
     const { input, rule } = this.#intake;
     if (!admin || !rule || input.kind !== 'topic' || input.limit === undefined) return open;
     const limit = { clientId: input.session, filter: input.filter, maxMessages: input.limit };
-    this.#limitWatch = new LimitWatch(admin, limit, (state) =>
-      this.#ruleBoard?.note(this.#part, limitNote(rule.settings.name, state)),
-    );
+    this.#limitWatch = new LimitWatch(admin, limit, (state) => {
+      this.#backlog = state.backlog;
+      this.#ruleBoard?.note(this.#part, limitNote(rule.settings.name, state));
+    });
     return this.#limitWatch.guard(open);
   }
 
   get #ruleBoard(): StatusBoard | undefined {
     const { rule } = this.#intake;
     return rule && this.#host.bridge.ruleBoards.get(rule.node.id);
+  }
+
+  get #ownerBoard(): StatusBoard {
+    return this.#ruleBoard ?? this.#host.board;
   }
 
   get #owner(): RedNode {
@@ -130,12 +175,12 @@ export class IntakeRunner {
 
   #show(condition: Condition): void {
     this.#condition = condition;
-    const { rule } = this.#intake;
+    const { rule, reader } = this.#intake;
     if (!rule) {
       this.#host.board.report(this.#part, condition);
       return;
     }
-    this.#ruleBoard?.report(this.#part, condition);
+    this.#ruleBoard?.report(this.#part, { ...condition, server: reader.server });
     // What is wrong with one rule's messages is that rule's news, not the in-node's.
     const concernsReader = condition.fault?.kind !== 'message';
     const shown = concernsReader ? condition : RUNNING;

@@ -2,6 +2,7 @@ import { Allowance } from '../../lib/delivery/allowance';
 import { RUNNING, STARTING, type Condition } from '../../lib/delivery/condition';
 import type { Fault } from '../../lib/delivery/fault';
 import { Lane } from '../../lib/delivery/lane';
+import { Meter } from '../../lib/delivery/meter';
 import { keepTrying } from '../../lib/delivery/retry';
 import type { OpenSink } from '../../lib/delivery/sink';
 
@@ -33,7 +34,7 @@ export class Lanes {
 
   /** `likelyKind` is the kind of destination to try a connection for. */
   constructor(
-    private readonly host: { bridge: Bridge; id: string; board: StatusBoard },
+    private readonly host: { bridge: Bridge; id: string; server: string; board: StatusBoard },
     private readonly sinkFor: (kind: Kind) => OpenSink,
     likelyKind: Kind,
   ) {
@@ -65,7 +66,12 @@ export class Lanes {
       // A real connection now tells more than the probe can.
       this.#endProbe();
     };
-    const route: Route = { lane: new Lane(this.sinkFor(kind), onCondition), loose: new Allowance(), rule };
+    const meter = rule === undefined ? new Meter() : this.#meterOf(rule);
+    const route: Route = {
+      lane: new Lane(this.sinkFor(kind), meter, onCondition),
+      loose: new Allowance(),
+      rule,
+    };
     this.#routes.set(key, route);
     return route;
   }
@@ -74,6 +80,10 @@ export class Lanes {
     this.#endProbe();
     for (const [key, route] of this.#routes) this.#retire(key, route);
     await this.#ending;
+  }
+
+  #meterOf(rule: string): Meter {
+    return this.host.bridge.monitor.meter(rule, 'destination', this.host.server);
   }
 
   /** Lanes connect on demand, so one connection is made and closed at once to show a fault before the first message. */
@@ -103,20 +113,22 @@ export class Lanes {
 
   /** Shows the probe's fault on the rules too, though no message of theirs has met it yet. */
   #tellRules(fault: Fault | undefined): void {
-    const { bridge, id } = this.host;
+    const { bridge, id, server } = this.host;
     this.#probeFault = fault;
     for (const rule of this.#rules.values()) {
       const state = bridge.plan.rules.get(rule)?.settings.outputs === 1 ? 'waiting' : 'degraded';
-      if (fault) bridge.ruleBoards.get(rule)?.report(`${id} ${PROBE}`, { state, fault }, { quiet: true });
+      if (fault) this.#meterOf(rule).fail(fault);
+      if (fault)
+        bridge.ruleBoards.get(rule)?.report(`${id} ${PROBE}`, { state, fault, server }, { quiet: true });
       else bridge.ruleBoards.get(rule)?.forget(`${id} ${PROBE}`);
     }
   }
 
   #show(key: string, { rule, condition }: Route): void {
     if (!condition) return;
-    const { bridge, board } = this.host;
+    const { bridge, board, server } = this.host;
     const name = bridge.plan.rules.get(rule ?? '')?.settings.name;
-    bridge.ruleBoards.get(rule ?? '')?.report(key, condition);
+    bridge.ruleBoards.get(rule ?? '')?.report(key, { ...condition, server });
     // This node is down, even if its rule has other outputs.
     board.report(key, condition.fault ? { ...condition, state: 'waiting', rule: name } : condition, {
       quiet: rule !== undefined,

@@ -34,6 +34,7 @@ export class Reader implements Member {
 
   constructor(bridge: Bridge, node: RedNode) {
     this.#host = { bridge, node, board: new StatusBoard(node) };
+    bridge.readerBoards.set(node.id, this.#host.board);
   }
 
   prepare(upheaval: Upheaval): void {

@@ -16,6 +16,7 @@ const LOOKS: Readonly<Record<State, Pick<NodeStatus, 'fill' | 'shape'>>> = {
   degraded: { fill: 'yellow', shape: 'dot' },
   retrying: { fill: 'yellow', shape: 'dot' },
   waiting: { fill: 'yellow', shape: 'ring' },
+  paused: { fill: 'grey', shape: 'dot' },
   held: { fill: 'red', shape: 'dot' },
   invalid: { fill: 'red', shape: 'ring' },
 };
@@ -31,6 +32,8 @@ const DROPPING =
 export interface Subject {
   rule?: string;
   destination?: string;
+  /** The id of the configuration node that it concerns. */
+  server?: string;
 }
 
 /** Something to show beside the state. */
@@ -70,6 +73,19 @@ export class StatusBoard {
 
   constructor(node: RedNode) {
     this.#node = node;
+  }
+
+  /** The worst of its parts, but for those that concern these servers. Undefined until it is described. */
+  worst(except: readonly string[] = []): (Condition & Subject) | undefined {
+    if (!this.#parts.has(OWN)) return undefined;
+    const rank = ({ state }: Condition): number => STATES.indexOf(state);
+    return [...this.#parts.values()]
+      .filter(({ server }) => server === undefined || !except.includes(server))
+      .reduce((one, other) => (rank(other) > rank(one) ? other : one));
+  }
+
+  get notes(): Note[] {
+    return [...this.#notes.values()];
   }
 
   about(subject: Subject): void {
@@ -145,14 +161,13 @@ export class StatusBoard {
   }
 
   #show(): void {
-    if (this.#closed || !this.#parts.has(OWN)) return;
-    const rank = ({ state }: Condition): number => STATES.indexOf(state);
-    const worst = [...this.#parts.values()].reduce((one, other) => (rank(other) > rank(one) ? other : one));
+    const worst = this.worst();
+    if (this.#closed || !worst) return;
     const { state, fault } = worst;
     // An outage or a full queue ends by itself; anything else needs someone to act.
     const needsCure = fault?.kind === 'config' || fault?.kind === 'message';
     const headline = `${state}${this.#sandbox ? ' (sandbox)' : ''}${fault ? `: ${needsCure ? fault.message : fault.reason}` : ''}`;
-    const notes = [...this.#notes.values()];
+    const { notes } = this;
     const counts = Object.entries(this.#counts).map(([tally, count]) => `${count} ${tally}`);
     const text = oneLine([headline, ...counts, ...notes.map((note) => note.text)].join(' · '));
     if (text === this.#shown) return;

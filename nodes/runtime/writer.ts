@@ -64,7 +64,7 @@ export class Writer implements Member {
     this.#whyNot = whyNot ?? this.#whyNot;
     this.#ready = undefined;
     if (server && !whyNot) {
-      const host = { bridge: this.#bridge, id, board: this.#board };
+      const host = { bridge: this.#bridge, id, server: writer.server, board: this.#board };
       const lanes = former ?? new Lanes(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
       lanes.serve(rules);
       this.#ready = { writer, lanes };

@@ -105,6 +105,10 @@ class NativeSource implements Source {
     this.acknowledge(received);
   }
 
+  bytesOf(received: Received): Buffer | undefined {
+    return this.unacknowledged.get(received)?.frame.body ?? undefined;
+  }
+
   close(): Promise<void> {
     return (this.closing ??= this.disconnect());
   }

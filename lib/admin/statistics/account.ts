@@ -1,0 +1,79 @@
+import type { Tally } from '../../delivery/condition';
+import { Meter } from '../../delivery/meter';
+import type { Failure, Totals, Traffic } from './figures';
+
+export type Role = 'source' | 'destination';
+
+function sum<Item>(items: readonly Item[], valueOf: (item: Item) => number): number {
+  return items.reduce((total, item) => total + valueOf(item), 0);
+}
+
+function latestFailure(meters: readonly Meter[]): Failure | undefined {
+  return meters
+    .flatMap(({ lastError }) => lastError ?? [])
+    .sort((one, other) => one.at - other.at)
+    .at(-1);
+}
+
+const growingCounts = (meters: readonly Meter[]): Record<'committed' | 'samples' | 'sum', number> => ({
+  committed: sum(meters, ({ committed }) => committed),
+  samples: sum(meters, ({ latency }) => latency.samples),
+  sum: sum(meters, ({ latency }) => latency.sum),
+});
+
+/** The meters of one rule or in-node. Those of servers that it no longer uses stay, so that no total falls. */
+export class Account {
+  readonly #since = Date.now();
+  /** By the id of the server's node. */
+  readonly #meters: Record<Role, Map<string, Meter>> = { source: new Map(), destination: new Map() };
+  #countedAt: Role = 'source';
+  /** Keeps the totals level when they come to be counted at the other end. */
+  readonly #carried = { committed: 0, samples: 0, sum: 0 };
+
+  meter(role: Role, server: string): Meter {
+    const meter = this.#meters[role].get(server) ?? new Meter();
+    this.#meters[role].set(server, meter);
+    return meter;
+  }
+
+  /** At its source a message counts once, however the flow copies or splits it. A rule without one has only its destination. */
+  countAt(role: Role): void {
+    if (role === this.#countedAt) return;
+    const [before, after] = [growingCounts(this.#at(this.#countedAt)), growingCounts(this.#at(role))];
+    for (const count of ['committed', 'samples', 'sum'] as const)
+      this.#carried[count] += before[count] - after[count];
+    this.#countedAt = role;
+  }
+
+  get totals(): Totals {
+    const [counted, sources] = [this.#at(this.#countedAt), this.#at('source')];
+    const [own, carried] = [growingCounts(counted), this.#carried];
+    const tally = (name: Tally): number => sum(sources, ({ tallies }) => tallies[name]);
+    return {
+      since: this.#since,
+      committed: own.committed + carried.committed,
+      retried: sum(sources, ({ retried }) => retried),
+      discarded: tally('discarded'),
+      deadLettered: tally('dead-lettered'),
+      unmatched: tally('unmatched'),
+      filtered: tally('filtered'),
+      dropped: tally('dropped'),
+      inFlight: sum(counted, ({ holders }) => sum([...holders], ({ inFlight }) => inFlight)),
+      latency: {
+        samples: own.samples + carried.samples,
+        sum: own.sum + carried.sum,
+        latest: Math.max(0, ...counted.map(({ latency }) => latency.latest)),
+      },
+      lastError: latestFailure([...sources, ...this.#at('destination')]),
+    };
+  }
+
+  traffic(role: Role, server: string): Traffic {
+    const { commits, rollbacks, committed, persistent, lastError } = this.meter(role, server);
+    return { commits, rollbacks, committed, persistent, nonPersistent: committed - persistent, lastError };
+  }
+
+  #at(role: Role): Meter[] {
+    return [...this.#meters[role].values()];
+  }
+}

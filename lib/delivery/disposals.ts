@@ -1,0 +1,132 @@
+import type { Tally } from './condition';
+import type { Consignment } from './consignment';
+import { faultOf, type Fault } from './fault';
+import { Hold, type Order, type Sentence } from './hold';
+import type { Received, Source } from './source';
+
+/** Messages that others removed leave their sentences behind. */
+const MAX_SENTENCES = 1000;
+
+/** What disposals need of their window. */
+export interface Premises {
+  readonly source: Source | undefined;
+  readonly unsettled: Consignment[];
+  onChange(): void;
+}
+
+export interface DisposalEvents {
+  onTally(tally: Tally, count: number): void;
+  onDeadLettered(received: Received, why: Fault): void;
+}
+
+const isDetained = ({ stage }: Consignment): boolean => stage === 'held' || stage === 'condemned';
+
+/** Gets a window's undeliverable persistent messages out of its source, and keeps the hold while one will not go. */
+export class Disposals {
+  /** Of the oldest message that is held. */
+  hold: Hold | undefined;
+
+  /** One after another, to keep their order. */
+  #moves: Promise<void> = Promise.resolve();
+  /** By the ids of held messages, for when the source gives them again. */
+  readonly #sentences = new Map<string, Sentence>();
+
+  constructor(
+    private readonly window: Premises,
+    private readonly events: DisposalEvents,
+  ) {}
+
+  sentenceOf({ id }: Received): Sentence | undefined {
+    return id === undefined ? undefined : this.#sentences.get(id);
+  }
+
+  add(consignment: Consignment, why: Fault): void {
+    this.#moves = this.#moves.then(() => this.#dispose(consignment, why));
+  }
+
+  /** Resolves when no move is under way. */
+  moved(): Promise<void> {
+    return this.#moves;
+  }
+
+  /** Tries again to move the messages that are held. */
+  retryHeld(): void {
+    for (const consignment of this.window.unsettled) {
+      if (consignment.stage === 'held' && consignment.fault) consignment.condemn(consignment.fault, true);
+    }
+  }
+
+  /** Lets held messages have new attempts. */
+  pardon(): void {
+    this.#sentences.clear();
+    for (const consignment of this.window.unsettled.filter(({ stage }) => stage === 'held')) {
+      consignment.forgetPathFrom(() => true);
+      consignment.restart();
+    }
+    this.#lift();
+  }
+
+  /** Ends the hold if the source has not given its message again. */
+  review(): void {
+    if (this.hold && !this.window.unsettled.some(isDetained)) this.#lift();
+  }
+
+  async #dispose(consignment: Consignment, why: Fault): Promise<void> {
+    const { received, source } = consignment;
+    const isCurrent = (): boolean => source === this.window.source && consignment.stage === 'condemned';
+    if (!isCurrent()) {
+      consignment.finish();
+      return;
+    }
+    const sentence = { why, target: this.sentenceOf(received)?.target ?? consignment.disposal.deadLetter };
+    const taken = this.hold?.isOf(received) ? this.hold.takeOrder() : undefined;
+    try {
+      await this.#remove(consignment, sentence, taken?.order);
+    } catch (error) {
+      const refusal = faultOf(error);
+      taken?.conclude(refusal);
+      if (!isCurrent()) consignment.finish();
+      // A refusal of the operator's own target says nothing of why the rule is held.
+      else this.#keep(consignment, sentence, (taken && this.hold?.refusal) ?? refusal);
+      return;
+    }
+    taken?.conclude();
+    if (received.id !== undefined) this.#sentences.delete(received.id);
+    consignment.finish();
+    if (this.hold?.isOf(received)) this.#lift();
+    else this.review();
+  }
+
+  async #remove({ received, source }: Consignment, { why, target }: Sentence, order?: Order): Promise<void> {
+    if (order?.action === 'discard') {
+      source.acknowledge(received);
+      this.events.onTally('discarded', 1);
+      return;
+    }
+    await source.deadLetter(received, order?.target || target, why);
+    this.events.onTally('dead-lettered', 1);
+    if (!order) this.events.onDeadLettered(received, why);
+  }
+
+  #keep(consignment: Consignment, sentence: Sentence, refusal: Fault): void {
+    const { received, source } = consignment;
+    if (this.#sentences.size >= MAX_SENTENCES) this.#sentences.clear();
+    if (received.id !== undefined) this.#sentences.set(received.id, sentence);
+    if (this.hold?.isOf(received)) {
+      this.hold.refusal = refusal;
+    } else if (!this.hold || this.window.unsettled.find(isDetained) === consignment) {
+      this.hold?.end();
+      this.hold = new Hold(received, source, sentence, refusal);
+    }
+    consignment.hold();
+  }
+
+  /** Any other message that is held is tried again, and so comes to hold the rule in its own name. */
+  #lift(): void {
+    if (!this.hold) return;
+    this.hold.end();
+    this.hold = undefined;
+    this.retryHeld();
+    this.window.onChange();
+  }
+}

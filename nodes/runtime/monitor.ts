@@ -1,0 +1,129 @@
+import { Account, type Role } from '../../lib/admin/statistics/account';
+import type { ConnectionFigures, Figures, RuleFigures } from '../../lib/admin/statistics/figures';
+import type { Pauses } from '../../lib/admin/statistics/pauses';
+import type { Condition } from '../../lib/delivery/condition';
+import type { Meter } from '../../lib/delivery/meter';
+import { writersOf, type Plan, type PlannedEnd, type PlannedRule } from '../../lib/flow/plan';
+import type { InSettings } from '../../lib/settings/in-node';
+import type { Bridge } from './bridge';
+import type { IntakeRunner } from './intake-runner';
+
+/** A rule, or an in-node that reads for itself. */
+type Owner = PlannedRule | PlannedEnd<InSettings>;
+
+const isRule = (owner: Owner): owner is PlannedRule => 'readers' in owner;
+
+function nameOf(owner: Owner): string {
+  const { name, source } = owner.settings;
+  return name || (isRule(owner) ? owner.node.id : source);
+}
+
+function ownersIn(plan: Plan): Owner[] {
+  const readers = [...plan.readers.values()].filter(({ settings }) => settings.kind !== 'rules');
+  return [...plan.rules.values(), ...readers];
+}
+
+/** Keeps each rule's counts and its pause across deploys. It works out figures only when asked. */
+export class Monitor {
+  readonly runners = new Set<IntakeRunner>();
+  /** By node id. */
+  readonly #accounts = new Map<string, Account>();
+  #owners: Owner[] = [];
+
+  constructor(
+    private readonly bridge: Bridge,
+    readonly pauses: Pauses,
+  ) {}
+
+  /** Call it before any member applies the plan. */
+  review(plan: Plan): void {
+    const former = new Set(this.#owners.map(({ node }) => node.id));
+    this.#owners = ownersIn(plan);
+    const ids = new Set(this.#owners.map(({ node }) => node.id));
+    // One that is merely absent at start-up may be in a flow file that comes back.
+    this.pauses.removeWhere((id) => former.has(id) && !ids.has(id));
+    for (const id of this.#accounts.keys()) if (!ids.has(id)) this.#accounts.delete(id);
+    for (const owner of this.#owners)
+      this.#accountOf(owner.node.id).countAt(
+        isRule(owner) && owner.readers.length === 0 ? 'destination' : 'source',
+      );
+  }
+
+  meter(owner: string, role: Role, server: string): Meter {
+    return this.#accountOf(owner).meter(role, server);
+  }
+
+  runnersOf(owner: string): IntakeRunner[] {
+    return [...this.runners].filter(({ ownerId }) => ownerId === owner);
+  }
+
+  figures(): Figures {
+    return {
+      clock: performance.now(),
+      ruleCount: this.#owners.filter((owner) => isRule(owner) && !owner.node.disabled).length,
+      rules: this.#owners.map((owner) => this.#figuresOf(owner)),
+    };
+  }
+
+  #accountOf(id: string): Account {
+    const account = this.#accounts.get(id) ?? new Account();
+    this.#accounts.set(id, account);
+    return account;
+  }
+
+  #figuresOf(owner: Owner): RuleFigures {
+    const { id } = owner.node;
+    const runners = this.runnersOf(id);
+    const holds = runners.flatMap(({ feed }) => feed?.hold ?? []);
+    const backlogs = runners.flatMap(({ backlog }) => backlog ?? []);
+    const { state, fault: shown } = this.#conditionOf(owner);
+    const fault = (state === 'held' ? holds[0]?.fault : undefined) ?? shown;
+    return {
+      ...this.#accountOf(id).totals,
+      id,
+      kind: isRule(owner) ? 'rule' : 'in-node',
+      name: nameOf(owner),
+      ruleType: isRule(owner) ? owner.mapping?.type.number : undefined,
+      source: owner.settings.source,
+      destination: isRule(owner) ? owner.settings.destination : '',
+      state,
+      reason: fault?.reason,
+      cure: fault?.cure,
+      notes: this.bridge.ruleBoards.get(id)?.notes.map(({ text }) => text) ?? [],
+      reads: runners.length > 0,
+      pause: this.pauses.get(id),
+      // The sum of only some sources would pass for the whole.
+      backlog:
+        backlogs.length > 0 && backlogs.length === runners.length
+          ? backlogs.reduce((a, b) => a + b)
+          : undefined,
+      held: holds.map(({ key }) => key),
+      connections: isRule(owner) ? this.#connectionsOf(owner) : [],
+    };
+  }
+
+  #conditionOf({ node }: Owner, except?: readonly string[]): Condition {
+    const board = this.bridge.ruleBoards.get(node.id) ?? this.bridge.readerBoards.get(node.id);
+    // A node has no board while it is disabled, and while the flows are stopped.
+    return board ? (board.worst(except) ?? { state: 'starting' }) : { state: 'disabled' };
+  }
+
+  #connectionsOf(rule: PlannedRule): ConnectionFigures[] {
+    const { plan } = this.bridge;
+    const role = rule.mapping?.type.from.side === 'mq' ? 'source' : 'destination';
+    const ends: PlannedEnd<unknown>[] = role === 'source' ? rule.readers : writersOf(plan, rule);
+    const ids = [
+      ...new Set(ends.filter(({ side, server }) => side === 'mq' && server).map(({ server }) => server)),
+    ];
+    return ids.map((id) => {
+      const name = plan.graph.nodes.get(id)?.saved.name;
+      const others = ids.filter((other) => other !== id);
+      return {
+        ...this.#accountOf(rule.node.id).traffic(role, id),
+        id,
+        name: typeof name === 'string' && name ? name : id,
+        state: this.#conditionOf(rule, others).state,
+      };
+    });
+  }
+}
