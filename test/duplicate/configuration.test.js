@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const fc = require('fast-check');
 const { compileDuplicate } = require('../../dist/lib');
-const { readJson } = require('../../dist/lib/duplicate/config/json-text');
+const { JsonReader } = require('../../dist/lib/text/json');
 const { readQBrokerConfig, writeQBrokerConfig } = require('../../dist/lib/duplicate/config/qbroker-config');
 const { readDuplicate } = require('../../dist/lib/settings/duplicate');
 const cases = require('../fixtures/duplicate-cases.json');
@@ -78,7 +78,7 @@ describe("QBroker's configuration", () => {
       /line 5, column 1: The list of "OutLink", opened at line 2, column 13, is not closed/,
     ],
     ['{"OutLink": ["p" "a"]}', /line 1, column 18: There is "\\"" where "," or "\]" should be/],
-    ['{"a": "\\d"}', /column 8: .*backslash of a pattern twice/],
+    ['{"a": "\\d"}', /column 8: .*backslash twice/],
     ['{“a”: 1}', /straight double quotes/],
     ['{"a": 1, "a": 2}', /column 10: "a" is given twice/],
     ['', /line 1, column 1: The text ends/],
@@ -108,7 +108,7 @@ describe("QBroker's configuration", () => {
   });
 
   it('is read as JSON.parse reads any JSON', () => {
-    const agrees = (text) => assert.deepEqual(readJson(text), JSON.parse(text));
+    const agrees = (text) => assert.deepEqual(new JsonReader(text).read(), JSON.parse(text));
     fc.assert(fc.property(fc.json({ stringUnit: 'binary' }), agrees), SEEDED);
   });
 
