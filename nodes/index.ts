@@ -8,6 +8,7 @@ import { register as mqConnection } from './mq-connection/runtime';
 import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
 import { Bridge } from './runtime/bridge';
+import { serveConnectionTests } from './runtime/connection-test';
 import type { Red } from './runtime/red';
 import { register as settle } from './settle/runtime';
 
@@ -28,4 +29,5 @@ const NODE_TYPES = [
 export = function registerNodes(red: Red): void {
   const bridge = new Bridge(red);
   for (const register of NODE_TYPES) register(bridge);
+  serveConnectionTests(red);
 };

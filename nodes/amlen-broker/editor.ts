@@ -1,6 +1,7 @@
 import { BROKER_FIELDS, readBroker, type BrokerSettings } from '../../lib/settings/broker';
 import { isVariable } from '../../lib/settings/fields';
 import { SERVER_NODES } from '../../lib/settings/node-types';
+import { offerConnectionTest } from '../editor/connection-test';
 import type { NodeSpec } from '../editor/node-spec';
 
 export const amlenBroker: NodeSpec<BrokerSettings> = {
@@ -20,4 +21,5 @@ export const amlenBroker: NodeSpec<BrokerSettings> = {
   },
   applies: ({ protocol }) => ({ mqttVersion: protocol === 'mqtt' }),
   describe: ({ host, port }, saved) => `${host}:${isVariable(saved.port) ? saved.port : port}`,
+  prepare: offerConnectionTest,
 };

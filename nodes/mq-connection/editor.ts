@@ -7,6 +7,7 @@ import {
 import type { Saved } from '../../lib/settings/fields';
 import { SANDBOX_NODE, SERVER_NODES } from '../../lib/settings/node-types';
 import { readSandbox } from '../../lib/settings/sandbox';
+import { offerConnectionTest } from '../editor/connection-test';
 import { flows } from '../editor/flows';
 import type { Form } from '../editor/form';
 import type { NodeSpec } from '../editor/node-spec';
@@ -56,5 +57,8 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
     `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${driver === 'sandbox' ? ' (sandbox)' : ''}`,
-  prepare: offerSandbox,
+  prepare(form, node) {
+    const updates = [offerSandbox(form), offerConnectionTest(form, node)];
+    return (settings) => updates.forEach((update) => update(settings));
+  },
 };

@@ -32,6 +32,8 @@ export interface AdminRoute {
   path: string;
   /** Needs Node-RED's permission `amlen-mq.read` or `amlen-mq.write`. */
   access: 'read' | 'write';
+  /** One of Node-RED's own permissions that it needs as well. */
+  alsoNeeds?: 'flows.write';
   /** In bytes; 64 KiB unless given. */
   bodyLimit?: number;
   /** Gives a value for JSON, or `Content`. A `Fault` that it throws is answered as `{ reason, cure }`. */
@@ -77,8 +79,10 @@ export function addAdminRoute(red: Red, route: AdminRoute): void {
 
   serve(red, `${route.method} ${path}`, path, (request, response, next) => {
     if (request.method !== route.method || request.path !== '/') return next();
-    red.auth.needsPermission(`amlen-mq.${route.access}`)(request, response, () => {
-      answer(route, request, response).catch((error: unknown) => fail(response, error));
-    });
+    const run = (): void =>
+      void answer(route, request, response).catch((error: unknown) => fail(response, error));
+    red.auth.needsPermission(`amlen-mq.${route.access}`)(request, response, () =>
+      route.alsoNeeds ? red.auth.needsPermission(route.alsoNeeds)(request, response, run) : run(),
+    );
   });
 }

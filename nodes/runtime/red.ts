@@ -69,6 +69,9 @@ export interface Red {
   nodes: {
     createNode(node: RedNode, saved: Saved): void;
     getNode(id: string): RedNode | null | undefined;
+    getCredentials(id: string): Saved | undefined;
+    /** Visits the deployed flow as it was saved. */
+    eachNode(visit: (node: SavedNode) => void): void;
     registerType(
       type: string,
       construct: (this: RedNode, saved: Saved) => void,
@@ -84,7 +87,10 @@ export interface Red {
   events: {
     on(name: `flows:${'started' | 'stopping' | 'stopped'}`, listener: (event: FlowsEvent) => void): void;
   };
-  util: { cloneMessage: (msg: FlowMessage) => FlowMessage };
+  util: {
+    cloneMessage: (msg: FlowMessage) => FlowMessage;
+    getSetting: (node: RedNode | undefined, name: string) => unknown;
+  };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
   settings: { userDir?: string; httpAdminRoot?: string | false };
   httpAdmin?: { use(path: string, handler: AdminHandler): void };

@@ -1,5 +1,3 @@
-import type { Fault } from '../../delivery/fault';
-
 /** What can stand between the bridge and a server, and how a report heads each. */
 export const CAUSES = {
   settings: 'Settings',
@@ -36,7 +34,7 @@ export type Verdict = Success | Failure;
 /** The longest that a test waits for a server, whatever a running rule would allow. */
 export const MOST_SECONDS = 30;
 
-export function failure(cause: Cause, { reason, cure }: Pick<Fault, 'reason' | 'cure'>): Failure {
+export function failure(cause: Cause, { reason, cure }: Pick<Failure, 'reason' | 'cure'>): Failure {
   return { ok: false, cause, reason, cure };
 }
 

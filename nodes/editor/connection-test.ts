@@ -1,0 +1,66 @@
+import { sentenceOf, type Verdict } from '../../lib/admin/check/verdict';
+import type { Saved } from '../../lib/settings/fields';
+import { AdminError, callAdmin } from './admin-call';
+import type { Form } from './form';
+
+const LOOKS = {
+  waiting: { icon: 'fa-spinner fa-spin', style: 'amlen-mq-test-waiting' },
+  passed: { icon: 'fa-check-circle', style: 'amlen-mq-test-passed' },
+  failed: { icon: 'fa-times-circle', style: 'amlen-mq-test-failed' },
+};
+
+function lineOf(look: keyof typeof LOOKS, text: string): JQuery {
+  const { icon, style } = LOOKS[look];
+  return $('<div>')
+    .addClass(style)
+    .append($('<i aria-hidden="true">').addClass(`fa ${icon}`), $('<span>').text(text));
+}
+
+/** The node as it is typed, and the nodes that it names as a deploy would send them. */
+function draftOf(form: Form, node: Saved): object {
+  const typed = { ...node, ...form.edits() };
+  const secrets = form.secrets();
+  const names = ['id', 'type', 'z', ...form.inputs.keys()].filter((name) => !(name in secrets));
+  const properties = Object.fromEntries(names.map((name) => [name, typed[name]]));
+  const named = names.filter((name) => form.isNodeReds(name)).map((name) => properties[name]);
+  const others = RED.nodes
+    .createCompleteNodeSet({ credentials: true })
+    .filter(({ id }) => named.includes(id));
+  return { node: { ...properties, credentials: secrets }, others };
+}
+
+/** Works the parts of `partials/connection-test.html`. The result is to be called after each edit. */
+export function offerConnectionTest(form: Form, node: Saved): () => void {
+  const result = form.part('test-result');
+  /** `draft` is in JSON. */
+  let test: { draft: string; abandon: AbortController } | undefined;
+
+  function forget(): void {
+    test?.abandon.abort();
+    test = undefined;
+    result.empty();
+  }
+
+  async function run(): Promise<void> {
+    forget();
+    const body = draftOf(form, node);
+    test = { draft: JSON.stringify(body), abandon: new AbortController() };
+    const { signal } = test.abandon;
+    result.append(lineOf('waiting', 'Connecting…'));
+    const lines = await callAdmin<Verdict[]>('test-connection', { body, signal }).then(
+      (verdicts) => verdicts.map((verdict) => lineOf(verdict.ok ? 'passed' : 'failed', sentenceOf(verdict))),
+      (error: unknown) => [lineOf('failed', error instanceof AdminError ? error.message : String(error))],
+    );
+    if (signal.aborted) return;
+    result.empty().append(lines);
+    result[0]?.scrollIntoView({ block: 'nearest' });
+  }
+
+  form.part('test').on('click', () => void run());
+  // jQuery UI raises this when the dialog closes.
+  result.on('remove', forget);
+  // A verdict must not stand beside settings that it is not about.
+  return () => {
+    if (test && test.draft !== JSON.stringify(draftOf(form, node))) forget();
+  };
+}

@@ -1,0 +1,99 @@
+import { configure, type Configured, type Variables } from '../../lib/admin/check/configured';
+import { testDraft, type Draft } from '../../lib/admin/check/draft-test';
+import type { SavedNode } from '../../lib/flow/saved-flow';
+import { isRecord } from '../../lib/message/plain-values';
+import type { Saved } from '../../lib/settings/fields';
+import { SERVER_NODES, sideOf } from '../../lib/settings/node-types';
+import { addAdminRoute, Refusal } from './admin-routes';
+import type { Red } from './red';
+
+/** What the editor has in place of a password that is stored and has not been retyped. */
+const UNCHANGED = '__PWRD__';
+/** Room for two TLS configurations with uploaded certificates. */
+const BODY_LIMIT = 1024 * 1024;
+/** A test of MQ is a process. */
+const MOST_AT_ONCE = 8;
+
+function isNode(value: unknown): value is SavedNode {
+  return isRecord(value) && typeof value.id === 'string' && typeof value.type === 'string';
+}
+
+/** The deployed flow, which Node-RED knows even while it is stopped. */
+class Deployment {
+  readonly #nodes: SavedNode[] = [];
+
+  constructor(private readonly red: Red) {
+    red.nodes.eachNode((node) => void this.#nodes.push(node));
+  }
+
+  find(id: string): Configured | undefined {
+    const node = this.#nodes.find((other) => other.id === id);
+    return node && configure(node, {}, this.#variablesOf(node));
+  }
+
+  /** As a deploy would: with stored credentials for those that the editor leaves out or has not changed. */
+  configure(node: SavedNode): { node: Configured; stored: string[] } {
+    const given = Object.entries(isRecord(node.credentials) ? node.credentials : {});
+    const typed = Object.fromEntries(given.filter(([, value]) => value !== UNCHANGED));
+    const kept: Saved =
+      (this.find(node.id)?.type === node.type && this.red.nodes.getCredentials(node.id)) || {};
+    return {
+      node: configure(node, { ...kept, ...typed }, this.#variablesOf(node)),
+      stored: Object.keys(kept).filter((name) => !Object.hasOwn(typed, name)),
+    };
+  }
+
+  /** Only a running node can be asked for a variable, so a new one borrows a neighbour's view. */
+  #variablesOf({ z }: SavedNode): Variables {
+    const [neighbour] = [z, undefined].flatMap((scope) =>
+      this.#nodes
+        .filter((other) => (other.z || undefined) === scope && !other.g)
+        .flatMap(({ id }) => this.red.nodes.getNode(id) ?? []),
+    );
+    return (name) => this.red.util.getSetting(neighbour, name);
+  }
+}
+
+function draftOf(red: Red, { node, others = [] }: Record<string, unknown>): Draft {
+  if (!isNode(node) || !sideOf(node.type, SERVER_NODES) || !Array.isArray(others) || !others.every(isNode)) {
+    const cure =
+      'Send an amlen-broker or mq-connection as "node", and a list of its TLS configurations as "others".';
+    throw new Refusal(400, 'There is no connection to test', cure);
+  }
+  const deployment = new Deployment(red);
+  return {
+    ...deployment.configure(node),
+    find(id) {
+      const other = others.find((candidate) => candidate.id === id && candidate.d !== true);
+      return other && deployment.configure(other).node;
+    },
+    findDeployed: (id) => deployment.find(id),
+  };
+}
+
+/** Serves the Test connection buttons. */
+export function serveConnectionTests(red: Red): void {
+  let running = 0;
+  addAdminRoute(red, {
+    method: 'POST',
+    path: 'test-connection',
+    access: 'write',
+    // Settings that are not deployed can name any file and variable, as a deploy can.
+    alsoNeeds: 'flows.write',
+    bodyLimit: BODY_LIMIT,
+    async answer({ body, signal }) {
+      if (running >= MOST_AT_ONCE)
+        throw new Refusal(
+          429,
+          `${MOST_AT_ONCE} connection tests are under way`,
+          'Try again when one has ended.',
+        );
+      running++;
+      try {
+        return await testDraft(draftOf(red, body), signal);
+      } finally {
+        running--;
+      }
+    },
+  });
+}
