@@ -4,6 +4,7 @@ import type { Fault } from './fault';
 export const STATES = [
   'running',
   'starting',
+  'standby',
   'disabled',
   'degraded',
   'retrying',

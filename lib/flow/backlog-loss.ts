@@ -6,6 +6,7 @@ import { readBroker } from '../settings/broker';
 import { readConnection } from '../settings/connection';
 import { isVariable, type Saved } from '../settings/fields';
 import type { InSettings } from '../settings/in-node';
+import { givesUpSubscription } from '../settings/mapping-rule';
 import { SERVER_FIELDS } from '../settings/node-types';
 import { intakesOf, subscriptionOf } from './intakes';
 import type { Plan, PlannedEnd, PlannedRule } from './plan';
@@ -81,9 +82,6 @@ function readerCause(deployed: Plan, before: Reader, current: Plan): Cause | und
   return moveOf(deployed, before, current, after);
 }
 
-const givesUpSubscription = ({ settings }: PlannedRule): boolean =>
-  !settings.enabled && settings.whenDisabled === 'remove';
-
 /** The side and topic filter that the rule subscribes to, if it does. */
 function topicOf({ mapping }: PlannedRule): string | undefined {
   if (!mapping || mapping.type.from.kind === 'queue') return undefined;
@@ -94,7 +92,7 @@ const subscribersOf = ({ readers, mapping }: PlannedRule): Reader[] =>
   readers.filter(({ side, addresses }) => side === mapping?.type.from.side && addresses.length > 0);
 
 function maySubscribe(plan: Plan, rule: PlannedRule): boolean {
-  if (topicOf(rule) === undefined || givesUpSubscription(rule)) return false;
+  if (topicOf(rule) === undefined || givesUpSubscription(rule.settings)) return false;
   // A rule with nothing before it keeps what it had when its last in-node was deleted.
   return subscribersOf(rule).length > 0 || plan.graph.upstream(rule.node.id).length === 0;
 }
@@ -110,9 +108,10 @@ function editOf(before: PlannedRule, after: PlannedRule): Omit<Cause, 'edited'> 
   if (before.mapping && usesSubLevel(before.mapping.type) && old.subLevel !== now.subLevel)
     return { field: 'subLevel', because: 'its subscription level changes' };
   if (old.selector !== now.selector) return { field: 'selector', because: 'its selector changes' };
-  if (givesUpSubscription(after))
-    return { field: 'whenDisabled', because: 'it is not enabled, and set to remove it then' };
-  return undefined;
+  if (!givesUpSubscription(now)) return undefined;
+  return now.standby
+    ? { field: 'standby', because: 'it is on standby, and set to remove it then' }
+    : { field: 'whenDisabled', because: 'it is not enabled, and set to remove it then' };
 }
 
 /** True when another rule takes its subscriptions over, as after cut and paste. */

@@ -1,3 +1,4 @@
+import type { Conversion } from '../rules/conversion';
 import { filterOf } from '../rules/routing';
 import { SUB_LEVEL } from '../rules/rule';
 import type { Side } from '../rules/rule-types';
@@ -9,6 +10,8 @@ interface Reading {
   /** The client id on Amlen, or the subscription's name on MQ. */
   session: string;
   selector: string;
+  /** From MQ. Default: `full`. */
+  conversion?: Conversion;
 }
 
 export interface QueueInput extends Reading {
@@ -61,12 +64,20 @@ export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): In
     ? { kind: rule.mapping.type.from.kind, source: filterOf(rule.mapping) }
     : reader.settings;
   const session = `${reader.prefix}-${rule ? rule.settings.name : reader.node.id}`;
+  const { conversion } = reader.settings;
   if (kind === 'queue') {
     // No rule's name holds "=". The plain id stays free for removing a subscription that the rule had before.
     return {
       reader,
       rule,
-      input: { kind, name: source, exclusive: !shareQueue, selector, session: `${session}=queue` },
+      input: {
+        kind,
+        name: source,
+        exclusive: !shareQueue,
+        selector,
+        conversion,
+        session: `${session}=queue`,
+      },
     };
   }
   const input: Input = {
@@ -74,6 +85,7 @@ export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): In
     filter: source,
     session,
     selector,
+    conversion,
     durable: rule !== undefined || reader.settings.durable,
     qos: reader.settings.qos === 0 && reader.protocol === 'mqtt' ? 0 : 1,
     subLevel: rule?.settings.subLevel ?? SUB_LEVEL.default,

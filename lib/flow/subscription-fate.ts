@@ -1,5 +1,6 @@
 import { meet } from '../rules/transitive';
 import { isVariable, type Saved } from '../settings/fields';
+import { givesUpSubscription } from '../settings/mapping-rule';
 import type { FlowGraph } from './graph';
 import { intakesOf, subscriptionOf, type Subscription } from './intakes';
 import { canStart, type Plan } from './plan';
@@ -38,7 +39,7 @@ export function fatesIn(
   const readers = [...plan.readers.values()].filter(({ server }) => isUsable(server));
   const wanted = readers
     .flatMap((reader) => intakesOf(plan, reader))
-    .filter(({ rule }) => !rule || rule.settings.enabled || rule.settings.whenDisabled === 'keep')
+    .filter(({ rule }) => !rule || !givesUpSubscription(rule.settings))
     .flatMap((intake) => subscriptionOf(intake) ?? []);
 
   return (subscription) => {
@@ -55,8 +56,7 @@ export function fatesIn(
       (reader) => reader.node.disabled || !canStart(reader) || !isUsable(reader.server),
     );
     if (asleep.some(({ node }) => node.id === subscription.reader)) return { kind: 'dormant' };
-    if (rule && !rule.settings.enabled && rule.settings.whenDisabled === 'remove')
-      return { kind: 'replaced' };
+    if (rule && givesUpSubscription(rule.settings)) return { kind: 'replaced' };
     if (asleep.length === ownReaders.length) return { kind: 'unwired' };
 
     const readerStays = ownReaders.some(({ node }) => node.id === subscription.reader);

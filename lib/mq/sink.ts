@@ -1,6 +1,7 @@
 import { Fault, faultOf } from '../delivery/fault';
 import type { OpenSink, Outcome, Outgoing, Sink } from '../delivery/sink';
 import type { Amount } from '../delivery/source';
+import type { Conversion } from '../rules/conversion';
 import type { Address } from '../message/message';
 import { checkMqName } from '../rules/names';
 import { excerpt } from './codec/faults';
@@ -17,6 +18,8 @@ export interface MqSinkOptions {
   /** Where the replies to MQTT requests should go. Blank: such a message is put like any other. */
   replyToQueue: string;
   requests: PendingRequests;
+  /** Default: `full`. */
+  conversion?: Conversion;
 }
 
 const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * 1024 * 1024 };

@@ -1,5 +1,6 @@
 import { Fault } from '../delivery/fault';
 import type { Amount, OpenSource, Received, Source, SourceContext } from '../delivery/source';
+import type { Conversion } from '../rules/conversion';
 import { closedFault, connect } from './connect';
 import { fromMq } from './convert/from-mq';
 import { DeadLetters } from './dead-letters';
@@ -13,6 +14,8 @@ import { UnitOfWork } from './unit-of-work';
 export interface MqSourceOptions {
   input: MqInput;
   requests: PendingRequests;
+  /** Default: `full`. */
+  conversion?: Conversion;
 }
 
 const MAX_BATCH = 100;
@@ -155,8 +158,8 @@ class MqSource implements Source {
   }
 
   private decode(raw: RawMessage): Received {
-    const { input, requests } = this.options;
-    const decoded = fromMq(raw, { input: addressOf(input), requests, now: Date.now() });
+    const { input, requests, conversion } = this.options;
+    const decoded = fromMq(raw, { input: addressOf(input), requests, conversion, now: Date.now() });
     return { ...decoded, size: raw.data.length, redelivered: raw.md.BackoutCount > 0 };
   }
 

@@ -1,3 +1,4 @@
+import { CONVERSIONS } from '../rules/conversion';
 import { checkEnd, checkFilter } from '../rules/names';
 import { error, warning } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
@@ -22,7 +23,7 @@ const COMMON_FIELDS = {
 
 export const IN_FIELDS = {
   amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2), selector: text() },
-  mq: { ...COMMON_FIELDS, connection: text(), shareQueue: flag(false) },
+  mq: { ...COMMON_FIELDS, connection: text(), shareQueue: flag(false), conversion: choice(...CONVERSIONS) },
 };
 
 const ALL_FIELDS = { ...IN_FIELDS.amlen, ...IN_FIELDS.mq };

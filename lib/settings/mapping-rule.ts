@@ -17,6 +17,8 @@ export const RULE_FIELDS = {
   source: text(),
   destination: text(),
   enabled: flag(true),
+  /** It reads nothing yet, as another bridge still does its work. `enabled` says what it does after that. */
+  standby: flag(false),
   maxMessages: integer(MAX_MESSAGES.default, MAX_MESSAGES.least, MAX_MESSAGES.most),
   /** Keeps a policy on Amlen that limits the backlog to `maxMessages`. */
   enforceMaxMessages: flag(false),
@@ -34,6 +36,12 @@ export const RULE_FIELDS = {
 };
 
 export type RuleSettings = ValuesOf<typeof RULE_FIELDS>;
+
+export const isInService = ({ enabled, standby }: RuleSettings): boolean => enabled && !standby;
+
+/** True when the rule is to have no subscription for now, so that any that it had is removed. */
+export const givesUpSubscription = (settings: RuleSettings): boolean =>
+  !isInService(settings) && settings.whenDisabled === 'remove';
 
 export function mappingOfSettings({ ruleType, source, destination }: RuleSettings): Mapping | undefined {
   const type = ruleTypeOf(ruleType);

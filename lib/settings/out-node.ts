@@ -1,3 +1,4 @@
+import { CONVERSIONS } from '../rules/conversion';
 import { checkEnd, checkMqName } from '../rules/names';
 import { error } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
@@ -9,6 +10,7 @@ const COMMON_FIELDS = {
   kind: choice('rule', 'topic', 'queue'),
   /** Blank: `msg.topic`. Kind `rule` takes it from the rule. */
   destination: text(),
+  conversion: choice(...CONVERSIONS),
 };
 
 export const OUT_FIELDS = {

@@ -9,6 +9,8 @@ const LOOKS = {
   mq: { color: '#9dbfe3', icon: 'amlen-mq-queue.svg' },
 };
 
+const CONVERSIONS = { full: 'Keep all that both sides can carry', amlen: "As Amlen's own bridge" };
+
 const titleOf = (kind: string): string => (kind === 'queue' ? 'Queue' : 'Topic');
 
 /** What amlen-in and mq-in have in common. */
@@ -23,6 +25,7 @@ export function inNode(side: Side): NodeSpec<InSettings> {
       kind: { rules: 'The sources of the rules wired to it', topic: 'A topic', queue: 'A queue' },
       qos: { 0: '0, at most once', 1: '1, at least once', 2: null },
       payloadAs: { auto: 'Auto-detect', text: 'A string', buffer: 'A Buffer', json: 'A parsed JSON object' },
+      conversion: CONVERSIONS,
       whenDropped: { retry: 'Retry the message', acknowledge: 'Acknowledge the message' },
     },
     applies: ({ kind }) => ({
@@ -49,7 +52,10 @@ export function outNode(side: Side): NodeSpec<OutSettings> {
     read: (saved) => readOutNode(side, saved),
     look: { ...LOOKS[side], paletteLabel: `${side} out`, align: 'right', inputs: 1, outputs: 0 },
     references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
-    options: { kind: { rule: 'Where the rule says', topic: 'A topic', queue: 'A queue' } },
+    options: {
+      kind: { rule: 'Where the rule says', topic: 'A topic', queue: 'A queue' },
+      conversion: CONVERSIONS,
+    },
     applies: ({ kind }) => ({ destination: kind !== 'rule' }),
     describe: ({ kind, destination }) => (kind !== 'rule' && destination) || `${side} out`,
     inputLabel: ({ kind, destination }) =>

@@ -1,6 +1,7 @@
 import type { Plan, PlannedRule } from '../../lib/flow/plan';
 import { isRule, outNodesOf } from '../../lib/flow/wiring';
 import { quote } from '../../lib/rules/problem';
+import { isInService } from '../../lib/settings/mapping-rule';
 import { RULE_NODE } from '../../lib/settings/node-types';
 import { flows, runsAs } from './flows';
 import type { Form } from './form';
@@ -21,7 +22,9 @@ function serversOf({ graph, readers, writers }: Plan, { node }: PlannedRule): st
 /** Why the node is locked, if it is an enabled, deployed rule or a server that one uses. */
 function reasonToLock({ id, type }: RED.Node): string | undefined {
   const plan = flows.deployed;
-  const enabled = [...plan.rules.values()].filter(({ node, settings }) => settings.enabled && !node.disabled);
+  const enabled = [...plan.rules.values()].filter(
+    ({ node, settings }) => isInService(settings) && !node.disabled,
+  );
   if (type === RULE_NODE) {
     return enabled.some(({ node }) => runsAs(id, node.id))
       ? 'Locked, as this rule is enabled and deployed.'

@@ -6,6 +6,7 @@ import { describeNode, neighboursOf, outNodesOf } from '../../lib/flow/wiring';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { isError } from '../../lib/rules/problem';
 import { route } from '../../lib/rules/routing';
+import { isInService } from '../../lib/settings/mapping-rule';
 import type { Bridge } from '../runtime/bridge';
 import { decline } from '../runtime/decline';
 import { unenforcedNote } from '../runtime/limit-note';
@@ -16,6 +17,11 @@ import { serverProblems } from '../runtime/server';
 import { StatusBoard } from '../runtime/status-board';
 
 const [LIMIT, ENDING] = ['limit', 'ending'];
+
+const STANDBY: Condition = {
+  state: 'standby',
+  fault: new Fault('busy', 'it reads nothing', 'To cut over, clear Standby on the rule, and deploy.'),
+};
 
 /** The behaviour of `mapping-rule`: marks each message that it takes with its destination. */
 export class Router implements Member {
@@ -38,9 +44,9 @@ export class Router implements Member {
   apply(plan: Plan): void {
     const rule = (this.#rule = plan.rules.get(this.#node.id));
     if (!rule) return notInPlan(this.#board);
-    const { enabled, outputs, name, destination } = rule.settings;
+    const { outputs, name, destination } = rule.settings;
     this.#board.about({ rule: name, destination });
-    this.#runs = enabled && canStart(rule);
+    this.#runs = isInService(rule.settings) && canStart(rule);
     this.#outputs = new Outputs(
       Array.from({ length: outputs }, (_, port) => plan.graph.isOpen(rule.node.wires[port] ?? [])),
     );
@@ -68,6 +74,7 @@ export class Router implements Member {
 
   #ownCondition(rule: PlannedRule): Condition {
     const { plan, servers } = this.#bridge;
+    if (rule.settings.standby) return STANDBY;
     if (!rule.settings.enabled) {
       const drops = rule.settings.whenDisabled === 'remove' && rule.mapping?.type.from.kind !== 'queue';
       const backlog = drops

@@ -19,14 +19,17 @@ function createConnection(node: RedNode, saved: Saved, requests: PendingRequests
     problems,
     sandbox: settings.driver === 'sandbox',
     source(input) {
-      if (input.kind === 'queue') return mqSource(target, { input, requests });
+      const { conversion } = input;
+      if (input.kind === 'queue') return mqSource(target, { input, requests, conversion });
       const { kind, filter, subLevel, durable, session } = input;
       return mqSource(target, {
         input: { kind, filter, subLevel, subscription: durable ? session : undefined },
         requests,
+        conversion,
       });
     },
-    sink: ({ settings: { rfh2, replyToQueue } }) => mqSink(target, { rfh2, replyToQueue, requests }),
+    sink: ({ settings: { rfh2, replyToQueue, conversion } }) =>
+      mqSink(target, { rfh2, replyToQueue, conversion, requests }),
     removeSubscription: ({ name }, signal) => removeMqSubscription(target, name, signal),
   };
 }

@@ -1,5 +1,6 @@
 import type { Outgoing } from '../../lib/delivery/sink';
 import type { PlannedEnd } from '../../lib/flow/plan';
+import { asAmlenCarries } from '../../lib/message/as-amlen';
 import type { FlowMessage, Original } from '../../lib/message/flow-message';
 import { fromFlowMessage } from '../../lib/message/from-flow';
 import { ContentError } from '../../lib/message/plain-values';
@@ -9,11 +10,12 @@ import type { MappingMark } from './mapping-mark';
 /** What an out-node makes of a message, and where it sends it. Throws a ContentError if it can do neither. */
 export function outgoingOf(
   msg: FlowMessage,
-  { settings }: PlannedEnd<OutSettings>,
+  { settings, side }: PlannedEnd<OutSettings>,
   mark: MappingMark | undefined,
   original: Original | undefined,
 ): Outgoing {
-  const message = fromFlowMessage(msg, original);
+  const whole = fromFlowMessage(msg, original);
+  const message = settings.conversion === 'amlen' ? asAmlenCarries(whole, side) : whole;
   if (mark && msg.retain === undefined) message.retain = mark.retain;
   const { kind, destination, answerRequests } = settings;
 

@@ -3,6 +3,7 @@ import type { PlannedRule } from '../../lib/flow/plan';
 import { quote } from '../../lib/rules/problem';
 import { MAX_MESSAGES } from '../../lib/rules/rule';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
+import { isInService } from '../../lib/settings/mapping-rule';
 import type { Note } from './status-board';
 
 export function limitNote(rule: string, { backlog, limit, lapse }: LimitState): Note {
@@ -17,9 +18,10 @@ export function limitNote(rule: string, { backlog, limit, lapse }: LimitState): 
 
 /** For a rule whose user has shown that the limit matters, although nothing enforces it. */
 export function unenforcedNote({ mapping, settings, readers }: PlannedRule): Note | undefined {
-  const { enabled, enforceMaxMessages, maxMessages: limit } = settings;
+  const { enforceMaxMessages, maxMessages: limit } = settings;
   const matters = enforceMaxMessages || limit !== MAX_MESSAGES.default;
   const isEnforced = enforceMaxMessages && readers.every(({ hasAdmin }) => hasAdmin);
-  if (!enabled || !mapping || !usesMaxMessages(mapping.type) || !matters || isEnforced) return undefined;
+  if (!isInService(settings) || !mapping || !usesMaxMessages(mapping.type) || !matters || isEnforced)
+    return undefined;
   return { text: `limit of ${limit} not in force on the broker`, details: { limit, limitInForce: false } };
 }

@@ -5,6 +5,7 @@ import type { Plan, PlannedEnd } from '../../lib/flow/plan';
 import type { Upheaval } from '../../lib/flow/upheaval';
 import { neighboursOf } from '../../lib/flow/wiring';
 import type { InSettings } from '../../lib/settings/in-node';
+import { isInService } from '../../lib/settings/mapping-rule';
 import type { Bridge } from './bridge';
 import { IntakeRunner, signatureOf, type IntakeHost } from './intake-runner';
 import { notInPlan, type Member } from './member';
@@ -20,7 +21,7 @@ const IDLE: Condition = {
 function activeIntakes(plan: Plan, reader: PlannedEnd<InSettings>): Intake[] {
   const reached = neighboursOf(plan.graph, reader.node, { enabledOnly: true });
   return intakesOf(plan, reader).filter(
-    ({ rule }) => !rule || (rule.settings.enabled && reached.includes(rule.node)),
+    ({ rule }) => !rule || (isInService(rule.settings) && reached.includes(rule.node)),
   );
 }
 

@@ -12,6 +12,7 @@ import type { NodeStatus, RedNode } from './red';
 const LOOKS: Readonly<Record<State, Pick<NodeStatus, 'fill' | 'shape'>>> = {
   running: { fill: 'green', shape: 'dot' },
   starting: { fill: 'yellow', shape: 'ring' },
+  standby: { fill: 'grey', shape: 'ring' },
   disabled: { fill: 'grey', shape: 'ring' },
   degraded: { fill: 'yellow', shape: 'dot' },
   retrying: { fill: 'yellow', shape: 'dot' },

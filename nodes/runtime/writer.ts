@@ -6,6 +6,7 @@ import { canStart, type Plan, type PlannedEnd, type PlannedRule } from '../../li
 import { sizeOfBody } from '../../lib/message/body';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Address } from '../../lib/message/message';
+import { isInService } from '../../lib/settings/mapping-rule';
 import type { OutSettings } from '../../lib/settings/out-node';
 import { outgoingOf } from './addressing';
 import type { Bridge } from './bridge';
@@ -58,7 +59,7 @@ export class Writer implements Member {
     const rules = plan.graph
       .upstream(id)
       .flatMap((node) => plan.rules.get(node.id) ?? [])
-      .filter((rule) => rule.settings.enabled && canStart(rule) && !rule.node.disabled);
+      .filter((rule) => isInService(rule.settings) && canStart(rule) && !rule.node.disabled);
 
     const former = this.#ready?.lanes;
     this.#whyNot = whyNot ?? this.#whyNot;

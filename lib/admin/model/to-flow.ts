@@ -26,7 +26,7 @@ type Flow = readonly SavedNode[];
 export const RULES_TAB = 'Amlen rules';
 
 /** What makes a new rule behave as Amlen's did. */
-const AS_AMLEN = { rule: { whenDisabled: 'remove' }, mqEnd: { conversion: 'amlen' } };
+const AS_AMLEN = { rule: { whenDisabled: 'remove' }, end: { conversion: 'amlen' } };
 
 export interface EditOptions extends ViewOptions {
   /** Further properties of the node, such as `standby`. */
@@ -69,7 +69,7 @@ function mqEndsOf(rule: Rule, type: RuleType, { connections }: FlowView): Wanted
       throw new Fault('config', `there is no connection ${quote(name)}`, 'Create it before its rules.');
     // Two readers cannot share a subscription, and a second one would only repeat each message.
     const isIdle = type.from.side === 'mq' && type.from.kind !== 'queue' && names.indexOf(name) < index;
-    return { side: 'mq', server, name, properties: { ...AS_AMLEN.mqEnd, ...(isIdle && { d: true }) } };
+    return { side: 'mq', server, name, properties: { ...AS_AMLEN.end, ...(isIdle && { d: true }) } };
   });
 }
 
@@ -104,7 +104,14 @@ export function putRule(flow: Flow, rule: Rule, options: RuleOptions): SavedNode
   if (!type || keepsEnds) return draft.nodes;
   const server = (old && brokerOf(old)) ?? options.broker;
   const wanted = {
-    amlen: [{ side: 'amlen' as const, server, name: SIDE_NAMES.amlen }],
+    amlen: [
+      {
+        side: 'amlen' as const,
+        server,
+        name: SIDE_NAMES.amlen,
+        properties: type.to.side === 'amlen' ? AS_AMLEN.end : {},
+      },
+    ],
     mq: mqEndsOf(rule, type, view),
   };
   const ends = new RuleEnds(draft, node.id, Row.around(node), old && { flow: view, rule: old });

@@ -1,5 +1,6 @@
 import { Fault } from '../../delivery/fault';
 import { parseAddress } from '../../message/address';
+import type { Conversion } from '../../rules/conversion';
 import {
   ORIGINAL_TOPIC,
   type Address,
@@ -32,6 +33,8 @@ export interface FromMqOptions {
   input: Address;
   requests: PendingRequests;
   now: number;
+  /** Default: `full`. */
+  conversion?: Conversion;
 }
 
 /** These become headers, or are MQ's own bookkeeping. Any other folder gives properties. */
@@ -63,22 +66,26 @@ function envelopeOf(
   const publication = new FolderReader(folders, 'mqps');
   const isPublication = input.kind === 'topic';
   const persistent = md.Persistence === PERSISTENCE.yes;
+  // Amlen's own bridge takes these headers from the RFH2 alone, never from the MQMD.
+  const isPlain = options.conversion === 'amlen';
   const { correlationId, replyTopic } = answeredRequest(md, jms, options) ?? {
-    correlationId: correlationOf(md, folders, isPublication),
+    correlationId: statedCorrelationOf(folders) ?? (isPlain ? undefined : correlationOf(md, isPublication)),
   };
+  const statedReplyTo = jms.text('Rto');
   const headers: Headers = withoutUndefined({
     messageId: jmsIdOf(md.MsgId),
     correlationId,
-    replyTo: replyToOf(md, jms),
+    replyTo: statedReplyTo ? parseAddress(statedReplyTo) : isPlain ? undefined : replyToOf(md),
     type: new FolderReader(folders, 'mcd').text('Type'),
     priority: md.Priority < 0 ? undefined : Math.min(md.Priority, MAX_PRIORITY),
     expiresAt: md.Expiry < 0 ? undefined : now + md.Expiry * EXPIRY.unitMs,
-    timestamp: jms.integer('Tms') ?? putTimeOf(md),
+    timestamp: jms.integer('Tms') ?? (isPlain ? undefined : putTimeOf(md)),
   });
   const topic = publication.text('Top');
   const properties = propertiesOf(folders, dlh);
   // A publication reaches a queue through an administrator's subscription, or as a dead letter.
-  if (topic !== undefined && !isPublication && !properties.some(({ name }) => name === ORIGINAL_TOPIC))
+  const wasPublished = topic !== undefined && !isPublication && !isPlain;
+  if (wasPublished && !properties.some(({ name }) => name === ORIGINAL_TOPIC))
     properties.push({ name: ORIGINAL_TOPIC, type: 'string', value: topic });
   return {
     origin: isPublication ? { kind: 'topic', name: topic ?? input.name } : input,
@@ -108,13 +115,15 @@ function answeredRequest(
   return undefined;
 }
 
-function correlationOf(md: Descriptor, folders: Folders, isPublication: boolean): Headers['correlationId'] {
+function statedCorrelationOf(folders: Folders): Headers['correlationId'] {
   const jms = new FolderReader(folders, 'jms');
   const stated = jms.bytes('Cid') ?? jms.text('Cid');
-  if (stated !== undefined) {
-    const binary = new FolderReader(folders, 'mqtt').bytes('correlationData');
-    return binary && jmsIdOf(binary) === stated ? binary : stated;
-  }
+  if (stated === undefined) return undefined;
+  const binary = new FolderReader(folders, 'mqtt').bytes('correlationData');
+  return binary && jmsIdOf(binary) === stated ? binary : stated;
+}
+
+function correlationOf(md: Descriptor, isPublication: boolean): Headers['correlationId'] {
   // Many applications ask for a reply without setting the message type.
   const wantsReply =
     md.MsgType === MSG_TYPE.request || (md.MsgType === MSG_TYPE.datagram && md.ReplyToQ !== '');
@@ -123,9 +132,7 @@ function correlationOf(md: Descriptor, folders: Folders, isPublication: boolean)
   return isPublication && !wantsReply ? undefined : correlationIdOf(md.CorrelId);
 }
 
-function replyToOf({ ReplyToQ, ReplyToQMgr }: Descriptor, jms: FolderReader): Address | undefined {
-  const stated = jms.text('Rto');
-  if (stated) return parseAddress(stated);
+function replyToOf({ ReplyToQ, ReplyToQMgr }: Descriptor): Address | undefined {
   if (!ReplyToQ) return undefined;
   return { kind: 'queue', name: ReplyToQ, ...(ReplyToQMgr ? { queueManager: ReplyToQMgr } : {}) };
 }

@@ -21,15 +21,18 @@ export interface Outbound {
   md: Partial<Descriptor>;
   /** The part of it that came from `message.mqmd`. */
   given: Partial<Descriptor>;
+  /** Only what Amlen's own bridge writes. */
+  isPlain: boolean;
   domain?: string;
   queueManager: string;
   now: number;
 }
 
 const DELIVERY_MODE = { nonPersistent: 1, persistent: 2 };
+const REPEATED_FROM_MQMD = ['Exp', 'Dlv', 'Pri'];
 
 export function foldersOf(outbound: Outbound): string[] {
-  const { message, destination, md, domain } = outbound;
+  const { message, destination, md, domain, isPlain } = outbound;
   const { headers, properties } = message;
   const correlationId = correlationIdOf(outbound);
   const isBinary = Buffer.isBuffer(correlationId);
@@ -37,7 +40,7 @@ export function foldersOf(outbound: Outbound): string[] {
   const sequence = properties.find(isGroupSequence);
 
   const jms = strings({
-    Dst: formatAddress(destination),
+    Dst: isPlain && destination.kind === 'topic' ? undefined : formatAddress(destination),
     Rto: replyToOf(outbound),
     Tms: wholeOrNone(headers.timestamp),
     Exp: wholeOrNone(expiresAtOf(outbound)),
@@ -51,12 +54,12 @@ export function foldersOf(outbound: Outbound): string[] {
   const mqtt: NamedValue[] = [];
   if (message.qos === 1) mqtt.push({ name: 'qos', type: 'int32', value: 1 });
   // `Cid` is text, in which bytes cannot be told from an id that only looks like them.
-  if (isBinary) mqtt.push({ name: 'correlationData', type: 'bytes', value: correlationId });
+  if (isBinary && !isPlain) mqtt.push({ name: 'correlationData', type: 'bytes', value: correlationId });
 
   const usr = properties.filter((property) => property !== groupId && property !== sequence);
   return writeFolders({
     mcd: strings({ Msd: domain, Type: headers.type }),
-    jms,
+    jms: isPlain ? jms.filter(({ name }) => !REPEATED_FROM_MQMD.includes(name)) : jms,
     usr: escapeNames(usr.concat(originalTopicOf(outbound))),
     mqtt,
   });
@@ -87,12 +90,13 @@ function correlationIdOf({ message, given }: Outbound): Headers['correlationId']
   return typeof correlationId === 'string' ? correlationId : textOrBytes(correlationId);
 }
 
-function replyToOf({ message, md, queueManager }: Outbound): string | undefined {
+function replyToOf({ message, md, queueManager, isPlain }: Outbound): string | undefined {
   if (md.ReplyToQ)
     return formatAddress({ kind: 'queue', name: md.ReplyToQ, queueManager: md.ReplyToQMgr || queueManager });
   const { replyTo } = message.headers;
   const wasCleared = replyTo?.kind === 'queue' && md.ReplyToQ === '';
-  return replyTo && !wasCleared ? formatAddress(replyTo) : undefined;
+  if (!replyTo || wasCleared) return undefined;
+  return formatAddress(isPlain ? { queueManager, ...replyTo } : replyTo);
 }
 
 function expiresAtOf({ message, given: { Expiry }, now }: Outbound): number | undefined {

@@ -1,3 +1,4 @@
+import type { Conversion } from '../../rules/conversion';
 import { MAX_MESSAGE_BYTES, type Address, type Descriptor, type Message } from '../../message/message';
 import { checkMqName } from '../../rules/names';
 import { unwritable } from '../codec/faults';
@@ -26,6 +27,8 @@ export interface ToMqOptions {
   /** The connection's, for a reply-to queue that names none. */
   queueManager: string;
   now: number;
+  /** Default: `full`. */
+  conversion?: Conversion;
 }
 
 export interface Converted {
@@ -43,8 +46,11 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
   const request = requestOf(original, given, options.replyToQueue);
   const message = request ? asMqRequest(original, request, options.replyToQueue) : original;
   const keepContext = hasContext(given);
+  // A reply-to queue on the node asks for more than Amlen's bridge would put.
+  const isPlain = options.conversion === 'amlen' && !request;
   const md = {
     ...descriptorOf(message, options.now),
+    ...(!isPlain && conversationFields(message)),
     ...(request && { MsgId: request.msgId }),
     ...(keepContext && putOrigin(options.now)),
     ...given,
@@ -53,7 +59,7 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
   const body = contentOfBody(message.body);
   let { labels, data } = body;
   if (options.rfh2) {
-    const folders = foldersOf({ ...options, message, destination, md, given, domain: body.domain });
+    const folders = foldersOf({ ...options, message, destination, md, given, isPlain, domain: body.domain });
     data = Buffer.concat([writeRfh2(folders, labels, OWN_CODING), data]);
     labels = { ...OWN_CODING, format: FORMAT.rfh2 };
   }
@@ -93,18 +99,20 @@ function asMqRequest(
 }
 
 function descriptorOf({ headers, persistent }: Message, now: number): Partial<Descriptor> {
-  const { priority = DEFAULT_PRIORITY, expiresAt, correlationId, replyTo } = headers;
+  const { priority = DEFAULT_PRIORITY, expiresAt } = headers;
   if (!Number.isInteger(priority) || priority < 0 || priority > MAX_PRIORITY)
     throw unwritable(`the priority must be a whole number from 0 to ${MAX_PRIORITY}`);
-  const CorrelId = correlationId === undefined ? undefined : correlIdOf(correlationId);
   return {
     MsgType: MSG_TYPE.datagram,
     Persistence: persistent ? PERSISTENCE.yes : PERSISTENCE.no,
     Priority: priority,
     Expiry: expiryOf(expiresAt, now),
-    ...(CorrelId && { CorrelId }),
-    ...(replyTo && replyFields(replyTo)),
   };
+}
+
+function conversationFields({ headers: { correlationId, replyTo } }: Message): Partial<Descriptor> {
+  const CorrelId = correlationId === undefined ? undefined : correlIdOf(correlationId);
+  return { ...(CorrelId && { CorrelId }), ...(replyTo && replyFields(replyTo)) };
 }
 
 function expiryOf(expiresAt: number | undefined, now: number): number {
