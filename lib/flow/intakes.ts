@@ -1,8 +1,10 @@
 import type { Conversion } from '../rules/conversion';
+import { stemOf } from '../rules/filters';
 import { filterOf } from '../rules/routing';
 import { SUB_LEVEL } from '../rules/rule';
 import type { Side } from '../rules/rule-types';
 import type { InSettings } from '../settings/in-node';
+import { effectiveValues } from '../topology/inheritance';
 import { canStart, type Plan, type PlannedEnd, type PlannedRule } from './plan';
 import type { Protocol } from './server-facts';
 
@@ -24,6 +26,8 @@ export interface TopicInput extends Reading {
   kind: 'topic';
   filter: string;
   durable: boolean;
+  /** The flow's cluster topics allow no new durable subscription. One that exists is still resumed. */
+  durableInhibited: boolean;
   qos: 0 | 1;
   subLevel: number;
   /** The Maximum Messages to enforce on the broker. */
@@ -87,6 +91,7 @@ export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): In
     selector,
     conversion,
     durable: rule !== undefined || reader.settings.durable,
+    durableInhibited: effectiveValues(stemOf(source), reader.topics).dursub.value === 'NO',
     qos: reader.settings.qos === 0 && reader.protocol === 'mqtt' ? 0 : 1,
     subLevel: rule?.settings.subLevel ?? SUB_LEVEL.default,
     limit: rule?.settings.enforceMaxMessages && reader.hasAdmin ? rule.settings.maxMessages : undefined,

@@ -1,6 +1,5 @@
 import { isError, type FieldProblem } from '../rules/problem';
 import type { Mapping } from '../rules/routing';
-import { checkRuleSet, type Member } from '../rules/rule-set';
 import type { Side } from '../rules/rule-types';
 import { meet } from '../rules/transitive';
 import { checkRetention } from '../rules/validate-rule';
@@ -10,10 +9,14 @@ import { readInNode, type InSettings } from '../settings/in-node';
 import { mappingOfSettings, readRule, type RuleSettings } from '../settings/mapping-rule';
 import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from '../settings/node-types';
 import { readOutNode, type OutSettings } from '../settings/out-node';
+import type { Topic } from '../topology/topic-attributes';
 import { planDefinitions, type Definitions } from './definitions';
 import { FlowGraph } from './graph';
+import { checkTargets } from './remote-queues';
+import { checkTogether } from './rules-together';
 import type { FlowNode, SavedNode } from './saved-flow';
 import { checkEnforcement, checkSelection, factsOf, type ServerFacts } from './server-facts';
+import { checkTopics, clustersOf } from './topic-checks';
 import {
   checkCopyLinks,
   checkRulesReader,
@@ -37,12 +40,18 @@ export interface PlannedEnd<S> extends Planned<S>, ServerFacts {
   side: Side;
   /** The id of its configuration node. */
   server: string;
+  /** The flow's topic objects that its queue manager goes by. */
+  topics: Topic[];
+  /** The one that it picks. */
+  picked?: Topic;
 }
 
 export interface PlannedRule extends Planned<RuleSettings> {
   mapping: Mapping | undefined;
   /** The in-nodes of kind `rules` that are wired to it, disabled or not. */
   readers: PlannedEnd<InSettings>[];
+  /** The out-nodes that its messages can reach before another rule. */
+  writers: PlannedEnd<OutSettings>[];
 }
 
 /** The verdict on a whole saved flow, by node id. The editor and the runtime both act on it. */
@@ -83,7 +92,8 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
   ): PlannedEnd<S> {
     const server = reading.settings[SERVER_FIELDS[side]];
     const facts = factsOf(side, server, graph.nodes.has(server) ? propertiesOf(server) : undefined);
-    return { ...reading, ...facts, node, side, server };
+    const picked = plan.topics.get(reading.settings.clusterTopic)?.settings;
+    return { ...reading, ...facts, node, side, server, topics: [], picked };
   }
 
   for (const node of graph.nodes.values()) {
@@ -106,6 +116,7 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
         node,
         mapping: mappingOfSettings(reading.settings),
         readers: [],
+        writers: [],
       });
     }
   }
@@ -113,11 +124,18 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     if (reader.settings.kind !== 'rules') continue;
     for (const { id } of neighboursOf(graph, reader.node)) plan.rules.get(id)?.readers.push(reader);
   }
-  for (const rule of plan.rules.values()) checkWiring(plan, rule);
+  for (const rule of plan.rules.values()) {
+    rule.writers = writersOf(plan, rule);
+    checkWiring(plan, rule);
+  }
   const needsRule = (id: string): boolean => plan.writers.get(id)?.settings.kind === 'rule';
   for (const { node, settings, problems } of plan.duplicates.values())
     problems.push(...checkCopyLinks(graph, node, settings.outLinks, needsRule));
-  checkTogether(plan, incumbents ?? new Set());
+  const clusters = clustersOf(plan);
+  for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
+  checkTopics(plan, clusters);
+  checkTargets(plan);
+  checkTogether(plan, clusters, incumbents ?? new Set());
   return plan;
 }
 
@@ -133,9 +151,7 @@ function checkWiring(plan: Plan, rule: PlannedRule): void {
   if (!rule.mapping) return;
   const { type } = rule.mapping;
   const readers = rule.readers.map(({ node }) => node).filter(({ disabled }) => !disabled);
-  const writers = writersOf(plan, rule)
-    .filter(({ settings }) => settings.kind === 'rule')
-    .map(({ node }) => node);
+  const writers = rule.writers.filter(({ settings }) => settings.kind === 'rule').map(({ node }) => node);
   rule.problems.push(
     ...checkRuleWiring(plan.graph, rule.node, { type, outputs: rule.settings.outputs, readers, writers }),
   );
@@ -156,42 +172,4 @@ function checkWiring(plan: Plan, rule: PlannedRule): void {
     ...checkSelection(rule.settings.selector, type.from.kind, enabled),
     ...checkEnforcement(rule.settings, type, enabled),
   );
-}
-
-/** The ways in which a rule moves messages, from the in-nodes before it to the out-nodes after it. */
-function hopsOf(plan: Plan, rule: PlannedRule): Member['hops'] {
-  const { mapping } = rule;
-  if (!mapping || !rule.settings.enabled || !canStart(rule)) return [];
-  const from = plan.graph
-    .upstream(rule.node.id, (node) => !isRule(node))
-    .flatMap(({ id }) => plan.readers.get(id) ?? [])
-    .filter(({ side, node }) => side === mapping.type.from.side && !node.disabled)
-    .flatMap(({ addresses }) => addresses);
-  return writersOf(plan, rule).flatMap(({ node, side, addresses: to, settings: { kind, destination } }) => {
-    if (node.disabled) return [];
-    if (kind === 'rule') return [{ mapping, from, to }];
-    // This out-node overrides the rule, with its own destination or with msg.topic, which is the source's.
-    const keepsLevels = !destination && kind === 'topic' && mapping.type.from.kind === 'subtree';
-    const type = { ...mapping.type, to: { side, kind: keepsLevels ? ('subtree' as const) : kind } };
-    return [
-      { mapping: { type, source: mapping.source, destination: destination || mapping.source }, from, to },
-    ];
-  });
-}
-
-function checkTogether(plan: Plan, incumbents: ReadonlySet<string>): void {
-  const seniority = ({ node }: PlannedRule): number => (incumbents.has(node.id) ? 0 : 1);
-  // A node that is disabled in the editor is as good as absent: a disabled copy of a tab breaks nothing.
-  const members = [...plan.rules.values()]
-    .filter(({ node }) => !node.disabled)
-    .sort((one, other) => seniority(one) - seniority(other))
-    .map((rule) => ({
-      rule,
-      name: rule.settings.name,
-      allowChain: rule.settings.allowChain,
-      hops: hopsOf(plan, rule),
-    }));
-  for (const { member, field, finding } of checkRuleSet(members)) {
-    member.rule.problems.push(problemAt(field.toLowerCase(), finding));
-  }
 }

@@ -16,6 +16,8 @@ export interface ServerFacts {
   /** For topics. */
   protocol: Protocol;
   hasAdmin: boolean;
+  /** Blank for a broker. */
+  queueManager: string;
 }
 
 export function factsOf(side: Side, id: string, saved: Saved | undefined): ServerFacts {
@@ -26,7 +28,13 @@ export function factsOf(side: Side, id: string, saved: Saved | undefined): Serve
 function brokerFacts(saved: Saved): ServerFacts {
   const { settings } = readBroker(saved);
   const { clientId: prefix, protocol, adminUrl } = settings;
-  return { addresses: brokerAddresses(settings), prefix, protocol, hasAdmin: adminUrl !== '' };
+  return {
+    addresses: brokerAddresses(settings),
+    prefix,
+    protocol,
+    hasAdmin: adminUrl !== '',
+    queueManager: '',
+  };
 }
 
 function connectionFacts(saved: Saved): ServerFacts {
@@ -36,6 +44,7 @@ function connectionFacts(saved: Saved): ServerFacts {
     prefix: settings.subscriptionPrefix,
     protocol: 'mq',
     hasAdmin: false,
+    queueManager: settings.queueManager,
   };
 }
 

@@ -9,6 +9,8 @@ export interface Hop<R> {
   /** Names for the brokers or queue managers at each end. Two ends meet if they share a name. */
   from: readonly string[];
   to: readonly string[];
+  /** The roots of the branches of its destination that do not get there. */
+  withheld?: readonly string[];
 }
 
 /** The names that messages can have at some point: one name, or a root and all below it. */
@@ -50,6 +52,10 @@ function contains(outer: Names, inner: Names): boolean {
   return outer.subtree ? isWithin(inner.name, outer.name) : !inner.subtree && inner.name === outer.name;
 }
 
+function withholds({ withheld = [] }: Hop<unknown>, { name }: Names): boolean {
+  return withheld.some((root) => isWithin(name, root));
+}
+
 function carry(names: Names, mapping: Mapping): Names {
   const name = mapName(mapping, names.name);
   const subtree = names.subtree && mapping.type.to.kind === 'subtree';
@@ -67,7 +73,9 @@ function extend<R>({ hops, last, start, names }: Journey<R>, next: Hop<R>): Jour
   if (written.side !== read.side || isQueue(written) !== isQueue(read) || !meet(last.to, next.from))
     return undefined;
   const source = everythingOf(next.mapping);
-  if (contains(source, names))
+  const onward = contains(source, names) ? names : source;
+  if (withholds(last, onward)) return undefined;
+  if (onward === names)
     return { hops: [...hops, next], last: next, start, names: carry(names, next.mapping) };
   if (!contains(names, source)) return undefined;
   // Only part of a subtree goes on, so only the same part of the first subtree makes this journey.
@@ -132,8 +140,10 @@ export function findTransitive<R>(hops: readonly Hop<R>[]): Map<R, Transitive<R>
   const running = new Set(hops.filter(({ rule }) => !found.has(rule)));
   for (const first of running) {
     for (const journey of journeysFrom(first, successors, running)) {
-      const sameSide = journey.last.mapping.type.to.side === first.mapping.type.from.side;
-      if (sameSide && meet(journey.last.to, first.from)) record({ kind: 'chain', hops: journey.hops });
+      const { last, names } = journey;
+      const sameSide = last.mapping.type.to.side === first.mapping.type.from.side;
+      if (sameSide && meet(last.to, first.from) && !withholds(last, names))
+        record({ kind: 'chain', hops: journey.hops });
     }
   }
   return found;

@@ -13,7 +13,7 @@ const COMMON_FIELDS = {
   /** A queue name or a topic filter. Kind `rules` takes it from each rule. */
   source: text(),
   payloadAs: choice('auto', 'text', 'buffer', 'json'),
-  /** For kind `topic`. A rule's subscription is always durable. */
+  /** For kind `topic`. A rule always asks for a durable subscription. */
   durable: flag(true),
   whenDropped: choice('retry', 'acknowledge'),
   /** Seconds for which a message that vanished may reappear before it is tried again. */
@@ -23,7 +23,14 @@ const COMMON_FIELDS = {
 
 export const IN_FIELDS = {
   amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2), selector: text() },
-  mq: { ...COMMON_FIELDS, connection: text(), shareQueue: flag(false), conversion: choice(...CONVERSIONS) },
+  mq: {
+    ...COMMON_FIELDS,
+    connection: text(),
+    /** The id of a `cluster-topic` that the source lies within. */
+    clusterTopic: text(),
+    shareQueue: flag(false),
+    conversion: choice(...CONVERSIONS),
+  },
 };
 
 const ALL_FIELDS = { ...IN_FIELDS.amlen, ...IN_FIELDS.mq };

@@ -6,6 +6,7 @@ import { RULE_TYPES, ruleTypeOf } from '../rules/rule-types';
 import { checkRetention } from '../rules/validate-rule';
 import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 import { checkSelector } from './selector';
 
 const NO_TYPE = 0;
@@ -16,6 +17,9 @@ export const RULE_FIELDS = {
   ruleType: integer(NO_TYPE, 1, RULE_TYPES.length),
   source: text(),
   destination: text(),
+  /** The id of a `cluster-topic` that its MQ topic lies within. */
+  clusterTopic: text(),
+  ...QUEUE_ROUTING_FIELDS,
   enabled: flag(true),
   /** It reads nothing yet, as another bridge still does its work. `enabled` says what it does after that. */
   standby: flag(false),
@@ -64,6 +68,7 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
     const { type } = mapping;
     report('source', checkEnd(settings.source, type.from, 'source'));
     report('destination', checkEnd(settings.destination, type.to, 'destination'));
+    checkQueueRouting(settings, type.to.side === 'mq' && type.to.kind === 'queue', report);
     if (settings.selector) {
       const notAmlen = error('applies only to an Amlen source. Clear it, and filter with a switch node.');
       report('selector', type.from.side === 'amlen' ? checkSelector(settings.selector) : notAmlen);

@@ -4,12 +4,15 @@ import { error } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
 import { choice, flag, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
 import { SERVER_FIELDS } from './node-types';
+import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 
 const COMMON_FIELDS = {
   name: text(),
   kind: choice('rule', 'topic', 'queue'),
   /** Blank: `msg.topic`. Kind `rule` takes it from the rule. */
   destination: text(),
+  /** Sends a reply where the request that it answers asked: to its response topic, or its reply-to queue. */
+  answerRequests: flag(false),
   conversion: choice(...CONVERSIONS),
 };
 
@@ -19,12 +22,16 @@ export const OUT_FIELDS = {
     broker: text(),
     /** Given to requests from MQ, whose reply queue an MQTT client cannot reach. */
     responseTopic: text(),
-    /** Sends a reply from MQ to the response topic of the request that it answers. */
-    answerRequests: flag(false),
   },
   mq: {
     ...COMMON_FIELDS,
     connection: text(),
+    /** The id of a `cluster-topic` that the destination lies within. */
+    clusterTopic: text(),
+    ...QUEUE_ROUTING_FIELDS,
+    /** Leaves it to the topic's or queue's default, whatever the message says. */
+    deferPriority: flag(false),
+    deferPersistence: flag(false),
     rfh2: flag(true),
     /** Given to requests from MQTT, whose response topic a plain MQ application cannot reach. */
     replyToQueue: text(),
@@ -44,6 +51,7 @@ export function readOutNode(side: Side, saved: Saved): Reading<OutSettings> {
       report('destination', checkEnd(destination, { side, kind }, 'destination'));
     if (responseTopic)
       report('responseTopic', checkEnd(responseTopic, { side: 'amlen', kind: 'topic' }, 'destination'));
+    checkQueueRouting(settings, side === 'mq' && kind !== 'topic', report);
     if (replyToQueue) report('replyToQueue', checkMqName(replyToQueue));
   });
 }

@@ -1,0 +1,124 @@
+// What topic objects mean for a node that uses their topics. Each sentence follows the name of its field.
+import { error, quote, warning, type Finding } from '../rules/problem';
+import { labelOfValue } from '../topology/attribute';
+import { isWithin } from '../topology/inheritance';
+import { TOPIC_ATTRIBUTES, type DefinedKey, type Topic } from '../topology/topic-attributes';
+import type { TopicReach } from './topic-reach';
+
+export const NON_DURABLE_LOSS =
+  'Publications are missed while it is not connected, and those that wait are lost with the connection, also at a deploy.';
+
+const named = ({ topicName }: Topic): string => `the cluster topic ${quote(topicName)}`;
+
+/** The cure: what to change in the dialog of the topic that was just named. */
+function setIts(key: DefinedKey, value: string): string {
+  const attribute = TOPIC_ATTRIBUTES[key];
+  return `Set its ${quote(attribute.label)} to ${quote(labelOfValue(attribute, value))}`;
+}
+
+/** Says which messages an object affects, if not all. */
+const branch = (reach: TopicReach, { topicString }: Topic): string =>
+  isWithin(reach.stem, topicString) ? '' : ` under ${quote(topicString)}`;
+
+const DELIVERIES = [
+  { key: 'pmsgdlv', messages: 'persistent messages' },
+  { key: 'npmsgdlv', messages: 'non-persistent messages' },
+] as const;
+
+/** `whom` is the subscription that a delivery option lets MQ skip. */
+function skipping(reach: TopicReach, whom: string, durable: boolean): Finding[] {
+  const lenient = durable ? ['ALLAVAIL'] : ['ALLAVAIL', 'ALLDUR'];
+  return DELIVERIES.flatMap(({ key, messages }) =>
+    reach.setters(key, ...lenient).map((topic) => {
+      const cause = `${named(topic)} lets MQ skip ${whom} that is full`;
+      const cure = setIts(key, durable ? 'ALLDUR' : 'ALL');
+      return warning(`can lose ${messages}${branch(reach, topic)} without an error, as ${cause}. ${cure}.`);
+    }),
+  );
+}
+
+/** `effect` starts the sentence. The scope of the other party counts only where a cluster shares the topic. */
+function scopes(reach: TopicReach, own: 'pubscope' | 'subscope', effect: string): Finding[] {
+  const isShared = ({ topicString }: Topic): boolean =>
+    reach.values.cluster.value !== '' || reach.valuesAt(topicString).cluster.value !== '';
+  return (['pubscope', 'subscope'] as const).flatMap((key) => {
+    // A subscription takes its scope from its stem, whatever lies below.
+    const isOwnSubscription = key === 'subscope' && own === key;
+    return reach
+      .setters(key, 'QMGR')
+      .filter((topic) => (key === own || isShared(topic)) && !(isOwnSubscription && branch(reach, topic)))
+      .map((topic) => {
+        const cause = `${named(topic)} keeps ${key === 'pubscope' ? 'publications' : 'subscriptions'}${branch(reach, topic)} on one queue manager`;
+        return warning(`${effect}, as ${cause}. ${setIts(key, 'ALL')} to span the cluster.`);
+      });
+  });
+}
+
+function blockedWildcards(reach: TopicReach): Finding[] {
+  return reach.below
+    .filter(({ wildcard }) => wildcard === 'BLOCK')
+    .map((topic) => {
+      const cure = `${setIts('wildcard', 'PASSTHRU')}, or subscribe to that branch as well.`;
+      return warning(`gets nothing${branch(reach, topic)}, as ${named(topic)} blocks wildcards. ${cure}`);
+    });
+}
+
+function lateProxies(reach: TopicReach): Finding[] {
+  if (reach.values.subscope.value === 'QMGR') return [];
+  return reach.clustered
+    .filter((topic) => !reach.isForced(reach.stem) && !reach.isForced(topic.topicString))
+    .map((topic) => {
+      const cause = `${named(topic)} tells other queue managers of a subscription only at first use`;
+      return warning(`can miss early publications, as ${cause}. ${setIts('proxysub', 'FORCE')}.`);
+    });
+}
+
+export function subscribingFindings(reach: TopicReach, queueManager: string, durable: boolean): Finding[] {
+  const inhibitor = reach.setter('sub', 'DISABLED');
+  if (inhibitor) {
+    const cause = `cannot be subscribed to on ${queueManager}, as ${named(inhibitor)} inhibits that.`;
+    return [error(`${cause} ${setIts('sub', 'ENABLED')}, or choose another topic.`)];
+  }
+  const fallback = durable ? reach.setter('dursub', 'NO') : undefined;
+  const nonDurable = (topic: Topic): Finding => {
+    const cause = `gets a non-durable subscription on ${queueManager}, as ${named(topic)} inhibits new durable ones.`;
+    return warning(`${cause} ${NON_DURABLE_LOSS} ${setIts('dursub', 'YES')}.`);
+  };
+  return [
+    ...(fallback ? [nonDurable(fallback)] : []),
+    ...blockedWildcards(reach),
+    ...scopes(reach, 'subscope', `misses what is published beyond ${queueManager}`),
+    ...skipping(reach, 'a subscription', durable && !fallback),
+    ...lateProxies(reach),
+  ];
+}
+
+function deferredPersistence(reach: TopicReach): Finding[] {
+  const { value, from } = reach.values.defpsist;
+  const [nearest] = reach.above;
+  // With no object above it, nothing is known: a site may have changed the base topic.
+  const own = value === 'NO' && nearest ? [reach.setter('defpsist', 'NO') ? from : nearest] : [];
+  return [...own, ...reach.below.filter(({ defpsist }) => defpsist === 'NO')].map((topic) => {
+    const cause = `mq-out leaves persistence to ${named(topic)}`;
+    const effect = `gets only non-persistent messages${branch(reach, topic)}, which a restart of MQ loses`;
+    return warning(`${effect}, as ${cause}. ${setIts('defpsist', 'YES')}, or let the message decide.`);
+  });
+}
+
+export function publishingFindings(reach: TopicReach, queueManager: string, defers: boolean): Finding[] {
+  const cure = `${setIts('pub', 'ENABLED')}, or choose another topic.`;
+  const inhibitor = reach.setter('pub', 'DISABLED');
+  if (inhibitor)
+    return [
+      error(`cannot be published to on ${queueManager}, as ${named(inhibitor)} inhibits that. ${cure}`),
+    ];
+  return [
+    ...reach.setters('pub', 'DISABLED').map((topic) => {
+      const effect = `takes no message${branch(reach, topic)}, and one such holds up those behind it`;
+      return warning(`${effect}, as ${named(topic)} inhibits publishing. ${cure}`);
+    }),
+    ...scopes(reach, 'pubscope', `does not reach subscribers beyond ${queueManager}`),
+    ...skipping(reach, 'any subscription', true),
+    ...(defers ? deferredPersistence(reach) : []),
+  ];
+}
