@@ -2,7 +2,7 @@ import { error, quote, warning, type Finding } from './problem';
 import type { End } from './rule-types';
 
 export const MAX_AMLEN_LEVELS = 32;
-const MAX_NAME_LENGTH = 256;
+export const MAX_NAME_LENGTH = 256;
 const MAX_MQ_NAME_LENGTH = 48;
 const MAX_TOPIC_LENGTH = { amlen: 65535, mq: 10240 };
 
@@ -61,6 +61,14 @@ function checkLevels(topic: string, limit: number): Check {
     : undefined;
 }
 
+/** Only Amlen limits the levels of a topic. */
+export function checkDepth(name: string, { side, kind }: End, role: 'source' | 'destination'): Check {
+  if (side === 'mq' || kind === 'queue') return undefined;
+  // Subscribing to a subtree adds the level "#".
+  const isRoot = kind === 'subtree' && role === 'source';
+  return checkLevels(isRoot ? rootOf(name) : name, MAX_AMLEN_LEVELS - (isRoot ? 1 : 0));
+}
+
 function checkTopic(topic: string, { side, kind }: End, role: 'source' | 'destination'): Check {
   const basic = checkText(topic, MAX_TOPIC_LENGTH[side]);
   if (basic) return basic;
@@ -71,12 +79,7 @@ function checkTopic(topic: string, { side, kind }: End, role: 'source' | 'destin
       role === 'source' ? 'To take a whole branch, use a subtree and give only its root.' : 'Name one topic.';
     return error(`has the wildcard level "${wildcard}". ${cure}`);
   }
-  if (side === 'mq') return undefined;
-  // Subscribing to a subtree adds the level "#".
-  const isRoot = kind === 'subtree' && role === 'source';
-  return (
-    checkLevels(isRoot ? rootOf(topic) : topic, MAX_AMLEN_LEVELS - (isRoot ? 1 : 0)) ?? cautionFor(topic)
-  );
+  return side === 'mq' ? undefined : (checkDepth(topic, { side, kind }, role) ?? cautionFor(topic));
 }
 
 /** Amlen accepts these in a rule, though its manual or its MQTT side does not. */

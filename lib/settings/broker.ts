@@ -1,5 +1,5 @@
 import { error } from '../rules/problem';
-import { choice, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
 import { canonicalHost } from './hosts';
 
 export const BROKER_FIELDS = {
@@ -22,6 +22,8 @@ export const BROKER_FIELDS = {
   adminEndpoint: text(),
   /** The id of a `tls-config` node, for an https `adminUrl`. */
   adminTls: text(),
+  /** Of several brokers, the one that rules made through the bridge's REST API run on. */
+  isDefault: flag(false),
 };
 
 export type BrokerSettings = ValuesOf<typeof BROKER_FIELDS>;

@@ -1,7 +1,5 @@
-import type { Plan, PlannedRule } from '../../lib/flow/plan';
-import { isRule, outNodesOf } from '../../lib/flow/wiring';
+import { rulesInService, rulesLocking } from '../../lib/flow/locks';
 import { quote } from '../../lib/rules/problem';
-import { isInService } from '../../lib/settings/mapping-rule';
 import { RULE_NODE } from '../../lib/settings/node-types';
 import { flows, runsAs } from './flows';
 import type { Form } from './form';
@@ -12,27 +10,15 @@ const UNLOCKED =
 const unlocked = new Set<string>();
 flows.onDeploy(() => unlocked.clear());
 
-/** The ids of the brokers and connections before and after a rule. */
-function serversOf({ graph, readers, writers }: Plan, { node }: PlannedRule): string[] {
-  return [...graph.upstream(node.id, (other) => !isRule(other)), ...outNodesOf(graph, node)]
-    .filter(({ disabled }) => !disabled)
-    .flatMap(({ id }) => (readers.get(id) ?? writers.get(id))?.server ?? []);
-}
-
 /** Why the node is locked, if it is an enabled, deployed rule or a server that one uses. */
 function reasonToLock({ id, type }: RED.Node): string | undefined {
   const plan = flows.deployed;
-  const enabled = [...plan.rules.values()].filter(
-    ({ node, settings }) => isInService(settings) && !node.disabled,
-  );
   if (type === RULE_NODE) {
-    return enabled.some(({ node }) => runsAs(id, node.id))
+    return rulesInService(plan).some(({ node }) => runsAs(id, node.id))
       ? 'Locked, as this rule is enabled and deployed.'
       : undefined;
   }
-  const [first, ...others] = enabled.filter((rule) =>
-    serversOf(plan, rule).some((server) => runsAs(id, server)),
-  );
+  const [first, ...others] = rulesLocking(plan, (server) => runsAs(id, server));
   if (!first) return undefined;
   const more = others.length > 0 ? ` and ${others.length} more` : '';
   return `Locked, as it is used by the enabled rule ${quote(first.settings.name)}${more}.`;

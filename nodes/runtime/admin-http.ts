@@ -58,6 +58,17 @@ export function userOf({ user }: AdminMessage): string | undefined {
   return user?.username ?? (user && 'anonymous');
 }
 
+export function queryOf({ url = '' }: IncomingMessage): URLSearchParams {
+  return new URLSearchParams(/\?(.*)/s.exec(url)?.[1]);
+}
+
+/** Aborts if the caller goes away before the answer. */
+export function abandonment(response: ServerResponse): AbortSignal {
+  const abandoned = new AbortController();
+  response.on('close', () => response.writableEnded || abandoned.abort());
+  return abandoned.signal;
+}
+
 function tooLarge(limit: number): Refusal {
   const size = limit % 2 ** 20 === 0 ? `${limit / 2 ** 20} MiB` : `${Math.floor(limit / 1024)} KiB`;
   return new Refusal(413, `The request's body is larger than ${size}`, 'Send less at a time.');

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { Fault, textOf } from '../../lib/delivery/fault';
-import { readBody, Refusal, send, sendJson, serve, userOf } from './admin-http';
+import { abandonment, queryOf, readBody, Refusal, send, sendJson, serve, userOf } from './admin-http';
 import type { AdminMessage, Red } from './red';
 import { oneLine } from './status-board';
 
@@ -51,14 +51,13 @@ function objectIn(text: string): Record<string, unknown> {
 }
 
 async function answer(route: AdminRoute, request: AdminMessage, response: ServerResponse): Promise<void> {
-  const abandoned = new AbortController();
-  response.on('close', () => response.writableEnded || abandoned.abort());
+  const signal = abandonment(response);
   const limit = route.bodyLimit ?? DEFAULT_BODY_LIMIT;
   const result: unknown = await route.answer({
     body: route.method === 'POST' ? objectIn(await readBody(request, limit)) : {},
-    query: new URLSearchParams(/\?(.*)/s.exec(request.url ?? '')?.[1]),
+    query: queryOf(request),
     user: userOf(request),
-    signal: abandoned.signal,
+    signal,
   });
   if (result instanceof Content) send(response, 200, result.type, result.body);
   else sendJson(response, 200, result);

@@ -69,6 +69,10 @@ export class Bridge {
     return this.tracker.plan;
   }
 
+  propertiesOf(id: string): Saved | undefined {
+    return this.#properties.get(id);
+  }
+
   /** Registers a node type. `create` gives a member if the node takes part in deploys. */
   define(
     type: string,

@@ -53,6 +53,12 @@ export interface FlowsEvent {
   diff?: Record<'added' | 'changed' | 'removed' | 'rewired' | 'linked' | 'flowChanged', string[]>;
 }
 
+/** What Node-RED tells its editors. The payload is that of the id `runtime-state`. */
+export interface RuntimeEvent {
+  id: string;
+  payload?: { state?: string; error?: string; deploy?: boolean };
+}
+
 export type CredentialTypes = Record<string, { type: 'text' | 'password' }>;
 
 /** A request as Express and Node-RED's login leave it. */
@@ -85,14 +91,18 @@ export interface Red {
     remove(name: string): void;
   };
   events: {
-    on(name: `flows:${'started' | 'stopping' | 'stopped'}`, listener: (event: FlowsEvent) => void): void;
+    on(
+      name: `flows:${'starting' | 'started' | 'stopping' | 'stopped'}`,
+      listener: (event: FlowsEvent) => void,
+    ): void;
+    on(name: 'runtime-event', listener: (event: RuntimeEvent) => void): void;
   };
   util: {
     cloneMessage: (msg: FlowMessage) => FlowMessage;
     getSetting: (node: RedNode | undefined, name: string) => unknown;
   };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
-  settings: { userDir?: string; httpAdminRoot?: string | false };
+  settings: { userDir?: string; httpAdminRoot?: string | false; readOnly?: boolean };
   httpAdmin?: { use(path: string, handler: AdminHandler): void };
   auth: { needsPermission(permission: string): AdminHandler };
   server?: Server | null;

@@ -4,6 +4,7 @@ import { describeNode, isRule } from '../../flow/wiring';
 import { quote } from '../../rules/problem';
 import type { Rule } from '../../rules/rule';
 import { ruleTypeOf, SIDE_NAMES, type RuleType } from '../../rules/rule-types';
+import type { ConnectionSecrets } from '../../settings/connection';
 import type { Saved } from '../../settings/fields';
 import { RULE_NODE, SAVED_VERSION, SERVER_NODES } from '../../settings/node-types';
 import {
@@ -31,6 +32,11 @@ const AS_AMLEN = { rule: { whenDisabled: 'remove' }, end: { conversion: 'amlen' 
 export interface EditOptions extends ViewOptions {
   /** Further properties of the node, such as `standby`. */
   properties?: Saved;
+}
+
+export interface ConnectionOptions extends EditOptions {
+  /** Further credentials of the node. */
+  secrets?: ConnectionSecrets;
 }
 
 export interface RuleOptions extends EditOptions {
@@ -141,14 +147,18 @@ export function removeRule(flow: Flow, name: string, options: ViewOptions = {}):
  * Adds the connection, or changes the one of its name. A user or password that is given, even as blank, goes
  * to the node's `credentials`, which Node-RED takes out of a flow that is deployed; one left out stays as it is.
  */
-export function putConnection(flow: Flow, connection: Connection, options: EditOptions = {}): SavedNode[] {
+export function putConnection(
+  flow: Flow,
+  connection: Connection,
+  options: ConnectionOptions = {},
+): SavedNode[] {
   const draft = new Draft(flow);
   const { Name: name } = connection;
   const old = viewOf(flow, options).connections.find((other) => other.connection.Name === name);
   const { id } = old
     ? mustBeEditable(draft, old.node.id, name)
     : draft.add(SERVER_NODES.mq, name, { version: SAVED_VERSION });
-  const credentials = changedProperties(CONNECTION_CREDENTIALS, connection);
+  const credentials = { ...changedProperties(CONNECTION_CREDENTIALS, connection), ...options.secrets };
   draft.change(id, {
     ...changedProperties(CONNECTION_PROPERTIES, connection, old?.connection),
     ...(Object.keys(credentials).length > 0 && { credentials }),

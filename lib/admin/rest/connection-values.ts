@@ -1,0 +1,85 @@
+import { isIPv6 } from 'node:net';
+import { checkMqName } from '../../rules/names';
+import { quote } from '../../rules/problem';
+import { parseConnectionName } from '../../settings/connection';
+import { MASKED_PASSWORD, type Connection } from '../model/configuration';
+import type { ObjectType, Posted } from './posted';
+
+// These checks are Amlen's, so that a script gets the answers that it knows. They let through some values that
+// cannot work; the connection's node reports those, and so does the answer.
+
+export interface ConnectionFields extends Omit<Connection, 'Name'> {
+  Verify: boolean;
+  /** Rolls back Amlen's in-doubt transactions, of which this bridge has none. */
+  Force: boolean;
+}
+
+export type PostedConnection = Posted<ConnectionFields>;
+
+export const CONNECTION: ObjectType<ConnectionFields> = {
+  noun: 'connection',
+  shapes: {
+    QueueManagerName: { type: 'text', required: true, maxLength: 48 },
+    ConnectionName: { type: 'text', required: true, maxLength: 1024 },
+    ChannelName: { type: 'text', required: true, maxLength: 20 },
+    SSLCipherSpec: { type: 'text', maxLength: 32 },
+    ChannelUserName: { type: 'text', maxLength: 1024 },
+    ChannelUserPassword: { type: 'text', maxLength: 256 },
+    Verify: { type: 'flag' },
+    Force: { type: 'flag' },
+  },
+};
+
+/** Node-RED takes this for "leave the password as it is". */
+const UNCHANGED_PASSWORD = '__PWRD__';
+
+function isAddress(item: string): boolean {
+  const [, host = '', port = ''] = /^([^\s()]+)(\(\d+\))?$/.exec(item) ?? [];
+  return host !== '' && parseConnectionName(`${isIPv6(host) ? 'host' : host}${port}`) !== undefined;
+}
+
+/** Amlen reads `host(1414` as if the bracket were closed. */
+const withClosedBrackets = (list: string): string => list.replace(/(\(\d+)(?=,|$)/g, '$1)');
+
+function checkLogin(posted: PostedConnection, connection: Connection, old: Connection | undefined): void {
+  const { ChannelUserName: user, ChannelUserPassword: password } = connection;
+  if (password === MASKED_PASSWORD || password === UNCHANGED_PASSWORD) {
+    const cure = 'Give the real password, or leave the field out to keep the one that is stored.';
+    posted.reject('badValue', `ChannelUserPassword is the mask that stands for a password. ${cure}`);
+  }
+  for (const field of ['ChannelUserName', 'ChannelUserPassword'] as const)
+    if (/^\s+$/.test(connection[field] ?? ''))
+      posted.reject(
+        'badValue',
+        `${field} is only spaces, which Node-RED does not store. Give a value, or "".`,
+      );
+  const isTouched = user !== undefined || password !== undefined;
+  if (isTouched && (user ?? old?.ChannelUserName) && !(password ?? old?.ChannelUserPassword))
+    posted.reject('refused', 'ChannelUserName needs a ChannelUserPassword. Give both, or neither.');
+}
+
+/** The connection as it would be after the POST. It has a user or a password only if the POST gives one. */
+export function mergedConnection(posted: PostedConnection, old: Connection | undefined): Connection {
+  const { name, fields } = posted;
+  for (const field of ['QueueManagerName', 'ChannelName'] as const) {
+    const finding = checkMqName((fields[field] ?? 'kept').replace(/[#+\P{ASCII}]/gu, '_'));
+    if (finding) posted.reject('badValue', `${field} ${finding.message}`);
+  }
+  const hosts = fields.ConnectionName && withClosedBrackets(fields.ConnectionName);
+  if (hosts?.split(',').every(isAddress) === false) {
+    const cure = 'Use host(port), or several with commas between and no spaces.';
+    posted.reject('badValue', `ConnectionName is ${quote(fields.ConnectionName)}. ${cure}`);
+  }
+  const given = (value: string | null | undefined): string | undefined => (value === null ? '' : value);
+  const connection: Connection = {
+    Name: name,
+    QueueManagerName: fields.QueueManagerName ?? old?.QueueManagerName ?? '',
+    ConnectionName: hosts ?? old?.ConnectionName ?? '',
+    ChannelName: fields.ChannelName ?? old?.ChannelName ?? '',
+    SSLCipherSpec: given(fields.SSLCipherSpec) ?? old?.SSLCipherSpec,
+    ChannelUserName: given(fields.ChannelUserName),
+    ChannelUserPassword: given(fields.ChannelUserPassword),
+  };
+  checkLogin(posted, connection, old);
+  return connection;
+}
