@@ -38,7 +38,7 @@ export function isLimitPolicyName(name: string): boolean {
 }
 
 /** In `Topic`, `*` is a wildcard and `${` starts a variable, while `+` and `#` stand for themselves. */
-function topicPattern(filter: string): string {
+export function topicPattern(filter: string): string {
   return filter.replace(/\*|\$(?=\{)/g, (special) => `\${${special}}`);
 }
 

@@ -96,6 +96,18 @@ export function send(session: number, { kind, name }: Address, message: NativeMe
   return { ...onSession(ACTION.sendToWait, session, int8(DESTINATION_KIND[kind]), string(name)), ...message };
 }
 
+/** The bridge sends without one, but making one asks the server's policies without sending. */
+export function createProducer(session: number, { kind, name }: Address): FrameParts {
+  return {
+    ...onSession(ACTION.createProducer, session, int8(DESTINATION_KIND[kind])),
+    properties: blockOf({ Name: string(name), ObjectType: string(kind) }),
+  };
+}
+
+export function closeProducer(producer: number): FrameParts {
+  return { action: ACTION.closeProducer, itemType: ITEM_TYPE.producer, item: producer };
+}
+
 function consumerProperties({ source, burst }: Consuming, sharing?: string): Buffer {
   // The server sends a third of the cache at a time.
   return blockOf({
@@ -128,6 +140,10 @@ export function unsubscribe(session: number, name: string): FrameParts {
 
 export function acknowledge(session: number, upTo: Ack): FrameParts {
   return { ...onSession(ACTION.ackWait, session, ...ackFields([upTo])), acks: [upTo] };
+}
+
+export function closeConsumer(consumer: number): FrameParts {
+  return { action: ACTION.closeConsumer, itemType: ITEM_TYPE.consumer, item: consumer };
 }
 
 export function resumeConsumer(consumer: number): FrameParts {

@@ -12,7 +12,7 @@ import * as requests from './requests';
 const LOGIN_TRIES = 3;
 const LOGIN_PAUSE_MS = 100;
 
-/** A connection that is logged in and started, and its one session. */
+/** A connection that is logged in, and its one session. */
 export interface Session {
   link: Link;
   id: number;
@@ -22,6 +22,8 @@ export interface SessionOptions {
   clientId: string;
   mode: Parameters<typeof requests.createSession>[0];
   signal: AbortSignal;
+  /** False for a connection on which nothing is ever delivered. */
+  started?: boolean;
 }
 
 function checkLogin({ user, password }: BrokerTarget, clientId: string): void {
@@ -60,7 +62,7 @@ async function logIn(
 /** Connects, and gives the session to `prepare`. Rejects with a Fault, leaving nothing open, if either fails or `signal` aborts. */
 export async function openSession<Prepared>(
   target: BrokerTarget,
-  { clientId, mode, signal }: SessionOptions,
+  { clientId, mode, signal, started = true }: SessionOptions,
   prepare: (session: Session) => Promise<Prepared>,
 ): Promise<Prepared> {
   checkLogin(target, clientId);
@@ -72,7 +74,7 @@ export async function openSession<Prepared>(
   try {
     await logIn(link, target, clientId);
     loggedIn = true;
-    await link.demand(requests.start(), 'to start');
+    if (started) await link.demand(requests.start(), 'to start');
     const { fields } = await link.demand(requests.createSession(mode), 'a session');
     return await prepare({ link, id: integerOf(fields[1]) });
   } catch (error) {
