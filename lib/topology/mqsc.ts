@@ -11,7 +11,7 @@ export const UNPRINTABLE = /[\x00-\x1f\x7f-\x9f\u2028\u2029]|\p{Surrogate}/u;
 export const byteLength = (text: string): number => new TextEncoder().encode(text).length;
 
 /** Quoted, so that MQ keeps its case and takes none of it for a keyword. */
-function quoted(text: string): string {
+export function quoted(text: string): string {
   if (UNPRINTABLE.test(text)) throw new RangeError('MQSC cannot hold a control character.');
   return `'${text.replaceAll("'", "''") || ' '}'`;
 }
@@ -46,10 +46,14 @@ function clauses<K extends string>(
   });
 }
 
+/** One command, with each further clause on a line of its own. */
+export function command([first = '', ...rest]: string[]): string {
+  return [first, ...rest.map((clause) => INDENT + clause)].map(folded).join(' +\n');
+}
+
 /** Every attribute is given, since a site may have changed the defaults that MQ would fill in. */
-function define([object, ...attributes]: string[]): string {
-  const rest = [...attributes, 'REPLACE'].map((clause) => INDENT + clause);
-  return [`DEFINE ${object ?? ''}`, ...rest].map(folded).join(' +\n');
+function define([object = '', ...attributes]: string[]): string {
+  return command([`DEFINE ${object}`, ...attributes, 'REPLACE']);
 }
 
 export function topicMqsc(topic: Topic): string {
