@@ -57,6 +57,7 @@ export const MQC = {
   MQPMO_RETAIN: 0x200000,
 
   // Inquiring
+  MQIA_CURRENT_Q_DEPTH: 3,
   MQCA_Q_MGR_NAME: 2015,
   MQCA_BACKOUT_REQ_Q_NAME: 2019,
 
