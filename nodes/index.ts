@@ -9,6 +9,7 @@ import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
 import { Bridge } from './runtime/bridge';
 import { serveConnectionTests } from './runtime/connection-test';
+import { serveOperations } from './runtime/operation-routes';
 import type { Red } from './runtime/red';
 import { register as settle } from './settle/runtime';
 
@@ -30,4 +31,5 @@ export = function registerNodes(red: Red): void {
   const bridge = new Bridge(red);
   for (const register of NODE_TYPES) register(bridge);
   serveConnectionTests(red);
+  serveOperations(bridge);
 };

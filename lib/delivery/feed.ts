@@ -1,4 +1,5 @@
 import type { Upheaval } from '../flow/upheaval';
+import { Backlog } from './backlog';
 import { STARTING, type Condition } from './condition';
 import type { Consignment, Course, Policy } from './consignment';
 import { Doorbell } from './doorbell';
@@ -28,6 +29,9 @@ const WATCH_MS = 10_000;
 
 /** Reads one source into a flow for as long as it runs, reconnecting as needed. */
 export class Feed {
+  /** While its source is open. */
+  backlog: Backlog | undefined;
+
   readonly #options: FeedOptions;
   readonly #window: Window;
   readonly #meter: Meter;
@@ -147,6 +151,7 @@ export class Feed {
       },
     });
     this.#window.source = source;
+    this.backlog = new Backlog(source);
     if (this.#sourceCondition === STARTING) this.#setSourceCondition(undefined);
     const probation = setTimeout(() => {
       progressed();
@@ -158,7 +163,7 @@ export class Feed {
       await this.#drain();
     } finally {
       clearTimeout(probation);
-      this.#window.source = undefined;
+      this.#window.source = this.backlog = undefined;
       if (this.#window.condition.state === 'held') this.#window.giveBack();
       await source.close();
     }

@@ -44,6 +44,9 @@ export interface Source {
    */
   release?(): Promise<void>;
 
+  /** How many messages the server has waiting. Undefined, or a Fault, if it will not say. */
+  backlog?(): Promise<number | undefined>;
+
   /** An unacknowledged message's data as the server has it, where that is not just its body. */
   bytesOf?(received: Received): Buffer | undefined;
 

@@ -81,6 +81,8 @@ export interface MqSession {
   removeSubscription(name: string): Promise<boolean>;
   /** BOQNAME of the input queue, or blank. */
   backoutQueue(): Promise<string>;
+  /** CURDEPTH of a queue, or for a blank name of the open subscription's queue. Undefined if it has none. */
+  depth(queue: string): Promise<number | undefined>;
   /** Unconverted messages, with their properties in an RFH2. */
   get(request: GetRequest): Promise<RawMessage[]>;
   /** The first message with each of these ids, without waiting. An id that is not there is left out. */

@@ -119,6 +119,22 @@ class MqSource implements Source {
     });
   }
 
+  async backlog(): Promise<number | undefined> {
+    if (this.closing) return undefined;
+    const { session, options } = this;
+    const { input } = options;
+    let depth: number | undefined;
+    await this.step(async () => {
+      // A subscription's queue can be reached only through the subscription.
+      const mustOpen = input.kind === 'topic' && !this.isInputOpen;
+      if (mustOpen) await openInput(session, input, true);
+      // Looking must never disturb the reading. If the connection is at fault, the next verb will say so.
+      depth = await session.depth(input.kind === 'queue' ? input.name : '').catch(() => undefined);
+      if (mustOpen) await this.orLose(session.closeInput());
+    });
+    return depth;
+  }
+
   bytesOf(received: Received): Buffer | undefined {
     return this.unit.find(received)?.raw.data;
   }

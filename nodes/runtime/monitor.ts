@@ -3,10 +3,13 @@ import type { ConnectionFigures, Figures, RuleFigures } from '../../lib/admin/st
 import type { Pauses } from '../../lib/admin/statistics/pauses';
 import type { Condition } from '../../lib/delivery/condition';
 import type { Meter } from '../../lib/delivery/meter';
+import { pause } from '../../lib/delivery/retry';
 import { writersOf, type Plan, type PlannedEnd, type PlannedRule } from '../../lib/flow/plan';
 import type { InSettings } from '../../lib/settings/in-node';
 import type { Bridge } from './bridge';
 import type { IntakeRunner } from './intake-runner';
+
+const BACKLOG_WAIT_MS = 1000;
 
 /** A rule, or an in-node that reads for itself. */
 type Owner = PlannedRule | PlannedEnd<InSettings>;
@@ -57,6 +60,14 @@ export class Monitor {
     return [...this.runners].filter(({ ownerId }) => ownerId === owner);
   }
 
+  /** Asks MQ for its sources' depths. A queue manager that hangs keeps nobody waiting for long. */
+  async refreshBacklogs(): Promise<void> {
+    const asked = Promise.all([...this.runners].flatMap(({ feed }) => feed?.backlog?.refresh() ?? []));
+    const answered = new AbortController();
+    await Promise.race([asked, pause(BACKLOG_WAIT_MS, answered.signal)]);
+    answered.abort();
+  }
+
   figures(): Figures {
     return {
       clock: performance.now(),
@@ -75,7 +86,7 @@ export class Monitor {
     const { id } = owner.node;
     const runners = this.runnersOf(id);
     const holds = runners.flatMap(({ feed }) => feed?.hold ?? []);
-    const backlogs = runners.flatMap(({ backlog }) => backlog ?? []);
+    const backlogs = runners.flatMap(({ backlog, feed }) => backlog ?? feed?.backlog?.count ?? []);
     const { state, fault: shown } = this.#conditionOf(owner);
     const fault = (state === 'held' ? holds[0]?.fault : undefined) ?? shown;
     return {

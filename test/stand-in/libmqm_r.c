@@ -287,9 +287,12 @@ void MQINQ(MQHCONN connection, MQHOBJ handle, MQLONG count, PMQLONG selectors, M
   number("handle", handle);
   number("selector", selectors[0]);
   Reply reply = call(mqcc, mqrc);
+  char digits[12] = "";
+  if (integerCount > 0) name = digits, size = sizeof digits - 1;
   memset(name, ' ', size);
   if (reply.length > size) hangUp();
   readPayload(name, reply.length, mqcc, mqrc);
+  if (integerCount > 0) integers[0] = atoi(digits);
 }
 
 void MQCMIT(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {

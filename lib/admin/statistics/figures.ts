@@ -1,17 +1,30 @@
 import type { State } from '../../delivery/condition';
+import type { Side } from '../../rules/rule-types';
 
-// What the runtime tells of itself, as plain JSON values. The editor reads these types too.
+// What the runtime tells of itself, as plain JSON values. The editor imports this file too.
+
+/** What is counted for each rule. The sidebar shows the `rare` ones only once they are above zero. */
+export const COUNTS = {
+  committed: { label: 'Committed', meaning: 'Messages that their destination has committed.' },
+  retried: { label: 'Retried', meaning: 'Further attempts at messages that a node failed or that vanished.' },
+  discarded: {
+    label: 'Discarded',
+    meaning: 'Undeliverable messages that were not persistent, or that an operator discarded.',
+  },
+  deadLettered: {
+    label: 'Dead-lettered',
+    meaning: 'Undeliverable messages that were moved, by the rule or by an operator.',
+  },
+  unmatched: { label: 'Unmatched', meaning: 'Messages that no rule matched.', rare: true },
+  filtered: { label: 'Filtered', meaning: 'Messages that the flow dropped on purpose.', rare: true },
+  dropped: { label: 'Dropped', meaning: 'QoS 0 messages for which there was no room.', rare: true },
+} as const;
+
+export type CountName = keyof typeof COUNTS;
+export const COUNT_NAMES = Object.keys(COUNTS) as CountName[];
 
 /** Each only grows, from `since` on. */
-export interface Counts {
-  committed: number;
-  retried: number;
-  discarded: number;
-  deadLettered: number;
-  unmatched: number;
-  filtered: number;
-  dropped: number;
-}
+export type Counts = Record<CountName, number>;
 
 export interface Failure {
   text: string;
@@ -87,4 +100,28 @@ export interface Figures {
   /** Those that count against the limit of 64. */
   ruleCount: number;
   rules: RuleFigures[];
+}
+
+/** The message that holds a rule, as an operator is shown it. */
+export interface HeldMessage {
+  /** Names it in an action, and is never given to another message. */
+  key: string;
+  /** The name of the rule or in-node that it holds. */
+  rule: string;
+  /** Milliseconds since 1970. */
+  since: number;
+  /** Why it is undeliverable, and why it has not been moved. */
+  why: string;
+  refusal: string;
+  /** MQTT gives a message none. */
+  messageId?: string;
+  origin: string;
+  /** Of the download, in bytes. */
+  size: number;
+  /** Its headers and properties. Long values and long lists are cut short. */
+  fields: [name: string, value: string][];
+  /** The start of its body, as text or as a hex dump. */
+  preview: { text: string; isWhole: boolean };
+  /** What it can be moved to, and the dead letter destination, if there is one. */
+  move: { side: Side; kind: 'queue' | 'topic'; target: string };
 }

@@ -56,6 +56,7 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     closeInput: () => call('closeInput', []),
     removeSubscription: (...args) => call('removeSubscription', args),
     backoutQueue: () => call('backoutQueue', []),
+    depth: (...args) => call('depth', args),
     get(request) {
       const waitMs = Math.min(Math.max(Math.ceil(request.waitMs), 0), MAX_WAIT_MS);
       return call('get', [{ ...request, waitMs }], waitMs);

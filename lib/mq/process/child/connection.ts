@@ -60,6 +60,10 @@ export class Connection implements Operations {
     return this.input.backoutQueue();
   }
 
+  depth(queue: string): number | undefined {
+    return this.input.depth(queue);
+  }
+
   get({ count, bytes, waitMs }: GetRequest): RawMessage[] {
     const batch: RawMessage[] = [];
     let size = 0;

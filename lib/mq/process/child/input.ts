@@ -63,18 +63,20 @@ export class Input {
   }
 
   backoutQueue(): string {
-    if (this.opened?.kind !== 'queue') return this.inquireBackoutQueue(this.handle);
-    // A handle of its own, so that reading the queue needs no `inq` authority.
-    const handle = this.open(this.opened.name, MQC.MQOO_INQUIRE);
-    try {
-      return this.inquireBackoutQueue(handle);
-    } finally {
-      this.verbs.close(handle, MQC.MQCO_NONE);
-    }
+    return this.inquire(this.opened?.kind === 'queue' ? this.opened.name : '', MQC.MQCA_BACKOUT_REQ_Q_NAME);
   }
 
-  private inquireBackoutQueue(handle: Handle): string {
-    const outcome = this.verbs.inquire(handle, MQC.MQCA_BACKOUT_REQ_Q_NAME);
+  depth(queue: string): number | undefined {
+    const depth = this.inquire(queue, MQC.MQIA_CURRENT_Q_DEPTH);
+    return depth === '' ? undefined : Number(depth);
+  }
+
+  /** A blank `queue` is the open subscription's. */
+  private inquire(queue: string, selector: number): string {
+    // A handle of its own, so that reading the queue needs no `inq` authority.
+    const handle = queue ? this.open(queue, MQC.MQOO_INQUIRE) : this.handle;
+    const outcome = this.verbs.inquire(handle, selector);
+    if (queue) this.verbs.close(handle, MQC.MQCO_NONE);
     // An alias queue has no such attribute.
     return outcome.mqrc === MQC.MQRC_SELECTOR_NOT_FOR_TYPE ? '' : expectOk('MQINQ', outcome).value;
   }

@@ -98,7 +98,8 @@ export function loadIbmmqDriver(): Verbs {
     inquire(handle, selector) {
       const attribute = new mq.MQAttr(selector);
       const outcome = inline((done) => mq.Inq(objectOf(handle), [attribute], done));
-      return { ...outcome, value: nameIn(attribute.value) };
+      const { value } = attribute;
+      return { ...outcome, value: typeof value === 'number' ? String(value) : nameIn(value) };
     },
     commit: () => inline((done) => mq.Cmit(connection, done)),
     back: () => inline((done) => mq.Back(connection, done)),

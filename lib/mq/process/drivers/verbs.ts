@@ -98,7 +98,7 @@ export interface Verbs {
   /** `length` is the message's own, also when `buffer` is too small for it. */
   get(handle: Handle, options: GetOptions, buffer: Buffer): Outcome<{ md: Descriptor; length: number }>;
   put(handle: Handle, options: number, md: Descriptor, data: Buffer): Resolution;
-  /** Reads one attribute that is a name. */
+  /** Reads one attribute: a name, or a number in decimal. */
   inquire(handle: Handle, selector: number): Outcome<string>;
   commit(): Completion;
   back(): Completion;

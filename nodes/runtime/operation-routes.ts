@@ -1,0 +1,56 @@
+import { METRICS_TYPE, metricsOf } from '../../lib/admin/statistics/prometheus';
+import { addAdminRoute, Content, Refusal, type AdminRoute } from './admin-routes';
+import type { Bridge } from './bridge';
+import { Operations } from './operations';
+
+const MEANINGS = {
+  rule: "a rule's name or node id",
+  key: 'a key from "held" in amlen-mq/figures',
+  target: 'the queue or topic to move the message to',
+};
+
+function argument(name: keyof typeof MEANINGS, value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  throw new Refusal(400, `The request has no "${name}"`, `Give ${MEANINGS[name]}, as a string.`);
+}
+
+/** Serves the figures, and what an operator can do from the sidebar. */
+export function serveOperations(bridge: Bridge): void {
+  const { monitor } = bridge;
+  const operations = new Operations(bridge);
+
+  const watching: Record<string, AdminRoute['answer']> = {
+    figures: () => {
+      // The sidebar asks again in a second, and gets the backlogs then.
+      void monitor.refreshBacklogs();
+      return monitor.figures();
+    },
+    metrics: async () => {
+      await monitor.refreshBacklogs();
+      return new Content(METRICS_TYPE, metricsOf(monitor.figures()));
+    },
+  };
+  // What a message holds is not for everyone who may watch, such as a scraper.
+  const inspecting: Record<string, AdminRoute['answer']> = {
+    held: ({ query }) => operations.inspect(argument('key', query.get('key'))),
+    'held/data': ({ query, user }) =>
+      new Content('application/octet-stream', operations.download(argument('key', query.get('key')), user)),
+  };
+  const acting: Record<string, AdminRoute['answer']> = {
+    pause: ({ body, user }) => operations.pause(argument('rule', body.rule), user),
+    resume: ({ body, user }) => operations.resume(argument('rule', body.rule), user),
+    'held/retry': ({ body, user }) => operations.retry(argument('key', body.key), user),
+    'held/move': ({ body, user }) =>
+      operations.move(argument('key', body.key), argument('target', body.target), user),
+    'held/discard': ({ body, user }) => operations.discard(argument('key', body.key), user),
+  };
+
+  const groups = [
+    ['GET', 'read', watching],
+    ['GET', 'write', inspecting],
+    ['POST', 'write', acting],
+  ] as const;
+  for (const [method, access, answers] of groups)
+    for (const [path, answer] of Object.entries(answers))
+      addAdminRoute(bridge.red, { method, path, access, answer });
+}

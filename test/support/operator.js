@@ -1,0 +1,51 @@
+const assert = require('node:assert/strict');
+
+/** Calls the sidebar's routes on a Node-RED from `startNodeRed`. */
+class Operator {
+  constructor(red, token) {
+    this.red = red;
+    this.headers = token ? { Authorization: `Bearer ${token}` } : {};
+  }
+
+  /** A POST if there is a `body`. */
+  call(path, body) {
+    const post = body && { method: 'POST', body: JSON.stringify(body) };
+    return fetch(`${this.red.url}/amlen-mq/${path}`, { headers: this.headers, ...post });
+  }
+
+  async do(path, body) {
+    const response = await this.call(path, body);
+    const answer = await response.json();
+    assert.equal(response.status, 200, JSON.stringify(answer));
+    return answer;
+  }
+
+  async refused(path, body, status, reason) {
+    const response = await this.call(path, body);
+    assert.equal(response.status, status);
+    assert.match((await response.json()).reason, reason);
+  }
+
+  /** Waits until a rule's figures pass a test, or have the given values, and returns them. */
+  figures(id, wanted = {}) {
+    const passes =
+      typeof wanted === 'function'
+        ? wanted
+        : (rule) => Object.entries(wanted).every(([name, value]) => rule[name] === value);
+    let rule;
+    return this.red.until(
+      async () => {
+        rule = (await this.do('figures')).rules.find((each) => each.id === id);
+        return rule && passes(rule) && rule;
+      },
+      () => `${JSON.stringify(wanted) ?? wanted}, not ${JSON.stringify(rule)}`,
+    );
+  }
+
+  /** Waits until a message other than that of `formerKey` holds a rule, and returns its key. */
+  async heldKey(id, formerKey) {
+    return (await this.figures(id, ({ held }) => held.length > 0 && held[0] !== formerKey)).held[0];
+  }
+}
+
+module.exports = { Operator };
