@@ -53,6 +53,18 @@ async function bundle(entry, options = {}) {
   return outputFiles[0].text;
 }
 
+/**
+ * Node-RED's flow library and scorecard learn a package's types by parsing its script for calls with
+ * literal arguments, which the bundle does not have. This function is for them, and is never called.
+ */
+function declarationOf(types) {
+  const calls = types.map((type) => {
+    const isConfig = readHtml(path.join(nodes, type, 'editor.html')).includes('node-config-input-');
+    return `  RED.nodes.registerType("${type}", { category: "${isConfig ? 'config' : 'Amlen and MQ'}" });\n`;
+  });
+  return `void function typesForTheFlowLibrary() {\n${calls.join('')}};\n`;
+}
+
 /** The script is inline, so that it has registered every type by the time Node-RED loads the flow. */
 async function writeEditor() {
   const types = fs.readdirSync(nodes).filter((type) => fs.existsSync(path.join(nodes, type, 'editor.html')));
@@ -66,7 +78,7 @@ async function writeEditor() {
   const style = `<style>\n${await bundle('style.css')}</style>`;
   const worker = await bundle('../duplicate/dialog/trial-worker.ts', { minify: true });
   const define = { TRIAL_WORKER_SOURCE: JSON.stringify(worker) };
-  const script = `<script type="text/javascript">\n${await bundle('index.ts', { define })}</script>`;
+  const script = `<script type="text/javascript">\n${await bundle('index.ts', { define })}${declarationOf(types)}</script>`;
 
   const icons = path.join(dist, 'nodes/icons');
   fs.rmSync(icons, { recursive: true, force: true });

@@ -52,7 +52,7 @@ declare namespace RED {
   type Flow = import('../../lib/flow/saved-flow').SavedNode[];
 
   const nodes: {
-    registerType(type: string, definition: Definition): void;
+    registerType: (type: string, definition: Definition) => void;
     createCompleteNodeSet(options: { credentials: boolean }): Flow;
     /** The flow as it was loaded or last deployed from this editor. */
     originalFlow(): Flow | null | undefined;

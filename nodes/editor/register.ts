@@ -43,7 +43,9 @@ export function register<S extends { name: string }>(spec: NodeSpec<S>): void {
   const dialogs = new WeakMap<RED.Node, Dialog<S>>();
   const settingsOf = (node: RED.Node): S => spec.read(node).settings;
 
-  RED.nodes.registerType(spec.type, {
+  // Called as a method with these arguments, it would give the package a type "__errors__" in the flow library.
+  const { registerType } = RED.nodes;
+  registerType(spec.type, {
     category: spec.look ? CATEGORY : 'config',
     ...spec.look,
     ...(spec.credentials && { credentials: spec.credentials }),
