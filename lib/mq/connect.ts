@@ -18,6 +18,7 @@ export async function connect<Result>(
   signal.addEventListener('abort', giveUp);
   try {
     session = await openSession(target, { signal, onLost });
+    await target.ready?.(signal);
     signal.throwIfAborted();
     const result = await prepare(session);
     signal.throwIfAborted();

@@ -1,10 +1,13 @@
 import type { Address, Descriptor } from '../message/message';
 import type { ConnectionSecrets, ConnectionSettings } from '../settings/connection';
+import type { Coding } from './codec/ccsid';
 
 /** Everything needed to reach one queue manager. */
 export interface MqTarget {
   settings: ConnectionSettings;
   secrets: ConnectionSecrets;
+  /** Awaited once the queue manager is reached, before anything is opened on it. */
+  ready?: (signal: AbortSignal) => Promise<void>;
 }
 
 /** A message as MQ holds it: any RFH2 or DLH is still at the front of `data`. */
@@ -37,6 +40,13 @@ export interface GetRequest {
   bytes: number;
   /** Only the first get of a batch waits. At most 1000. */
   waitMs: number;
+}
+
+/** A PCF command. */
+export interface CommandRequest {
+  data: Buffer;
+  coding: Coding;
+  expiryMs: number;
 }
 
 /** A verb that MQ failed. As plain data it crosses between processes. */
@@ -91,6 +101,10 @@ export interface MqSession {
   put(batch: Put[], options: { commit: boolean }): Promise<PutResult>;
   commit(): Promise<void>;
   back(): Promise<void>;
+  /** Puts a command for the command server. Unlike messages, it and its replies are outside the unit of work. */
+  sendCommand(request: CommandRequest): Promise<void>;
+  /** The next replies to the latest command. Waits at most 1000 ms for the first. */
+  commandReplies(waitMs: number): Promise<RawMessage[]>;
   /** Backs out, disconnects and waits for the process to end. Bounded, repeatable, never rejects. */
   close(): Promise<void>;
 }

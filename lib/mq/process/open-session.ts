@@ -18,6 +18,8 @@ const MAX_WAIT_MS = 1000;
 /** Enough for a waiting get to end, and for a healthy queue manager to back out and disconnect. */
 const CLOSE_LIMIT_MS = 2500;
 
+const bounded = (waitMs: number): number => Math.min(Math.max(Math.ceil(waitMs), 0), MAX_WAIT_MS);
+
 /**
  * Starts a process and connects it. Rejects, leaving no process behind, with an MqError if MQ refuses,
  * a `config` Fault for bad settings or a missing client, or the signal's reason.
@@ -58,13 +60,15 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     backoutQueue: () => call('backoutQueue', []),
     depth: (...args) => call('depth', args),
     get(request) {
-      const waitMs = Math.min(Math.max(Math.ceil(request.waitMs), 0), MAX_WAIT_MS);
+      const waitMs = bounded(request.waitMs);
       return call('get', [{ ...request, waitMs }], waitMs);
     },
     getById: (...args) => call('getById', args),
     put: (...args) => call('put', args),
     commit: () => call('commit', []),
     back: () => call('back', []),
+    sendCommand: (...args) => call('sendCommand', args),
+    commandReplies: (waitMs) => call('commandReplies', [bounded(waitMs)], bounded(waitMs)),
     close() {
       isOpen = false;
       return (closing ??= disconnect(child));

@@ -1,6 +1,7 @@
 import { MQC } from '../../constants';
 import {
   MqError,
+  type CommandRequest,
   type GetRequest,
   type MqFailure,
   type Put,
@@ -11,6 +12,7 @@ import {
 import { isBlankId } from '../drivers/descriptor';
 import { expectOk, hasReason, type ConnectOptions, type Verbs } from '../drivers/verbs';
 import type { Operations } from '../protocol';
+import { Commands } from './commands';
 import { Input } from './input';
 import { Reader } from './reader';
 import { Writer } from './writer';
@@ -26,12 +28,14 @@ export class Connection implements Operations {
   private readonly input: Input;
   private readonly reader: Reader;
   private readonly writer: Writer;
+  private readonly commands: Commands;
   private hasPuts = false;
 
   constructor(private readonly verbs: Verbs) {
     this.input = new Input(verbs);
     this.reader = new Reader(verbs);
     this.writer = new Writer(verbs);
+    this.commands = new Commands(verbs);
   }
 
   connect(options: ConnectOptions): string {
@@ -88,7 +92,7 @@ export class Connection implements Operations {
     const found: RawMessage[] = [];
     try {
       for (const id of possible) {
-        const message = this.reader.get(handle, 0, id);
+        const message = this.reader.get(handle, 0, { msgId: id });
         if (message) found.push(message);
       }
     } catch (error) {
@@ -124,6 +128,14 @@ export class Connection implements Operations {
   back(): void {
     this.hasPuts = false;
     expectOk('MQBACK', this.verbs.back());
+  }
+
+  sendCommand(request: CommandRequest): void {
+    this.commands.send(request);
+  }
+
+  commandReplies(waitMs: number): RawMessage[] {
+    return this.commands.receive(waitMs);
   }
 
   /** MQDISC commits, so it is not reached unless the backout worked. */
