@@ -2,8 +2,10 @@ import { register as amlenBroker } from './amlen-broker/runtime';
 import { register as amlenIn } from './amlen-in/runtime';
 import { register as amlenOut } from './amlen-out/runtime';
 import { register as bridgeSandbox } from './bridge-sandbox/runtime';
+import { register as clusterTopic } from './cluster-topic/runtime';
 import { register as duplicate } from './duplicate/runtime';
 import { register as mappingRule } from './mapping-rule/runtime';
+import { register as mqAlias } from './mq-alias/runtime';
 import { register as mqConnection } from './mq-connection/runtime';
 import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
@@ -17,6 +19,8 @@ const NODE_TYPES = [
   amlenBroker,
   mqConnection,
   bridgeSandbox,
+  clusterTopic,
+  mqAlias,
   amlenIn,
   amlenOut,
   mqIn,

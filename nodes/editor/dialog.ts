@@ -21,8 +21,9 @@ export class Dialog<S> {
   constructor(spec: NodeSpec<S>, node: RED.Node) {
     this.#spec = spec;
     this.#node = node;
+    spec.layOut?.($('.amlen-mq-form').last());
     this.#form = new Form(spec, node);
-    this.#flowCheck = new FlowCheck(node.id);
+    this.#flowCheck = new FlowCheck(node);
     this.#update = spec.prepare?.(this.#form, node);
     createTabs(this.#form.root);
     offerLock(this.#form, node);

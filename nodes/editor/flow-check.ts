@@ -23,9 +23,10 @@ function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved, ports?: Forme
   return flow.map((node) => (node === saved ? draft : node));
 }
 
-function judge(flow: RED.Flow, id: string, edits: Saved, ports?: FormerPorts): Verdict {
-  const saved = flow.find((node) => node.id === id);
-  if (!saved) return { problems: [], losses: [] };
+function judge(current: RED.Flow, { id, type }: RED.Node, edits: Saved, ports?: FormerPorts): Verdict {
+  // A new configuration node joins the flow only when its dialog is done.
+  const saved = current.find((node) => node.id === id) ?? { id, type };
+  const flow = current.includes(saved) ? current : [...current, saved];
   const name = edits.name ?? saved.name;
   const incumbents = [...flows.deployed.rules.values()]
     .filter((rule) => canStart(rule) && !rule.node.disabled)
@@ -39,6 +40,8 @@ function judge(flow: RED.Flow, id: string, edits: Saved, ports?: FormerPorts): V
       ...plan.readers.values(),
       ...plan.writers.values(),
       ...plan.duplicates.values(),
+      ...plan.topics.values(),
+      ...plan.aliases.values(),
     ]
       .filter(({ node }) => runsAs(id, node.id))
       .flatMap(({ problems }) => problems),
@@ -48,17 +51,17 @@ function judge(flow: RED.Flow, id: string, edits: Saved, ports?: FormerPorts): V
 
 /** Judges one node's unsaved edits within the whole flow. One key raises several events, but is judged once. */
 export class FlowCheck {
-  readonly #id: string;
+  readonly #node: RED.Node;
   #last: { flow: RED.Flow; edits: string; verdict: Verdict } | undefined;
 
-  constructor(id: string) {
-    this.#id = id;
+  constructor(node: RED.Node) {
+    this.#node = node;
   }
 
   check(edits: Saved, ports?: FormerPorts): Verdict {
     const [flow, key] = [flows.current, JSON.stringify([edits, ports])];
     if (this.#last?.flow !== flow || this.#last.edits !== key)
-      this.#last = { flow, edits: key, verdict: judge(flow, this.#id, edits, ports) };
+      this.#last = { flow, edits: key, verdict: judge(flow, this.#node, edits, ports) };
     return this.#last.verdict;
   }
 }

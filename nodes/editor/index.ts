@@ -2,8 +2,10 @@ import { amlenBroker } from '../amlen-broker/editor';
 import { amlenIn } from '../amlen-in/editor';
 import { amlenOut } from '../amlen-out/editor';
 import { bridgeSandbox } from '../bridge-sandbox/editor';
+import { clusterTopic } from '../cluster-topic/editor';
 import { duplicate } from '../duplicate/editor';
 import { mappingRule } from '../mapping-rule/editor';
+import { mqAlias } from '../mq-alias/editor';
 import { mqConnection } from '../mq-connection/editor';
 import { mqIn } from '../mq-in/editor';
 import { mqOut } from '../mq-out/editor';
@@ -15,6 +17,8 @@ import { register } from './register';
 register(amlenBroker);
 register(mqConnection);
 register(bridgeSandbox);
+register(clusterTopic);
+register(mqAlias);
 
 // In the order of the palette.
 register(amlenIn);

@@ -31,6 +31,8 @@ export interface NodeSpec<S> {
   describe: (settings: S, saved: Saved) => string;
   inputLabel?: (settings: S) => string | undefined;
   outputLabel?: (settings: S, port: number) => string | undefined;
+  /** Adds the inputs that derive from a table, before they are filled. */
+  layOut?: (root: JQuery) => void;
   /** Sets up what is special to its dialog. The result is called after each edit. */
   prepare?: (form: Form, node: Saved) => Update<S>;
 }

@@ -1,0 +1,6 @@
+import { TOPIC_NODE } from '../../lib/settings/node-types';
+import type { Bridge } from '../runtime/bridge';
+
+export function register(bridge: Bridge): void {
+  bridge.define(TOPIC_NODE, () => undefined);
+}

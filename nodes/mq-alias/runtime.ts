@@ -1,0 +1,6 @@
+import { ALIAS_NODE } from '../../lib/settings/node-types';
+import type { Bridge } from '../runtime/bridge';
+
+export function register(bridge: Bridge): void {
+  bridge.define(ALIAS_NODE, () => undefined);
+}
