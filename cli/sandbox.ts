@@ -1,11 +1,10 @@
-import { readFile } from 'node:fs/promises';
-import { Fault, textOf } from '../lib/delivery/fault';
+import { readUserFile } from '../lib/admin/files/disk';
+import { Fault } from '../lib/delivery/fault';
 import { quote } from '../lib/rules/problem';
 import { integer } from '../lib/settings/fields';
 import { readAmlenQueue } from '../lib/settings/sandbox';
 import { STOCK_MAX_MESSAGES } from '../sandbox/amlen/topics';
 import { LOOPBACK } from '../sandbox/listen';
-import { decodeMqsc } from '../sandbox/mq/mqsc/syntax';
 import { startSandbox } from '../sandbox/sandbox';
 import { UsageError, type Command } from './command';
 
@@ -35,15 +34,17 @@ export const sandbox: Command = {
       amlenPort: readPort('amlen-port', options),
       mqPort: readPort('mq-port', options),
       amlenQueues: Object.fromEntries((lists['amlen-queue'] ?? []).map(readQueue)),
-      mqsc: options.mqsc && (await readMqsc(options.mqsc)),
+      mqsc: options.mqsc === undefined ? [] : [await readMqsc(options.mqsc)],
     });
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
-    const { amlenPort, mqPort, amlen, queueManager } = running;
-    console.log(
-      `sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${queueManager.name} at ${LOOPBACK}(${mqPort})`,
-    );
+    const { amlenPort, mqPort, amlen, queueManagers } = running;
+    const names = queueManagers.all.map(({ name }) => name).join(', ');
+    console.log(`sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${names} at ${LOOPBACK}(${mqPort})`);
     console.log(`Amlen queues: ${[...amlen.queues.keys()].join(', ')}`);
-    console.log(`MQ queues: ${[...queueManager.queues.keys()].join(', ')}`);
+    for (const { name, catalogue } of queueManagers.all) {
+      const queues = catalogue.all('QLOCAL').filter((queue) => !queue.name.startsWith('SYSTEM.'));
+      console.log(`${name} queues: ${queues.map((queue) => queue.name).join(', ')}`);
+    }
     console.log('Nothing is kept on disk. Ctrl-C stops it.');
     await stopped;
     await running.close();
@@ -66,14 +67,7 @@ function readQueue(text: string): [name: string, maxMessages: number] {
 }
 
 async function readMqsc(file: string): Promise<string> {
-  const bytes = await readFile(file).catch((error: unknown) => {
-    throw new Fault(
-      'config',
-      `the MQSC file cannot be read (${textOf(error)})`,
-      'Check the path after --mqsc.',
-    );
-  });
-  const text = decodeMqsc(bytes);
+  const { text } = await readUserFile(file);
   if (text.trim() === '')
     throw new Fault('config', `the MQSC file ${file} is empty`, 'Add commands, or leave out --mqsc.');
   return text;

@@ -1,25 +1,32 @@
-/** The program that `startSandboxProcess` runs. Its argument is its options, as JSON. */
+/** The program that `startSandboxProcess` runs. It answers each order that it is sent. */
 import { faultOf, type FaultKind } from '../lib/delivery/fault';
 import { liveAsLongAsParent } from '../lib/mq/process/lifeline';
-import { startSandbox, type SandboxOptions, type SandboxPorts } from './sandbox';
+import { startSandbox, type Contents, type Sandbox, type SandboxPorts } from './sandbox';
 
-export type ProcessOptions = Pick<SandboxOptions, 'amlenPort' | 'mqPort' | 'amlenQueues'>;
+/** The first starts the sandbox, and the ports of later ones are ignored. */
+export type Order = SandboxPorts & Contents;
 
-export type StartReport =
-  ({ ready: true } & SandboxPorts) | { ready: false; kind: FaultKind; reason: string; cure: string };
+export type Report =
+  | ({ ready: true; notes: string[][] } & SandboxPorts)
+  | { ready: false; kind: FaultKind; reason: string; cure: string };
 
-async function start(options: ProcessOptions): Promise<StartReport> {
+let running: Sandbox | undefined;
+
+async function obey({ amlenPort, mqPort, ...contents }: Order): Promise<Report> {
   try {
-    await liveAsLongAsParent();
-    const { amlenPort, mqPort } = await startSandbox(options);
-    return { ready: true, amlenPort, mqPort };
+    if (!running) {
+      await liveAsLongAsParent();
+      running = await startSandbox({ amlenPort, mqPort, ...contents });
+    }
+    const notes = running.declare(contents);
+    return { ready: true, amlenPort: running.amlenPort, mqPort: running.mqPort, notes };
   } catch (error) {
     const { kind, reason, cure } = faultOf(error);
     return { ready: false, kind, reason, cure };
   }
 }
 
-void start(JSON.parse(process.argv[2] ?? '') as ProcessOptions).then((report) => {
+process.on('message', (order: Order) => {
   // Sending fails only when the parent is gone, and then the lifeline ends this process.
-  process.send?.(report, () => undefined);
+  void obey(order).then((report) => process.send?.(report, () => undefined));
 });

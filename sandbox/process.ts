@@ -1,34 +1,28 @@
 import { fork } from 'node:child_process';
 import { Fault } from '../lib/delivery/fault';
 import { childEnvironment } from '../lib/mq/process/environment';
-import type { ProcessOptions, StartReport } from './process-main';
-import type { SandboxPorts } from './sandbox';
+import type { Order, Report } from './process-main';
+import type { Contents, SandboxPorts } from './sandbox';
 
 export interface SandboxProcess extends SandboxPorts {
+  /** As `Sandbox.declare`. One call at a time. */
+  declare(contents: Contents): Promise<string[][]>;
   /** Its messages go with it. Repeatable. */
   stop(): Promise<void>;
   /** Resolves when the process ends, for whatever reason. */
   exited: Promise<void>;
 }
 
-const START_LIMIT_MS = 60_000;
+const ANSWER_LIMIT_MS = 60_000;
 
 /** Runs the sandbox in a process that ends with this one. Rejects with a `config` Fault if a port is taken. */
-export async function startSandboxProcess({
-  amlenPort,
-  mqPort,
-  amlenQueues,
-}: ProcessOptions): Promise<SandboxProcess> {
-  const child = fork(
-    require.resolve('./process-main'),
-    [JSON.stringify({ amlenPort, mqPort, amlenQueues })],
-    {
-      execArgv: [],
-      env: childEnvironment(process.env),
-      // Standard input is the lifeline.
-      stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
-    },
-  );
+export async function startSandboxProcess(first: Order): Promise<SandboxProcess> {
+  const child = fork(require.resolve('./process-main'), {
+    execArgv: [],
+    env: childEnvironment(process.env),
+    // Standard input is the lifeline.
+    stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
+  });
   const exited = new Promise<void>((resolve) => {
     child.on('exit', () => resolve()).on('error', () => resolve());
   });
@@ -37,19 +31,29 @@ export async function startSandboxProcess({
     return exited;
   }
 
-  const limit = setTimeout(() => void stop(), START_LIMIT_MS);
-  const report = await Promise.race([
-    new Promise<StartReport>((resolve) => child.once('message', resolve)),
-    exited,
-  ]);
-  clearTimeout(limit);
-  if (report?.ready) return { amlenPort: report.amlenPort, mqPort: report.mqPort, stop, exited };
+  async function ask(order: Order): Promise<Report & { ready: true }> {
+    const limit = setTimeout(() => void stop(), ANSWER_LIMIT_MS);
+    const answered = new Promise<Report>((resolve) => child.once('message', resolve));
+    // If sending fails, the process has ended.
+    if (child.connected) child.send(order, () => undefined);
+    const report = await Promise.race([answered, exited]);
+    clearTimeout(limit);
+    if (report?.ready) return report;
+    if (report) throw new Fault(report.kind, report.reason, report.cure);
+    throw new Fault(
+      'connection',
+      'the sandbox ended before it was ready',
+      'Run "amlen-mq sandbox" in a terminal to see why.',
+    );
+  }
 
-  await stop();
-  if (report) throw new Fault(report.kind, report.reason, report.cure);
-  throw new Fault(
-    'connection',
-    'the sandbox ended before it was ready',
-    'Run "amlen-mq sandbox" in a terminal to see why.',
-  );
+  try {
+    const { amlenPort, mqPort } = await ask(first);
+    const declare = async (contents: Contents): Promise<string[][]> =>
+      (await ask({ ...contents, amlenPort, mqPort })).notes;
+    return { amlenPort, mqPort, declare, stop, exited };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
 }

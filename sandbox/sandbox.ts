@@ -1,9 +1,7 @@
 import { startAmlen } from './amlen/server';
 import type { AmlenOptions, AmlenState } from './amlen/state';
 import { listen } from './listen';
-import { developerQueueManager } from './mq/developer-objects';
-import { runMqsc } from './mq/mqsc/commands';
-import type { QueueManager } from './mq/queue-manager';
+import { QueueManagers } from './mq/queue-managers';
 import { serveConnection, type Interceptor } from './mq/server';
 
 export interface SandboxPorts {
@@ -11,29 +9,35 @@ export interface SandboxPorts {
   mqPort: number;
 }
 
-export interface SandboxOptions extends SandboxPorts, AmlenOptions {
-  /** Commands to run before the first connection. */
-  mqsc?: string;
+/** The objects that a sandbox has besides its stock ones. */
+export interface Contents extends Pick<AmlenOptions, 'amlenQueues'> {
+  /** Texts that each stand alone. Where they disagree, the earlier wins. */
+  mqsc?: readonly string[];
+}
+
+export interface SandboxOptions extends SandboxPorts, AmlenOptions, Contents {
   intercept?: Interceptor;
 }
 
 export interface Sandbox extends SandboxPorts {
   amlen: AmlenState;
-  queueManager: QueueManager;
+  queueManagers: QueueManagers;
+  /** Takes up new contents, and keeps every message. Returns, for each MQSC text, sentences on what was not done. */
+  declare(contents: Contents): string[][];
   dropAmlenConnections(): void;
   close(): Promise<void>;
 }
 
-/** Runs imitations of Amlen and a queue manager in this process. Rejects with a `config` Fault that has the cure. */
+/** Runs imitations of Amlen and of queue managers in this process. Rejects with a `config` Fault that has the cure. */
 export async function startSandbox({
   amlenPort,
   mqPort,
-  mqsc = '',
+  mqsc = [],
   intercept,
   ...amlenOptions
 }: SandboxOptions): Promise<Sandbox> {
-  const queueManager = developerQueueManager();
-  runMqsc(queueManager, mqsc);
+  const queueManagers = new QueueManagers();
+  queueManagers.declare(mqsc);
 
   const parts: { close(): Promise<void> }[] = [];
   async function close(): Promise<void> {
@@ -44,13 +48,19 @@ export async function startSandbox({
     parts.push(broker);
     const amlen = await listen('Amlen', amlenPort, (socket) => broker.accept(socket));
     parts.push(amlen);
-    const mq = await listen('MQ', mqPort, (socket) => serveConnection(socket, queueManager, intercept));
+    const mq = await listen('MQ', mqPort, (socket) => serveConnection(socket, queueManagers, intercept));
     parts.push(mq);
     return {
       amlenPort: amlen.port,
       mqPort: mq.port,
       amlen: broker.state,
-      queueManager,
+      queueManagers,
+      declare(contents) {
+        const notes = queueManagers.declare(contents.mqsc ?? []);
+        for (const [name, limit] of Object.entries(contents.amlenQueues ?? {}))
+          broker.state.defineQueue(name, limit);
+        return notes;
+      },
       dropAmlenConnections: () => amlen.dropConnections(),
       close,
     };

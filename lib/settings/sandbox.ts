@@ -2,6 +2,8 @@ import { checkObjectName } from '../rules/names';
 import { error, quote, type Finding } from '../rules/problem';
 import { MAX_MESSAGES } from '../rules/rule';
 import { integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { siteOf } from './sandbox-mq/commands';
+import { MqscError } from './sandbox-mq/syntax';
 
 export const SANDBOX_FIELDS = {
   name: text(),
@@ -9,6 +11,8 @@ export const SANDBOX_FIELDS = {
   mqPort: integer(14140, 1, 65535),
   /** Amlen queues besides DemoQueue: `NAME` or `NAME:MAX`, with commas between. */
   amlenQueues: text(),
+  /** The MQ objects, and any queue managers besides QM1. */
+  mqsc: { ...text(), label: 'MQSC' },
 };
 
 export type SandboxSettings = ValuesOf<typeof SANDBOX_FIELDS>;
@@ -39,5 +43,16 @@ export function readSandbox(saved: Saved): Reading<SandboxSettings> {
     if (settings.amlenPort === settings.mqPort)
       report('mqPort', error('is the same as the Amlen port. Give each its own.'));
     for (const { flaw } of amlenQueuesOf(settings)) report('amlenQueues', flaw);
+    report('mqsc', checkMqsc(settings.mqsc));
   });
+}
+
+function checkMqsc(mqsc: string): Finding | undefined {
+  try {
+    siteOf(mqsc);
+    return undefined;
+  } catch (thrown) {
+    if (thrown instanceof MqscError) return error(thrown.message);
+    throw thrown;
+  }
 }

@@ -7,8 +7,8 @@ export function register(bridge: Bridge): void {
   bridge.define(SANDBOX_NODE, (node, saved) => {
     const { settings, problems } = readSandbox(saved);
     const invalid = invalidity(problems)?.fault;
-    if (invalid) node.error(`Not started: ${invalid.message}`);
-    else bridge.sandboxes.want(node, settings);
+    const isWanted = bridge.sandboxes.want(node, invalid ? undefined : settings);
+    if (invalid) node.error(`${isWanted ? 'Left as it was' : 'Not started'}: ${invalid.message}`);
     return undefined;
   });
 }

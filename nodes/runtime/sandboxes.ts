@@ -1,26 +1,40 @@
 import { textOf } from '../../lib/delivery/fault';
 import { amlenQueuesOf, type SandboxSettings } from '../../lib/settings/sandbox';
 import { startSandboxProcess, type SandboxProcess } from '../../sandbox/process';
-import type { ProcessOptions } from '../../sandbox/process-main';
+import type { Contents } from '../../sandbox/sandbox';
 import type { RedNode } from './red';
 
 /** Longer than the gap between a deploy's stop and its start. */
 const START_EXPECTED_MS = 5000;
 
+interface Wish {
+  node: RedNode;
+  settings: SandboxSettings;
+}
+
 /** The sandboxes that nodes ask for. One outlives a deploy, since it keeps its messages only in memory. */
 export class Sandboxes {
-  readonly #wishes = new Map<RedNode, SandboxSettings>();
+  readonly #nodes = new Set<RedNode>();
+  /** By node id: the last settings that were valid. */
+  readonly #settings = new Map<string, SandboxSettings>();
+  /** By their ports. */
   readonly #running = new Map<string, SandboxProcess>();
   #work: Promise<void> = Promise.resolve();
   #orphaning: NodeJS.Timeout | undefined;
 
-  /** Nodes that ask for the same ports share one sandbox. */
-  want(node: RedNode, settings: SandboxSettings): void {
-    this.#wishes.set(node, settings);
+  /**
+   * Nodes that ask for the same ports share one sandbox. Without settings, the node asks for what it did
+   * before, so that a slip in its dialog costs no messages. Returns false if there is no such thing.
+   */
+  want(node: RedNode, settings = this.#settings.get(node.id)): boolean {
+    if (!settings) return false;
+    this.#settings.set(node.id, settings);
+    this.#nodes.add(node);
     node.on('close', (done) => {
-      this.#wishes.delete(node);
+      this.#nodes.delete(node);
       done();
     });
+    return true;
   }
 
   /** Flows have stopped. If they do not start again, no sandbox is wanted. */
@@ -35,44 +49,60 @@ export class Sandboxes {
     return (this.#work = this.#work.then(() => this.#reconcile()));
   }
 
-  /** By what they are to be, so that a change of any setting starts a new one. */
-  #wanted(): Map<string, { node: RedNode; options: ProcessOptions }> {
-    const byPorts = new Map<string, { node: RedNode; options: ProcessOptions }>();
-    for (const [node, settings] of this.#wishes) {
-      const { amlenPort, mqPort } = settings;
-      const ports = `${amlenPort} ${mqPort}`;
-      const own = Object.fromEntries(
-        amlenQueuesOf(settings).map(({ name, maxMessages }) => [name, maxMessages]),
-      );
-      byPorts.set(ports, {
-        node,
-        options: { amlenPort, mqPort, amlenQueues: { ...byPorts.get(ports)?.options.amlenQueues, ...own } },
-      });
+  /** By their ports. Each list is in the order of the nodes' ids, which no kind of deploy changes. */
+  #wanted(): Map<string, [Wish, ...Wish[]]> {
+    const byPorts = new Map<string, [Wish, ...Wish[]]>();
+    const nodes = new Map([...this.#nodes].map((node) => [node.id, node]));
+    for (const [id, settings] of [...this.#settings].sort(([one], [other]) => (one < other ? -1 : 1))) {
+      const node = nodes.get(id);
+      const ports = `${settings.amlenPort} ${settings.mqPort}`;
+      if (!node) this.#settings.delete(id);
+      else if (!byPorts.get(ports)?.push({ node, settings })) byPorts.set(ports, [{ node, settings }]);
     }
-    return new Map([...byPorts.values()].map((wish) => [JSON.stringify(wish.options), wish]));
+    return byPorts;
   }
 
   async #reconcile(): Promise<void> {
     const wanted = this.#wanted();
-    for (const [key, sandbox] of this.#running) {
-      if (wanted.has(key)) continue;
-      this.#running.delete(key);
+    for (const [ports, sandbox] of this.#running) {
+      if (wanted.has(ports)) continue;
+      this.#running.delete(ports);
       await sandbox.stop();
     }
-    for (const [key, { node, options }] of wanted) {
-      if (this.#running.has(key)) continue;
+    for (const [ports, wishes] of wanted) {
+      const [first] = wishes;
+      const contents = contentsOf(wishes);
       try {
-        const sandbox = await startSandboxProcess(options);
-        this.#running.set(key, sandbox);
-        node.log(`The sandbox is ready on ports ${sandbox.amlenPort} and ${sandbox.mqPort}.`);
-        void sandbox.exited.then(() => {
-          if (this.#running.get(key) !== sandbox) return;
-          this.#running.delete(key);
-          node.error('The sandbox has ended, and its messages with it. Deploy to start it again.');
-        });
+        const sandbox = this.#running.get(ports) ?? (await this.#start(ports, first, contents));
+        const notes = await sandbox.declare(contents);
+        wishes.forEach(({ node }, index) => notes[index]?.forEach((note) => node.warn(note)));
       } catch (error) {
-        node.error(`The sandbox did not start: ${textOf(error)}`);
+        first.node.error(`The sandbox did not start: ${textOf(error)}`);
       }
     }
   }
+
+  async #start(ports: string, { node, settings }: Wish, contents: Contents): Promise<SandboxProcess> {
+    const { amlenPort, mqPort } = settings;
+    const sandbox = await startSandboxProcess({ amlenPort, mqPort, ...contents });
+    this.#running.set(ports, sandbox);
+    node.log(`The sandbox is ready on ports ${amlenPort} and ${mqPort}.`);
+    void sandbox.exited.then(() => {
+      if (this.#running.get(ports) !== sandbox) return;
+      this.#running.delete(ports);
+      node.error('The sandbox has ended, and its messages with it. Deploy to start it again.');
+    });
+    return sandbox;
+  }
+}
+
+/** An Amlen queue that several nodes name has the highest of their limits. */
+function contentsOf(wishes: readonly Wish[]): Contents {
+  const queues = wishes
+    .flatMap(({ settings }) => amlenQueuesOf(settings))
+    .sort((one, other) => one.maxMessages - other.maxMessages);
+  return {
+    amlenQueues: Object.fromEntries(queues.map(({ name, maxMessages }) => [name, maxMessages])),
+    mqsc: wishes.map(({ settings }) => settings.mqsc),
+  };
 }

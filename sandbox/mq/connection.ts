@@ -1,28 +1,34 @@
 import { MQC } from '../../lib/mq/constants';
-import type { ConnectOptions, Handle } from '../../lib/mq/process/drivers/verbs';
+import type { ConnectOptions, Handle, ResolvedNames } from '../../lib/mq/process/drivers/verbs';
 import type { RawMessage } from '../../lib/mq/session';
 import { stampDescriptor } from './descriptor';
-import { ANY_INPUT, Handles } from './handles';
+import { Handles } from './handles';
 import { asRead, type Queue } from './queue';
 import type { QueueManager } from './queue-manager';
-import { orRefuse, Refusal, refuseIf } from './refusal';
-import { UnitOfWork } from './unit-of-work';
+import type { QueueManagers } from './queue-managers';
+import { orRefuse, reasonAgainst, Refusal, refuseIf } from './refusal';
+import { ANY_INPUT, replyAddress } from './route';
+import { atOnce, UnitOfWork } from './unit-of-work';
 
 export interface Get {
   handle: Handle;
   options: number;
   waitMs: number;
   msgId?: Buffer;
+  correlId?: Buffer;
   /** A larger message is returned, but stays on the queue. */
   capacity: number;
 }
 
-/** Those of SYSTEM.BASE.TOPIC. */
-const TOPIC_DEFAULTS = { DEFPRTY: 0, DEFPSIST: 'NO' } as const;
 const ANONYMOUS_USER = 'app';
+const QUEUE_SELECTORS = new Map<number, (queue: Queue) => string>([
+  [MQC.MQCA_BACKOUT_REQ_Q_NAME, ({ attributes }) => attributes.BOQNAME],
+  [MQC.MQIA_CURRENT_Q_DEPTH, ({ depth }) => String(depth)],
+]);
 
 /** One application's connection: its handles, its unit of work and the verbs that move messages. */
 export class Connection {
+  readonly manager: QueueManager;
   readonly handles: Handles;
   readonly work = new UnitOfWork();
   private readonly maxLength: number;
@@ -31,22 +37,26 @@ export class Connection {
 
   /** MQCONNX. */
   constructor(
-    private readonly manager: QueueManager,
+    managers: QueueManagers,
     readonly options: ConnectOptions,
   ) {
-    const channel = orRefuse(manager.channels.get(options.channel), MQC.MQRC_UNKNOWN_CHANNEL_NAME);
+    const manager = (this.manager = managers.named(options.queueManager));
+    const channel = orRefuse(
+      manager.catalogue.get('CHANNEL', options.channel)?.attributes,
+      MQC.MQRC_UNKNOWN_CHANNEL_NAME,
+    );
     refuseIf(
       channel.SSLCIPH !== '' && !(options.cipherSpec && options.keyRepository),
       MQC.MQRC_SSL_INITIALIZATION_ERROR,
     );
-    const isGroup = options.queueManager === '' || options.queueManager.startsWith('*');
-    refuseIf(!isGroup && options.queueManager !== manager.name, MQC.MQRC_Q_MGR_NAME_ERROR);
     manager.security.checkLogin(options);
+    manager.security.checkAuthority('connect', manager.name);
     this.maxLength = Math.min(channel.MAXMSGL, options.maxMsgLength);
     this.handles = new Handles(manager);
   }
 
-  put(handle: Handle, options: number, { md, data }: RawMessage): void {
+  /** For a queue, says where the message went. */
+  put(handle: Handle, options: number, { md, data }: RawMessage): ResolvedNames | undefined {
     const object = this.handles.get(handle);
     refuseIf(!(object.options & MQC.MQOO_OUTPUT), MQC.MQRC_NOT_OPEN_FOR_OUTPUT);
     const retain = (options & MQC.MQPMO_RETAIN) !== 0;
@@ -58,45 +68,52 @@ export class Connection {
     refuseIf(data.length > this.maxLength, MQC.MQRC_DATA_LENGTH_ERROR);
     refuseIf(data.length > this.manager.attributes.MAXMSGL, MQC.MQRC_MSG_TOO_BIG_FOR_Q_MGR);
 
-    const stamped = stampDescriptor(md, {
+    const syncpoint = statesSyncpoint(options, MQC.MQPMO_SYNCPOINT, MQC.MQPMO_NO_SYNCPOINT);
+    const { manager } = this;
+    const defaults = object.kind === 'queue' ? object.route.defaults : manager.tree.putDefaults(object.name);
+    const stamped = stampDescriptor(md.ReplyToQ ? { ...md, ...replyAddress(manager, md) } : md, {
       options,
       user: this.options.user || ANONYMOUS_USER,
       applName: this.options.applName,
-      queueManager: this.manager.name,
-      defaults: object.kind === 'queue' ? object.queue.attributes : TOPIC_DEFAULTS,
+      queueManager: manager.name,
+      defaults,
     });
     const message = { md: stamped, data };
-    this.inUnitOfWork(statesSyncpoint(options, MQC.MQPMO_SYNCPOINT, MQC.MQPMO_NO_SYNCPOINT), (work, room) => {
-      if (object.kind !== 'queue') {
-        this.manager.topics.publish(object.name, message, retain, work, room);
-        return;
-      }
-      const obstacle = room < 1 ? MQC.MQRC_SYNCPOINT_LIMIT_REACHED : object.queue.obstacleTo(data.length);
-      if (obstacle) throw new Refusal(obstacle);
-      work.put(object.queue, message);
-    });
+
+    let resolved: ResolvedNames | undefined;
+    const send = (): void =>
+      this.inUnitOfWork(syncpoint, (work, room) => {
+        if (object.kind !== 'queue') return manager.topics.publish(object.name, message, retain, work, room);
+        refuseIf(room < 1, MQC.MQRC_SYNCPOINT_LIMIT_REACHED);
+        resolved = object.route.put(message, work);
+      });
+    if (!isAsynchronous(options, defaults.DEFPRESP)) send();
+    // The caller has not waited for the answer. Only the loss of a persistent message spoils its commit.
+    else if (reasonAgainst(send) && syncpoint)
+      this.work.isDoomed ||= stamped.Persistence === MQC.MQPER_PERSISTENT;
+    return resolved;
   }
 
-  async get({ handle, options, waitMs, msgId, capacity }: Get): Promise<RawMessage> {
+  async get({ handle, options, waitMs, msgId, correlId, capacity }: Get): Promise<RawMessage> {
     const object = this.handles.get(handle);
     if (object.kind !== 'queue' || !(object.options & ANY_INPUT))
       throw new Refusal(MQC.MQRC_NOT_OPEN_FOR_INPUT);
     refuseIf(capacity > this.maxLength, MQC.MQRC_DATA_LENGTH_ERROR);
     const syncpoint = statesSyncpoint(options, MQC.MQGMO_SYNCPOINT, MQC.MQGMO_NO_SYNCPOINT);
 
-    const { queue } = object;
     const deadline = performance.now() + (options & MQC.MQGMO_WAIT ? waitMs : 0);
     for (;;) {
-      refuseIf(this.hasEnded, MQC.MQRC_CONNECTION_BROKEN);
-      refuseIf(queue.attributes.GET === 'DISABLED', MQC.MQRC_GET_INHIBITED);
-      const entry = queue.find(msgId);
+      refuseIf(this.hasEnded || this.manager.hasEnded, MQC.MQRC_CONNECTION_BROKEN);
+      const queue = object.route.queueToRead();
+      const entry = queue.find(msgId, correlId);
       if (entry) {
-        if (entry.data.length > capacity) return asRead(entry);
+        const message = asRead(entry);
+        if (message.data.length > capacity) return message;
         this.inUnitOfWork(syncpoint, (work, room) => {
           refuseIf(room < 1, MQC.MQRC_SYNCPOINT_LIMIT_REACHED);
           work.get(queue, entry);
         });
-        return asRead(entry);
+        return message;
       }
       const remainingMs = deadline - performance.now();
       refuseIf(remainingMs <= 0, MQC.MQRC_NO_MSG_AVAILABLE);
@@ -107,15 +124,19 @@ export class Connection {
   inquire(handle: Handle, selector: number): string {
     const object = this.handles.get(handle);
     refuseIf(!(object.options & MQC.MQOO_INQUIRE), MQC.MQRC_NOT_OPEN_FOR_INQUIRE);
-    if (object.kind === 'queue' && selector === MQC.MQCA_BACKOUT_REQ_Q_NAME)
-      return object.queue.attributes.BOQNAME;
+    const read = QUEUE_SELECTORS.get(selector);
+    if (object.kind === 'queue' && read) {
+      const { local, name } = object.route;
+      if (local?.name === name) return read(local);
+      throw new Refusal(MQC.MQRC_SELECTOR_NOT_FOR_TYPE, MQC.MQCC_WARNING);
+    }
     if (object.kind === 'queue manager' && selector === MQC.MQCA_Q_MGR_NAME) return this.manager.name;
     throw new Refusal(MQC.MQRC_SELECTOR_ERROR);
   }
 
   /** MQDISC, which commits. */
   disconnect(): void {
-    this.work.commit();
+    if (!this.work.isDoomed) this.work.commit();
     this.abandon();
   }
 
@@ -129,13 +150,8 @@ export class Connection {
 
   /** Outside syncpoint, a verb is a unit of work by itself. */
   private inUnitOfWork(syncpoint: boolean, act: (work: UnitOfWork, room: number) => void): void {
-    if (syncpoint) {
-      act(this.work, this.manager.attributes.MAXUMSGS - this.work.size);
-      return;
-    }
-    const single = new UnitOfWork();
-    act(single, Infinity);
-    single.commit();
+    if (syncpoint) act(this.work, this.manager.attributes.MAXUMSGS - this.work.size);
+    else atOnce((work) => act(work, Infinity));
   }
 
   private changeOf(queue: Queue, limitMs: number): Promise<void> {
@@ -143,10 +159,12 @@ export class Connection {
       const wake = (): void => {
         clearTimeout(timer);
         queue.waiters.delete(wake);
+        this.manager.waitingGets.delete(wake);
         resolve();
       };
       const timer = setTimeout(wake, Math.ceil(limitMs));
       queue.waiters.add(wake);
+      this.manager.waitingGets.add(wake);
       this.stopWaiting = wake;
     });
   }
@@ -157,4 +175,9 @@ function statesSyncpoint(options: number, within: number, outside: number): bool
   const stated = options & (within | outside);
   refuseIf(stated !== within && stated !== outside, MQC.MQRC_OPTIONS_ERROR);
   return stated === within;
+}
+
+function isAsynchronous(options: number, byDefault: string): boolean {
+  if (options & MQC.MQPMO_SYNC_RESPONSE) return false;
+  return (options & MQC.MQPMO_ASYNC_RESPONSE) !== 0 || byDefault === 'ASYNC';
 }

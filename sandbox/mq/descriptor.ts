@@ -2,8 +2,14 @@ import { randomBytes } from 'node:crypto';
 import type { Descriptor } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
 import { isBlankId } from '../../lib/mq/process/drivers/descriptor';
-import type { QueueAttributes } from './attributes';
 import { refuseIf } from './refusal';
+
+/** What a queue or a topic decides for a put that leaves it open, as MQSC values. */
+export interface PutDefaults {
+  DEFPRTY: number;
+  DEFPSIST: string;
+  DEFPRESP: string;
+}
 
 /** Who is putting a message, and where. */
 export interface PutContext {
@@ -11,7 +17,7 @@ export interface PutContext {
   user: string;
   applName: string;
   queueManager: string;
-  defaults: Pick<QueueAttributes, 'DEFPRTY' | 'DEFPSIST'>;
+  defaults: PutDefaults;
 }
 
 const CLIENT_CCSID = 1208;
@@ -49,15 +55,24 @@ export function stampDescriptor(given: Descriptor, context: PutContext): Descrip
 }
 
 function defaultContext({ user, applName }: PutContext): Partial<Descriptor> {
-  const digits = new Date().toISOString().replace(/\D/g, '');
   return {
     UserIdentifier: user.slice(0, 12),
     AccountingToken: NO_ACCOUNTING_TOKEN,
     ApplIdentityData: '',
     PutApplType: MQC.MQAT_UNIX,
     PutApplName: applName,
-    PutDate: digits.slice(0, 8),
-    PutTime: digits.slice(8, 16),
+    ...putTime(),
     ApplOriginData: '',
   };
+}
+
+export function putTime(): Pick<Descriptor, 'PutDate' | 'PutTime'> {
+  const digits = new Date().toISOString().replace(/\D/g, '');
+  return { PutDate: digits.slice(0, 8), PutTime: digits.slice(8, 16) };
+}
+
+/** As MQ writes the time of a change: `yyyy-mm-dd` and `hh.mm.ss`. */
+export function stampOf(epochMs: number): { date: string; time: string } {
+  const iso = new Date(epochMs).toISOString();
+  return { date: iso.slice(0, 10), time: iso.slice(11, 19).replaceAll(':', '.') };
 }

@@ -1,24 +1,25 @@
 import { MQC } from '../../lib/mq/constants';
-import type {
-  Handle,
-  OpenOptions,
-  SubscribeOptions,
-  SubscriptionHandles,
+import {
+  DEFAULT_DYNAMIC_NAME,
+  type Handle,
+  type OpenOptions,
+  type SubscribeOptions,
+  type SubscriptionHandles,
 } from '../../lib/mq/process/drivers/verbs';
-import type { Queue } from './queue';
 import type { QueueManager } from './queue-manager';
 import { orRefuse, Refusal, refuseIf } from './refusal';
+import { ANY_INPUT, Route } from './route';
 import type { Authority } from './security';
 import type { Subscription } from './topics';
 
 /** `name` is what the application asked for: a queue's name, a topic string or a filter. */
 export type OpenObject = { name: string; options: number } & (
-  | { kind: 'queue'; queue: Queue }
+  | { kind: 'queue'; route: Route; /** Its closing deletes the queue. */ isOwner?: boolean }
   | { kind: 'subscription'; subscription: Subscription }
   | { kind: 'topic' | 'queue manager' }
 );
 
-export const ANY_INPUT = MQC.MQOO_INPUT_SHARED | MQC.MQOO_INPUT_EXCLUSIVE;
+const ANY_BINDING = MQC.MQOO_BIND_ON_OPEN | MQC.MQOO_BIND_NOT_FIXED;
 const ATTACH = MQC.MQSO_ALTER | MQC.MQSO_RESUME;
 const MAX_SUB_LEVEL = 9;
 
@@ -33,17 +34,15 @@ export class Handles {
     return orRefuse(this.objects.get(handle), MQC.MQRC_HOBJ_ERROR);
   }
 
-  open({ type, name, queueManager, options }: OpenOptions): Handle {
+  open(request: OpenOptions): Handle {
+    const { type, name, options } = request;
     this.expectRoomFor(1);
     refuseIf((options & (ANY_INPUT | MQC.MQOO_OUTPUT | MQC.MQOO_INQUIRE)) === 0, MQC.MQRC_OPTIONS_ERROR);
     refuseIf((options & ANY_INPUT) === ANY_INPUT, MQC.MQRC_OPTIONS_ERROR);
+    refuseIf((options & ANY_BINDING) === ANY_BINDING, MQC.MQRC_OPTIONS_ERROR);
     switch (type) {
-      case MQC.MQOT_Q: {
-        const queue = this.manager.resolveQueue(name, queueManager);
-        this.authorize(name, options, 'put');
-        if (options & ANY_INPUT) queue.openForInput((options & MQC.MQOO_INPUT_EXCLUSIVE) !== 0);
-        return this.add({ kind: 'queue', name, options, queue });
-      }
+      case MQC.MQOT_Q:
+        return this.openQueue(request);
       case MQC.MQOT_TOPIC:
         refuseIf((options & (ANY_INPUT | MQC.MQOO_INQUIRE)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
         refuseIf(name === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
@@ -71,15 +70,12 @@ export class Handles {
     refuseIf(!existing && !mayCreate, MQC.MQRC_NO_SUBSCRIPTION);
     const subscription = existing ? this.attach(existing, request) : this.create(request);
     const { queue, filter } = subscription;
-    queue.openForInput(false);
+    const reading = MQC.MQOO_INPUT_SHARED | MQC.MQOO_INQUIRE;
+    const route = new Route(this.manager, { name: queue.name, queueManager: '' }, reading);
+    route.open();
     subscription.inUse = true;
     return {
-      queue: this.add({
-        kind: 'queue',
-        name: filter,
-        options: MQC.MQOO_INPUT_SHARED | MQC.MQOO_INQUIRE,
-        queue,
-      }),
+      queue: this.add({ kind: 'queue', name: filter, options: reading, route }),
       subscription: this.add({ kind: 'subscription', name: filter, options: 0, subscription }),
     };
   }
@@ -89,21 +85,46 @@ export class Handles {
     const remove = options === MQC.MQCO_REMOVE_SUB;
     refuseIf(remove && object.kind !== 'subscription', MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
     this.objects.delete(handle);
-    if (object.kind === 'queue' && object.options & ANY_INPUT) object.queue.closeInput();
+    if (object.kind === 'queue') {
+      const { route, isOwner } = object;
+      route.close();
+      if (isOwner && route.local) this.manager.catalogue.remove(route.local.definition);
+    }
     if (object.kind !== 'subscription') return;
     object.subscription.inUse = false;
-    if (remove || !object.subscription.durable) this.manager.removeSubscription(object.subscription);
+    if (remove || !object.subscription.durable) this.manager.topics.unsubscribe(object.subscription);
   }
 
   closeAll(): void {
     for (const handle of this.objects.keys()) this.close(handle, MQC.MQCO_NONE);
   }
 
+  private openQueue({
+    name,
+    queueManager,
+    options,
+    dynamicName = DEFAULT_DYNAMIC_NAME,
+  }: OpenOptions): Handle {
+    const { manager } = this;
+    if (['', manager.name].includes(queueManager) && manager.catalogue.get('QMODEL', name)) {
+      this.authorize(name, options, 'put');
+      manager.security.checkAuthority('dsp', name);
+      const queue = manager.createDynamicQueue(name, dynamicName);
+      const route = new Route(manager, { name: queue.name, queueManager }, options);
+      route.open();
+      return this.add({ kind: 'queue', name, options, route, isOwner: queue.isTemporary });
+    }
+    const route = new Route(manager, { name, queueManager }, options);
+    this.authorize(route.guardedName, options, 'put');
+    route.open();
+    return this.add({ kind: 'queue', name, options, route });
+  }
+
   private create({ filter, name, level, options }: SubscribeOptions): Subscription {
     refuseIf(filter === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
     this.manager.security.checkAuthority('sub', filter);
     const durable = (options & MQC.MQSO_DURABLE) !== 0;
-    return this.manager.createSubscription(
+    return this.manager.topics.subscribe(
       { filter, name, level, durable },
       (options & MQC.MQSO_NEW_PUBLICATIONS_ONLY) !== 0,
     );
@@ -117,6 +138,7 @@ export class Handles {
       refuseIf(filter !== '' && filter !== existing.filter, MQC.MQRC_TOPIC_NOT_ALTERABLE);
       refuseIf(existing.durable !== ((options & MQC.MQSO_DURABLE) !== 0), MQC.MQRC_DURABILITY_NOT_ALTERABLE);
       refuseIf(level !== existing.level, MQC.MQRC_SUBLEVEL_NOT_ALTERABLE);
+      this.manager.topics.expectOpenToSubscribers(existing.filter);
     }
     return existing;
   }

@@ -22,6 +22,13 @@ export function matches(filter: string, topic: string): boolean {
   return reached.includes(levels.length);
 }
 
+/** The levels of a filter before its first wildcard: where in the tree it takes its attributes from. */
+export function stemOf(filter: string): string {
+  const levels = filter.split('/');
+  const wild = levels.findIndex((level) => level === '+' || level === '#');
+  return wild < 0 ? filter : levels.slice(0, wild).join('/');
+}
+
 /** Puts an RFH2 with the `mqps` folder in front of a message, in the byte order of its descriptor. */
 export function withTopicHeader({ md, data }: RawMessage, topic: string, isRetained: boolean): RawMessage {
   const escaped = topic.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');

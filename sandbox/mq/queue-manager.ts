@@ -1,63 +1,83 @@
-import { MAX_MESSAGE_BYTES } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
-import {
-  defaultsOf,
-  QUEUE_ATTRIBUTES,
-  QUEUE_MANAGER_ATTRIBUTES,
-  type ChannelAttributes,
-  type QueueAttributes,
-} from './attributes';
+import type { Catalogue, Definition } from '../../lib/settings/sandbox-mq/catalogue';
+import type { AttributesOf } from '../../lib/settings/sandbox-mq/object-types';
+import { checkMqName } from '../../lib/rules/names';
+import { stampOf } from './descriptor';
+import { CommandServer } from './pcf/command-server';
 import { Queue } from './queue';
+import type { QueueManagers } from './queue-managers';
 import { orRefuse, refuseIf } from './refusal';
 import { Security } from './security';
-import { Topics, type Subscription } from './topics';
+import { TopicTree } from './topic-tree';
+import { Topics } from './topics';
+import { Transmission } from './transmission';
 
-const DURABLE_MODEL = 'SYSTEM.DURABLE.MODEL.QUEUE';
-const NON_DURABLE_MODEL = 'SYSTEM.NDURABLE.MODEL.QUEUE';
+/** MQ completes a dynamic queue's name with this many hex digits. */
+const UNIQUE_DIGITS = 16;
 
-/** The objects of one queue manager. A Connection runs the verbs on them. */
+/** One running queue manager: its definitions, and the messages that they hold. A Connection runs the verbs. */
 export class QueueManager {
-  readonly attributes = defaultsOf(QUEUE_MANAGER_ATTRIBUTES);
-  readonly queues = new Map<string, Queue>();
-  readonly channels = new Map<string, ChannelAttributes>();
-  /** What the queues of managed subscriptions are made from. */
-  readonly models = new Map<string, QueueAttributes>(
-    [DURABLE_MODEL, NON_DURABLE_MODEL].map((name) => [
-      name,
-      { ...defaultsOf(QUEUE_ATTRIBUTES), MAXDEPTH: 999_999_999, MAXMSGL: MAX_MESSAGE_BYTES },
-    ]),
-  );
-  readonly topics = new Topics();
+  readonly name: string;
+  /** QMID. */
+  readonly id: string;
+  readonly attributes: AttributesOf<'QMGR'>;
   readonly security = new Security();
-  private managedQueues = 0;
+  readonly tree = new TopicTree(this);
+  readonly topics = new Topics(this);
+  readonly transmission = new Transmission(this);
+  readonly commandServer: CommandServer;
+  /** Each get that is waiting, also on a queue that has since been deleted. */
+  readonly waitingGets = new Set<() => void>();
+  hasEnded = false;
+  private readonly queues = new WeakMap<Definition, Queue>();
+  private dynamicQueues = 0;
 
-  constructor(readonly name: string) {}
-
-  resolveQueue(name: string, queueManager = ''): Queue {
-    refuseIf(queueManager !== '' && queueManager !== this.name, MQC.MQRC_UNKNOWN_REMOTE_Q_MGR);
-    return orRefuse(this.queues.get(name), MQC.MQRC_UNKNOWN_OBJECT_NAME);
+  constructor(
+    readonly catalogue: Catalogue,
+    readonly managers: QueueManagers,
+  ) {
+    this.name = catalogue.name;
+    this.attributes = catalogue.attributes;
+    const { date, time } = stampOf(Date.now());
+    this.id = `${this.name.slice(0, 28)}_${date}_${time}`;
+    this.commandServer = new CommandServer(this);
   }
 
-  createSubscription(
-    wanted: Omit<Subscription, 'queue' | 'inUse'>,
-    newPublicationsOnly: boolean,
-  ): Subscription {
-    const model = orRefuse(
-      this.models.get(wanted.durable ? DURABLE_MODEL : NON_DURABLE_MODEL),
-      MQC.MQRC_UNKNOWN_OBJECT_NAME,
-    );
-    const queue = new Queue(`SYSTEM.MANAGED.${wanted.durable ? '' : 'N'}DURABLE.${++this.managedQueues}`, {
-      ...model,
-    });
-    this.queues.set(queue.name, queue);
-    const subscription = { ...wanted, queue, inUse: false };
-    this.topics.add(subscription, newPublicationsOnly);
-    return subscription;
+  /** The other members of its cluster. */
+  get peers(): QueueManager[] {
+    return this.catalogue.peers.flatMap(({ name }) => this.managers.find(name) ?? []);
   }
 
-  /** Its backlog can still be read through a handle that is open. */
-  removeSubscription(subscription: Subscription): void {
-    this.topics.subscriptions.delete(subscription);
-    this.queues.delete(subscription.queue.name);
+  queueOf(definition: Definition<'QLOCAL'>): Queue {
+    const queue = this.queues.get(definition) ?? new Queue(definition);
+    this.queues.set(definition, queue);
+    return queue;
+  }
+
+  localQueue(name: string): Queue {
+    return this.queueOf(orRefuse(this.catalogue.get('QLOCAL', name), MQC.MQRC_UNKNOWN_OBJECT_NAME));
+  }
+
+  /** Makes a local queue from a model. A `*` at the end of the pattern stands for something unique. */
+  createDynamicQueue(model: string, pattern: string): Queue {
+    const { attributes } = orRefuse(this.catalogue.get('QMODEL', model), MQC.MQRC_UNKNOWN_OBJECT_NAME);
+    const unique = (++this.dynamicQueues).toString(16).toUpperCase().padStart(UNIQUE_DIGITS, '0');
+    const name = pattern.replace(/\*$/, unique);
+    refuseIf(checkMqName(name) !== undefined, MQC.MQRC_DYNAMIC_Q_NAME_ERROR);
+    refuseIf(this.catalogue.queue(name) !== undefined, MQC.MQRC_OBJECT_ALREADY_EXISTS);
+    const queue = this.queueOf(this.catalogue.add('QLOCAL', name, attributes));
+    queue.isTemporary = attributes.DEFTYPE === 'TEMPDYN';
+    return queue;
+  }
+
+  /** On that object, or on any. */
+  holdsMessages(definition?: Definition): boolean {
+    const candidates = definition ? [definition] : this.catalogue.all('QLOCAL');
+    return candidates.some((one) => (this.queues.get(one)?.depth ?? 0) > 0);
+  }
+
+  wakeWaiters(): void {
+    for (const wake of this.waitingGets) wake();
+    for (const definition of this.catalogue.all('QLOCAL')) this.queues.get(definition)?.wakeWaiters();
   }
 }

@@ -1,10 +1,12 @@
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
 import { Fifo } from '../../lib/delivery/fifo';
-import type { QueueAttributes } from './attributes';
+import type { Definition } from '../../lib/settings/sandbox-mq/catalogue';
+import type { AttributesOf } from '../../lib/settings/sandbox-mq/object-types';
+import { withTransmissionHeader, type Carried } from './envelope';
 import { refuseIf } from './refusal';
 
-export interface Entry extends RawMessage {
+export interface Entry extends Carried {
   /** Its place, fixed by the put and kept through a backout. */
   readonly sequence: number;
   readonly lane: Fifo<Entry>;
@@ -16,8 +18,12 @@ const MS_PER_EXPIRY_UNIT = 100;
 
 /** A local queue. A message that an open unit of work has put or got is held: counted, but not seen. */
 export class Queue {
-  /** Called, once, when a get that found nothing should look again. */
+  /** Called when a reader that found nothing should look again. */
   readonly waiters = new Set<() => void>();
+  readonly name: string;
+  readonly attributes: AttributesOf<'QLOCAL'>;
+  /** A temporary dynamic queue, which ends with the handle that made it. */
+  isTemporary = false;
   /** One for each priority, the highest first. */
   private readonly lanes = Array.from({ length: MAX_PRIORITY + 1 }, () => new Fifo<Entry>());
   private held = 0;
@@ -25,10 +31,10 @@ export class Queue {
   private readers = 0;
   private isExclusive = false;
 
-  constructor(
-    readonly name: string,
-    readonly attributes: QueueAttributes,
-  ) {}
+  constructor(readonly definition: Definition<'QLOCAL'>) {
+    this.name = definition.name;
+    this.attributes = definition.attributes;
+  }
 
   get depth(): number {
     return this.lanes.reduce((sum, lane) => sum + lane.length, this.held);
@@ -45,30 +51,32 @@ export class Queue {
   }
 
   /** The reason code with which a put would fail, if any. */
-  obstacleTo(length: number): number | undefined {
+  obstacleTo({ md, data, envelope }: Carried): number | undefined {
     if (this.attributes.PUT === 'DISABLED') return MQC.MQRC_PUT_INHIBITED;
-    if (length > this.attributes.MAXMSGL) return MQC.MQRC_MSG_TOO_BIG_FOR_Q;
+    if (this.attributes.USAGE === 'XMITQ' && !envelope) return MQC.MQRC_XQH_ERROR;
+    if (this.isTemporary && md.Persistence === MQC.MQPER_PERSISTENT) return MQC.MQRC_PERSISTENT_NOT_ALLOWED;
+    if (data.length > this.attributes.MAXMSGL) return MQC.MQRC_MSG_TOO_BIG_FOR_Q;
     return this.depth >= this.attributes.MAXDEPTH ? MQC.MQRC_Q_FULL : undefined;
   }
 
   /** Holds a new message, to be released or discarded. */
-  add({ md, data }: RawMessage): Entry {
+  add({ md, data, envelope }: Carried): Entry {
     const priority = this.attributes.MSGDLVSQ === 'FIFO' ? this.attributes.DEFPRTY : md.Priority;
     const lane = this.lanes[MAX_PRIORITY - Math.min(priority, MAX_PRIORITY)] as Fifo<Entry>;
     const expiresAt =
       md.Expiry === MQC.MQEI_UNLIMITED ? Infinity : Date.now() + md.Expiry * MS_PER_EXPIRY_UNIT;
     this.held++;
-    return { md, data, lane, expiresAt, sequence: this.puts++ };
+    return { md, data, envelope, lane, expiresAt, sequence: this.puts++ };
   }
 
-  /** The next message, or the next with this id. Expired ones are discarded on the way, as MQ does. */
-  find(msgId?: Buffer): Entry | undefined {
+  /** The next message, or the next with these ids. Expired ones are discarded on the way, as MQ does. */
+  find(msgId?: Buffer, correlId?: Buffer): Entry | undefined {
     const now = Date.now();
     for (const lane of this.lanes) {
       let index = 0;
       for (let entry = lane.at(0); entry; entry = lane.at(index)) {
         if (entry.expiresAt <= now) lane.remove(index);
-        else if (!msgId || entry.md.MsgId.equals(msgId)) return entry;
+        else if (hasId(entry.md.MsgId, msgId) && hasId(entry.md.CorrelId, correlId)) return entry;
         else index++;
       }
     }
@@ -100,8 +108,15 @@ export class Queue {
   }
 }
 
-/** A reader sees the time that a message has left. */
-export function asRead({ md, data, expiresAt }: Entry): RawMessage {
+const hasId = (id: Buffer, wanted?: Buffer): boolean => !wanted || id.equals(wanted);
+
+/** What an application gets. */
+export function asRead(entry: Entry): RawMessage {
+  return entry.envelope ? withTransmissionHeader(aged(entry), entry.envelope) : aged(entry);
+}
+
+/** With the time that the message has left. */
+export function aged({ md, data, expiresAt }: Entry): RawMessage {
   if (expiresAt === Infinity) return { md, data };
   return {
     md: { ...md, Expiry: Math.max(1, Math.ceil((expiresAt - Date.now()) / MS_PER_EXPIRY_UNIT)) },

@@ -1,8 +1,13 @@
-/** Fails the verb that is running with this reason code. */
+import { MQC } from '../../lib/mq/constants';
+
+/** Ends the verb that is running with this reason code. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
 
-  constructor(readonly mqrc: number) {
+  constructor(
+    readonly mqrc: number,
+    readonly mqcc: number = MQC.MQCC_FAILED,
+  ) {
     super(`reason ${mqrc}`);
   }
 }
@@ -14,4 +19,15 @@ export function refuseIf(condition: boolean, mqrc: number): void {
 export function orRefuse<Value>(value: Value | undefined, mqrc: number): Value {
   if (value === undefined) throw new Refusal(mqrc);
   return value;
+}
+
+/** The reason code with which `act` is refused, if it is. */
+export function reasonAgainst(act: () => void): number | undefined {
+  try {
+    act();
+    return undefined;
+  } catch (error) {
+    if (error instanceof Refusal) return error.mqrc;
+    throw error;
+  }
 }

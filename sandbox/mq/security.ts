@@ -2,13 +2,14 @@ import { MQC } from '../../lib/mq/constants';
 import type { ConnectOptions } from '../../lib/mq/process/drivers/verbs';
 import { refuseIf } from './refusal';
 
-export type Authority = 'get' | 'put' | 'inq' | 'setall' | 'pub' | 'sub' | 'resume';
+export type Authority =
+  'connect' | 'get' | 'put' | 'inq' | 'setall' | 'pub' | 'sub' | 'resume' | 'dsp' | 'crt' | 'chg';
 
 export interface Restrictions {
   /** Passwords by user. With these or `tokens`, every connection must log in. */
   logins?: Record<string, string>;
   tokens?: string[];
-  /** `object` is a queue, or a topic with all that is under it. Without one, everything is meant. */
+  /** `object` is an object's name, or a topic string with all that is under it. Without one, all are meant. */
   deny?: { authority: Authority; object?: string }[];
 }
 

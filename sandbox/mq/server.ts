@@ -4,14 +4,15 @@ import { decodeDescriptor, encodeDescriptor } from '../../lib/mq/process/drivers
 import {
   decodeRequest,
   emptyReply,
+  encodeNames,
   encodeReply,
   FrameReader,
   type Call,
   type Reply,
 } from '../../lib/mq/process/drivers/sandbox-wire';
 import { Connection } from './connection';
-import type { QueueManager } from './queue-manager';
-import { orRefuse, Refusal } from './refusal';
+import type { QueueManagers } from './queue-managers';
+import { orRefuse, Refusal, refuseIf } from './refusal';
 
 /** One client's socket. It has a connection from MQCONNX until MQDISC. */
 export interface Peer {
@@ -25,7 +26,7 @@ export type Interceptor = (call: Call, peer: Peer, proceed: () => Promise<Reply>
 const OK = emptyReply(MQC.MQCC_OK, MQC.MQRC_NONE);
 
 /** Answers the verbs that arrive on a socket. When it drops, open work is backed out. */
-export function serveConnection(socket: Socket, manager: QueueManager, intercept?: Interceptor): void {
+export function serveConnection(socket: Socket, managers: QueueManagers, intercept?: Interceptor): void {
   const peer: Peer = { socket };
   const frames = new FrameReader();
 
@@ -33,7 +34,7 @@ export function serveConnection(socket: Socket, manager: QueueManager, intercept
     const body = frames.push(chunk);
     if (!body) return;
     const { call, payload } = decodeRequest(body);
-    const proceed = (): Promise<Reply> => perform(manager, peer, call, payload).catch(replyToRefusal);
+    const proceed = (): Promise<Reply> => perform(managers, peer, call, payload).catch(replyToRefusal);
     socket.write(encodeReply(await (intercept ? intercept(call, peer, proceed) : proceed())));
   }
 
@@ -46,19 +47,26 @@ export function serveConnection(socket: Socket, manager: QueueManager, intercept
 }
 
 function replyToRefusal(error: unknown): Reply {
-  if (error instanceof Refusal) return emptyReply(MQC.MQCC_FAILED, error.mqrc);
+  if (error instanceof Refusal) return emptyReply(error.mqcc, error.mqrc);
   throw error;
 }
 
-async function perform(manager: QueueManager, peer: Peer, call: Call, payload: Buffer): Promise<Reply> {
+const idOf = (hex: string): Buffer | undefined => (hex ? Buffer.from(hex, 'hex') : undefined);
+
+async function perform(managers: QueueManagers, peer: Peer, call: Call, payload: Buffer): Promise<Reply> {
   if (call.verb === 'MQCONNX') {
-    peer.connection ??= new Connection(manager, call);
+    peer.connection ??= new Connection(managers, call);
     return OK;
   }
   const connection = orRefuse(peer.connection, MQC.MQRC_HCONN_ERROR);
+  refuseIf(connection.manager.hasEnded, MQC.MQRC_CONNECTION_BROKEN);
   switch (call.verb) {
-    case 'MQOPEN':
-      return { ...OK, results: [connection.handles.open(call), 0] };
+    case 'MQOPEN': {
+      const handle = connection.handles.open(call);
+      const object = connection.handles.get(handle);
+      const names = object.kind === 'queue' && encodeNames(object.route.resolved, object.route.name);
+      return { ...OK, results: [handle, 0], payload: names || OK.payload };
+    }
     case 'MQSUB': {
       const { queue, subscription } = connection.handles.subscribe(call);
       return { ...OK, results: [queue, subscription] };
@@ -66,16 +74,18 @@ async function perform(manager: QueueManager, peer: Peer, call: Call, payload: B
     case 'MQCLOSE':
       connection.handles.close(call.handle, call.options);
       return OK;
-    case 'MQPUT':
-      connection.put(call.handle, call.options, {
+    case 'MQPUT': {
+      const resolved = connection.put(call.handle, call.options, {
         md: decodeDescriptor(payload),
         data: payload.subarray(MQC.MQMD_LENGTH_1),
       });
-      return OK;
+      return resolved ? { ...OK, payload: encodeNames(resolved) } : OK;
+    }
     case 'MQGET': {
       const { md, data } = await connection.get({
         ...call,
-        msgId: call.msgId ? Buffer.from(call.msgId, 'hex') : undefined,
+        msgId: idOf(call.msgId),
+        correlId: idOf(call.correlId),
       });
       const completion =
         data.length > call.capacity ? { mqcc: MQC.MQCC_WARNING, mqrc: MQC.MQRC_TRUNCATED_MSG_FAILED } : OK;

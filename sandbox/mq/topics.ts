@@ -1,76 +1,164 @@
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
+import { DURABLE_MODEL, NON_DURABLE_MODEL } from '../../lib/settings/sandbox-mq/stock';
+import { isWithin, type EffectiveValues } from '../../lib/topology/inheritance';
 import { newMessageId } from './descriptor';
-import { matches, withTopicHeader } from './publication';
+import type { Carried } from './envelope';
+import { matches, stemOf, withTopicHeader } from './publication';
 import type { Queue } from './queue';
+import type { QueueManager } from './queue-manager';
 import { refuseIf } from './refusal';
-import { UnitOfWork } from './unit-of-work';
+import { atOnce, type UnitOfWork } from './unit-of-work';
 
-export interface Subscription {
+export interface Interest {
   /** Blank unless one was given. */
   name: string;
   filter: string;
   level: number;
   durable: boolean;
+}
+
+export interface Subscription extends Interest {
   queue: Queue;
   inUse: boolean;
+  /** As the topic objects were when it was made. Changing them later does not affect it. */
+  reach: { blocked: string[]; isLocal: boolean };
+}
+
+interface Retained {
+  message: RawMessage;
+  at: number;
 }
 
 /** Retained publications are only for subscriptions that do not intercept. */
 const MAX_RETAINED_LEVEL = 1;
+const PUBLICATIONS_QUEUE = 'SYSTEM.INTER.QMGR.PUBS';
 
 /** The subscriptions and retained publications of a queue manager. */
 export class Topics {
   readonly subscriptions = new Set<Subscription>();
-  private readonly retained = new Map<string, { message: RawMessage; at: number }>();
+  private readonly retained = new Map<string, Retained>();
+
+  constructor(private readonly manager: QueueManager) {}
 
   named(name: string): Subscription | undefined {
     return name === '' ? undefined : [...this.subscriptions].find((other) => other.name === name);
   }
 
-  add(subscription: Subscription, newPublicationsOnly: boolean): void {
+  expectOpenToSubscribers(filter: string): void {
+    refuseIf(this.manager.tree.at(stemOf(filter)).sub.value === 'DISABLED', MQC.MQRC_SUB_INHIBITED);
+  }
+
+  subscribe(interest: Interest, newPublicationsOnly: boolean): Subscription {
+    const { filter, durable, level } = interest;
+    const stem = stemOf(filter);
+    const { dursub, subscope } = this.manager.tree.at(stem);
+    this.expectOpenToSubscribers(filter);
+    refuseIf(durable && dursub.value === 'NO', MQC.MQRC_DURABILITY_NOT_ALLOWED);
+    const queue = durable
+      ? this.manager.createDynamicQueue(DURABLE_MODEL, 'SYSTEM.MANAGED.DURABLE.*')
+      : this.manager.createDynamicQueue(NON_DURABLE_MODEL, 'SYSTEM.MANAGED.NDURABLE.*');
+    const reach = { blocked: this.manager.tree.blockedBelow(stem), isLocal: subscope.value === 'QMGR' };
+    const subscription = { ...interest, queue, inUse: false, reach };
     this.subscriptions.add(subscription);
-    if (newPublicationsOnly || subscription.level > MAX_RETAINED_LEVEL) return;
-    const work = new UnitOfWork();
-    for (const [topic, { message, at }] of this.retained) {
+    if (!newPublicationsOnly && level <= MAX_RETAINED_LEVEL) this.sendRetained(subscription);
+    return subscription;
+  }
+
+  /** Its backlog can still be read through a handle that is open. */
+  unsubscribe(subscription: Subscription): void {
+    this.subscriptions.delete(subscription);
+    this.manager.catalogue.remove(subscription.queue.definition);
+  }
+
+  /** All copies or none. `room` is how many more messages the unit of work can hold. */
+  publish(topic: string, message: RawMessage, retain: boolean, work: UnitOfWork, room: number): void {
+    const { tree, transmission } = this.manager;
+    const values = tree.at(topic);
+    refuseIf(values.pub.value === 'DISABLED', MQC.MQRC_PUT_INHIBITED);
+    const receivers = this.receiversOf(topic, message, false);
+    const peers = leavesHost(values) ? this.manager.peers : [];
+    const forwards = peers
+      .filter(({ topics }) => topics.subscribersOf(topic, true).length > 0)
+      .map(({ name }) => ({
+        queue: transmission.queueTo(name),
+        carried: { ...message, envelope: { queue: PUBLICATIONS_QUEUE, queueManager: name, hops: 0, topic } },
+      }))
+      .filter(({ queue, carried }) => takes(queue, carried, deliveryOf(values, message) !== 'ALLAVAIL'));
+    refuseIf(receivers.length + forwards.length + Number(retain) > room, MQC.MQRC_SYNCPOINT_LIMIT_REACHED);
+    if (retain) work.onCommit(() => this.retained.set(topic, { message, at: Date.now() }));
+    for (const { queue, copy } of receivers) work.put(queue, copy);
+    for (const { queue, carried } of forwards) work.put(queue, carried);
+  }
+
+  /** A publication that another member of the cluster has forwarded. */
+  receive(topic: string, message: RawMessage, work: UnitOfWork): void {
+    for (const { queue, copy } of this.receiversOf(topic, message, true)) work.put(queue, copy);
+  }
+
+  /** The topic's delivery option says whether a subscription that cannot take it is skipped or fails it. */
+  private receiversOf(
+    topic: string,
+    message: RawMessage,
+    isRemote: boolean,
+  ): { queue: Queue; copy: RawMessage }[] {
+    const subscribers = this.subscribersOf(topic, isRemote);
+    if (subscribers.length === 0) return [];
+    const delivery = deliveryOf(this.manager.tree.at(topic), message);
+    const publication = withTopicHeader(message, topic, false);
+    return subscribers
+      .filter(({ queue, durable }) =>
+        takes(queue, publication, delivery === 'ALL' || (delivery === 'ALLDUR' && durable)),
+      )
+      .map(({ queue }) => ({ queue, copy: copyOf(publication) }));
+  }
+
+  /** A publication goes only to the highest subscription level that wants it. */
+  private subscribersOf(topic: string, isRemote: boolean): Subscription[] {
+    const matching = [...this.subscriptions].filter((one) => this.wants(one, topic, isRemote));
+    const highest = Math.max(...matching.map(({ level }) => level));
+    return matching.filter(({ level }) => level === highest);
+  }
+
+  private wants({ filter, reach }: Subscription, topic: string, isRemote: boolean): boolean {
+    if (!matches(filter, topic) || reach.blocked.some((root) => isWithin(topic, root))) return false;
+    return !isRemote || (!reach.isLocal && this.manager.tree.at(topic).cluster.value !== '');
+  }
+
+  /** The latest for each topic, from here or from the cluster. */
+  private sendRetained(subscription: Subscription): void {
+    const latest = new Map<string, Retained>();
+    for (const host of [this.manager, ...this.manager.peers]) {
+      const isRemote = host !== this.manager;
+      for (const [topic, retained] of host.topics.retained) {
+        if (!this.wants(subscription, topic, isRemote) || (isRemote && !leavesHost(host.tree.at(topic))))
+          continue;
+        if (retained.at > (latest.get(topic)?.at ?? 0)) latest.set(topic, retained);
+      }
+    }
+    for (const [topic, { message, at }] of latest) {
       const md = { ...message.md };
       if (md.Expiry !== MQC.MQEI_UNLIMITED) {
         md.Expiry -= Math.floor((Date.now() - at) / 100);
         if (md.Expiry <= 0) continue;
       }
-      if (matches(subscription.filter, topic) && !subscription.queue.obstacleTo(message.data.length)) {
-        work.put(subscription.queue, copyOf(withTopicHeader({ ...message, md }, topic, true)));
-      }
+      const copy = copyOf(withTopicHeader({ ...message, md }, topic, true));
+      if (takes(subscription.queue, copy, false)) atOnce((work) => work.put(subscription.queue, copy));
     }
-    work.commit();
   }
+}
 
-  /**
-   * All copies or none, by MQ's default delivery rules: only a durable subscription that cannot take a
-   * persistent message fails the publisher. `room` is how many more messages the unit of work can hold.
-   */
-  publish(topic: string, message: RawMessage, retain: boolean, work: UnitOfWork, room: number): void {
-    const receivers = this.subscribersOf(topic).filter(({ queue, durable }) => {
-      const isBlocked = queue.obstacleTo(message.data.length) !== undefined;
-      refuseIf(
-        isBlocked && durable && message.md.Persistence === MQC.MQPER_PERSISTENT,
-        MQC.MQRC_PUBLICATION_FAILURE,
-      );
-      return !isBlocked;
-    });
-    refuseIf(receivers.length + Number(retain) > room, MQC.MQRC_SYNCPOINT_LIMIT_REACHED);
-    if (retain) work.onCommit(() => this.retained.set(topic, { message, at: Date.now() }));
-    if (receivers.length === 0) return;
-    const publication = withTopicHeader(message, topic, false);
-    for (const { queue } of receivers) work.put(queue, copyOf(publication));
-  }
+const leavesHost = ({ cluster, pubscope }: EffectiveValues): boolean =>
+  cluster.value !== '' && pubscope.value === 'ALL';
 
-  /** A publication goes only to the highest subscription level that wants it. */
-  private subscribersOf(topic: string): Subscription[] {
-    const matching = [...this.subscriptions].filter(({ filter }) => matches(filter, topic));
-    const highest = Math.max(...matching.map(({ level }) => level));
-    return matching.filter(({ level }) => level === highest);
-  }
+const deliveryOf = ({ pmsgdlv, npmsgdlv }: EffectiveValues, { md }: RawMessage): string =>
+  (md.Persistence === MQC.MQPER_PERSISTENT ? pmsgdlv : npmsgdlv).value;
+
+/** A queue that must take the message, and cannot, fails the publication. */
+function takes(queue: Queue, message: Carried, must: boolean): boolean {
+  const isBlocked = queue.obstacleTo(message) !== undefined;
+  refuseIf(isBlocked && must, MQC.MQRC_PUBLICATION_FAILURE);
+  return !isBlocked;
 }
 
 function copyOf({ md, data }: RawMessage): RawMessage {

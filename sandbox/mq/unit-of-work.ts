@@ -1,5 +1,7 @@
-import type { RawMessage } from '../../lib/mq/session';
+import { MQC } from '../../lib/mq/constants';
+import type { Carried } from './envelope';
 import type { Entry, Queue } from './queue';
+import { Refusal } from './refusal';
 
 interface Step {
   commit(): void;
@@ -8,6 +10,8 @@ interface Step {
 
 /** Gets and puts that take effect together, or not at all. */
 export class UnitOfWork {
+  /** A put has failed, and its caller was not told. */
+  isDoomed = false;
   private steps: Step[] = [];
 
   /** What counts towards MAXUMSGS. */
@@ -15,7 +19,10 @@ export class UnitOfWork {
     return this.steps.length;
   }
 
-  put(queue: Queue, message: RawMessage): void {
+  /** Refuses what the queue does not take. */
+  put(queue: Queue, message: Carried): void {
+    const obstacle = queue.obstacleTo(message);
+    if (obstacle) throw new Refusal(obstacle);
     const entry = queue.add(message);
     this.steps.push({ commit: () => queue.release(entry), back: () => queue.discardHeld() });
   }
@@ -36,11 +43,27 @@ export class UnitOfWork {
   }
 
   commit(): void {
+    if (this.isDoomed) {
+      this.back();
+      throw new Refusal(MQC.MQRC_BACKED_OUT, MQC.MQCC_WARNING);
+    }
     for (const step of this.steps.splice(0)) step.commit();
   }
 
   back(): void {
+    this.isDoomed = false;
     // In reverse, each message goes back at the very front, which is cheap.
     for (const step of this.steps.splice(0).reverse()) step.back();
+  }
+}
+
+/** Runs `act` as a unit of work by itself. */
+export function atOnce(act: (work: UnitOfWork) => void): void {
+  const work = new UnitOfWork();
+  try {
+    act(work);
+    work.commit();
+  } finally {
+    work.back();
   }
 }

@@ -1,18 +1,17 @@
 const assert = require('node:assert/strict');
-const { developerQueueManager } = require('../../dist/sandbox/mq/developer-objects');
-const { runMqsc } = require('../../dist/sandbox/mq/mqsc/commands');
-const { decodeMqsc } = require('../../dist/sandbox/mq/mqsc/syntax');
+const { decodeText } = require('../../dist/lib/text/decode');
+const { QueueManagers } = require('../../dist/sandbox/mq/queue-managers');
 
 function run(text) {
-  const manager = developerQueueManager();
-  runMqsc(manager, text);
-  return manager;
+  const managers = new QueueManagers();
+  managers.run(text);
+  return managers.named();
 }
 
 describe("The sandbox's MQSC", () => {
   const plain = "DEFINE QLOCAL(ORDERS) MAXDEPTH(10) BOQNAME('Bad.Orders') DESCR('It''s (a) café; +')";
   const expected = {
-    ...run('DEFINE QLOCAL(Q)').resolveQueue('Q').attributes,
+    ...run('DEFINE QLOCAL(Q)').localQueue('Q').attributes,
     MAXDEPTH: 10,
     BOQNAME: 'Bad.Orders',
     DESCR: "It's (a) café; +",
@@ -26,12 +25,12 @@ describe("The sandbox's MQSC", () => {
       "DEFINE QLOCAL(OR+\n   DERS) + \n* why\n  MAXDEPTH(10) BOQNAME('Bad.Orders') DESCR('It''s-\n (a) café; +')",
     'REPLACE, which resets what it leaves out': `DEFINE QLOCAL(ORDERS) PUT(DISABLED); ${plain} REPLACE`,
     'ALTER, which does not': `${plain.replace('10', '20')}\nALTER QLOCAL(ORDERS) MAXDEPTH(10)`,
-    'UTF-8 with a byte order mark': decodeMqsc(Buffer.from(`\ufeff${plain}`)),
-    'UTF-16, little-endian': decodeMqsc(Buffer.from(`\ufeff${plain}`, 'utf16le')),
-    'UTF-16, big-endian': decodeMqsc(Buffer.from(`\ufeff${plain}`, 'utf16le').swap16()),
+    'UTF-8 with a byte order mark': decodeText(Buffer.from(`\ufeff${plain}`)),
+    'UTF-16, little-endian': decodeText(Buffer.from(`\ufeff${plain}`, 'utf16le')),
+    'UTF-16, big-endian': decodeText(Buffer.from(`\ufeff${plain}`, 'utf16le').swap16()),
   };
   for (const [name, text] of Object.entries(spellings)) {
-    it(`reads ${name}`, () => assert.deepEqual(run(text).resolveQueue('ORDERS').attributes, expected));
+    it(`reads ${name}`, () => assert.deepEqual(run(text).localQueue('ORDERS').attributes, expected));
   }
 
   it('clears a name with a blank', () => assert.equal(run("ALTER QMGR DEADQ(' ')").attributes.DEADQ, ''));

@@ -2,8 +2,7 @@ const assert = require('node:assert/strict');
 const { MQC } = require('../../dist/lib/mq/constants');
 const { completeDescriptor } = require('../../dist/lib/mq/process/drivers/descriptor');
 const { Connection } = require('../../dist/sandbox/mq/connection');
-const { developerQueueManager } = require('../../dist/sandbox/mq/developer-objects');
-const { runMqsc } = require('../../dist/sandbox/mq/mqsc/commands');
+const { QueueManagers } = require('../../dist/sandbox/mq/queue-managers');
 const { matches } = require('../../dist/sandbox/mq/publication');
 const { until } = require('../support/wait');
 
@@ -21,13 +20,13 @@ describe("The sandbox's queue manager", () => {
   let manager;
   let app;
   beforeEach(() => {
-    manager = developerQueueManager();
+    manager = new QueueManagers().named();
     app = connect();
   });
 
   /** A connection with shorthands for the verbs. */
   function connect(options) {
-    const connection = new Connection(manager, { ...LOGIN, ...options });
+    const connection = new Connection(manager.managers, { ...LOGIN, ...options });
     const open = (name, options, type = MQC.MQOT_Q) =>
       connection.handles.open({ type, name, options, queueManager: '' });
     const send = (handle, data, md, options = MQC.MQPMO_SYNCPOINT) =>
@@ -52,7 +51,7 @@ describe("The sandbox's queue manager", () => {
   }
   const visible = () =>
     manager
-      .resolveQueue(Q)
+      .localQueue(Q)
       .browse()
       .map(({ data }) => data.toString());
   const backlogs = () => [...manager.topics.subscriptions].map(({ queue }) => queue.browse().length);
@@ -76,7 +75,7 @@ describe("The sandbox's queue manager", () => {
     app.commit();
     other.commit();
     assert.deepEqual(visible(), ['urgent', 'first', 'second']);
-    runMqsc(manager, `ALTER QLOCAL(${Q}) MSGDLVSQ(FIFO)`);
+    manager.managers.run(`ALTER QLOCAL(${Q}) MSGDLVSQ(FIFO)`);
     app.put('last', { Priority: 9 }, MQC.MQPMO_NO_SYNCPOINT);
     assert.equal(visible().at(-1), 'last');
   });
@@ -102,7 +101,7 @@ describe("The sandbox's queue manager", () => {
   for (const [command, mqrc] of refusals) {
     it(`gives ${mqrc} for a second uncommitted put after ${command}`, () => {
       app.put('first');
-      runMqsc(manager, command);
+      manager.managers.run(command);
       assert.throws(() => app.put(Buffer.alloc(40000)), { mqrc });
       app.commit();
       assert.deepEqual(visible(), ['first']);
@@ -123,7 +122,7 @@ describe("The sandbox's queue manager", () => {
   });
 
   it("takes the queue's defaults when a put defers to them", async () => {
-    runMqsc(manager, `ALTER QLOCAL(${Q}) DEFPRTY(3)`);
+    manager.managers.run(`ALTER QLOCAL(${Q}) DEFPRTY(3)`);
     app.put('x', { Persistence: MQC.MQPER_PERSISTENCE_AS_Q_DEF, ReplyToQ: 'R' }, MQC.MQPMO_NO_SYNCPOINT);
     const { md } = await app.get();
     assert.deepEqual([md.Priority, md.Persistence, md.ReplyToQMgr], [3, 0, 'QM1']);
@@ -141,10 +140,7 @@ describe("The sandbox's queue manager", () => {
     app.commit();
     await until(() => visible().length === 1, 'the expiry');
     const { md, data } = await app.get();
-    assert.deepEqual(
-      [data.toString(), md.Expiry < 36000, manager.resolveQueue(Q).depth],
-      ['lasting', true, 1],
-    );
+    assert.deepEqual([data.toString(), md.Expiry < 36000, manager.localQueue(Q).depth], ['lasting', true, 1]);
   });
 
   it('ends a waiting get on a commit, an inhibit or a dropped connection', async () => {
@@ -155,7 +151,7 @@ describe("The sandbox's queue manager", () => {
     connect().put('x', {}, MQC.MQPMO_NO_SYNCPOINT);
     await assert.rejects(abandoned, { mqrc: 2009 });
     assert.equal((await served).data.toString(), 'x');
-    runMqsc(manager, `ALTER QLOCAL(${Q}) GET(DISABLED)`);
+    manager.managers.run(`ALTER QLOCAL(${Q}) GET(DISABLED)`);
     await assert.rejects(inhibited, { mqrc: 2016 });
   });
 
@@ -168,7 +164,7 @@ describe("The sandbox's queue manager", () => {
     const user = connect({ user: 'app', password: 'pw' });
     assert.throws(() => user.publish('secret/plans', 'x'), { mqrc: 2035 });
     user.publish('secretary', 'x');
-    runMqsc(manager, 'ALTER CHANNEL(DEV.APP.SVRCONN) CHLTYPE(SVRCONN) SSLCIPH(ANY)');
+    manager.managers.run('ALTER CHANNEL(DEV.APP.SVRCONN) CHLTYPE(SVRCONN) SSLCIPH(ANY)');
     assert.throws(() => connect({ user: 'app', password: 'pw' }), { mqrc: 2393 });
   });
 
@@ -204,7 +200,7 @@ describe("The sandbox's queue manager", () => {
 
     it('fails only a persistent publication to a full durable subscription, and then makes no copy', () => {
       app.subscribe('t');
-      runMqsc(manager, 'ALTER QMODEL(SYSTEM.DURABLE.MODEL.QUEUE) MAXDEPTH(0)');
+      manager.managers.run('ALTER QMODEL(SYSTEM.DURABLE.MODEL.QUEUE) MAXDEPTH(0)');
       app.subscribe('t', { name: 'full' });
       assert.throws(() => app.publish('t', 'x'), { mqrc: 2502 });
       app.publish('t', 'x', { Persistence: 0 });
@@ -213,7 +209,7 @@ describe("The sandbox's queue manager", () => {
     });
 
     it("counts each subscriber's copy towards MAXUMSGS, and gives each its own id", () => {
-      runMqsc(manager, 'ALTER QMGR MAXUMSGS(3)');
+      manager.managers.run('ALTER QMGR MAXUMSGS(3)');
       app.subscribe('t');
       app.subscribe('#');
       app.publish('t', 'x');

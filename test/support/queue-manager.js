@@ -11,24 +11,33 @@
  * `md` says otherwise, a string is MQSTR unless it does, and context fields are kept if it has any. They
  * come out as `{ data: Buffer, md }`. A publication has an RFH2 with its mqps folder in front.
  *
- *   put(queue, messages)         One unit of work. Obeys the queue: by default 5,000 messages of 4 MiB.
+ *   on(name)                     The calls from `put` to `pcfChanges` for another queue manager, which MQSC makes
+ *                                with the line `* Queue manager: QM2`. Without it they go to the default one.
+ *   put(queue, messages, qmgr?)  One unit of work. Obeys the queue: by default 5,000 messages of 4 MiB.
  *   publish(topic, messages)     Likewise. A message can also have `retain: true`.
  *   browse(queue)                What a get could take now, in order.
  *   take(queue, max?)            Removes and returns messages, even if the queue is open exclusively.
  *   depth(queue)                 Counts uncommitted puts and gets too.
  *   mqsc(text)                   See docs/sandbox.md. For small subscription queues,
  *                                ALTER QMODEL(SYSTEM.DURABLE.MODEL.QUEUE), or ALTER QLOCAL on their `queue`.
+ *   definition(type, name)       An object's attributes by MQSC keyword, or undefined: definition('TOPIC', 'T').PUB.
  *   subscriptions()              [{ name, filter, level, durable, inUse, queue, depth }], but not those below.
  *   subscribe(filter)            { messages(), close() }. `messages` gives all so far, each with its `topic`
  *                                and `retained`, and as the publisher put it: without the mqps RFH2.
- *   connections()                [{ pid, options, objects: [{ kind, name, options }], uncommitted }].
- *                                `options` is what MQCONNX was given.
- *   calls()                      How often each verb has arrived: { MQPUT: 3, … }.
  *   restrict({ logins?, tokens?, deny? })
  *                                Replaces the restrictions: `logins: { app: 'secret' }`, `tokens: ['jwt']`,
  *                                `deny: [{ authority: 'setall', object?: 'Q' }]`. To require TLS, give the
- *                                channel an SSLCIPH.
+ *                                channel an SSLCIPH. The authorities are in sandbox/mq/security.ts. Any PCF needs
+ *                                `put` on the command queue and `dsp` on the queue manager; then `dsp`, `crt` or `chg`.
+ *   commandServer(isRunning)     While it is stopped, commands wait on their queue until they expire.
+ *   clusterState(topic, state?)  Forces 'PENDING', 'INVALID' or 'ERROR' on a topic object that is hosted here, now
+ *                                or later. It then shares nothing. Without a state, it is left alone again.
+ *   pcfCommands()                [{ command, parameters }]: all that the command server has read.
+ *   pcfChanges()                 How many of them were to create or change an object, even in vain.
  *
+ *   connections()                [{ pid, options, objects: [{ kind, name, options }], uncommitted }].
+ *                                `options` is what MQCONNX was given.
+ *   calls()                      How often each verb has arrived: { MQPUT: 3, … }.
  *   inject({ verb, action, times?, after?, object? })   Adds a fault, and returns { hits(), remove() }.
  *     verb      MQCONNX, MQOPEN, MQSUB, MQGET, MQPUT, MQINQ, MQCMIT, MQBACK, MQCLOSE or MQDISC.
  *     action    'fail'        With `reason` and, for a warning, `mqcc: 1`. The default if there is a `reason`.
@@ -62,17 +71,24 @@
 const { fork } = require('node:child_process');
 const { standInEnv } = require('../stand-in/build');
 
-const PLAIN_COMMANDS = [
+const MANAGER_COMMANDS = [
   'put',
   'publish',
   'browse',
   'take',
   'depth',
   'mqsc',
+  'definition',
   'subscriptions',
+  'restrict',
+  'commandServer',
+  'clusterState',
+  'pcfCommands',
+  'pcfChanges',
+];
+const PLAIN_COMMANDS = [
   'connections',
   'calls',
-  'restrict',
   'clearFaults',
   'dropConnections',
   'amlenDepth',
@@ -103,6 +119,26 @@ async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amlenQueues,
     else resolve(value);
   });
 
+  function controlsOf(queueManager) {
+    const askIt = (...args) => ask('on', queueManager, ...args);
+    return {
+      ...Object.fromEntries(
+        MANAGER_COMMANDS.map((command) => [command, (...args) => askIt(command, ...args)]),
+      ),
+      async subscribe(filter) {
+        const id = await askIt('subscribe', filter);
+        const collected = [];
+        return {
+          async messages() {
+            for (const message of await askIt('collect', id)) collected.push(message);
+            return [...collected];
+          },
+          close: () => askIt('unsubscribe', id),
+        };
+      },
+    };
+  }
+
   // A frozen sandbox cannot notice that its parent has gone.
   const kill = () => child.kill('SIGKILL');
   process.on('exit', kill);
@@ -123,17 +159,8 @@ async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amlenQueues,
     pid: child.pid,
     connectionName: `127.0.0.1(${ports.mqPort})`,
     ...Object.fromEntries(PLAIN_COMMANDS.map((command) => [command, (...args) => ask(command, ...args)])),
-    async subscribe(filter) {
-      const id = await ask('subscribe', filter);
-      const collected = [];
-      return {
-        async messages() {
-          for (const message of await ask('collect', id)) collected.push(message);
-          return [...collected];
-        },
-        close: () => ask('unsubscribe', id),
-      };
-    },
+    ...controlsOf(''),
+    on: controlsOf,
     async inject(fault) {
       const id = await ask('inject', fault);
       return { hits: () => ask('hits', id), remove: () => ask('removeFault', id) };

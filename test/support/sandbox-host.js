@@ -3,10 +3,10 @@ const { MQC } = require('../../dist/lib/mq/constants');
 const { completeDescriptor } = require('../../dist/lib/mq/process/drivers/descriptor');
 const { liveAsLongAsParent } = require('../../dist/lib/mq/process/lifeline');
 const { stampDescriptor } = require('../../dist/sandbox/mq/descriptor');
-const { runMqsc } = require('../../dist/sandbox/mq/mqsc/commands');
+const { CHANGES } = require('../../dist/sandbox/mq/pcf/changes');
 const { asRead } = require('../../dist/sandbox/mq/queue');
-const { Refusal } = require('../../dist/sandbox/mq/refusal');
-const { UnitOfWork } = require('../../dist/sandbox/mq/unit-of-work');
+const { Route } = require('../../dist/sandbox/mq/route');
+const { atOnce } = require('../../dist/sandbox/mq/unit-of-work');
 const { startSandbox } = require('../../dist/sandbox/sandbox');
 const { Faults } = require('./sandbox-faults');
 
@@ -23,33 +23,27 @@ const CONTEXT_FIELDS = [
 
 const faults = new Faults();
 const collectors = [];
-let manager;
+const pcfLog = [];
 let sandbox;
 
 /** Skips the authority checks and the limit on a unit of work, which are there for the code under test. */
-function putAll(messages, defaults, put) {
-  const work = new UnitOfWork();
-  try {
+function putAll(manager, messages, defaults, put) {
+  atOnce((work) => {
     for (const { data, md = {}, retain = false } of messages) {
       const given = completeDescriptor({ Format: typeof data === 'string' ? 'MQSTR' : '', ...md });
       const options = CONTEXT_FIELDS.some((field) => field in md) ? MQC.MQPMO_SET_ALL_CONTEXT : 0;
       const context = { options, defaults, user: 'test', applName: 'test', queueManager: manager.name };
       put(work, { md: stampDescriptor(given, context), data: Buffer.from(data) }, retain);
     }
-    work.commit();
-  } finally {
-    work.back();
-  }
+  });
 }
 
 function takeFrom(queue, max = Infinity) {
-  const work = new UnitOfWork();
   const taken = [];
   for (let entry = queue.find(); entry && taken.length < max; entry = queue.find()) {
-    work.get(queue, entry);
+    atOnce((work) => work.get(queue, entry));
     taken.push(asRead(entry));
   }
-  work.commit();
   return taken;
 }
 
@@ -69,40 +63,64 @@ function withoutTopicHeader({ md, data }) {
   };
 }
 
-const commands = {
-  async start(options) {
-    await liveAsLongAsParent();
-    sandbox = await startSandbox({
-      ...options,
-      intercept: faults.intercept,
-    });
-    manager = sandbox.queueManager;
-    return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort };
+/** New queue managers come only with MQSC. */
+function logPcf() {
+  for (const { name, commandServer } of sandbox.queueManagers.all)
+    commandServer.onCommand = ({ command, parameters }) => pcfLog.push({ on: name, command, parameters });
+}
+
+const pcfCommands = ({ name }) =>
+  pcfLog.filter(({ on }) => on === name).map(({ command, parameters }) => ({ command, parameters }));
+
+/** Each is given its queue manager first. */
+const managerCommands = {
+  put(manager, name, messages, queueManager = '') {
+    const route = new Route(manager, { name, queueManager }, MQC.MQOO_OUTPUT);
+    putAll(manager, messages, route.defaults, (work, message) => route.put(message, work));
   },
-  put(name, messages) {
-    const queue = manager.resolveQueue(name);
-    putAll(messages, queue.attributes, (work, message) => {
-      const obstacle = queue.obstacleTo(message.data.length);
-      if (obstacle) throw new Refusal(obstacle);
-      work.put(queue, message);
-    });
-  },
-  publish: (topic, messages) =>
-    putAll(messages, { DEFPRTY: 0, DEFPSIST: 'NO' }, (work, message, retain) =>
+  publish: (manager, topic, messages) =>
+    putAll(manager, messages, manager.tree.putDefaults(topic), (work, message, retain) =>
       manager.topics.publish(topic, message, retain, work, Infinity),
     ),
-  browse: (name) => manager.resolveQueue(name).browse(),
-  take: (name, max) => takeFrom(manager.resolveQueue(name), max),
-  depth: (name) => manager.resolveQueue(name).depth,
-  mqsc: (text) => runMqsc(manager, text),
-  subscriptions: () =>
+  browse: (manager, name) => manager.localQueue(name).browse(),
+  take: (manager, name, max) => takeFrom(manager.localQueue(name), max),
+  depth: (manager, name) => manager.localQueue(name).depth,
+  mqsc(manager, text) {
+    sandbox.queueManagers.run(text, manager.name);
+    logPcf();
+  },
+  definition: (manager, type, name = '') => manager.catalogue.get(type, name)?.attributes,
+  subscriptions: (manager) =>
     [...manager.topics.subscriptions]
       .filter((subscription) => !collectors.includes(subscription))
-      .map(({ queue, ...rest }) => ({ ...rest, queue: queue.name, depth: queue.depth })),
-  subscribe: (filter) =>
-    collectors.push(manager.createSubscription({ name: '', filter, level: 1, durable: false }, false)) - 1,
-  collect: (id) => takeFrom(collectors[id].queue).map(withoutTopicHeader),
-  unsubscribe: (id) => manager.removeSubscription(collectors[id]),
+      .map(({ name, filter, level, durable, inUse, queue }) => ({
+        name,
+        filter,
+        level,
+        durable,
+        inUse,
+        queue: queue.name,
+        depth: queue.depth,
+      })),
+  subscribe: (manager, filter) =>
+    collectors.push(manager.topics.subscribe({ name: '', filter, level: 1, durable: false }, false)) - 1,
+  collect: (_manager, id) => takeFrom(collectors[id].queue).map(withoutTopicHeader),
+  unsubscribe: (manager, id) => manager.topics.unsubscribe(collectors[id]),
+  restrict: (manager, restrictions = {}) => void (manager.security.restrictions = restrictions),
+  commandServer: (manager, isRunning) => manager.commandServer.setRunning(isRunning),
+  clusterState: (manager, topicName, state) => manager.tree.forceState(topicName, state),
+  pcfCommands,
+  pcfChanges: (manager) => pcfCommands(manager).filter(({ command }) => CHANGES.has(command)).length,
+};
+
+const commands = {
+  async start({ mqsc, ...options }) {
+    await liveAsLongAsParent();
+    sandbox = await startSandbox({ ...options, mqsc: [mqsc], intercept: faults.intercept });
+    logPcf();
+    return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort };
+  },
+  on: (name, command, ...args) => managerCommands[command](sandbox.queueManagers.named(name), ...args),
   connections: () =>
     [...faults.peers]
       .filter(({ connection, socket }) => connection && !socket.destroyed)
@@ -113,7 +131,6 @@ const commands = {
         uncommitted: work.size,
       })),
   calls: () => faults.calls,
-  restrict: (restrictions = {}) => void (manager.security.restrictions = restrictions),
   inject: (fault) => faults.add(fault),
   hits: (id) => faults.all[id].hits,
   removeFault: (id) => faults.remove(id),
@@ -143,6 +160,9 @@ process.on('message', async ({ id, command, args }) => {
   try {
     process.send({ id, value: await commands[command](...args) });
   } catch (error) {
-    process.send({ id, error: { message: `${command}: ${error.message}`, mqrc: error.mqrc } });
+    process.send({
+      id,
+      error: { message: `${command === 'on' ? args[1] : command}: ${error.message}`, mqrc: error.mqrc },
+    });
   }
 });

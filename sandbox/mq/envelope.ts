@@ -1,0 +1,27 @@
+import { LITTLE_ENDIAN, UTF_8 } from '../../lib/mq/codec/ccsid';
+import { MQC } from '../../lib/mq/constants';
+import { encodeDescriptor } from '../../lib/mq/process/drivers/descriptor';
+import type { ResolvedNames } from '../../lib/mq/process/drivers/verbs';
+import type { RawMessage } from '../../lib/mq/session';
+
+/** Where a message on a transmission queue is going. */
+export interface Envelope extends ResolvedNames {
+  /** How many transmission queues it has been on before. */
+  hops: number;
+  /** Only for a publication. */
+  topic?: string;
+}
+
+export interface Carried extends RawMessage {
+  envelope?: Envelope;
+}
+
+/** The envelope as an application would see it: an MQXQH, which ends with the message's own descriptor. */
+export function withTransmissionHeader({ md, data }: RawMessage, to: Envelope): RawMessage {
+  const names = [to.queue, to.queueManager].map((name) => name.padEnd(MQC.MQ_OBJECT_NAME_LENGTH));
+  const header = Buffer.from(`XQH \x01\0\0\0${names.join('')}`, 'latin1');
+  return {
+    md: { ...md, Format: 'MQXMIT', Encoding: LITTLE_ENDIAN, CodedCharSetId: UTF_8, CorrelId: md.MsgId },
+    data: Buffer.concat([header, encodeDescriptor(md), data]),
+  };
+}

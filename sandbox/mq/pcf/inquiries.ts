@@ -1,0 +1,151 @@
+/** The commands that read objects. */
+import type { PcfParameter, PcfValue } from '../../../lib/mq/codec/pcf';
+import { PCF } from '../../../lib/mq/codec/pcf-constants';
+import { MQC } from '../../../lib/mq/constants';
+import type { Definition } from '../../../lib/settings/sandbox-mq/catalogue';
+import { QUEUE_TYPES, type AttributeValues } from '../../../lib/settings/sandbox-mq/object-types';
+import { stampOf } from '../descriptor';
+import type { QueueManager } from '../queue-manager';
+import { reasonAgainst, refuseIf } from '../refusal';
+import { advertised, isQueueManagerAlias, type Advertised } from '../resolution';
+import { QUEUE, QUEUE_MANAGER, TOPIC, toParameters } from './attributes';
+import type { Request } from './request';
+
+/** One reply: an object's attributes, or why they are withheld. */
+export type Answer = PcfParameter[] | { reason: number };
+
+interface Found {
+  name: string;
+  parameters: PcfParameter[];
+}
+
+export const INQUIRIES = new Map<number, (manager: QueueManager, request: Request) => Answer[]>([
+  [PCF.MQCMD_INQUIRE_Q_MGR, inquireQueueManager],
+  [PCF.MQCMD_INQUIRE_CLUSTER_Q_MGR, inquireMembers],
+  [PCF.MQCMD_INQUIRE_Q, inquireQueues],
+  [PCF.MQCMD_INQUIRE_TOPIC, inquireTopics],
+]);
+
+/** These come whether or not they are asked for. */
+const IDENTIFYING: number[] = [
+  PCF.MQCA_Q_MGR_NAME,
+  PCF.MQCA_CLUSTER_Q_MGR_NAME,
+  PCF.MQCA_Q_NAME,
+  PCF.MQIA_Q_TYPE,
+  PCF.MQIA_CLUSTER_Q_TYPE,
+  PCF.MQCA_TOPIC_NAME,
+  PCF.MQIA_TOPIC_TYPE,
+];
+
+function inquireQueueManager(manager: QueueManager, request: Request): Answer[] {
+  const { name, id, attributes } = manager;
+  const parameters = toParameters(QUEUE_MANAGER, { QMNAME: name, QMID: id, ...attributes });
+  return answer(manager, request, name, PCF.MQIACF_Q_MGR_ATTRS, [{ name, parameters }]);
+}
+
+function inquireMembers(manager: QueueManager, request: Request): Answer[] {
+  const pattern = request.name(PCF.MQCA_CLUSTER_Q_MGR_NAME);
+  const given = request.optional(PCF.MQCA_CLUSTER_NAME);
+  const members = membersOf(manager);
+  const cluster = typeof given === 'string' && !given.endsWith('*') ? given : clusterNameOf(members);
+  const found = members.map(({ name, id }) => ({
+    name,
+    parameters: toParameters(QUEUE_MANAGER, { CLUSQMGR: name, CLUSTER: cluster, QMID: id }),
+  }));
+  return answer(manager, request, pattern, PCF.MQIACF_CLUSTER_Q_MGR_ATTRS, found);
+}
+
+function inquireQueues(manager: QueueManager, request: Request): Answer[] {
+  const pattern = request.name(PCF.MQCA_Q_NAME);
+  const type = request.optional(PCF.MQIA_Q_TYPE) ?? PCF.MQQT_ALL;
+  const withCluster = request.optional(PCF.MQIACF_CLUSTER_INFO) !== undefined || type === PCF.MQQT_CLUSTER;
+  const own = manager.catalogue.all(...QUEUE_TYPES).map((definition) => ({
+    QUEUE: definition.name,
+    TYPE: definition.type,
+    ...valuesOf(definition),
+    ...(definition.type === 'QLOCAL' && { CURDEPTH: manager.queueOf(definition).depth }),
+  }));
+  const shared = (withCluster ? membersOf(manager) : []).flatMap((host) =>
+    host.catalogue
+      .all(...QUEUE_TYPES)
+      .flatMap(({ name }) => advertised(host.catalogue, name) ?? [])
+      .map((definition) => clusterQueue(definition, host)),
+  );
+  const found = [
+    ...own.filter(({ TYPE }) => [PCF.MQQT_ALL, QUEUE.TYPE?.codes?.[TYPE]].includes(type as number)),
+    ...shared,
+  ].map((values) => ({ name: String(values.QUEUE), parameters: toParameters(QUEUE, values) }));
+  return answer(manager, request, pattern, PCF.MQIACF_Q_ATTRS, found);
+}
+
+/** A cluster is told only what a put needs to know. */
+function clusterQueue(definition: Advertised, host: QueueManager): AttributeValues {
+  const { DESCR, CLUSTER, PUT, DEFBIND, DEFPRTY, DEFPSIST, DEFPRESP } = definition.attributes;
+  const codes = { QLOCAL: PCF.MQCQT_LOCAL_Q, QALIAS: PCF.MQCQT_ALIAS_Q, QREMOTE: PCF.MQCQT_REMOTE_Q };
+  return {
+    QUEUE: definition.name,
+    TYPE: 'QCLUSTER',
+    CLUSQT: isQueueManagerAlias(definition) ? PCF.MQCQT_Q_MGR_ALIAS : codes[definition.type],
+    ...{ CLUSQMGR: host.name, QMID: host.id, DESCR, CLUSTER, PUT, DEFBIND, DEFPRTY, DEFPSIST, DEFPRESP },
+  };
+}
+
+function inquireTopics(manager: QueueManager, request: Request): Answer[] {
+  const pattern = request.name(PCF.MQCA_TOPIC_NAME);
+  const clusterInfo = request.optional(PCF.MQIACF_CLUSTER_INFO) !== undefined;
+  const type = request.optional(PCF.MQIA_TOPIC_TYPE) ?? PCF.MQTOPT_LOCAL;
+  const describe = (definition: Definition, more: AttributeValues): Found => ({
+    name: definition.name,
+    parameters: toParameters(TOPIC, { TOPIC: definition.name, ...more, ...valuesOf(definition) }),
+  });
+  const own = type === PCF.MQTOPT_CLUSTER ? [] : manager.catalogue.all('TOPIC');
+  const shared = clusterInfo || type !== PCF.MQTOPT_LOCAL ? manager.tree.clusterTopics : [];
+  return answer(manager, request, pattern, PCF.MQIACF_TOPIC_ATTRS, [
+    ...own.map((definition) => describe(definition, { TYPE: 'LOCAL' })),
+    ...shared.map(({ definition, host, state }) =>
+      describe(definition, { TYPE: 'CLUSTER', CLSTATE: state, CLUSQMGR: host.name, QMID: host.id }),
+    ),
+  ]);
+}
+
+const membersOf = (manager: QueueManager): QueueManager[] =>
+  manager.catalogue.inCluster ? [manager, ...manager.peers] : [];
+
+/** The one cluster goes by any name. This is the first that an object uses. */
+function clusterNameOf(members: QueueManager[]): string {
+  const names = members
+    .flatMap(({ catalogue }) => catalogue.all('TOPIC', 'QLOCAL', 'QALIAS', 'QREMOTE'))
+    .map(({ attributes }) => attributes.CLUSTER);
+  return names.find(Boolean) ?? 'SANDBOX';
+}
+
+function valuesOf({ attributes, alteredAt }: Definition): AttributeValues {
+  const { date, time } = stampOf(alteredAt);
+  return { ...attributes, ALTDATE: date, ALTTIME: time };
+}
+
+/** One answer for each object that the pattern names, with the attributes that the request lists. */
+function answer(
+  manager: QueueManager,
+  request: Request,
+  pattern: string,
+  listId: number,
+  all: Found[],
+): Answer[] {
+  const isListed = selectionOf(request.optional(listId));
+  request.expectNoMore();
+  const found = all.filter(({ name }) =>
+    pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
+  );
+  refuseIf(found.length === 0, MQC.MQRC_UNKNOWN_OBJECT_NAME);
+  return found.map(({ name, parameters }) => {
+    const reason = reasonAgainst(() => manager.security.checkAuthority('dsp', name));
+    return reason ? { reason } : parameters.filter(({ id }) => IDENTIFYING.includes(id) || isListed(id));
+  });
+}
+
+function selectionOf(list: PcfValue = [PCF.MQIACF_ALL]): (id: number) => boolean {
+  refuseIf(!Array.isArray(list), PCF.MQRCCF_CFIN_PARM_ID_ERROR);
+  const ids = list as number[];
+  return (id) => ids.includes(PCF.MQIACF_ALL) || ids.includes(id);
+}

@@ -1,0 +1,119 @@
+import { LITTLE_ENDIAN, UTF_8 } from '../../lib/mq/codec/ccsid';
+import { writeDlh } from '../../lib/mq/codec/dlh';
+import { FORMAT } from '../../lib/mq/codec/structure';
+import { MQC } from '../../lib/mq/constants';
+import type { RawMessage } from '../../lib/mq/session';
+import type { Definition } from '../../lib/settings/sandbox-mq/catalogue';
+import { UNLIMITED } from '../../lib/settings/sandbox-mq/stock';
+import { putTime } from './descriptor';
+import type { Envelope } from './envelope';
+import { aged, type Queue } from './queue';
+import type { QueueManager } from './queue-manager';
+import { reasonAgainst, refuseIf } from './refusal';
+import type { Destination } from './resolution';
+import { Route } from './route';
+import { atOnce, type UnitOfWork } from './unit-of-work';
+
+const CLUSTER_QUEUE_PREFIX = 'SYSTEM.CLUSTER.TRANSMIT.';
+/** Aliases can send a message round for ever, which would leave the sandbox time for nothing else. */
+const MAX_HOPS = 32;
+const RETRY_MS = 50;
+/** A message that meets one of these waits on its transmission queue. */
+const PASSING: number[] = [
+  MQC.MQRC_Q_FULL,
+  MQC.MQRC_PUT_INHIBITED,
+  MQC.MQRC_CLUSTER_PUT_INHIBITED,
+  MQC.MQRC_PUBLICATION_FAILURE,
+];
+
+/** What stands in for a queue manager's channels: a transmission queue leads to the one that it is named after. */
+export class Transmission {
+  private readonly served = new WeakSet<Queue>();
+  private readonly lastChosen = new WeakMap<Definition, number>();
+  private choices = 0;
+
+  constructor(private readonly manager: QueueManager) {}
+
+  queueNamed(name: string, neighbour = name): Queue {
+    const queue = this.manager.localQueue(name);
+    if (!this.served.has(queue)) serve(queue, () => this.manager.managers.find(neighbour));
+    this.served.add(queue);
+    return queue;
+  }
+
+  /** The cluster's own way to a member. */
+  queueTo(member: string): Queue {
+    const { catalogue } = this.manager;
+    const name = CLUSTER_QUEUE_PREFIX + member;
+    if (!catalogue.queue(name)) catalogue.add('QLOCAL', name, { ...UNLIMITED, USAGE: 'XMITQ' });
+    return this.queueNamed(name, member);
+  }
+
+  /** The instance that this queue manager has left alone the longest. */
+  nextOf(destinations: readonly Destination[]): Destination | undefined {
+    const turnOf = ({ instance }: Destination): number => (instance && this.lastChosen.get(instance)) ?? 0;
+    let next = destinations[0];
+    for (const other of destinations) if (next && turnOf(other) < turnOf(next)) next = other;
+    if (next?.instance) this.lastChosen.set(next.instance, ++this.choices);
+    return next;
+  }
+}
+
+/** Keeps a transmission queue empty, in order, for as long as the far end exists and takes its messages. */
+function serve(queue: Queue, neighbour: () => QueueManager | undefined): void {
+  let isDue = false;
+  function drain(): void {
+    isDue = false;
+    const far = neighbour();
+    if (!far || queue.attributes.GET === 'DISABLED') return;
+    for (let next = queue.find(); next?.envelope; next = queue.find()) {
+      const [entry, envelope] = [next, next.envelope];
+      const moveOn = (work: UnitOfWork): void => {
+        receive(far, aged(entry), envelope, work);
+        work.get(queue, entry);
+      };
+      if (reasonAgainst(() => atOnce(moveOn)) === undefined) continue;
+      isDue = true;
+      setTimeout(drain, RETRY_MS).unref();
+      return;
+    }
+  }
+  // Not at once, as the commit that woke it has more to do.
+  queue.waiters.add(() => {
+    if (!isDue) queueMicrotask(drain);
+    isDue = true;
+  });
+}
+
+/** As a receiving channel does: resolves the names again, and dead-letters what cannot be delivered. */
+function receive(manager: QueueManager, message: RawMessage, envelope: Envelope, work: UnitOfWork): void {
+  const { queue: name, queueManager, topic, hops } = envelope;
+  const reason = reasonAgainst(() => {
+    refuseIf(hops >= MAX_HOPS, MQC.MQFB_MAX_ACTIVITIES);
+    refuseIf(message.data.length > manager.attributes.MAXMSGL, MQC.MQRC_MSG_TOO_BIG_FOR_Q_MGR);
+    if (topic !== undefined) manager.topics.receive(topic, message, work);
+    else new Route(manager, { name, queueManager }, MQC.MQOO_OUTPUT).put(message, work, hops + 1);
+  });
+  if (reason === undefined) return;
+  refuseIf(PASSING.includes(reason), reason);
+  work.put(manager.localQueue(manager.attributes.DEADQ), asDeadLetter(message, envelope, reason));
+}
+
+function asDeadLetter({ md, data }: RawMessage, envelope: Envelope, reason: number): RawMessage {
+  const header = writeDlh(
+    {
+      Reason: reason,
+      DestQName: envelope.queue,
+      DestQMgrName: envelope.queueManager,
+      PutApplType: MQC.MQAT_QMGR,
+      PutApplName: 'sandbox',
+      ...putTime(),
+    },
+    { encoding: md.Encoding, ccsid: md.CodedCharSetId, format: md.Format },
+    { encoding: LITTLE_ENDIAN, ccsid: UTF_8 },
+  );
+  return {
+    md: { ...md, Format: FORMAT.dlh, Encoding: LITTLE_ENDIAN, CodedCharSetId: UTF_8 },
+    data: Buffer.concat([header, data]),
+  };
+}
