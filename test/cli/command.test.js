@@ -92,7 +92,7 @@ describe('amlen-mq', () => {
           /^amlen-mq: MQSC line 2: MAXDEPTH/,
         ),
         assertRun(withMqsc('empty.mqsc', ''), 1, /empty\.mqsc is empty/),
-        assertRun(withMqsc('none.mqsc'), 1, /MQSC file cannot be read.*none\.mqsc/),
+        assertRun(withMqsc('none.mqsc'), 1, /none\.mqsc cannot be read. There is no such file/),
       ]));
   });
 
