@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { Turns } from '../../amlen/admin/turns';
+import { findBacklogLosses } from '../../flow/backlog-loss';
 import { quote } from '../../rules/problem';
 import { capitalised, Rejection } from './answers';
 import type { Call, Host } from './host';
@@ -44,8 +45,10 @@ export class Changes {
   async #attempt({ flows, user }: Call, edits: readonly Edit[]): Promise<string[] | undefined> {
     const { flow, rev, whyStopped, whyFrozen } = await flows.read();
     if (whyStopped) throw new Rejection('notRunning', whyStopped);
-    const { snapshot, deeds, notes } = await applyAll(new Snapshot(flow, this.host), edits);
-    const cautions = [...new Set(notes)];
+    const before = new Snapshot(flow, this.host);
+    const { snapshot, deeds, notes } = await applyAll(before, edits);
+    const losses = findBacklogLosses(before.view.plan, snapshot.view.plan).map(({ message }) => message);
+    const cautions = [...new Set([...losses, ...notes])];
     if (isDeepStrictEqual(snapshot.flow, flow)) return ['Nothing had to change.', ...cautions];
     if (whyFrozen) throw new Rejection('refused', whyFrozen);
     if (!(await flows.deploy(snapshot.flow, rev))) return undefined;

@@ -38,7 +38,8 @@ function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?
     return NOTHING;
   const { keyRepositoryPassword } = options.secretsOf(first.node.id);
   return {
-    properties: { keyRepository: first.settings.keyRepository },
+    // As it is saved, so that a variable stays one.
+    properties: { keyRepository: first.node.saved.keyRepository },
     secrets: keyRepositoryPassword ? { keyRepositoryPassword } : {},
   };
 }

@@ -1,0 +1,309 @@
+const assert = require('node:assert/strict');
+const { row, fn, amlenIn, amlenOut, mqIn, mqOut } = require('../../e2e/rig');
+const { startNodeRed } = require('../../support/node-red');
+const { freePort } = require('../../support/wait');
+const { Client, RULE, CONNECTION, done, refused, ruleFields } = require('./client');
+
+describe('the REST API, as it edits a flow', () => {
+  let red, api, broker, qm, connectionFields;
+  const drawn = (more) => ({
+    id: 'rule',
+    type: 'mapping-rule',
+    name: 'Drawn',
+    ruleType: 1,
+    source: 'a',
+    destination: 'Q',
+    enabled: false,
+    ...more,
+  });
+  const deploy = (...nodes) => red.deploy([broker, qm, ...nodes]);
+
+  /** Fails unless the call is refused and leaves the flow as it was. */
+  async function harmless(call, ...expected) {
+    const before = await api.flow();
+    await refused(call(), ...expected);
+    assert.deepEqual(await api.flow(), before);
+  }
+
+  before(async () => {
+    // Nothing listens on this port.
+    const port = await freePort();
+    const connectionName = `127.0.0.1(${port})`;
+    broker = { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port };
+    qm = { id: 'qm', type: 'mq-connection', name: 'QM', driver: 'sandbox', connectionName };
+    connectionFields = (more) => ({
+      QueueManagerName: 'QM2',
+      ConnectionName: connectionName,
+      ChannelName: 'CH',
+      ...more,
+    });
+    red = await startNodeRed({ env: { TOPIC: 'from/variable' } });
+    api = new Client(red);
+  });
+  beforeEach(() => {
+    red.forget();
+    return deploy();
+  });
+  after(() => red?.stop());
+
+  describe('with several callers', () => {
+    it('loses no change, and lets just 64 rules in', async () => {
+      const names = Array.from({ length: 70 }, (_, index) => `R${index}`);
+      await done(
+        api.post({ [RULE]: Object.fromEntries(names.slice(0, 50).map((name) => [name, ruleFields()])) }),
+      );
+      const [answers] = await Promise.all([
+        Promise.all(names.slice(50).map((name) => api.rule(name, ruleFields()))),
+        done(api.rule('R0', { Source: 'one' })),
+        done(api.rule('R0', { Destination: 'TWO' })),
+      ]);
+      const made = names.filter((_, index) => index < 50 || answers[index - 50].code === '6011');
+      assert.equal(answers.filter(({ code }) => code === '0306').length, 6);
+      const rules = await api.list(RULE);
+      assert.deepEqual(Object.keys(rules).sort(), made.sort());
+      assert.deepEqual([rules.R0.Source, rules.R0.Destination], ['one', 'TWO']);
+    });
+
+    it("loses nothing to, or of, the editor's deploys", async () => {
+      const v2 = { 'Node-RED-API-Version': 'v2', 'Node-RED-Deployment-Type': 'nodes' };
+      const names = ['A', 'B', 'C', 'D', 'E', 'F'];
+      async function addTabs() {
+        for (const label of names) {
+          await red.until(async () => {
+            const { flows, rev } = (await api.send('GET', '/flows', undefined, v2)).body;
+            const body = { flows: [...flows, { id: `tab${label}`, type: 'tab', label }], rev };
+            return (await api.send('POST', '/flows', body, v2)).status === 200;
+          });
+        }
+      }
+      await Promise.all([addTabs(), ...names.map((name) => done(api.rule(name, ruleFields())))]);
+      assert.deepEqual(Object.keys(await api.list(RULE)).sort(), names);
+      const labels = (await api.flow()).flatMap(({ label }) => label ?? []);
+      assert.deepEqual(labels.sort(), [...names, 'Amlen rules'].sort());
+    });
+  });
+
+  describe('in one request', () => {
+    it('makes connections before rules, or else nothing', async () => {
+      const body = (last) => ({
+        [RULE]: { A: ruleFields({ QueueManagerConnection: 'New' }), B: ruleFields(last) },
+        [CONNECTION]: { New: connectionFields() },
+      });
+      await harmless(() => api.post(body({ Source: '#' })), '400 6210', /^The rule "B": Source/);
+      await done(api.post(body()));
+      assert.deepEqual(Object.keys(await api.list(RULE)), ['A', 'B']);
+      await red.logged(/A caller created the connection "New" over REST/);
+    });
+
+    it('takes back what it listed, deploying nothing, and null for a default', async () => {
+      await done(api.rule('A', ruleFields({ RuleType: 4, SubLevel: 0, MaxMessages: 7, AllowChain: true })));
+      const { body } = await api.get(`configuration/${RULE}/`);
+      assert.equal(await done(api.post(body)), 'Nothing had to change.');
+      await done(api.rule('A', { RuleType: 2, MaxMessages: null, AllowChain: null }));
+      const defaults = { RuleType: 2, MaxMessages: 5000, RetainedMessages: 'None' };
+      assert.deepEqual((await api.list(RULE)).A, ruleFields(defaults));
+      await refused(api.rule('A', { Source: null }), '400 0134');
+      await refused(api.rule('A', { Name: 'B' }), '400 0112', /cannot change/);
+      await refused(api.rule('A', null), '400 0137', /DELETE/);
+    });
+
+    it('takes any name that Amlen does', async () => {
+      for (const name of ['__proto__', 'a/b/', 'a%2Fb?c', 'x<b>']) {
+        await refused(api.get(`configuration/${RULE}/${encodeURIComponent(name)}`), '404 0136');
+        await done(api.rule(name, ruleFields()));
+        const { body } = await api.get(`configuration/${RULE}/${encodeURIComponent(name)}`);
+        assert.deepEqual(Object.keys(body[RULE]), [name]);
+        await done(api.delete(RULE, name));
+      }
+    });
+  });
+
+  describe('and its brokers', () => {
+    const other = (more) => ({ ...broker, id: 'other', clientId: 'other', ...more });
+    const create = () => api.rule('A', ruleFields());
+
+    it('needs just one, or one default', async () => {
+      await red.deploy([qm]);
+      await harmless(create, '400 0304', /no amlen-broker/);
+      await deploy(other());
+      await harmless(create, '400 0304', /2 amlen-broker nodes, and none/);
+      await red.deploy([{ ...broker, isDefault: true }, other({ isDefault: true }), qm]);
+      await harmless(create, '400 0304', /and 2 are marked/);
+      for (const [rival, chosen] of [
+        [{ isDefault: true }, 'other'],
+        [{ isDefault: true, d: true }, 'broker'],
+      ]) {
+        await deploy(other(rival));
+        await done(create());
+        assert.equal((await api.nodeCalled('from Amlen')).broker, chosen);
+      }
+    });
+
+    it('keeps a rule on its own broker when it turns round', async () => {
+      await deploy(other({ isDefault: true }), ...row(amlenIn(), drawn(), mqOut()));
+      await done(api.rule('Drawn', { RuleType: 3, Source: 'Q', Destination: 'a' }));
+      assert.equal((await api.nodeCalled('to Amlen')).broker, 'broker');
+    });
+
+    it('puts a rule on the tab that its broker is kept to', async () => {
+      const tabs = ['one', 'two'].map((id) => ({ id, type: 'tab', label: id }));
+      await red.deploy([...tabs, { ...broker, z: 'one' }, { ...qm, z: 'two' }]);
+      await harmless(create, '400 0305', /"QM" is kept to a tab/);
+      await red.deploy([...tabs, { ...broker, z: 'one' }, qm]);
+      await done(create());
+      assert.equal((await api.nodeCalled('A')).z, 'one');
+    });
+  });
+
+  describe('that was drawn in the editor', () => {
+    it('will not rewire round a node, but deletes the rule and leaves that node', async () => {
+      await deploy(...row(amlenIn(), drawn(), fn('between', 'return msg;'), mqOut()));
+      await done(api.connection('New', connectionFields()));
+      await harmless(() => api.rule('Drawn', { QueueManagerConnection: 'New' }), '400 0305', /in the editor/);
+      await done(api.delete(RULE, 'Drawn'));
+      assert.deepEqual(
+        (await api.flow()).filter(({ z }) => z).map(({ id }) => id),
+        ['between'],
+      );
+    });
+
+    it('will not leave an in-node emptying a queue into nothing', async () => {
+      const rule = drawn({ ruleType: 3, source: 'Q', destination: 'a' });
+      await deploy(...row(mqIn({ kind: 'queue', source: 'Q' }), rule, amlenOut()));
+      await harmless(() => api.delete(RULE, 'Drawn'), '400 0305', /nowhere to deliver/);
+    });
+
+    it('disables an invalid rule, and will not enable it', async () => {
+      await deploy(...row(amlenIn(), drawn({ enabled: true, destination: 'no good' })));
+      await done(api.rule('Drawn', { Enabled: false }));
+      await harmless(() => api.rule('Drawn', { Enabled: true }), '400 6210');
+      await done(api.rule('Drawn', { Destination: 'Q' }));
+      await harmless(() => api.rule('Drawn', { Enabled: true }), '400 0305', /not wired/);
+    });
+
+    it('shows what a variable holds, and keeps the variable', async () => {
+      await deploy(...row(amlenIn(), drawn({ source: '${TOPIC}' }), mqOut()));
+      await done(api.rule('Drawn', { Destination: 'OTHER' }));
+      assert.equal((await api.list(RULE)).Drawn.Source, 'from/variable');
+      assert.equal((await api.nodeCalled('Drawn')).source, '${TOPIC}');
+      await harmless(() => api.rule('Drawn', { Source: '${HOME}' }), '400 0112', /environment variable/);
+    });
+
+    it('keeps a connection that any node uses, and locks one that carries a copy', async () => {
+      const audit = { ...qm, id: 'audit', name: 'Audit' };
+      const copy = mqOut({ id: 'copy', connection: 'audit', kind: 'queue', destination: 'COPY' });
+      await deploy(
+        audit,
+        copy,
+        ...row(amlenIn(), drawn({ enabled: true, wires: [['out', 'copy']] }), mqOut()),
+      );
+      await harmless(() => api.delete(CONNECTION, 'Audit'), '400 0303', /mq-out node "copy"/);
+      await harmless(() => api.connection('Audit', { ChannelName: 'X' }), '400 0302', /"Drawn"/);
+    });
+
+    it('lets a rule on standby be given its password, and says that it is on standby', async () => {
+      await deploy(...row(amlenIn(), drawn({ standby: true }), mqOut()));
+      assert.match(await done(api.rule('Drawn', { Enabled: true })), /on standby/);
+      await done(api.connection('QM', { ChannelUserName: 'app', ChannelUserPassword: 'secret' }));
+    });
+
+    it('lists a rule inside a subflow, and leaves it alone', async () => {
+      const inside = row(amlenIn(), drawn(), mqOut()).map((node) => ({ ...node, z: 'sub' }));
+      await deploy({ id: 'sub', type: 'subflow', name: 'Sub', in: [], out: [] }, ...inside, {
+        id: 'use',
+        type: 'subflow:sub',
+      });
+      assert.deepEqual(Object.keys(await api.list(RULE)), ['Drawn']);
+      await harmless(() => api.rule('Drawn', { Source: 'b' }), '400 0305', /inside a subflow/);
+    });
+  });
+
+  it('refuses a loop, and a chain until each of its rules allows it', async () => {
+    const back = (more) => api.rule('Back', ruleFields({ RuleType: 3, Source: 'Q', Enabled: true, ...more }));
+    await done(api.rule('Out', ruleFields({ Enabled: true })));
+    await harmless(() => back({ Destination: 'a/b', AllowChain: true }), '400 6210', /loop/);
+    await harmless(() => back({ Destination: 'c', AllowChain: true }), '400 6210', /"Out".*AllowChain/);
+    await done(api.rule('Out', { AllowChain: true }));
+    await done(back({ Destination: 'c', AllowChain: true }));
+  });
+
+  describe('and its connections', () => {
+    const credentials = async (name) =>
+      (await api.send('GET', `/credentials/mq-connection/${(await api.nodeCalled(name)).id}`)).body;
+
+    it('keeps a password that is left out, clears it with null, and never quotes it', async () => {
+      await done(
+        api.connection('New', connectionFields({ ChannelUserName: 'app', ChannelUserPassword: 'secret' })),
+      );
+      await done(api.connection('New', { ChannelUserName: 'other' }));
+      const { user, has_password } = await credentials('New');
+      assert.deepEqual([user, has_password], ['other', true]);
+      await refused(api.connection('New', { ChannelUserPassword: null }), '400 0305');
+      for (const password of [987654, '987654'.repeat(50), '${987654}', '__PWRD__', '  ']) {
+        const { status, body } = await api.connection('New', { ChannelUserPassword: password });
+        assert.equal(status, 400);
+        assert.doesNotMatch(body.Message, /987654/);
+      }
+      await done(api.connection('New', { ChannelUserName: null, ChannelUserPassword: null }));
+      assert.equal((await credentials('New')).has_password, false);
+    });
+
+    it('says so when it stores one that cannot work', async () => {
+      const message = await done(api.connection('New', connectionFields({ SSLCipherSpec: 'ANY' })));
+      assert.match(message, /"New" cannot be used yet: Key repository is empty/);
+      const rule = ruleFields({ QueueManagerConnection: 'New', Enabled: true });
+      assert.match(await done(api.rule('A', rule)), /"New" cannot be used yet/);
+    });
+
+    it("gives TLS the flow's one key repository, and takes it away again", async () => {
+      const tls = {
+        cipherSpec: 'ANY',
+        keyRepository: 'keys.p12',
+        credentials: { keyRepositoryPassword: 'k' },
+      };
+      await deploy({ ...qm, id: 'tls', name: 'Tls', ...tls });
+      const keys = async () => [
+        (await api.nodeCalled('New')).keyRepository,
+        (await credentials('New')).has_keyRepositoryPassword,
+      ];
+      assert.doesNotMatch(
+        await done(api.connection('New', connectionFields({ SSLCipherSpec: 'ANY' }))),
+        /cannot/,
+      );
+      assert.deepEqual(await keys(), ['keys.p12', true]);
+      assert.doesNotMatch(await done(api.connection('New', { SSLCipherSpec: null })), /cannot/);
+      assert.deepEqual(await keys(), ['', false]);
+    });
+  });
+
+  it('filters and cuts the statistics', async () => {
+    const names = async (query) =>
+      (await api.get(`monitor/${RULE}?${query}`)).body[RULE].map(({ RuleName }) => RuleName);
+    assert.deepEqual(await names(''), []);
+    const many = Array.from({ length: 26 }, (_, index) => [`R${index}`, ruleFields()]);
+    const odd = ruleFields({ RuleType: 9, QueueManagerConnection: 'New' });
+    await done(
+      api.post({
+        [CONNECTION]: { New: connectionFields() },
+        [RULE]: { ...Object.fromEntries(many), 'a.b': odd },
+      }),
+    );
+    for (const [query, count] of [
+      ['', 25],
+      ['ResultCount=10', 10],
+      ['ResultCount=50&RuleType=Any', 27],
+    ])
+      assert.equal((await names(query)).length, count);
+    for (const query of [
+      'Name=a.b',
+      'Name=*.*b',
+      'Association=N*',
+      'RuleType=mqTopicSubtreeToIMATopicSubtree',
+    ])
+      assert.deepEqual(await names(query), ['a.b']);
+    assert.deepEqual(await names('Name=R2*2'), ['R22']);
+    await refused(api.get(`monitor/${RULE}?Name=R.`), '404 0113');
+    await refused(api.get(`monitor/${RULE}?ResultCount=7`), '400 0112', /25, 10, 50, 100/);
+    await refused(api.get(`monitor/${RULE}?Nmae=a`), '400 0138');
+  });
+});
