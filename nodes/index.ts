@@ -13,6 +13,7 @@ import { Bridge } from './runtime/bridge';
 import { serveConnectionTests } from './runtime/connection-test';
 import { serveOperations } from './runtime/operation-routes';
 import type { Red } from './runtime/red';
+import { serveRestApi } from './runtime/rest-api';
 import { register as settle } from './settle/runtime';
 
 const NODE_TYPES = [
@@ -35,5 +36,6 @@ export = function registerNodes(red: Red): void {
   const bridge = new Bridge(red);
   for (const register of NODE_TYPES) register(bridge);
   serveConnectionTests(red);
+  serveRestApi(bridge);
   serveOperations(bridge);
 };
