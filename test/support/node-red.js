@@ -14,6 +14,7 @@ const CONFIG_TYPES = new Set([
   'mq-connection',
   'bridge-sandbox',
   'tls-config',
+  'mqtt-broker',
   'tab',
   'subflow',
 ]);
