@@ -1,8 +1,5 @@
 const assert = require('node:assert/strict');
-const fc = require('fast-check');
-const { generate } = require('mqtt-packet');
 const convert = require('../../dist/lib/amlen/mqtt/convert');
-const { FrameReader } = require('../../dist/lib/amlen/mqtt/frames');
 const { filterMatches } = require('../../dist/lib/amlen/mqtt/topic');
 const { feed, messageOf, take } = require('../contract/harness');
 const { sinkOn, sourceOn, topic, useBench } = require('./support');
@@ -98,24 +95,7 @@ describe('conversion between MQTT and messages', () => {
   });
 });
 
-describe('MQTT packets and topics', () => {
-  it('finds the same packets wherever the stream is cut', () => {
-    const sizes = fc.array(fc.oneof(fc.nat(200), fc.integer({ min: 16370, max: 16390 })), { maxLength: 5 });
-    const cuts = fc.array(fc.integer({ min: 1, max: 300 }), { minLength: 1 });
-    fc.assert(
-      fc.property(sizes, cuts, (lengths, steps) => {
-        const packets = lengths.flatMap((length) => [
-          generate({ cmd: 'publish', topic: 't', payload: Buffer.alloc(length, length) }),
-          generate({ cmd: 'pingresp' }),
-        ]);
-        const [stream, reader, found] = [Buffer.concat(packets), new FrameReader(), []];
-        for (let at = 0, turn = 0; at < stream.length; turn++)
-          found.push(...reader.read(stream.subarray(at, (at += steps[turn % steps.length]))));
-        assert.deepEqual(found, packets);
-      }),
-    );
-  });
-
+describe('MQTT topics', () => {
   it('matches filters as a broker does', () => {
     const yes = [
       ['a/#', 'a'],

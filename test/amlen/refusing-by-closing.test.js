@@ -69,7 +69,7 @@ describe('a broker that refuses a publish by closing', () => {
     assert.deepEqual([...arrived], ['first', 'last']);
   });
 
-  it('includes one whose refusal MQTT.js cannot read, as Mosquitto gives for a large payload', async () => {
+  it('includes one that refuses with a code that no PUBACK may have, as Mosquitto does for a large payload', async () => {
     const broker = await bench.mosquitto({ config: 'message_size_limit 1000' });
     const batch = [outgoing('x'.repeat(2000)), outgoing('last')];
     assert.deepEqual((await deliver(sinkOn(broker), batch)).map(kindOf), ['message', 'committed']);

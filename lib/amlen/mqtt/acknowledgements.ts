@@ -1,26 +1,26 @@
 /** A PUBACK that is owed. It holds no payload. */
-export interface Ticket {
-  readonly packetId: number;
-  done: boolean;
+export class Ticket {
+  done = false;
+
+  constructor(readonly packetId: number) {}
 }
 
 /** Holds the PUBACKs of one connection, and gives them out in the order in which their messages came. */
 export class Acknowledgements {
   private tickets: Ticket[] = [];
-  private readonly owedIds = new Set<number>();
 
   get count(): number {
     return this.tickets.length;
   }
 
+  /** Asked only of a message that is sent again, so a search costs less than an index. */
   owes(packetId: number): boolean {
-    return this.owedIds.has(packetId);
+    return this.tickets.some((ticket) => ticket.packetId === packetId);
   }
 
   issue(packetId: number): Ticket {
-    const ticket = { packetId, done: false };
+    const ticket = new Ticket(packetId);
     this.tickets.push(ticket);
-    this.owedIds.add(packetId);
     return ticket;
   }
 
@@ -28,10 +28,7 @@ export class Acknowledgements {
   takeReady(): number[] {
     const firstUndone = this.tickets.findIndex(({ done }) => !done);
     const ready = this.tickets.splice(0, firstUndone < 0 ? this.tickets.length : firstUndone);
-    return ready.map(({ packetId }) => {
-      this.owedIds.delete(packetId);
-      return packetId;
-    });
+    return ready.map(({ packetId }) => packetId);
   }
 
   /** For the end of the connection: every packet id that is done, passing over the others. */
@@ -44,7 +41,6 @@ export class Acknowledgements {
       else if (!undone.has(packetId)) last.push(packetId);
     }
     this.tickets = [];
-    this.owedIds.clear();
     return last;
   }
 }

@@ -2,7 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { formatAddress } from '../../message/address';
 import { bodyOfBytes, bytesOfBody, looksLikeText } from '../../message/body';
 import { ORIGINAL_TOPIC, type Headers, type Message, type TypedValue } from '../../message/message';
-import type { Publication, UserProperty } from './publication';
+import { young } from '../../message/young';
+import { Publication, type UserProperty } from './publication';
 
 const MAX_EXPIRY_SECONDS = 0xffffffff;
 const FLOAT32_DIGITS = 9;
@@ -20,15 +21,16 @@ function headersOf(publication: Publication, now: number): Headers {
 
 export function messageOf(publication: Publication, now = Date.now()): Message {
   const { topic, payload, qos, retain, userProperties } = publication;
-  return {
-    body: publication.isUtf8 && isUtf8(payload) ? { type: 'text', data: payload } : bodyOfBytes(payload),
-    origin: { kind: 'topic', name: topic },
+  return young({
+    body:
+      publication.isUtf8 && isUtf8(payload) ? young({ type: 'text', data: payload }) : bodyOfBytes(payload),
+    origin: young({ kind: 'topic', name: topic }),
     persistent: qos > 0 || retain,
     qos,
     retain,
     headers: headersOf(publication, now),
     properties: userProperties.map(([name, value]) => ({ name, type: 'string', value })),
-  };
+  });
 }
 
 /** The fewest digits that give the same float back: 0.1, not 0.10000000149011612. */
@@ -53,9 +55,9 @@ function userPropertiesOf({ properties, headers, origin }: Message, topic: strin
     if (!pairs.some(([taken]) => taken === name)) pairs.push([name, value]);
   };
   const { messageId, timestamp, replyTo } = headers;
-  const sentAt = new Date(timestamp ?? NaN);
+  const sentAt = timestamp === undefined ? undefined : new Date(timestamp);
   if (messageId) add('JMSMessageID', messageId);
-  if (!Number.isNaN(sentAt.getTime())) add('JMSTimestamp', sentAt.toISOString());
+  if (sentAt && !Number.isNaN(sentAt.getTime())) add('JMSTimestamp', sentAt.toISOString());
   if (replyTo?.kind === 'queue') add('JMSReplyTo', formatAddress(replyTo));
   if (origin?.kind === 'topic' && origin.name !== topic) add(ORIGINAL_TOPIC, origin.name);
   return pairs;
@@ -77,17 +79,14 @@ export function publicationOf(
   const { correlationId, replyTo } = headers;
   const payload = bytesOfBody(body);
   const isText = body.type === 'text' || body.type === 'map' || body.type === 'stream';
-  return {
-    topic,
-    payload,
-    qos,
-    retain,
-    userProperties: userPropertiesOf(message, topic),
-    // Amlen refuses a payload that is flagged wrongly.
-    isUtf8: isText && isUtf8(payload) ? true : undefined,
-    expirySeconds: secondsLeft(headers.expiresAt, now),
-    contentType: headers.type,
-    responseTopic: (replyTo?.kind === 'queue' ? responseTopic : replyTo?.name) || undefined,
-    correlationData: typeof correlationId === 'string' ? Buffer.from(correlationId) : correlationId,
-  };
+  const publication = new Publication(topic, payload, qos, retain);
+  publication.userProperties = userPropertiesOf(message, topic);
+  // Amlen refuses a payload that is flagged wrongly.
+  publication.isUtf8 = isText && isUtf8(payload) ? true : undefined;
+  publication.expirySeconds = secondsLeft(headers.expiresAt, now);
+  publication.contentType = headers.type;
+  publication.responseTopic = (replyTo?.kind === 'queue' ? responseTopic : replyTo?.name) || undefined;
+  publication.correlationData =
+    typeof correlationId === 'string' ? Buffer.from(correlationId) : correlationId;
+  return publication;
 }

@@ -3,8 +3,8 @@ import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC } from '../../message/message';
 import { DEAD_LETTER_REASON, sideClientId } from '../names';
 import type { Dialer } from './dialer';
-import type { Publication, UserProperty } from './publication';
-import { Publisher } from './publisher';
+import { altered, type Publication, type UserProperty } from './publication';
+import { Job, Publisher } from './publisher';
 import type { Suspects } from './suspects';
 import { filterMatches, flawOfTopic, printable } from './topic';
 
@@ -19,8 +19,7 @@ function letterOf(original: Publication, topic: string, why: Fault): Publication
   // What made a message undeliverable must not make its dead letter so too.
   const badResponse = responseTopic !== undefined && flawOfTopic(responseTopic) !== undefined;
   if (badResponse) added.push(['OriginalResponseTopic', responseTopic]);
-  return {
-    ...original,
+  return altered(original, {
     topic,
     qos: 1,
     retain: false,
@@ -28,7 +27,7 @@ function letterOf(original: Publication, topic: string, why: Fault): Publication
     isUtf8: original.isUtf8 && isUtf8(payload),
     responseTopic: badResponse ? undefined : responseTopic,
     userProperties: [...original.userProperties, ...added],
-  };
+  });
 }
 
 /**
@@ -77,7 +76,7 @@ export class DeadLetters {
     }
     const { link } = this.publisher;
     const unheard = link.unheard;
-    const [outcome] = await this.publisher.write([{ publication, chosenByMessage: false }]);
+    const [outcome] = await this.publisher.write([new Job(publication, false)]);
     if (outcome instanceof Fault) throw outcome;
     if (link.unheard > unheard) {
       const reason = `nothing subscribes to the dead-letter topic "${publication.topic}", so the broker would discard it`;

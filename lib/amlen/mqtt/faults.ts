@@ -188,6 +188,8 @@ export function publishRefused(topic: string, code: number, chosenByMessage: boo
       code === NOT_AUTHORIZED ? RIGHTS : 'Change the topic: Amlen allows 32 levels and no leading "$".';
     return new Fault(chosenByMessage ? 'message' : 'config', reason, cure);
   }
+  // MQTT allows this code in no PUBACK, but Mosquitto sends it.
+  if (code === 0x95) return new Fault('message', reason, 'Raise the size limit of the broker, or send less.');
   if (code === 0x99) return new Fault('message', reason, 'Send the payload as bytes, not as text.');
   if (code === 0x97) return new Fault('busy', reason, 'Drain or remove the full subscription on that topic.');
   // The code does not say that the message is at fault, so it waits.

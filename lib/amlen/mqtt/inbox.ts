@@ -1,5 +1,5 @@
 import type { Amount } from '../../delivery/source';
-import type { Arrival } from './packets';
+import type { Arrival } from './decode';
 
 const MIB = 1024 * 1024;
 /** Unread persistent messages at which reading stops. A broker that keeps to our Receive Maximum stays below the count. */

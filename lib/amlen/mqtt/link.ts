@@ -1,19 +1,20 @@
 import { MqttClient, type IClientOptions } from 'mqtt';
-import { generate, type IConnackPacket, type IPublishPacket, type Packet } from 'mqtt-packet';
+import { generate, type IConnackPacket, type Packet } from 'mqtt-packet';
 import type { BrokerTarget } from '../target';
 import { Watchdog } from '../watchdog';
+import { decodeAnswer, decodePublish, type Answer, type Arrival } from './decode';
+import { encodeAnswers, encodePublishHead } from './encode';
 import * as faults from './faults';
 import { LinkFault } from './faults';
-import { arrivalOf, limitsOf, publishOptionsOf, type Arrival } from './packets';
-import type { BrokerLimits, Publication, Version } from './publication';
+import { limitsOf, type BrokerLimits, type Publication, type Version } from './publication';
+import { Unanswered, type OnAnswer } from './unanswered';
 import { Wire } from './wire';
+import { PACKET, typeOf } from './wire-format';
 
 export const RECEIVE_MAXIMUM = 1000;
 const NO_SUBSCRIBERS = 0x10;
 const NEVER_EXPIRES = 0xffffffff;
 const FAREWELL_MS = 1000;
-/** Given this by `handleMessage`, MQTT.js sends no PUBACK and reads on. A test pins that. */
-const WITHHELD = new Error('the acknowledgement is withheld');
 
 export interface Session {
   clientId: string;
@@ -40,13 +41,14 @@ function optionsOf(target: BrokerTarget, { clientId, durable }: Session, version
 
 /**
  * One MQTT connection, from CONNECT to its end. It acknowledges nothing unasked and never reconnects.
- * Every promise of it is rejected with the LinkFault that ends it.
+ * Every promise of it is rejected with the LinkFault that ends it. MQTT.js connects and subscribes,
+ * and sees no message. It numbers its own packets, so a link either subscribes or publishes.
  */
 export class Link {
   sessionPresent = false;
   limits: BrokerLimits;
   keepAliveSeconds: number;
-  /** How many QoS 1 messages the broker says that it had no subscriber for. Only MQTT 5 can say so. */
+  /** How many messages the broker says that it had no subscriber for. Only MQTT 5 can say so. */
   unheard = 0;
   /** Why it ended, once it has. */
   fault: LinkFault | undefined;
@@ -60,7 +62,9 @@ export class Link {
   private closing: Promise<void> | undefined;
   private readonly waiters = new Set<(fault: LinkFault) => void>();
   private readonly pings: (() => void)[] = [];
-  private answersOwed = 0;
+  private readonly unanswered = new Unanswered((id) => this.wire.send(encodeAnswers('pubrel', [id])));
+  private onAnswered: (() => void) | undefined;
+  private subscribing = 0;
   /** A resumed session delivers before anyone can listen. */
   private readonly early: Arrival[] = [];
   private onArrival = (arrival: Arrival): void => void this.early.push(arrival);
@@ -85,7 +89,7 @@ export class Link {
     session: Session,
     version: Version,
   ) {
-    this.limits = limitsOf(version, {});
+    this.limits = limitsOf(version);
     this.keepAliveSeconds = target.settings.keepAlive;
     const wire = (this.wire = this.openWire());
     this.watchdog = this.startWatchdog();
@@ -94,10 +98,11 @@ export class Link {
     this.client.options.keepalive = 0;
     this.client.on('packetreceive', (packet) => this.observe(packet));
     this.client.on('error', (error) => this.fail(faults.garbled(target, error)));
-    this.client.handleMessage = (packet, done) => {
-      this.receive(packet);
-      done(WITHHELD);
-    };
+  }
+
+  /** How many messages the broker has yet to answer. */
+  get inFlight(): number {
+    return this.unanswered.count;
   }
 
   listen(onArrival: (arrival: Arrival) => void): void {
@@ -114,37 +119,35 @@ export class Link {
 
   /** Resolves with the code of the SUBACK. */
   subscribe(filter: string, qos: 0 | 1, retainHandling: number): Promise<number> {
-    return this.ask((resolve) => {
+    return this.wait((resolve) => {
+      this.subscribing++;
       this.client.subscribe(filter, { qos, rap: true, rh: retainHandling }, (error, _granted, answer) => {
+        this.subscribing--;
         const code = answer?.granted[0];
         if (typeof code === 'number') resolve(code);
-        else this.abandoned(error);
+        // MQTT.js fails its requests just before it says why, so that is given the chance to come first.
+        else queueMicrotask(() => this.fail(faults.garbled(this.target, error)));
       });
     });
   }
 
-  /** Resolves with the reason code if the broker refuses. QoS 0 has no answer, and resolves at once. */
-  publish(publication: Publication): Promise<number | undefined> {
-    return this.ask((resolve) => {
-      const { topic, payload, qos } = publication;
-      const options = publishOptionsOf(publication);
-      if (qos === 0) {
-        this.client.publish(topic, payload, options);
-        resolve(undefined);
-        return;
-      }
-      this.client.publish(topic, payload, options, (error) => {
-        if (!error) resolve(undefined);
-        else if ('code' in error && typeof error.code === 'number') resolve(error.code);
-        else this.abandoned(error);
-      });
-    });
+  /** `onAnswer` is not called at QoS 0, which has no answer, nor once the link has ended. Throws if it has. */
+  publish(publication: Publication, onAnswer: OnAnswer): void {
+    if (this.fault) throw this.fault;
+    const { qos, payload } = publication;
+    const packetId = qos > 0 ? this.unanswered.add(qos, onAnswer) : 0;
+    this.wire.send(encodePublishHead(publication, this.limits.version, packetId));
+    this.wire.send(payload);
+  }
+
+  /** Resolves after the next answers to what is in flight. One call at a time. */
+  nextAnswers(): Promise<undefined> {
+    return this.wait((resolve) => (this.onAnswered = () => resolve(undefined)));
   }
 
   /** Sends PUBACKs in one write. */
   acknowledge(packetIds: number[]): void {
-    if (this.fault || packetIds.length === 0) return;
-    this.wire.write(Buffer.concat(packetIds.map((messageId) => generate({ cmd: 'puback', messageId }))));
+    if (!this.fault && packetIds.length > 0) this.wire.write(encodeAnswers('puback', packetIds));
   }
 
   /** Resolves once the broker has read all that was written before. */
@@ -186,11 +189,6 @@ export class Link {
     return this.closing ?? Promise.resolve();
   }
 
-  /** MQTT.js fails its requests just before it says why, so that is given the chance to come first. */
-  private abandoned(error: unknown): void {
-    queueMicrotask(() => this.fail(faults.garbled(this.target, error)));
-  }
-
   private end(fault: LinkFault): void {
     this.fault = fault;
     this.watchdog.stop();
@@ -203,8 +201,9 @@ export class Link {
       const wire: Wire = new Wire(this.target, {
         // A broker that answers pings and nothing else must not keep a request waiting for ever.
         onActivity: (onlyPingResponses) => {
-          if (!onlyPingResponses || this.answersOwed === 0) this.watchdog.heard();
+          if (!onlyPingResponses || this.inFlight + this.subscribing === 0) this.watchdog.heard();
         },
+        take: (frame) => this.take(frame),
         onGarbled: (error) => this.fail(faults.garbled(this.target, error)),
         onClosed: (error) => {
           const stage = this.connected ? 'connected' : wire.established ? 'greeting' : 'dialling';
@@ -243,26 +242,12 @@ export class Link {
     });
   }
 
-  /** Waits for an answer that the broker has one keep-alive to give. */
-  private ask<T>(start: (resolve: (value: T) => void) => void): Promise<T> {
-    return this.wait((resolve) => {
-      this.answersOwed++;
-      start((value) => {
-        this.answersOwed--;
-        resolve(value);
-      });
-    });
-  }
-
   /** Sees each packet before MQTT.js acts on it. */
   private observe(packet: Packet): void {
     if (this.fault) return;
     if (packet.cmd === 'connack') this.greeted(packet);
-    else if (packet.cmd === 'puback' && packet.reasonCode === NO_SUBSCRIBERS) this.unheard++;
     else if (packet.cmd === 'pingresp') this.pings.shift()?.();
     else if (packet.cmd === 'disconnect') this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
-    // MQTT.js would take it off the broker's hands at once.
-    else if (packet.cmd === 'publish' && packet.qos === 2) this.fail(faults.foreignSession());
   }
 
   private greeted(connack: IConnackPacket): void {
@@ -273,19 +258,32 @@ export class Link {
     }
     this.connected = true;
     this.sessionPresent = connack.sessionPresent;
-    this.limits = limitsOf(this.limits.version, connack);
+    this.limits = limitsOf(this.limits.version, connack.properties);
     this.keepAliveSeconds = Math.min(this.keepAliveSeconds, connack.properties?.serverKeepAlive || Infinity);
     this.watchdog.stop();
     this.watchdog = this.startWatchdog();
   }
 
-  private receive(packet: IPublishPacket): void {
-    const frame = this.wire.publishFrames.shift();
-    if (this.fault || !frame) return;
-    try {
-      this.onArrival(arrivalOf(packet, frame));
-    } catch (error) {
-      this.fail(faults.garbled(this.target, error));
-    }
+  /** False for a packet that is MQTT.js's. */
+  private take(frame: Buffer): boolean {
+    const type = typeOf(frame);
+    if (type === PACKET.publish) this.receive(decodePublish(frame, this.limits.version));
+    else if (type === PACKET.puback || type === PACKET.pubrec || type === PACKET.pubcomp)
+      this.answered(decodeAnswer(frame));
+    else return false;
+    return true;
+  }
+
+  private receive(arrival: Arrival): void {
+    // We never ask for QoS 2, whose exchange would take the message off the broker's hands at once.
+    if (arrival.publication.qos === 2) this.fail(faults.foreignSession());
+    else this.onArrival(arrival);
+  }
+
+  private answered(answer: Answer): void {
+    if (answer.reasonCode === NO_SUBSCRIBERS) this.unheard++;
+    this.unanswered.answer(answer);
+    this.onAnswered?.();
+    this.onAnswered = undefined;
   }
 }

@@ -1,5 +1,7 @@
+import type { IConnackPacket } from 'mqtt-packet';
 import { Fault } from '../../delivery/fault';
 import type { Qos } from '../../message/message';
+import { packetSize } from './encode';
 import { flawOfString, flawOfTopic, MAX_STRING_BYTES, printable } from './topic';
 
 export type UserProperty = readonly [name: string, value: string];
@@ -7,18 +9,28 @@ export type UserProperty = readonly [name: string, value: string];
 /** The protocol level: 4 is MQTT 3.1.1. */
 export type Version = 4 | 5;
 
-/** What a PUBLISH carries. MQTT 3.1.1 has only the first four. */
-export interface Publication {
-  topic: string;
-  payload: Buffer;
-  qos: Qos;
-  retain: boolean;
-  userProperties: readonly UserProperty[];
+const NO_PROPERTIES: readonly UserProperty[] = [];
+
+/** What a PUBLISH carries. MQTT 3.1.1 has only what the constructor takes. */
+export class Publication {
+  userProperties = NO_PROPERTIES;
   isUtf8?: boolean;
   expirySeconds?: number;
   contentType?: string;
   responseTopic?: string;
   correlationData?: Buffer;
+
+  constructor(
+    public topic: string,
+    public payload: Buffer,
+    public qos: Qos,
+    public retain: boolean,
+  ) {}
+}
+
+export function altered(original: Publication, changes: Partial<Publication>): Publication {
+  const { topic, payload, qos, retain } = original;
+  return Object.assign(new Publication(topic, payload, qos, retain), original, changes);
 }
 
 /** What a broker said that it takes, or else what the protocol allows. */
@@ -31,28 +43,19 @@ export interface BrokerLimits {
 }
 
 /** A fixed header of five bytes, and the most that it can announce. */
-export const MAX_PACKET_BYTES = 5 + 268_435_455;
+const MAX_PACKET_BYTES = 5 + 268_435_455;
 const QUOTED_LENGTH = 100;
 
-function sizeOfLength(length: number): number {
-  return length < 2 ** 7 ? 1 : length < 2 ** 14 ? 2 : length < 2 ** 21 ? 3 : 4;
-}
-
-function sizeOfProperties(publication: Publication): number {
-  const { userProperties, isUtf8, expirySeconds, contentType, responseTopic, correlationData } = publication;
-  let size = (isUtf8 === undefined ? 0 : 2) + (expirySeconds === undefined ? 0 : 5);
-  for (const value of [contentType, responseTopic, correlationData]) {
-    if (value !== undefined) size += 3 + Buffer.byteLength(value);
-  }
-  for (const [name, value] of userProperties) size += 5 + Buffer.byteLength(name) + Buffer.byteLength(value);
-  return sizeOfLength(size) + size;
-}
-
-export function packetSize(publication: Publication, version: Version): number {
-  const { topic, qos, payload } = publication;
-  const properties = version === 5 ? sizeOfProperties(publication) : 0;
-  const length = 2 + Buffer.byteLength(topic) + (qos > 0 ? 2 : 0) + properties + payload.length;
-  return 1 + sizeOfLength(length) + length;
+export function limitsOf(version: Version, properties: IConnackPacket['properties'] = {}): BrokerLimits {
+  const { receiveMaximum, maximumQoS, maximumPacketSize, retainAvailable = true } = properties;
+  return {
+    version,
+    // Zero is not allowed for either of these, and would stop everything.
+    receiveMaximum: receiveMaximum || undefined,
+    maximumPacketSize: maximumPacketSize || MAX_PACKET_BYTES,
+    maximumQos: maximumQoS === 0 || maximumQoS === 1 ? maximumQoS : 2,
+    retainAvailable,
+  };
 }
 
 function flawOfProperties(publication: Publication): string | undefined {
@@ -93,5 +96,5 @@ export function fitTo(limits: BrokerLimits, publication: Publication): Publicati
     const reason = `a packet of ${size} bytes is over the broker's limit of ${limits.maximumPacketSize}`;
     return new Fault('message', reason, 'Raise the maximum message size of the broker, or send less.');
   }
-  return qos > limits.maximumQos ? { ...publication, qos: limits.maximumQos } : publication;
+  return qos > limits.maximumQos ? altered(publication, { qos: limits.maximumQos }) : publication;
 }

@@ -2,33 +2,36 @@ import { Fault, faultOf } from '../../delivery/fault';
 import type { Outcome } from '../../delivery/sink';
 import type { Qos } from '../../message/message';
 import type { Dialer } from './dialer';
-import { publishRefused } from './faults';
+import { LinkFault, publishRefused } from './faults';
 import type { Link } from './link';
 import { fitTo, type Publication } from './publication';
 import type { Suspects } from './suspects';
+import { MAX_WINDOW } from './unanswered';
 
-/** The most messages in flight, whatever a broker allows. */
-const MAX_WINDOW = 1000;
 /** For a broker that states no limit. Brokers keep QoS 2 messages until PUBREL, and keep only a few. */
 const ASSUMED_WINDOW = { 0: 128, 1: 128, 2: 10 };
 
-export interface Job {
-  publication: Publication;
-  chosenByMessage: boolean;
+export class Job {
+  constructor(
+    readonly publication: Publication,
+    readonly chosenByMessage: boolean,
+  ) {}
 }
 
 /** The state of one `write`. */
 class Batch {
   readonly outcomes: (Outcome | undefined)[] = [];
-  /** Settle as the broker answers, oldest first. They never reject. */
-  readonly inFlight: Promise<void>[] = [];
   /** The indexes of QoS 0 messages that the broker is not yet known to have read. */
   readonly unconfirmed: number[] = [];
   /** Messages sent in a pipeline whose outcome is unknown. */
   unsettled = 0;
   lastQos: Qos = 0;
-  /** Once set, nothing more is sent. */
   stop: Fault | undefined;
+
+  /** From then on, nothing more is sent. */
+  isStopped(): boolean {
+    return this.stop !== undefined;
+  }
 
   settle(index: number, outcome: Outcome): void {
     this.outcomes[index] = outcome;
@@ -67,15 +70,11 @@ export class Publisher {
   async write(jobs: readonly (Job | Fault)[]): Promise<Outcome[]> {
     const batch = new Batch();
     try {
-      for (const [index, job] of jobs.entries()) {
-        if (batch.stop || this.link.fault) break;
-        await this.send(batch, index, job);
-      }
+      await this.sendAll(batch, jobs);
       await this.drain(batch);
     } catch (error) {
-      // The link has ended, unless this is a defect; its state is then unknown too.
-      batch.stop ??= faultOf(error);
-      await Promise.all(batch.inFlight);
+      // The link has ended, unless this is a defect. Its state is then unknown, and so it ends too.
+      this.link.fail(new LinkFault('connection', faultOf(error).reason, faultOf(error).cure));
     }
     const lost = this.link.fault;
     if (lost) {
@@ -86,59 +85,51 @@ export class Publisher {
     return jobs.map((_job, index) => batch.outcomes[index] ?? faultOf(batch.stop));
   }
 
-  private async send(batch: Batch, index: number, wanted: Job | Fault): Promise<void> {
-    if (wanted instanceof Fault) {
-      batch.settle(index, wanted);
-      return;
+  /** Awaits nothing while there is room in the window, so that a whole batch makes one write. */
+  private async sendAll(batch: Batch, jobs: readonly (Job | Fault)[]): Promise<void> {
+    for (const [index, wanted] of jobs.entries()) {
+      if (batch.isStopped()) return;
+      const job = this.fit(wanted);
+      if (job instanceof Fault) {
+        batch.settle(index, job);
+        continue;
+      }
+      const { qos } = job.publication;
+      const alone = this.suspects.mustGoAlone(job.publication);
+      // A broker may pass a QoS 2 message on only at PUBREL, so one of lower QoS would overtake it.
+      if (alone || (batch.lastQos === 2 && qos !== 2)) await this.drain(batch);
+      while (this.link.inFlight >= this.windowFor(qos)) await this.link.nextAnswers();
+      if (batch.isStopped()) return;
+      batch.lastQos = qos;
+      if (alone) batch.settle(index, await this.suspects.tryAlone(this.link, job, () => this.sendAlone(job)));
+      else this.pipeline(batch, index, job);
     }
-    const publication = fitTo(this.link.limits, wanted.publication);
-    if (publication instanceof Fault) {
-      batch.settle(index, publication);
-      return;
-    }
-    const job = { ...wanted, publication };
-    const { qos } = publication;
-    const alone = this.suspects.mustGoAlone(publication);
-
-    // A broker may pass a QoS 2 message on only at PUBREL, so one of lower QoS would overtake it.
-    if (alone || (batch.lastQos === 2 && qos !== 2)) await this.drain(batch);
-    while (batch.inFlight.length >= this.windowFor(qos)) await batch.inFlight.shift();
-    if (batch.stop) return;
-    batch.lastQos = qos;
-    if (alone)
-      batch.settle(index, await this.suspects.tryAlone(this.link, job, () => this.publishAlone(job)));
-    else await this.pipeline(batch, index, job);
   }
 
-  private async publishAlone(job: Job): Promise<Outcome> {
-    const outcome = await this.publish(job);
-    if (job.publication.qos === 0) await this.link.ping();
-    return outcome;
+  private fit(job: Job | Fault): Job | Fault {
+    if (job instanceof Fault) return job;
+    const publication = fitTo(this.link.limits, job.publication);
+    if (publication instanceof Fault) return publication;
+    return publication === job.publication ? job : new Job(publication, job.chosenByMessage);
   }
 
-  private async pipeline(batch: Batch, index: number, job: Job): Promise<void> {
-    batch.unsettled++;
-    if (job.publication.qos === 0) {
-      await this.link.publish(job.publication);
-      batch.unconfirmed.push(index);
-      return;
-    }
-    const answered = (outcome: Outcome): void => {
+  private async sendAlone(job: Job): Promise<Outcome> {
+    const batch = new Batch();
+    this.pipeline(batch, 0, job);
+    await this.drain(batch);
+    return batch.outcomes[0] ?? faultOf(batch.stop);
+  }
+
+  private pipeline(batch: Batch, index: number, { publication, chosenByMessage }: Job): void {
+    this.link.publish(publication, (refusal) => {
+      const fault =
+        refusal === undefined ? undefined : publishRefused(publication.topic, refusal, chosenByMessage);
+      this.window = fault?.kind === 'busy' ? 1 : Math.min(this.window + 1, MAX_WINDOW);
       batch.unsettled--;
-      batch.settle(index, outcome);
-    };
-    batch.inFlight.push(
-      this.publish(job).then(answered, (error: unknown) => void (batch.stop ??= faultOf(error))),
-    );
-  }
-
-  private async publish({ publication, chosenByMessage }: Job): Promise<Outcome> {
-    const code = await this.link.publish(publication);
-    const outcome =
-      code === undefined ? 'committed' : publishRefused(publication.topic, code, chosenByMessage);
-    this.window =
-      outcome !== 'committed' && outcome.kind === 'busy' ? 1 : Math.min(this.window + 1, MAX_WINDOW);
-    return outcome;
+      batch.settle(index, fault ?? 'committed');
+    });
+    batch.unsettled++;
+    if (publication.qos === 0) batch.unconfirmed.push(index);
   }
 
   /** Waits for the outcome of all that is sent. QoS 0 counts as committed when a ping behind it is answered. */
@@ -148,7 +139,7 @@ export class Publisher {
       batch.unsettled -= batch.unconfirmed.length;
       batch.unconfirmed.splice(0).forEach((index) => batch.settle(index, 'committed'));
     }
-    await Promise.all(batch.inFlight.splice(0));
+    while (this.link.inFlight > 0) await this.link.nextAnswers();
   }
 
   private windowFor(qos: Qos): number {

@@ -4,7 +4,7 @@ import type { Amount } from '../../delivery/source';
 import type { BrokerTarget } from '../target';
 import { publicationOf } from './convert';
 import { Dialer } from './dialer';
-import { Publisher, type Job } from './publisher';
+import { Job, Publisher } from './publisher';
 import { Suspects } from './suspects';
 import { flawOfTopic } from './topic';
 
@@ -24,7 +24,7 @@ function jobOf({ message, destination, chosenByMessage }: Outgoing, responseTopi
       "Send to a topic: Amlen's queues need its native protocol.",
     );
   }
-  return { publication: publicationOf(message, destination.name, responseTopic), chosenByMessage };
+  return new Job(publicationOf(message, destination.name, responseTopic), chosenByMessage);
 }
 
 /** Publishes in a clean session. Reopen with the same function: it remembers what made the broker close. */

@@ -1,5 +1,6 @@
 import { Fault, faultOf } from '../../delivery/fault';
 import type { Amount, OpenSource, Received, Source, SourceContext } from '../../delivery/source';
+import type { Message } from '../../message/message';
 import type { BrokerTarget } from '../target';
 import { Acknowledgements, type Ticket } from './acknowledgements';
 import { messageOf } from './convert';
@@ -8,7 +9,7 @@ import { Dialer } from './dialer';
 import { closedByUs } from './faults';
 import { Inbox } from './inbox';
 import type { Link } from './link';
-import type { Arrival } from './packets';
+import type { Arrival } from './decode';
 import { Subscription, type Wanted } from './subscription';
 import { Suspects } from './suspects';
 import { flawOfFilter } from './topic';
@@ -22,10 +23,22 @@ export interface MqttSourceOptions extends Wanted {
   clientId: string;
 }
 
-interface Entry {
-  arrival: Arrival;
-  arrivedAt: number;
-  ticket: Ticket | undefined;
+/** A message from its arrival on. */
+class Entry implements Received {
+  readonly message: Message;
+  readonly size: number;
+  readonly redelivered: boolean;
+
+  /** `holder` is the source that has yet to see it acknowledged. */
+  constructor(
+    readonly arrival: Arrival,
+    readonly ticket: Ticket | undefined,
+    public holder: Source | undefined,
+  ) {
+    this.message = messageOf(arrival.publication);
+    this.size = arrival.size;
+    this.redelivered = arrival.duplicate;
+  }
 }
 
 class MqttSource implements Source {
@@ -33,7 +46,6 @@ class MqttSource implements Source {
 
   private readonly inbox = new Inbox<Entry>();
   private readonly acknowledgements = new Acknowledgements();
-  private readonly unacknowledged = new WeakMap<Received, Entry>();
   /** Unacknowledged retained messages that the session would not deliver again. */
   private fleeting = 0;
   private dropped = 0;
@@ -71,21 +83,21 @@ class MqttSource implements Source {
     if (this.inbox.isEmpty && !signal.aborted && !this.link.fault) await this.nextArrival(signal);
     if (signal.aborted || this.closing) return [];
     if (this.link.fault) throw this.link.fault;
-    const batch = this.inbox.take(room).map((entry) => this.handOut(entry));
+    const batch = this.inbox.take(room);
     this.regulate();
     return batch;
   }
 
   acknowledge(received: Received): void {
-    const entry = this.unacknowledged.get(received);
+    const entry = this.unacknowledged(received);
     if (!entry) return;
-    this.unacknowledged.delete(received);
+    entry.holder = undefined;
     if (this.subscription.isFleeting(entry.arrival)) this.fleeting--;
     this.complete(entry.ticket);
   }
 
   async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
-    const entry = this.unacknowledged.get(received);
+    const entry = this.unacknowledged(received);
     // It could not be acknowledged afterwards, and would be moved twice.
     if (this.link.fault) throw this.link.fault;
     if (!entry) return;
@@ -118,7 +130,7 @@ class MqttSource implements Source {
     if (duplicate && packetId !== undefined && this.acknowledgements.owes(packetId)) return;
     const ticket = packetId === undefined ? undefined : this.acknowledgements.issue(packetId);
     if (!this.subscription.admits(arrival)) this.complete(ticket);
-    else if (!this.inbox.add({ arrival, arrivedAt: Date.now(), ticket })) this.countDrop();
+    else if (!this.inbox.add(new Entry(arrival, ticket, this))) this.countDrop();
     else {
       if (this.subscription.isFleeting(arrival)) this.fleeting++;
       this.wakeReader?.();
@@ -126,11 +138,8 @@ class MqttSource implements Source {
     this.regulate();
   }
 
-  private handOut(entry: Entry): Received {
-    const { publication, size, duplicate } = entry.arrival;
-    const received = { message: messageOf(publication, entry.arrivedAt), size, redelivered: duplicate };
-    this.unacknowledged.set(received, entry);
-    return received;
+  private unacknowledged(received: Received): Entry | undefined {
+    return received instanceof Entry && received.holder === this ? received : undefined;
   }
 
   private nextArrival(signal: AbortSignal): Promise<void> {

@@ -1,11 +1,11 @@
 import { LinkFault, subscribeRefused } from './faults';
 import type { Link } from './link';
-import type { Arrival } from './packets';
+import type { Arrival } from './decode';
+import { FIRST_REFUSAL } from './wire-format';
 
 /** How long a resumed MQTT 3.1.1 session is given to show a backlog. */
 const QUIET_MS = 1000;
 const RETAIN_HANDLING = { always: 0, ifNew: 1, never: 2 };
-const FIRST_REFUSAL = 0x80;
 
 export interface Wanted {
   filter: string;

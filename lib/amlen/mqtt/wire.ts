@@ -2,11 +2,13 @@ import type net from 'node:net';
 import { Duplex } from 'node:stream';
 import { connect, piecesOf, PROGRESS_BYTES } from '../socket';
 import type { BrokerTarget } from '../target';
-import { FrameReader, isOnlyPingResponses, isPublish } from './frames';
+import { FrameReader, isOnlyPingResponses } from './frames';
 
 export interface WireEvents {
   /** The broker sent something, or took part of a large write. */
   onActivity(onlyPingResponses: boolean): void;
+  /** False leaves the packet to MQTT.js. Throws if it is malformed. */
+  take(frame: Buffer): boolean;
   onGarbled(error: unknown): void;
   onClosed(error: Error | undefined): void;
 }
@@ -16,8 +18,6 @@ export interface WireEvents {
  * we have paused it, hide some of its errors, and close it with our last packets unsent.
  */
 export class Wire extends Duplex {
-  /** The PUBLISH packets handed to MQTT.js and not yet taken from here, oldest first. */
-  readonly publishFrames: Buffer[] = [];
   /** True once TCP, and TLS if it is used, are set up. */
   established = false;
 
@@ -39,6 +39,15 @@ export class Wire extends Duplex {
     this.closing = new Promise((resolve) => socket.once('close', () => resolve()));
     // MQTT.js first works through what it has been given, which may say why the broker closed.
     socket.once('close', () => setImmediate(() => events.onClosed(failure)));
+  }
+
+  /** All that is sent in one turn goes out together. */
+  send(bytes: Buffer): void {
+    if (!this.writableCorked) {
+      this.cork();
+      process.nextTick(() => this.uncork());
+    }
+    this.write(bytes);
   }
 
   /** Stops or restarts reading, so that TCP holds the broker back. */
@@ -99,8 +108,7 @@ export class Wire extends Duplex {
     try {
       for (const frame of this.frames.read(chunk)) {
         if (this.destroyed) return;
-        if (isPublish(frame)) this.publishFrames.push(frame);
-        this.push(frame);
+        if (!this.events.take(frame)) this.push(frame);
       }
     } catch (error) {
       this.events.onGarbled(error);

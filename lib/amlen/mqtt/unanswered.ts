@@ -1,0 +1,59 @@
+import type { Qos } from '../../message/message';
+import type { Answer } from './decode';
+import { FIRST_REFUSAL, PACKET } from './wire-format';
+
+/** The most messages in flight, whatever a broker allows. */
+export const MAX_WINDOW = 1000;
+/** An id names its own slot, since a Map that churns this fast is dear to collect. */
+const SLOTS = 1024;
+const MAX_PACKET_ID = 0xffff;
+
+/** Called once, when the broker has a message or has refused it with a reason code. */
+export type OnAnswer = (refusal: number | undefined) => void;
+
+class Exchange {
+  constructor(
+    readonly packetId: number,
+    public awaited: number,
+    readonly onAnswer: OnAnswer,
+  ) {}
+}
+
+/** The publishes of one connection that await the broker's answer. */
+export class Unanswered {
+  count = 0;
+
+  private readonly slots = new Array<Exchange | undefined>(SLOTS).fill(undefined);
+  private lastId = 0;
+
+  /** `release` sends the PUBREL of a QoS 2 message. */
+  constructor(private readonly release: (packetId: number) => void) {}
+
+  /** Gives a packet id that is not in use. */
+  add(qos: Qos, onAnswer: OnAnswer): number {
+    if (this.count >= MAX_WINDOW) throw new RangeError('too many messages in flight');
+    do this.lastId = (this.lastId % MAX_PACKET_ID) + 1;
+    while (this.slots[this.lastId % SLOTS]);
+    const awaited = qos === 2 ? PACKET.pubrec : PACKET.puback;
+    this.slots[this.lastId % SLOTS] = new Exchange(this.lastId, awaited, onAnswer);
+    this.count++;
+    return this.lastId;
+  }
+
+  /** An answer to nothing is ignored. Throws at one of the wrong kind, which confirms nothing. */
+  answer({ type, packetId, reasonCode }: Answer): void {
+    const exchange = this.slots[packetId % SLOTS];
+    if (exchange?.packetId !== packetId) return;
+    const refusal = reasonCode >= FIRST_REFUSAL ? reasonCode : undefined;
+    // A 3.1.1 broker may repeat its PUBREC.
+    if (type === PACKET.pubrec && exchange.awaited !== PACKET.puback && refusal === undefined) {
+      exchange.awaited = PACKET.pubcomp;
+      this.release(packetId);
+      return;
+    }
+    if (type !== exchange.awaited) throw new RangeError(`the wrong kind of answer to message ${packetId}`);
+    this.slots[packetId % SLOTS] = undefined;
+    this.count--;
+    exchange.onAnswer(refusal);
+  }
+}
