@@ -7,10 +7,15 @@ import { plainRecordOf } from './plain-values';
 export type FlowMessage = Record<string, unknown>;
 
 /** A message and how it was shown to the flow, from which to tell later what the flow changed. */
-export interface Original {
-  message: Message;
-  form: PayloadForm;
-  shownAt: number;
+export class Original {
+  /** The payload, if it was shown as text. No node can change a string, so finding this one again costs nothing. */
+  text: string | undefined;
+
+  constructor(
+    readonly message: Message,
+    readonly form: PayloadForm,
+    readonly shownAt: number,
+  ) {}
 }
 
 export const JMS_DELIVERY_MODE = { nonPersistent: 1, persistent: 2 } as const;
@@ -34,10 +39,12 @@ function descriptorFields(mqmd: Partial<Descriptor>): FlowMessage {
   });
 }
 
-/** Every field but the payload. Headers that MQTT and JMS share appear under both their names. */
-export function fieldsOf({ message, shownAt }: Original): FlowMessage {
+type Fields = FlowMessage & { jms: FlowMessage };
+
+/** Every field but the payload, if only as undefined. Headers that MQTT and JMS share appear under both their names. */
+export function fieldsOf({ message, shownAt }: Original): Fields {
   const { messageId, correlationId, replyTo, type, priority, expiresAt, timestamp } = message.headers;
-  return withoutUndefined({
+  return {
     topic: message.origin?.name,
     qos: message.qos,
     retain: message.retain,
@@ -48,7 +55,7 @@ export function fieldsOf({ message, shownAt }: Original): FlowMessage {
     messageExpiryInterval:
       expiresAt === undefined ? undefined : Math.max(1, Math.ceil((expiresAt - shownAt) / 1000)),
     replyTopic: message.replyTopic,
-    jms: withoutUndefined({
+    jms: {
       bodyType: message.body.type,
       deliveryMode: JMS_DELIVERY_MODE[message.persistent ? 'persistent' : 'nonPersistent'],
       messageId,
@@ -58,14 +65,18 @@ export function fieldsOf({ message, shownAt }: Original): FlowMessage {
       priority,
       expiration: expiresAt,
       timestamp,
-    }),
+    },
     mqmd: message.mqmd && descriptorFields(message.mqmd),
-  });
+  };
 }
 
 /** Throws a ContentError if the payload cannot take the form asked for. */
 export function toFlowMessage(original: Original): FlowMessage {
-  const msg = fieldsOf(original);
-  msg.payload = unshared(payloadOf(original.message.body, original.form));
+  const fields = fieldsOf(original);
+  fields.jms = withoutUndefined(fields.jms);
+  const msg = withoutUndefined(fields);
+  const payload = payloadOf(original.message.body, original.form);
+  if (typeof payload === 'string') original.text = payload;
+  msg.payload = unshared(payload);
   return msg;
 }

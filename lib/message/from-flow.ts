@@ -4,6 +4,7 @@ import { fieldsOf, JMS_DELIVERY_MODE, type FlowMessage, type Original } from './
 import type { Address, Descriptor, Headers, Message, NamedValue, Qos } from './message';
 import { bodyOf } from './payload';
 import { bufferOf, ContentError, isRecord, namedValuesOf } from './plain-values';
+import { young } from './young';
 
 /** Reads a field's value, or gives undefined if it is not of the kind that `expected` describes. */
 interface Kind<T> {
@@ -53,6 +54,8 @@ const MQMD_TWINS: readonly [keyof Descriptor, keyof Headers][] = [
   ['Priority', 'priority'],
 ];
 
+const NOTHING: FlowMessage = Object.freeze({});
+
 /** One level of a message, beside what it held when it entered the flow. */
 class Level {
   constructor(
@@ -63,14 +66,16 @@ class Level {
 
   inner(name: string): Level {
     return new Level(
-      `${this.path}.${name}`,
-      this.read(name, RECORD) ?? {},
-      RECORD.read(this.was[name]) ?? {},
+      `msg.${name}`,
+      this.read(name, RECORD) ?? NOTHING,
+      RECORD.read(this.was[name]) ?? NOTHING,
     );
   }
 
   changed(name: string): boolean {
-    return this.now[name] !== this.was[name] && !isDeepStrictEqual(this.now[name], this.was[name]);
+    const now = this.now[name];
+    const was = this.was[name];
+    return now !== was && !isDeepStrictEqual(now, was);
   }
 
   read<T>(name: string, kind: Kind<T>): T | undefined {
@@ -102,7 +107,7 @@ const FROM_NOW = then(SECONDS, (seconds) => Date.now() + seconds * 1000);
 /** Of a header's two names, the one that changed decides; MQTT's if both did. */
 function headersOf(msg: Level, jms: Level, was: Headers): Headers {
   const expiresAt = msg.pick('messageExpiryInterval', FROM_NOW, jms.pick('expiration', TIME, was.expiresAt));
-  return {
+  return young({
     messageId: jms.pick('messageId', TEXT, was.messageId),
     correlationId: msg.pick('correlationData', ID, jms.pick('correlationId', ID, was.correlationId)),
     replyTo: msg.pick('responseTopic', RESPONSE_TOPIC, jms.pick('replyTo', ADDRESS, was.replyTo)),
@@ -111,11 +116,12 @@ function headersOf(msg: Level, jms: Level, was: Headers): Headers {
     // In JMS, 0 means that it never expires.
     expiresAt: expiresAt === 0 ? undefined : expiresAt,
     timestamp: jms.pick('timestamp', TIME, was.timestamp),
-  };
+  });
 }
 
 /** A descriptor outranks the headers, so it must not keep a value that a header has replaced. */
 function descriptorOf(mqmd: Level, headers: Headers, was: Headers): Partial<Descriptor> | undefined {
+  if (mqmd.now === NOTHING) return undefined;
   const stale = MQMD_TWINS.filter(([, header]) => headers[header] !== was[header]).map(
     ([field]): string => field,
   );
@@ -141,15 +147,15 @@ function propertiesOf(msg: Level, was: NamedValue[]): NamedValue[] {
 /** Whatever the flow left alone keeps its bytes and its type. Throws a ContentError for a field that cannot be sent. */
 export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): Message {
   const was = original?.message;
-  const msg = new Level('msg', flowMessage, original ? fieldsOf(original) : {});
+  const msg = new Level('msg', flowMessage, original ? fieldsOf(original) : NOTHING);
   const [jms, mqmd] = [msg.inner('jms'), msg.inner('mqmd')];
   const qos = (msg.read('qos', QOS) ?? 1) as Qos;
   const headers = headersOf(msg, jms, was?.headers ?? {});
-  return {
+  return young({
     body: bodyOf(
       flowMessage.payload,
       jms.now.bodyType,
-      original && { body: original.message.body, form: original.form },
+      original && { body: original.message.body, form: original.form, text: original.text },
     ),
     origin: was?.origin,
     persistent: isPersistent(msg, jms, mqmd, qos, was),
@@ -159,5 +165,5 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
     properties: propertiesOf(msg, was?.properties ?? []),
     mqmd: descriptorOf(mqmd, headers, was?.headers ?? {}),
     replyTopic: msg.pick('replyTopic', TEXT, was?.replyTopic),
-  };
+  });
 }

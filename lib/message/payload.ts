@@ -15,6 +15,13 @@ import {
 
 export type PayloadForm = 'auto' | 'text' | 'buffer' | 'json';
 
+/** A body, and how it was given to the flow. */
+interface Shown {
+  body: Body;
+  form: PayloadForm;
+  text: string | undefined;
+}
+
 /** A Buffer here is the body's own, not a copy. */
 export function payloadOf(body: Body, form: PayloadForm): unknown {
   if (form === 'buffer') return bytesOfBody(body);
@@ -35,9 +42,9 @@ export function payloadOf(body: Body, form: PayloadForm): unknown {
 }
 
 /** `asked` is `msg.jms.bodyType`. A payload that is as it was given gets its old body back, byte for byte. */
-export function bodyOf(payload: unknown, asked: unknown, was?: { body: Body; form: PayloadForm }): Body {
+export function bodyOf(payload: unknown, asked: unknown, was?: Shown): Body {
   const retyped = asked !== undefined && asked !== was?.body.type;
-  if (was && !retyped && isSame(payload, payloadOf(was.body, was.form))) return was.body;
+  if (was && !retyped && isSame(payload, was.text ?? payloadOf(was.body, was.form))) return was.body;
 
   if (asked === 'map' && isRecord(payload)) {
     const entries = was?.body.type === 'map' ? was.body.entries : [];

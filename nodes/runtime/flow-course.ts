@@ -3,7 +3,7 @@ import { Fault } from '../../lib/delivery/fault';
 import type { Received } from '../../lib/delivery/source';
 import type { Intake } from '../../lib/flow/intakes';
 import { isRule, neighboursOf } from '../../lib/flow/wiring';
-import { toFlowMessage } from '../../lib/message/flow-message';
+import { Original, toFlowMessage } from '../../lib/message/flow-message';
 import type { PayloadForm } from '../../lib/message/payload';
 import type { Bridge } from './bridge';
 import type { RedNode } from './red';
@@ -40,7 +40,7 @@ export class FlowCourse extends WiredCourse {
 
   send(attempt: Attempt, received: Received, redelivered: boolean): void {
     const { tracker, red } = this.bridge;
-    const original = { message: received.message, form: this.#form, shownAt: Date.now() };
+    const original = new Original(received.message, this.#form, Date.now());
     const msg = toFlowMessage(original);
     tracker.begin(msg, attempt, received, original);
     msg.redelivered = redelivered;

@@ -6,7 +6,7 @@ import { Feed } from '../../lib/delivery/feed';
 import type { OpenSource, Received } from '../../lib/delivery/source';
 import { subscriptionOf, type Intake } from '../../lib/flow/intakes';
 import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
-import { toFlowMessage } from '../../lib/message/flow-message';
+import { Original, toFlowMessage } from '../../lib/message/flow-message';
 import { quote } from '../../lib/rules/problem';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
 import type { Bridge } from './bridge';
@@ -190,7 +190,7 @@ export class IntakeRunner {
   }
 
   #reportDiscard(received: Received, { reason, cure }: Fault): void {
-    const msg = toFlowMessage({ message: received.message, form: 'auto', shownAt: Date.now() });
+    const msg = toFlowMessage(new Original(received.message, 'auto', Date.now()));
     const what = oneLine(`Discarded a non-persistent ${describeMessage(received)}: ${reason}`);
     this.#owner.error(new Fault('message', what, cure), msg);
   }
