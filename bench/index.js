@@ -1,0 +1,33 @@
+// `npm run bench` takes every measure; `npm run bench -- relay latency` takes those. All load is on loopback.
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { Stage } = require('./support/stage');
+
+const FOLDER = path.join(__dirname, 'measures');
+const MEASURES = fs.readdirSync(FOLDER).map((file) => path.basename(file, '.js'));
+
+async function main(names) {
+  if (process.platform !== 'linux') throw new Error('The benchmark reads /proc. Run it on Linux.');
+  const unknown = names.find((name) => !MEASURES.includes(name));
+  if (unknown) throw new Error(`There is no measure "${unknown}". Choose from ${MEASURES.join(', ')}.`);
+
+  const { version } = require('node-red/package.json');
+  console.log(
+    `Node-RED ${version}, Node.js ${process.version}, ${os.availableParallelism()} × ${os.cpus()[0].model}`,
+  );
+  console.log(
+    'QoS 1 or persistent, 1 KiB. Subjects run in turn after a warm-up; figures are median (range).',
+  );
+  for (const name of names.length > 0 ? names : MEASURES) {
+    const { title, run } = require(path.join(FOLDER, name));
+    console.log(`\n${name}. ${title}`);
+    const stage = new Stage();
+    await run(stage).finally(() => stage.end());
+  }
+}
+
+main(process.argv.slice(2)).catch((error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});

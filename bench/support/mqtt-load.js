@@ -1,0 +1,157 @@
+// An MQTT 5 publisher and subscriber that cost far less than what they measure, with which they share the cores.
+const { once } = require('node:events');
+const net = require('node:net');
+const { generate } = require('mqtt-packet');
+
+const [CONNACK, PUBLISH, PUBACK, SUBACK] = [2, 3, 4, 9];
+const IN_FLIGHT = 250;
+const NUMBER_DIGITS = 10;
+const STALL_MS = 60_000;
+
+const packet = (fields) => generate(fields, { protocolVersion: 5 });
+
+/** The text of a numbered message. */
+const payloadOf = (number, size) => String(number).padStart(NUMBER_DIGITS, '0').padEnd(size, 'x');
+
+class Peer {
+  #waiters = new Set();
+  #rest = Buffer.alloc(0);
+  #seen = new Set();
+
+  async connect(port, clientId) {
+    this.socket = net.connect({ host: '127.0.0.1', port, noDelay: true });
+    this.socket.on('data', (chunk) => this.#receive(chunk));
+    await once(this.socket, 'connect');
+    const properties = { receiveMaximum: 1000 };
+    await this.ask({ cmd: 'connect', protocolVersion: 5, clientId, keepalive: 0, properties }, CONNACK);
+    return this;
+  }
+
+  ask(fields, answer) {
+    this.socket.write(packet(fields));
+    return this.until(() => this.#seen.has(answer));
+  }
+
+  /** Resolves when `check` holds, which is tried after each read. Rejects if the broker falls silent. */
+  async until(check) {
+    while (!check()) {
+      await new Promise((resolve, reject) => {
+        const timer = setTimeout(() => reject(new Error(`Messages stopped before ${check}`)), STALL_MS);
+        this.#waiters.add(() => resolve(clearTimeout(timer)));
+      });
+    }
+  }
+
+  close() {
+    this.socket.destroy();
+  }
+
+  #receive(chunk) {
+    const bytes = this.#rest.length > 0 ? Buffer.concat([this.#rest, chunk]) : chunk;
+    let at = 0;
+    for (;;) {
+      let [length, start, shift] = [0, at + 1, 0];
+      do length += (bytes[start] & 0x7f) << (7 * shift++);
+      while (bytes[start++] >= 0x80);
+      if (start + length > bytes.length) break;
+      this.#seen.add(bytes[at] >> 4);
+      this.onPacket(bytes[at] >> 4, bytes, start, start + length);
+      at = start + length;
+    }
+    this.#rest = bytes.subarray(at);
+    this.afterRead?.();
+    for (const wake of this.#waiters) wake();
+    this.#waiters.clear();
+  }
+}
+
+class Publisher extends Peer {
+  sent = 0;
+  confirmed = 0;
+
+  /** Message n goes to `topics[n % topics.length]`. */
+  constructor(topics, size) {
+    super();
+    this.size = size;
+    const payload = payloadOf(0, size);
+    this.templates = topics.map((topic) => packet({ cmd: 'publish', topic, qos: 1, messageId: 1, payload }));
+  }
+
+  /** Sends the next few in one write. */
+  send(count) {
+    const templates = Array.from(
+      { length: count },
+      (_, n) => this.templates[(this.sent + n) % this.templates.length],
+    );
+    const bytes = Buffer.concat(templates);
+    let end = 0;
+    for (const { length } of templates) {
+      const payloadAt = (end += length) - this.size;
+      bytes.writeUInt16BE((this.sent % 0xffff) + 1, payloadAt - 3);
+      bytes.latin1Write(payloadOf(this.sent++, 0), payloadAt);
+    }
+    this.socket.write(bytes);
+  }
+
+  /** Sends as fast as the broker confirms, and resolves when it has them all. */
+  async sendAll(count) {
+    const last = this.sent + count;
+    while (this.sent < last) {
+      await this.until(() => this.sent - this.confirmed <= IN_FLIGHT / 2);
+      this.send(Math.min(last - this.sent, IN_FLIGHT / 2));
+    }
+    await this.until(() => this.confirmed === last);
+  }
+
+  onPacket(type) {
+    if (type === PUBACK) this.confirmed++;
+  }
+}
+
+class Subscriber extends Peer {
+  /** Each message counts once, so that a subject cannot make up for losses with repeats. */
+  arrived = 0;
+  onArrival = undefined;
+  #isKnown = [];
+  #acknowledgements = [];
+
+  constructor(size) {
+    super();
+    this.size = size;
+  }
+
+  onPacket(type, bytes, start, end) {
+    if (type !== PUBLISH) return;
+    const idAt = start + 2 + bytes.readUInt16BE(start);
+    this.#acknowledgements.push(PUBACK << 4, 2, bytes[idAt], bytes[idAt + 1]);
+    const number = Number(bytes.latin1Slice(end - this.size, end - this.size + NUMBER_DIGITS));
+    if (this.#isKnown[number]) return;
+    this.#isKnown[number] = true;
+    this.arrived++;
+    this.onArrival?.(number);
+  }
+
+  afterRead() {
+    if (this.#acknowledgements.length > 0) this.socket.write(Buffer.from(this.#acknowledgements.splice(0)));
+  }
+}
+
+const publisherAt = (port, topics, size) => new Publisher(topics, size).connect(port, `load-${topics[0]}`);
+
+async function subscriberAt(port, topic, size) {
+  const subscriber = await new Subscriber(size).connect(port, `tally-${topic}`);
+  await subscriber.ask({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos: 1 }] }, SUBACK);
+  return subscriber;
+}
+
+/** Keeps a relay busy with a small backlog, until `count` more messages have come through it. */
+async function stream(publisher, subscriber, count, { step = 1000, ahead = 3000 } = {}) {
+  const last = publisher.sent + count;
+  while (publisher.sent < last) {
+    await subscriber.until(() => publisher.sent - subscriber.arrived <= ahead);
+    await publisher.sendAll(Math.min(step, last - publisher.sent));
+  }
+  await subscriber.until(() => subscriber.arrived === last);
+}
+
+module.exports = { payloadOf, publisherAt, stream, subscriberAt };

@@ -1,0 +1,47 @@
+// The servers and clients of one measure, which all end with it.
+const path = require('node:path');
+const { startMosquitto } = require('../../test/support/mosquitto');
+const { startNodeRed } = require('../../test/support/node-red');
+const { publisherAt, subscriberAt } = require('./mqtt-load');
+
+const MESSAGE_BYTES = 1024;
+/** Amlen's own Receive Maximum. Mosquitto's default of 20 would hold back whoever obeys it. */
+const BROKER_WINDOW = 'max_inflight_messages 256';
+
+class Stage {
+  #endings = [];
+
+  atEnd(ending) {
+    this.#endings.unshift(ending);
+  }
+
+  async end() {
+    for (const ending of this.#endings.splice(0)) await ending();
+  }
+
+  async mosquitto(...config) {
+    const broker = await startMosquitto({ config: [BROKER_WINDOW, ...config] });
+    this.atEnd(() => broker.stop());
+    return broker;
+  }
+
+  async nodeRed(flow, env) {
+    const red = await startNodeRed({ flow, env, nodesDir: path.join(__dirname, '../nodes') });
+    this.atEnd(() => red.stop());
+    return red;
+  }
+
+  async publisher({ port }, topics, size = MESSAGE_BYTES) {
+    const publisher = await publisherAt(port, topics, size);
+    this.atEnd(() => publisher.close());
+    return publisher;
+  }
+
+  async subscriber({ port }, filter, size = MESSAGE_BYTES) {
+    const subscriber = await subscriberAt(port, filter, size);
+    this.atEnd(() => subscriber.close());
+    return subscriber;
+  }
+}
+
+module.exports = { MESSAGE_BYTES, Stage };
