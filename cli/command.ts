@@ -1,7 +1,7 @@
-/** An option that takes a value, such as `--mqsc FILE`. */
+/** An option, such as `--mqsc FILE`. */
 export interface Option {
-  /** What the value is called in the help. */
-  value: string;
+  /** What the value is called in the help. Without it the option is a switch, given as a blank value. */
+  value?: string;
   help: string;
   /** It may be given many times, and its values come in `lists`. */
   repeatable?: boolean;
@@ -10,7 +10,7 @@ export interface Option {
 export interface Command {
   /** One line for the help, with no full stop. */
   summary: string;
-  /** The names of the arguments that must follow the command, such as FILE. */
+  /** The names of the arguments that must follow the command, such as FILE. A last `FILE...` is one or more. */
   operands: string[];
   options: Record<string, Option>;
   /** Resolves to the exit code. A Fault that it throws is printed with its cure. */

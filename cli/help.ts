@@ -7,7 +7,7 @@ export function overview(commands: ReadonlyMap<string, Command>): string {
 
 export function helpFor(name: string, { summary, operands, options }: Command): string {
   const rows = Object.entries(options).map(([option, { value, help }]): Row => [
-    `--${option} ${value}`,
+    value ? `--${option} ${value}` : `--${option}`,
     help,
   ]);
   const usage = ['Usage: amlen-mq', name, ...rows.map(([form]) => `[${form}]`), ...operands].join(' ');

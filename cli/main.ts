@@ -6,10 +6,16 @@ import { quote } from '../lib/rules/problem';
 import { readArguments } from './arguments';
 import { UsageError, type Command } from './command';
 import { doctor } from './doctor';
+import { exportCommand } from './export';
 import { helpFor, overview } from './help';
+import { importCommand } from './import';
 import { sandbox } from './sandbox';
+import { validate } from './validate';
 
 const COMMANDS = new Map<string, Command>([
+  ['import', importCommand],
+  ['export', exportCommand],
+  ['validate', validate],
   ['sandbox', sandbox],
   ['doctor', doctor],
 ]);

@@ -1,4 +1,4 @@
-import { ContentError } from '../message/plain-values';
+import { ContentError } from '../message/content-error';
 
 /**
  * What a failure asks of the caller:

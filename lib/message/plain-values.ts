@@ -1,15 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { ContentError } from './content-error';
 import type { NamedValue, TypedValue } from './message';
 
-/** A message in a flow holds something that cannot be sent. */
-export class ContentError extends Error {
-  constructor(
-    readonly reason: string,
-    readonly cure: string,
-  ) {
-    super(`${reason}. ${cure}`);
-  }
-}
+export { ContentError };
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);

@@ -26,6 +26,9 @@ function describePath({ hops }: Transitive<Member>): string {
     .join(' → ');
 }
 
+export const CHAIN_CURE =
+  'Change a source or destination on that path, or set "allow chain" (AllowChain) on each of its rules.';
+
 function judge(member: Member, transitive: Transitive<Member>): Finding | undefined {
   const path = describePath(transitive);
   if (transitive.kind === 'loop') {
@@ -35,9 +38,7 @@ function judge(member: Member, transitive: Transitive<Member>): Finding | undefi
     );
   }
   if (member.allowChain) return undefined;
-  const cure =
-    'Change a source or destination on that path, or set "allow chain" (AllowChain) on each of its rules.';
-  return error(`makes a chain of transitive rules, back to where messages came from: ${path}. ${cure}`);
+  return error(`makes a chain of transitive rules, back to where messages came from: ${path}. ${CHAIN_CURE}`);
 }
 
 /** Unique names, the limit on rules, loops and chains. Of rules that compete for a name or a place, the earlier wins. */

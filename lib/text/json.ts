@@ -25,22 +25,16 @@ export class JsonReader {
     return at === undefined ? undefined : this.#lines.placeOf(at).line;
   }
 
-  /** Reads values that follow one another, as several answers saved to one file do. */
-  readAll(): unknown[] {
-    const values = [this.#value('', 0)];
-    while (['{', '['].includes(this.#peek())) values.push(this.#value('', 0));
-    this.#expectEnd();
-    return values;
+  /** Reads one value from among other text, and gives the offset at which that goes on. */
+  readAt(offset: number): { value: unknown; end: number } {
+    this.#scanner.at = offset;
+    return { value: this.#value('', 0), end: this.#scanner.at };
   }
 
   read(): unknown {
     const value = this.#value('', 0);
-    this.#expectEnd();
-    return value;
-  }
-
-  #expectEnd(): void {
     if (this.#peek() !== '') throw this.#fault('There is more text after the end. Remove it.');
+    return value;
   }
 
   #where(at: number): string {
@@ -54,7 +48,7 @@ export class JsonReader {
 
   /** The next character that is neither space nor comment. A byte order mark and a Markdown fence count as space. */
   #peek(): string {
-    while (this.#scanner.take(/\s+|```\w*|\/\/.*|\/\*[^]*?\*\//y));
+    while (this.#scanner.take(/\s+|```\w*|(?:\/\/|#).*|\/\*[^]*?\*\//y));
     return this.#scanner.peek();
   }
 

@@ -45,7 +45,7 @@ describe('amlen-mq', () => {
     ]));
 
   it("reads a command's options and operands strictly", () => {
-    const read = (...args) => readArguments({ options: { port: {} }, operands: ['FILE'] }, args);
+    const read = (...args) => readArguments({ options: { port: { value: 'X' } }, operands: ['FILE'] }, args);
     assert.deepEqual(read('f', '--port=1'), { options: { port: '1' }, operands: ['f'], lists: {} });
     assert.throws(() => read('f', '--prot', '1'), /no option "--prot"/);
     assert.throws(() => read('f', '--port'), /--port needs a value/);

@@ -2,6 +2,7 @@ import type { SavedNode } from '../../flow/saved-flow';
 import { isSaved } from '../../settings/out-links';
 import { JsonReader } from '../../text/json';
 import { TextError } from '../../text/lines';
+import { RULE_TYPE } from '../model/configuration';
 import { within, type UserFile } from './user-file';
 
 const isList = (value: unknown): value is unknown[] => Array.isArray(value);
@@ -11,7 +12,7 @@ const isText = (value: unknown): boolean => typeof value === 'string';
 const isSubflowPort = (port: unknown): boolean => isSaved(port) && isListOf(port.wires, isSaved);
 
 /** A flow file is a list of nodes. Node-RED's admin API wraps it as `{flows}`, or one tab as `{id, nodes}`. */
-export function nodeListIn(json: unknown): unknown[] | undefined {
+function nodeListIn(json: unknown): unknown[] | undefined {
   if (isList(json)) return json;
   if (!isSaved(json)) return undefined;
   if (isList(json.flows)) return json.flows;
@@ -19,7 +20,7 @@ export function nodeListIn(json: unknown): unknown[] | undefined {
   return isList(nodes) ? [{ ...tab, type: 'tab' }, ...(isList(configs) ? configs : []), ...nodes] : undefined;
 }
 
-function flawOf(node: unknown, ids: ReadonlySet<unknown>): string | undefined {
+function flawOf(node: unknown, ids: ReadonlyMap<unknown, unknown>): string | undefined {
   if (!isSaved(node) || !isText(node.id) || !isText(node.type)) return 'has no "id" or no "type"';
   if (ids.has(node.id)) return 'has the id of an earlier node';
   if (!isListOf(node.wires ?? [], (port) => isListOf(port, isText))) return 'has damaged "wires"';
@@ -28,8 +29,23 @@ function flawOf(node: unknown, ids: ReadonlySet<unknown>): string | undefined {
   return undefined;
 }
 
-/** The nodes of a Node-RED flow file. Throws a Fault that names the file and the line. */
-export function parseFlows({ name, text }: UserFile): SavedNode[] {
+/** Tells a flow, even a damaged one, from Amlen's files. */
+export function looksLikeFlow(text: string): boolean {
+  const hasKey = (key: string): boolean => new RegExp(`(?<!\\\\)"${key}"\\s*:`).test(text);
+  return /^\s*\[\s*\]\s*$/.test(text) || (hasKey('id') && hasKey('type') && !hasKey(RULE_TYPE));
+}
+
+export interface FlowFile {
+  name: string;
+  nodes: SavedNode[];
+  /** Of a node, by its id at run time. */
+  lineOf(id: string): number | undefined;
+}
+
+export const parseFlows = (file: UserFile): SavedNode[] => parseFlowFile(file).nodes;
+
+/** Reads a Node-RED flow file. Throws a Fault that names the file and the line. */
+export function parseFlowFile({ name, text }: UserFile): FlowFile {
   return within(name, () => {
     const cure = 'Export the flows from Node-RED again.';
     if (text.trim() === '') throw new TextError(`It is empty. ${cure}`);
@@ -39,15 +55,15 @@ export function parseFlows({ name, text }: UserFile): SavedNode[] {
       throw new TextError(
         'It is not a list of Node-RED nodes. Give flows.json, or an export from the editor.',
       );
-    const ids = new Set<unknown>();
+    const lines = new Map<unknown, number | undefined>();
     nodes.forEach((node, index) => {
-      const flaw = flawOf(node, ids);
-      if (flaw) {
-        const line = isSaved(node) && reader.lineOf(node, Object.keys(node)[0] ?? '');
-        throw new TextError(`Node ${index + 1}${line ? `, at line ${line},` : ''} ${flaw}. ${cure}`);
-      }
-      ids.add((node as SavedNode).id);
+      const flaw = flawOf(node, lines);
+      const line = isSaved(node) ? reader.lineOf(node, Object.keys(node)[0] ?? '') : undefined;
+      if (flaw) throw new TextError(`Node ${index + 1}${line ? `, at line ${line},` : ''} ${flaw}. ${cure}`);
+      lines.set((node as SavedNode).id, line);
     });
-    return nodes as SavedNode[];
+    // Inside a subflow, a node's own id comes after those of the instances.
+    const lineOf = (id: string): number | undefined => lines.get(id) ?? lines.get(id.split('-').at(-1));
+    return { name, nodes: nodes as SavedNode[], lineOf };
   });
 }

@@ -6,7 +6,11 @@ import { fingerprint } from '../../text/fingerprint';
 export class Draft {
   readonly #nodes: Map<string, SavedNode>;
 
-  constructor(flow: readonly SavedNode[]) {
+  /** `taken` are ids in use outside `flow`. */
+  constructor(
+    flow: readonly SavedNode[],
+    private readonly taken?: ReadonlySet<string>,
+  ) {
     this.#nodes = new Map(flow.map((node) => [node.id, node]));
   }
 
@@ -24,7 +28,7 @@ export class Draft {
    */
   add(type: string, identity: string, properties: Saved): SavedNode {
     let id = fingerprint(`${type} ${identity}`);
-    while (this.#nodes.has(id)) id = fingerprint(id);
+    while (this.#nodes.has(id) || this.taken?.has(id)) id = fingerprint(id);
     const node = { id, type, ...properties };
     this.#nodes.set(id, node);
     return node;
@@ -49,11 +53,14 @@ export class Draft {
     this.change(id, { wires: wires?.map((port) => port.filter((other) => other !== target)) });
   }
 
-  /** Takes the node away, with the wires to it and its place in a group. */
+  /** Takes the node away, with the wires to it and its place in a group. A group goes with its last node. */
   remove(id: string): void {
     const group = this.#nodes.get(String(this.#nodes.get(id)?.g));
-    if (group && Array.isArray(group.nodes))
-      this.change(group.id, { nodes: group.nodes.filter((member) => member !== id) });
+    if (group && Array.isArray(group.nodes)) {
+      const nodes = group.nodes.filter((member) => member !== id);
+      if (nodes.length > 0) this.change(group.id, { nodes });
+      else this.remove(group.id);
+    }
     for (const sender of this.sendersTo(id)) this.unwire(sender, id);
     this.#nodes.delete(id);
   }

@@ -14,11 +14,22 @@ const ROW_GAP = 20;
 /** From the left edge of a rule to that of its in-nodes, and to that of its out-nodes. Statuses are long. */
 const COLUMN_WIDTH = 300;
 const WIRE_LENGTH = 60;
+/** As the editor draws a group: from its nodes' sides, and from their centres. */
+const FRAME = { side: 26, above: 41, below: 54 };
 
 const onGrid = (length: number): number => Math.ceil(length / GRID) * GRID;
 
 /** About what the editor draws, which depends on the browser's font. */
 const widthOf = (label: string): number => Math.max(100, onGrid(label.length * 7 + 50));
+
+/** The box of a group around these nodes, with its label above them and their statuses inside. */
+export function frameAround(nodes: readonly SavedNode[]): Point & { w: number; h: number } {
+  const edges = (sign: number): number[] =>
+    nodes.map(({ x, name }) => Number(x) + (sign * widthOf(String(name))) / 2);
+  const lines = nodes.map(({ y }) => Number(y));
+  const [x, y] = [Math.min(...edges(-1)) - FRAME.side, Math.min(...lines) - FRAME.above];
+  return { x, y, w: Math.max(...edges(1)) + FRAME.side - x, h: Math.max(...lines) + FRAME.below - y };
+}
 
 /** A rule's line on a tab: in-nodes on the left, the rule, out-nodes on the right. */
 export class Row {

@@ -15,7 +15,7 @@ import {
   type Connection,
 } from './configuration';
 import { Draft } from './draft';
-import { viewOf, type FlowView, type RuleView, type ViewOptions } from './from-flow';
+import { viewOf, type RuleView, type ViewOptions } from './from-flow';
 import { Row } from './layout';
 import { RuleEnds, type WantedEnd } from './rule-ends';
 
@@ -32,6 +32,8 @@ const AS_AMLEN = { rule: { whenDisabled: 'remove' }, end: { conversion: 'amlen' 
 export interface EditOptions extends ViewOptions {
   /** Further properties of the node, such as `standby`. */
   properties?: Saved;
+  /** Ids that a new node may not have, when the flow is only part of one. */
+  taken?: ReadonlySet<string>;
 }
 
 export interface ConnectionOptions extends EditOptions {
@@ -44,6 +46,8 @@ export interface RuleOptions extends EditOptions {
   broker: string;
   /** The id of the tab for a new rule. Default: the first enabled one called "Amlen rules", made if need be. */
   tab?: string;
+  /** The ids of connections by name. Default: those of the flow. */
+  connections?: ReadonlyMap<string, string>;
 }
 
 /** The properties for the fields that differ from `before`, so that a `${VARIABLE}` behind any other stays. */
@@ -68,9 +72,9 @@ function rulesTab(draft: Draft): string {
   return (tab ?? draft.add('tab', RULES_TAB, { label: RULES_TAB, disabled: false, info: '' })).id;
 }
 
-function mqEndsOf(rule: Rule, type: RuleType, { connections }: FlowView): WantedEnd[] {
+function mqEndsOf(rule: Rule, type: RuleType, connections: ReadonlyMap<string, string>): WantedEnd[] {
   return connectionNamesOf(rule).map((name, index, names) => {
-    const server = connections.find(({ connection }) => connection.Name === name)?.node.id;
+    const server = connections.get(name);
     if (server === undefined)
       throw new Fault('config', `there is no connection ${quote(name)}`, 'Create it before its rules.');
     // Two readers cannot share a subscription, and a second one would only repeat each message.
@@ -92,7 +96,7 @@ function brokerOf({ sources, sinks }: RuleView): string | undefined {
 
 /** Adds the rule, or makes the one of its name equal to it. A field that is left out takes its default. */
 export function putRule(flow: Flow, rule: Rule, options: RuleOptions): SavedNode[] {
-  const [draft, view] = [new Draft(flow), viewOf(flow, options)];
+  const [draft, view] = [new Draft(flow, options.taken), viewOf(flow, options)];
   const old = view.rules.find((other) => other.rule.Name === rule.Name);
   const node = old
     ? mustBeEditable(draft, old.planned.node.id, rule.Name)
@@ -118,7 +122,12 @@ export function putRule(flow: Flow, rule: Rule, options: RuleOptions): SavedNode
         properties: type.to.side === 'amlen' ? AS_AMLEN.end : {},
       },
     ],
-    mq: mqEndsOf(rule, type, view),
+    mq: mqEndsOf(
+      rule,
+      type,
+      options.connections ??
+        new Map(view.connections.map(({ connection, node }) => [connection.Name, node.id])),
+    ),
   };
   const ends = new RuleEnds(draft, node.id, Row.around(node), old && { flow: view, rule: old });
   ends.setSources(wanted[type.from.side]);
@@ -152,7 +161,7 @@ export function putConnection(
   connection: Connection,
   options: ConnectionOptions = {},
 ): SavedNode[] {
-  const draft = new Draft(flow);
+  const draft = new Draft(flow, options.taken);
   const { Name: name } = connection;
   const old = viewOf(flow, options).connections.find((other) => other.connection.Name === name);
   const { id } = old

@@ -29,6 +29,7 @@ export class Refusal extends Fault {
     reason: string,
     cure: string,
     readonly code: string | undefined,
+    readonly status: number,
   ) {
     super(kind, reason, cure);
   }
@@ -61,7 +62,7 @@ function meaningOf({ status, code }: Answer): [FaultKind, cure: string] {
 export function refused({ origin }: URL, purpose: string, answer: Answer): Refusal {
   const [kind, cure] = meaningOf(answer);
   const why = [answer.code ?? `HTTP ${answer.status}`, answer.explanation].filter(Boolean).join(': ');
-  return new Refusal(kind, `${origin} refused to ${purpose} (${why})`, cure, answer.code);
+  return new Refusal(kind, `${origin} refused to ${purpose} (${why})`, cure, answer.code, answer.status);
 }
 
 /** The URL is not shown, since it may hold a password. */

@@ -1,0 +1,91 @@
+// What is wrong with an Amlen configuration, in the words of the checks that the editor and the runtime use.
+import { planFlow, type Plan } from '../../flow/plan';
+import type { SavedNode } from '../../flow/saved-flow';
+import { checkObjectName } from '../../rules/names';
+import { error, isError, quote, warning } from '../../rules/problem';
+import { CHAIN_CURE } from '../../rules/rule-set';
+import { validateRule } from '../../rules/validate-rule';
+import { readConnection } from '../../settings/connection';
+import type { Saved } from '../../settings/fields';
+import { RULE_NODE, SERVER_NODES } from '../../settings/node-types';
+import { CONNECTION_PROPERTIES, RULE_PROPERTIES } from '../model/configuration';
+import type { Entry } from './inventory';
+import type { Remark } from './remarks';
+
+const REQUIRED = ['QueueManagerName', 'ConnectionName', 'ChannelName'];
+const CHAIN_ALLOWED = 'No message can go round, and Amlen runs such rules, so "allow chain" is set on it.';
+
+const fieldFor = (table: Readonly<Record<string, string>>, property: string): string | undefined =>
+  Object.keys(table).find((field) => table[field] === property);
+
+function checkCreated(entry: Entry): Remark[] {
+  const fault = `This updates ${entry.title}, which nothing before it creates.`;
+  const cure = 'Give the file that creates it first.';
+  return entry.isPresumed ? [{ ...error(`${fault} ${cure}`), place: entry.place }] : [];
+}
+
+export function checkConnectionEntry(entry: Entry, node: SavedNode, isRepeat: boolean): Remark[] {
+  if (entry.isPresumed) return checkCreated(entry);
+  const taken = error('is already used by another connection. Give each a unique name.');
+  const naming = isRepeat ? taken : checkObjectName(entry.name);
+  const missing = REQUIRED.filter((field) => !entry.values.has(field));
+  const notText = [...entry.values].filter(([, value]) => typeof value !== 'string');
+  const reported = ['Name', ...missing, ...notText.map(([field]) => field)];
+  return [
+    ...(naming ? [entry.remark('Name', { ...naming, message: `Name ${naming.message}` })] : []),
+    ...missing.map((field) => entry.remark(field, error(`${field} is missing. Every connection needs one.`))),
+    ...notText.map(([field]) => entry.remark(field, error(`${field} is not text. Put it in quotes.`))),
+    // What Amlen's fields cannot say, such as the key repository, is for the report.
+    ...readConnection(node).problems.flatMap((problem) => {
+      const field = fieldFor(CONNECTION_PROPERTIES, problem.field);
+      return field === undefined || reported.includes(field) ? [] : [entry.remark(field, problem)];
+    }),
+  ];
+}
+
+/** Without any connection at all, the rules are taken for one type saved to a file of its own. */
+export function missingConnection(rule: Entry, name: string, hasOthers: boolean): Remark {
+  const cure = 'Give the file that defines it too, or fill in its node.';
+  const message = `The connection ${quote(name)} is not defined. ${cure}`;
+  return rule.remark('QueueManagerConnection', (hasOthers ? error : warning)(message));
+}
+
+/** The flow's plan, in which a connection that is yet to be filled in is a server of its own. */
+function planOf(flow: readonly SavedNode[], ruleChanges: (node: SavedNode) => Saved): Plan {
+  const filledIn = (node: SavedNode): SavedNode => {
+    if (node.type === RULE_NODE) return { ...node, ...ruleChanges(node) };
+    const isBlank = node.type === SERVER_NODES.mq && node.connectionName === '';
+    return isBlank ? { ...node, connectionName: node.id } : node;
+  };
+  return planFlow(flow.map(filledIn));
+}
+
+/**
+ * Judges the rules, given by the ids of their nodes, within the whole flow. `chained` are those to be
+ * allowed their chain, now or once all are enabled: enabling one would otherwise stop those beside it.
+ */
+export function checkRuleEntries(
+  flow: readonly SavedNode[],
+  entries: ReadonlyMap<string, Entry>,
+): { remarks: Remark[]; chained: Set<string> } {
+  const asGiven = planOf(flow, () => ({}));
+  const allEnabled = planOf(flow, ({ id }) => (entries.has(id) ? { enabled: true } : {}));
+  const chained = new Set<string>();
+  const remarks = [...entries].flatMap(([id, entry]): Remark[] => {
+    if (entry.isPresumed) return checkCreated(entry);
+    const own = validateRule(entry.fields);
+    if (own.some(isError)) return own.map((problem) => entry.remark(problem.field, problem));
+
+    const problems = asGiven.rules.get(id)?.problems ?? [];
+    const chain = [...problems, ...(allEnabled.rules.get(id)?.problems ?? [])].find(
+      ({ message }) => message.endsWith(CHAIN_CURE) && entry.values.get('AllowChain') !== false,
+    );
+    const found = problems.filter((problem) => problem !== chain);
+    if (chain) {
+      chained.add(id);
+      found.push({ ...chain, ...warning(chain.message.replace(CHAIN_CURE, CHAIN_ALLOWED)) });
+    }
+    return found.map((problem) => entry.remark(fieldFor(RULE_PROPERTIES, problem.field) ?? '', problem));
+  });
+  return { remarks, chained };
+}
