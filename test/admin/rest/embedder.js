@@ -9,6 +9,6 @@ const [port, settings] = process.argv.slice(2);
 const app = express().use(express.json());
 const server = http.createServer(app);
 RED.init(server, { ...JSON.parse(settings), httpAdminRoot: '/red' });
-app.use('/red', RED.httpAdmin);
+app.use(['/red', '/alias'], RED.httpAdmin);
 RED.start().then(() => server.listen(Number(port), '127.0.0.1', () => process.send('listening')));
 process.on('disconnect', () => process.exit());

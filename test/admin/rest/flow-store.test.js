@@ -68,6 +68,18 @@ describe("the REST API's way to Node-RED's flows", () => {
       assert.deepEqual(Object.keys(await api.list(CONNECTION)), ['A', 'B', 'C']);
     });
 
+    it('names the header to add where a parser gets to a plain curl -d first', async () => {
+      const alias = new Client(api.red, { root: '/alias' });
+      const body = { MQConnectivityEnabled: true };
+      const asForm = (client) =>
+        client.send('POST', '/ima/v1/configuration', body, {
+          'Content-Type': 'application/x-www-form-urlencoded',
+        });
+      await done(asForm(api));
+      await refused(asForm(alias), '415 0137', /Add the header "Content-Type: application\/json"/);
+      await done(alias.post(body));
+    });
+
     it('does not end safe mode', async () => {
       await embed({ safeMode: true });
       await refused(api.connection('D', fields), '400 0316', /safe-mode/);
