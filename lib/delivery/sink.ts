@@ -1,4 +1,5 @@
-import type { Address, Message } from '../message/message';
+import type { Address, Message, ResolvedNames } from '../message/message';
+import type { Bind } from '../settings/queue-routing';
 import type { Fault } from './fault';
 import type { Amount } from './source';
 
@@ -7,6 +8,10 @@ export interface Outgoing {
   destination: Address;
   /** The message named the destination, so an unknown or forbidden one is its own fault, not the configuration's. */
   chosenByMessage: boolean;
+  /** For an MQ queue. */
+  bind?: Bind;
+  /** Set by a sink that has committed it to an MQ queue. */
+  resolved?: ResolvedNames;
 }
 
 export type Outcome = 'committed' | Fault;

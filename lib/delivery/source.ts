@@ -21,6 +21,8 @@ export interface Received {
 export interface Source {
   /** True when a durable subscription of this name was already there. */
   readonly resumed: boolean;
+  /** True when durable subscriptions are inhibited, so that a non-durable one stands in for that. */
+  readonly fellBack?: boolean;
 
   /**
    * The next messages in order: at most `room`, though one message may exceed its bytes. It never

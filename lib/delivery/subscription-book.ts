@@ -109,11 +109,13 @@ export class SubscriptionBook {
       return this.open(subscription, open, context);
     }
     if (entry.established && !source.resumed) {
-      const effect =
-        'It has been made anew; what was published meanwhile is missed. Have the server keep durable subscriptions.';
+      const anew = source.fellBack ? 'A non-durable one takes its place' : 'It has been made anew';
+      const effect = `${anew}; what was published meanwhile is missed. Have the server keep durable subscriptions.`;
       this.#options.warn(`The ${describe(entry)} was gone from its server. ${effect}`);
     }
-    entry.established = true;
+    // After a fallback there is nothing on the server to keep track of.
+    if (source.fellBack) this.#entries.delete(entry);
+    else entry.established = true;
     this.#settlePredecessors(subscription, source.resumed);
     this.#save();
     return source;

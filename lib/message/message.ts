@@ -25,6 +25,12 @@ export interface Address {
   queueManager?: string;
 }
 
+/** Where MQ sends a queue's messages, once it has applied aliases and chosen a cluster's instance. */
+export interface ResolvedNames {
+  queue: string;
+  queueManager: string;
+}
+
 export interface Headers {
   /** In JMS form: `ID:` and, from MQ, 48 hex digits. */
   messageId?: string;

@@ -1,5 +1,6 @@
-import type { Address, Descriptor } from '../message/message';
+import type { Address, Descriptor, ResolvedNames } from '../message/message';
 import type { ConnectionSecrets, ConnectionSettings } from '../settings/connection';
+import type { Bind } from '../settings/queue-routing';
 import type { Coding } from './codec/ccsid';
 
 /** Everything needed to reach one queue manager. */
@@ -24,6 +25,8 @@ export interface Put {
   retain?: boolean;
   /** Keeps the identity and origin fields of `md`, which needs the `setall` authority. */
   keepContext?: boolean;
+  /** For a queue. Default: `asQueue`. */
+  bind?: Bind;
 }
 
 export interface SubscriptionRequest {
@@ -32,6 +35,15 @@ export interface SubscriptionRequest {
   name?: string;
   subLevel: number;
   newPublicationsOnly: boolean;
+  /** When to make a non-durable subscription in place of a new durable one. Default: never. */
+  fallBack?: 'ifRefused' | 'always';
+}
+
+export interface Subscribed {
+  /** A durable subscription of that name was already there. */
+  resumed: boolean;
+  /** There is none of that name, and this one is not durable. */
+  fellBack?: boolean;
 }
 
 export interface GetRequest {
@@ -71,6 +83,8 @@ export class MqError extends Error implements MqFailure {
 export interface PutResult {
   /** How many messages were put, from the front. They stay in the unit of work. */
   done: number;
+  /** For each of them that was for a queue. */
+  resolved: (ResolvedNames | undefined)[];
   /** Why the next one was not. */
   failure?: MqFailure;
 }
@@ -84,7 +98,7 @@ export interface MqSession {
   readonly queueManager: string;
   openQueue(name: string, exclusive: boolean): Promise<void>;
   /** Resumes the durable subscription if it exists, else creates it. It must have the same filter. */
-  subscribe(request: SubscriptionRequest): Promise<{ resumed: boolean }>;
+  subscribe(request: SubscriptionRequest): Promise<Subscribed>;
   /** Closes the queue or subscription. A durable subscription goes on collecting. */
   closeInput(): Promise<void>;
   /** Deletes a durable subscription with its backlog. False if there was none. */

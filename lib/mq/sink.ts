@@ -20,6 +20,8 @@ export interface MqSinkOptions {
   requests: PendingRequests;
   /** Default: `full`. */
   conversion?: Conversion;
+  deferPriority?: boolean;
+  deferPersistence?: boolean;
 }
 
 const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * 1024 * 1024 };
@@ -28,7 +30,7 @@ const MAX_NAME_IN_REASON = 128;
 /** A message that is ready to put, with its place in the batch. */
 interface Item extends Converted {
   index: number;
-  chosenByMessage: boolean;
+  outgoing: Outgoing;
 }
 
 export function mqSink(target: MqTarget, options: MqSinkOptions): OpenSink {
@@ -66,7 +68,7 @@ class MqSink implements Sink {
       for (const [index, outgoing] of batch.entries()) {
         const converted = this.convert(outgoing);
         if (converted instanceof Fault) outcomes[index] = converted;
-        else waiting.push({ ...converted, index, chosenByMessage: outgoing.chosenByMessage });
+        else waiting.push({ ...converted, index, outgoing });
       }
       while (waiting.length > 0) await this.putSome(waiting, outcomes);
       return outcomes;
@@ -90,10 +92,12 @@ class MqSink implements Sink {
     this.onLost(fault);
   }
 
-  private convert({ message, destination }: Outgoing): Converted | Fault {
+  private convert({ message, destination, bind }: Outgoing): Converted | Fault {
     try {
       const { queueManager } = this.session;
-      return toMq(message, destination, { ...this.options, queueManager, now: Date.now() });
+      const converted = toMq(message, destination, { ...this.options, queueManager, now: Date.now() });
+      converted.put.bind = bind;
+      return converted;
     } catch (error) {
       if (error instanceof Fault) return error;
       throw error;
@@ -102,8 +106,11 @@ class MqSink implements Sink {
 
   /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
   private async putSome(waiting: Item[], outcomes: Outcome[]): Promise<void> {
-    const { done, failure } = await this.putAndCommit(waiting.slice(0, this.batchLimit.count));
-    for (const { index } of waiting.splice(0, done)) outcomes[index] = 'committed';
+    const { done, failure, resolved } = await this.putAndCommit(waiting.slice(0, this.batchLimit.count));
+    for (const [place, { index, outgoing }] of waiting.splice(0, done).entries()) {
+      outcomes[index] = 'committed';
+      outgoing.resolved = resolved[place];
+    }
 
     const [refused] = waiting;
     if (!failure || !refused || this.rights.giveUpAfter(refused.put, failure)) return;
@@ -111,7 +118,7 @@ class MqSink implements Sink {
       this.batchLimit = { ...this.batchLimit, count: done };
       return;
     }
-    const fault = faultOfPut(failure, nameOf(refused.put.destination), refused.chosenByMessage);
+    const fault = faultOfPut(failure, nameOf(refused.put.destination), refused.outgoing.chosenByMessage);
     if (fault.kind !== 'message') throw fault;
     outcomes[refused.index] = fault;
     waiting.shift();

@@ -4,15 +4,16 @@ import type { Conversion } from '../rules/conversion';
 import { closedFault, connect } from './connect';
 import { fromMq } from './convert/from-mq';
 import { DeadLetters } from './dead-letters';
-import { addressOf, nameOfInput, openInput, survivesClosing, type MqInput } from './input';
+import { addressOf, nameOfInput, nonDurable, openInput, survivesClosing, type MqInput } from './input';
 import { commitAcknowledged } from './partial-commit';
 import type { PendingRequests } from './pending-requests';
 import { faultOfMq } from './reasons';
-import type { MqSession, MqTarget, RawMessage } from './session';
+import type { MqSession, MqTarget, RawMessage, Subscribed, SubscriptionRequest } from './session';
 import { UnitOfWork } from './unit-of-work';
 
 export interface MqSourceOptions {
   input: MqInput;
+  fallBack?: SubscriptionRequest['fallBack'];
   requests: PendingRequests;
   /** Default: `full`. */
   conversion?: Conversion;
@@ -33,8 +34,9 @@ export function mqSource(target: MqTarget, options: MqSourceOptions): OpenSource
       { signal: context.signal, onLost },
       nameOfInput(options.input),
       async (session) => {
-        const { resumed } = await openInput(session, options.input, context.established);
-        source = new MqSource(resumed, session, options, context);
+        const opened = await openInput(session, options.input, context.established, options.fallBack);
+        const input = opened.fellBack ? nonDurable(options.input) : options.input;
+        source = new MqSource(opened, session, { ...options, input }, context);
         return source;
       },
     );
@@ -52,6 +54,8 @@ export function removeMqSubscription(target: MqTarget, name: string, signal: Abo
 
 /** Each use of the session is a step, and steps take turns, so that none finds the unit of work half changed. */
 class MqSource implements Source {
+  readonly resumed: boolean;
+  readonly fellBack: boolean;
   private unit = new UnitOfWork();
   private readonly deadLetters: DeadLetters;
   private batchLimit = MAX_BATCH;
@@ -65,11 +69,13 @@ class MqSource implements Source {
   private closing: Promise<void> | undefined;
 
   constructor(
-    readonly resumed: boolean,
+    { resumed, fellBack = false }: Subscribed,
     private readonly session: MqSession,
     private readonly options: MqSourceOptions,
     private readonly context: SourceContext,
   ) {
+    this.resumed = resumed;
+    this.fellBack = fellBack;
     this.deadLetters = new DeadLetters(session, addressOf(options.input));
   }
 

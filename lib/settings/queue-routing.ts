@@ -11,6 +11,7 @@ export const QUEUE_ROUTING_FIELDS = {
 };
 
 export type QueueRouting = ValuesOf<typeof QUEUE_ROUTING_FIELDS>;
+export type Bind = QueueRouting['bind'];
 
 export function checkQueueRouting(routing: QueueRouting, isForMqQueue: boolean, report: Report): void {
   if (!routing.targetQueueManager) return;

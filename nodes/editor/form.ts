@@ -8,7 +8,7 @@ type Entry = string | boolean | undefined;
 export type FormerPorts = readonly (number | undefined)[];
 
 /** What Node-RED's list of configuration nodes holds when none is chosen. */
-const NO_REFERENCE = '_ADD_';
+export const NO_REFERENCE = '_ADD_';
 
 export const optionOf = (value: string | number, words: string): JQuery =>
   $('<option>').val(value).text(words);

@@ -125,6 +125,9 @@ export class Router implements Member {
     const retain = rule.settings.retainedMessages === 'All';
     const kind = rule.mapping.type.to.kind === 'queue' ? 'queue' : 'topic';
     const mark: MappingMark = { rule: rule.settings.name, kind, destination: result.destination, retain };
+    const { targetQueueManager, bind } = rule.settings;
+    if (targetQueueManager) mark.targetQueueManager = targetQueueManager;
+    if (bind !== 'asQueue') mark.bind = bind;
     msg.retain = retain;
     if (rule.settings.outputs > 1) {
       this.#sendOneOf(msg, mark, this.#outputs.next());

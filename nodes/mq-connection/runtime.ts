@@ -24,12 +24,13 @@ function createConnection(node: RedNode, saved: Saved, requests: PendingRequests
       const { kind, filter, subLevel, durable, session } = input;
       return mqSource(target, {
         input: { kind, filter, subLevel, subscription: durable ? session : undefined },
+        fallBack: input.durableInhibited ? 'always' : 'ifRefused',
         requests,
         conversion,
       });
     },
-    sink: ({ settings: { rfh2, replyToQueue, conversion } }) =>
-      mqSink(target, { rfh2, replyToQueue, conversion, requests }),
+    sink: ({ settings: { rfh2, replyToQueue, conversion, deferPriority, deferPersistence } }) =>
+      mqSink(target, { rfh2, replyToQueue, conversion, deferPriority, deferPersistence, requests }),
     removeSubscription: ({ name }, signal) => removeMqSubscription(target, name, signal),
   };
 }

@@ -7,6 +7,7 @@ import type { FlowGraph } from '../../lib/flow/graph';
 import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
 import { fatesIn, isIntended } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
+import { Requesters } from '../../lib/mq/replies';
 import type { Saved } from '../../lib/settings/fields';
 import type { Member } from './member';
 import { Monitor } from './monitor';
@@ -26,6 +27,8 @@ export class Bridge {
   readonly sandboxes: Sandboxes;
   readonly monitor: Monitor;
   readonly servers = new Servers();
+  /** A reply can come back through any out-node, and after a deploy. */
+  readonly requesters = new Requesters();
   /** By node id. A rule's board also speaks for the source and the lanes that serve it. */
   readonly ruleBoards = new Map<string, StatusBoard>();
   readonly readerBoards = new Map<string, StatusBoard>();

@@ -4,11 +4,11 @@ import type { Fault } from '../../lib/delivery/fault';
 import { Lane } from '../../lib/delivery/lane';
 import { Meter } from '../../lib/delivery/meter';
 import { keepTrying } from '../../lib/delivery/retry';
-import type { OpenSink } from '../../lib/delivery/sink';
-
+import type { OpenSink, Outgoing } from '../../lib/delivery/sink';
 import type { PlannedRule } from '../../lib/flow/plan';
 import type { Address } from '../../lib/message/message';
 import type { Bridge } from './bridge';
+import { Resolutions } from './resolutions';
 import type { StatusBoard } from './status-board';
 
 type Kind = Address['kind'];
@@ -19,9 +19,10 @@ export interface Route {
   /** The id of its rule's node. */
   rule?: string;
   condition?: Condition;
+  resolutions?: Resolutions;
 }
 
-const PROBE = 'probe';
+const [PROBE, RESOLVED] = ['probe', 'resolved'];
 
 /** An out-node's lanes: one for each rule and one for all other messages, by kind of destination. */
 export class Lanes {
@@ -30,11 +31,18 @@ export class Lanes {
   /** The ids of the running rules upstream, by name. */
   #rules = new Map<string, string>();
   #probeFault: Fault | undefined;
+  #resolutions: Resolutions | undefined;
   #ending: Promise<unknown>;
 
   /** `likelyKind` is the kind of destination to try a connection for. */
   constructor(
-    private readonly host: { bridge: Bridge; id: string; server: string; board: StatusBoard },
+    private readonly host: {
+      bridge: Bridge;
+      id: string;
+      server: string;
+      queueManager: string;
+      board: StatusBoard;
+    },
     private readonly sinkFor: (kind: Kind) => OpenSink,
     likelyKind: Kind,
   ) {
@@ -47,7 +55,12 @@ export class Lanes {
     this.#tellRules(undefined);
     this.#rules = new Map(rules.map(({ settings, node }) => [settings.name, node.id]));
     this.#tellRules(fault);
+    // A deploy may have changed a rule's target, or an alias.
+    this.#resolutions = undefined;
+    this.host.board.forget(RESOLVED);
     for (const [key, route] of this.#routes) {
+      route.resolutions = undefined;
+      this.host.bridge.ruleBoards.get(route.rule ?? '')?.forget(`${this.host.id} ${RESOLVED}`);
       if (route.rule === undefined || rules.some(({ node }) => node.id === route.rule))
         this.#show(key, route);
       else this.#retire(key, route);
@@ -74,6 +87,16 @@ export class Lanes {
     };
     this.#routes.set(key, route);
     return route;
+  }
+
+  /** Shows on this node, and on the route's rule, where MQ has sent a put. */
+  noteResolved(route: Route, outgoing: Outgoing): void {
+    const { bridge, id, board, queueManager } = this.host;
+    const ofRule = (route.resolutions ??= new Resolutions(queueManager)).add(outgoing);
+    if (!ofRule) return;
+    bridge.ruleBoards.get(route.rule ?? '')?.note(`${id} ${RESOLVED}`, ofRule);
+    const ofNode = (this.#resolutions ??= new Resolutions(queueManager)).add(outgoing);
+    if (ofNode) board.note(RESOLVED, ofNode);
   }
 
   async close(): Promise<void> {
@@ -138,7 +161,8 @@ export class Lanes {
   #retire(key: string, { lane, rule }: Route): void {
     this.#routes.delete(key);
     this.host.board.forget(key);
-    this.host.bridge.ruleBoards.get(rule ?? '')?.forget(key);
+    for (const part of [key, `${this.host.id} ${RESOLVED}`])
+      this.host.bridge.ruleBoards.get(rule ?? '')?.forget(part);
     this.#ending = Promise.all([this.#ending, lane.close()]).then(() => undefined);
   }
 }

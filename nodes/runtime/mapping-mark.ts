@@ -1,12 +1,13 @@
 import type { Outlet } from '../../lib/delivery/outputs';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { isRecord } from '../../lib/message/plain-values';
+import type { QueueRouting } from '../../lib/settings/queue-routing';
 
 /** A symbol, because Node-RED's clones keep one and no debug pane or JSON shows it. */
 export const HAND_BACK: unique symbol = Symbol('hand back');
 
-/** `msg.mapping`: what a rule decided. */
-export interface MappingMark {
+/** `msg.mapping`: what a rule decided. A target or a bind option is there only if the rule has one. */
+export interface MappingMark extends Partial<QueueRouting> {
   rule: string;
   kind: 'topic' | 'queue';
   destination: string;
@@ -17,8 +18,11 @@ export interface MappingMark {
 
 export function markOf({ mapping }: FlowMessage): MappingMark | undefined {
   if (!isRecord(mapping)) return undefined;
-  const { rule, kind, destination } = mapping;
+  const { rule, kind, destination, targetQueueManager = '' } = mapping;
   const isMark =
-    typeof rule === 'string' && typeof destination === 'string' && (kind === 'topic' || kind === 'queue');
+    typeof rule === 'string' &&
+    typeof destination === 'string' &&
+    typeof targetQueueManager === 'string' &&
+    (kind === 'topic' || kind === 'queue');
   return isMark ? (mapping as unknown as MappingMark) : undefined;
 }

@@ -8,7 +8,7 @@ import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Address } from '../../lib/message/message';
 import { isInService } from '../../lib/settings/mapping-rule';
 import type { OutSettings } from '../../lib/settings/out-node';
-import { outgoingOf } from './addressing';
+import { Addressing } from './addressing';
 import type { Bridge } from './bridge';
 import { Lanes } from './lanes';
 import { HAND_BACK, markOf } from './mapping-mark';
@@ -35,7 +35,7 @@ export class Writer implements Member {
   readonly #node: RedNode;
   readonly #board: StatusBoard;
   readonly #openGate: () => void;
-  #ready: { writer: PlannedEnd<OutSettings>; lanes: Lanes } | undefined;
+  #ready: { addressing: Addressing; lanes: Lanes } | undefined;
   #whyNot = new Fault('config', 'it has not started', 'See its status.');
   #closed = false;
 
@@ -65,10 +65,16 @@ export class Writer implements Member {
     this.#whyNot = whyNot ?? this.#whyNot;
     this.#ready = undefined;
     if (server && !whyNot) {
-      const host = { bridge: this.#bridge, id, server: writer.server, board: this.#board };
+      const host = {
+        bridge: this.#bridge,
+        id,
+        server: writer.server,
+        queueManager: writer.queueManager,
+        board: this.#board,
+      };
       const lanes = former ?? new Lanes(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
       lanes.serve(rules);
-      this.#ready = { writer, lanes };
+      this.#ready = { addressing: new Addressing(writer, this.#bridge.requesters), lanes };
     }
     this.#board.about({
       destination: writer.settings.kind === 'rule' ? undefined : writer.settings.destination,
@@ -98,11 +104,13 @@ export class Writer implements Member {
     const mark = markOf(msg);
     let outgoing: Outgoing;
     try {
-      outgoing = outgoingOf(msg, this.#ready.writer, mark, tracker.ticketOf(msg)?.entry.original);
+      outgoing = this.#ready.addressing.outgoingOf(msg, mark, tracker.ticketOf(msg)?.entry.original);
     } catch (error) {
       return done(messageFaultOf(error));
     }
-    const { lane, loose } = this.#ready.lanes.routeFor(mark?.rule, outgoing.destination.kind);
+    const { lanes } = this.#ready;
+    const route = lanes.routeFor(mark?.rule, outgoing.destination.kind);
+    const { lane, loose } = route;
     const size = sizeOfBody(outgoing.message.body);
     const trail = tracker.trailOf(msg);
     const overflow = trail.isFollowed ? undefined : loose.take(size);
@@ -117,6 +125,10 @@ export class Writer implements Member {
       settle: (fate) => {
         trail.dequeuedFrom(lane);
         if (!trail.isFollowed) loose.giveBack(size);
+        if (outgoing.resolved) {
+          msg.resolved = { ...outgoing.resolved };
+          lanes.noteResolved(route, outgoing);
+        }
         this.#conclude(msg, done, fate);
       },
     });

@@ -8,6 +8,8 @@ import { ID_LENGTH, isNoId } from './ids';
 
 export const MSG_TYPE = { request: 1, datagram: 8 } as const;
 export const PERSISTENCE = { no: 0, yes: 1 } as const;
+/** MQ's AS_Q_DEF and AS_TOPIC_DEF, which are the same numbers. */
+export const AS_DESTINATION = { priority: -1, persistence: 2 } as const;
 export const REPORT_PASS_CORREL_ID = 64;
 export const MAX_PRIORITY = 9;
 /** Expiry counts tenths of a second. */

@@ -75,7 +75,7 @@ function envelopeOf(
   const headers: Headers = withoutUndefined({
     messageId: jmsIdOf(md.MsgId),
     correlationId,
-    replyTo: statedReplyTo ? parseAddress(statedReplyTo) : isPlain ? undefined : replyToOf(md),
+    replyTo: statedReplyTo ? completed(parseAddress(statedReplyTo), md) : isPlain ? undefined : replyToOf(md),
     type: new FolderReader(folders, 'mcd').text('Type'),
     priority: md.Priority < 0 ? undefined : Math.min(md.Priority, MAX_PRIORITY),
     expiresAt: md.Expiry < 0 ? undefined : now + md.Expiry * EXPIRY.unitMs,
@@ -130,6 +130,12 @@ function correlationOf(md: Descriptor, isPublication: boolean): Headers['correla
   if (wantsReply && (md.Report & REPORT_PASS_CORREL_ID) === 0) return jmsIdOf(md.MsgId);
   // The CorrelId of a publication names the subscription, and says nothing of the message.
   return isPublication && !wantsReply ? undefined : correlationIdOf(md.CorrelId);
+}
+
+/** JMS leaves a local reply-to queue's queue manager blank, and MQ fills it in only in the MQMD. */
+function completed(stated: Address, { ReplyToQ, ReplyToQMgr }: Descriptor): Address {
+  const isBlank = stated.kind === 'queue' && !stated.queueManager && stated.name === ReplyToQ;
+  return isBlank && ReplyToQMgr ? { ...stated, queueManager: ReplyToQMgr } : stated;
 }
 
 function replyToOf({ ReplyToQ, ReplyToQMgr }: Descriptor): Address | undefined {

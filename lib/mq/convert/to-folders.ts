@@ -10,7 +10,7 @@ import {
 } from '../../message/message';
 import { writeFolders } from '../codec/folders';
 import { escapeNames } from '../codec/property-names';
-import { EXPIRY } from './descriptor';
+import { AS_DESTINATION, EXPIRY } from './descriptor';
 import { correlIdOf, jmsIdOf, textOrBytes } from './ids';
 import { GROUP, strings } from './values';
 
@@ -39,20 +39,22 @@ export function foldersOf(outbound: Outbound): string[] {
   const groupId = properties.find(isGroupId);
   const sequence = properties.find(isGroupSequence);
 
+  const deliveryMode = message.persistent ? DELIVERY_MODE.persistent : DELIVERY_MODE.nonPersistent;
   const jms = strings({
     Dst: isPlain && destination.kind === 'topic' ? undefined : formatAddress(destination),
     Rto: replyToOf(outbound),
     Tms: wholeOrNone(headers.timestamp),
     Exp: wholeOrNone(expiresAtOf(outbound)),
     Cid: isBinary ? jmsIdOf(correlationId) : correlationId,
-    Dlv: message.persistent ? DELIVERY_MODE.persistent : DELIVERY_MODE.nonPersistent,
-    Pri: md.Priority === -1 ? undefined : md.Priority,
+    Dlv: md.Persistence === AS_DESTINATION.persistence ? undefined : deliveryMode,
+    Pri: md.Priority === AS_DESTINATION.priority ? undefined : md.Priority,
     Gid: groupId?.value?.toString(),
     Seq: sequence?.value?.toString(),
   });
 
   const mqtt: NamedValue[] = [];
-  if (message.qos === 1) mqtt.push({ name: 'qos', type: 'int32', value: 1 });
+  if (message.qos === 1 && md.Persistence !== AS_DESTINATION.persistence)
+    mqtt.push({ name: 'qos', type: 'int32', value: 1 });
   // `Cid` is text, in which bytes cannot be told from an id that only looks like them.
   if (isBinary && !isPlain) mqtt.push({ name: 'correlationData', type: 'bytes', value: correlationId });
 

@@ -8,6 +8,7 @@ import type { PendingRequest } from '../pending-requests';
 import type { Put } from '../session';
 import { contentOfBody, OWN_CODING } from './body';
 import {
+  AS_DESTINATION,
   checkedFields,
   EXPIRY,
   hasContext,
@@ -29,6 +30,9 @@ export interface ToMqOptions {
   now: number;
   /** Default: `full`. */
   conversion?: Conversion;
+  /** Leaves it to the topic's or queue's default, whatever the message says. */
+  deferPriority?: boolean;
+  deferPersistence?: boolean;
 }
 
 export interface Converted {
@@ -55,6 +59,8 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
     ...(keepContext && putOrigin(options.now)),
     ...given,
   };
+  if (options.deferPriority) md.Priority = AS_DESTINATION.priority;
+  if (options.deferPersistence) md.Persistence = AS_DESTINATION.persistence;
 
   const body = contentOfBody(message.body);
   let { labels, data } = body;

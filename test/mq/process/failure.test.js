@@ -28,7 +28,7 @@ for (const driver of ['sandbox', 'ibmmq']) {
       await rig.mq.inject({ verb: 'MQCMIT', action: 'hang', object: queue });
       const overdue = { name: 'Fault', kind: 'connection', reason: 'MQ did not answer "commit" within 2 s' };
       const calls = [session.commit(), session.back()].map((call) => assert.rejects(call, overdue));
-      assert.deepEqual(await other.put([toQueue('DEV.QUEUE.1', 'x')], { commit: true }), { done: 1 });
+      assert.equal((await other.put([toQueue('DEV.QUEUE.1', 'x')], { commit: true })).done, 1);
       await Promise.all(calls);
       await backedOut(queue);
       await session.close();

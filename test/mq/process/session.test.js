@@ -30,7 +30,11 @@ for (const driver of ['sandbox', 'ibmmq']) {
     describe('putting', () => {
       it('shows nothing until the commit, and nothing after a backout', async () => {
         const queue = await rig.queue();
-        assert.deepEqual(await session.put([toQueue(queue, 'undone')], { commit: false }), { done: 1 });
+        const resolved = [{ queue, queueManager: 'QM1' }];
+        assert.deepEqual(await session.put([toQueue(queue, 'undone')], { commit: false }), {
+          done: 1,
+          resolved,
+        });
         await session.back();
         await session.put([toQueue(queue, 'a'), toQueue(queue, '')], { commit: false });
         assert.deepEqual(await rig.mq.browse(queue), []);
@@ -88,7 +92,7 @@ for (const driver of ['sandbox', 'ibmmq']) {
           ['a', 'b', 'c', 'd'].map((data) => toQueue(queue, data)),
           COMMIT,
         );
-        assert.deepEqual(result, { done: 2, failure: { verb: 'MQPUT', mqcc: 2, mqrc: 2053 } });
+        assert.deepEqual([result.done, result.failure], [2, { verb: 'MQPUT', mqcc: 2, mqrc: 2053 }]);
         assert.deepEqual(texts(await rig.mq.browse(queue)), ['a', 'b']);
       });
 
@@ -125,7 +129,7 @@ for (const driver of ['sandbox', 'ibmmq']) {
         await assert.rejects(session.openQueue('Q'.repeat(49), true), { name: 'MqError', mqrc: 2085 });
         await assert.rejects(session.subscribe(durable('n'.repeat(10241), 't')), { mqrc: 2440 });
         await assert.rejects(session.put([toQueue(queue, 'x', { Format: () => {} })], COMMIT), /cloned/);
-        assert.deepEqual(await session.put([toQueue(queue, 'x')], COMMIT), { done: 1 });
+        assert.equal((await session.put([toQueue(queue, 'x')], COMMIT)).done, 1);
         assert.equal(await rig.mq.depth(queue), 1);
       });
 

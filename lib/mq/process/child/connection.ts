@@ -7,6 +7,7 @@ import {
   type Put,
   type PutResult,
   type RawMessage,
+  type Subscribed,
   type SubscriptionRequest,
 } from '../../session';
 import { isBlankId } from '../drivers/descriptor';
@@ -48,7 +49,7 @@ export class Connection implements Operations {
     this.input.openQueue(name, exclusive);
   }
 
-  subscribe(request: SubscriptionRequest): { resumed: boolean } {
+  subscribe(request: SubscriptionRequest): Subscribed {
     return this.input.subscribe(request);
   }
 
@@ -105,10 +106,10 @@ export class Connection implements Operations {
   }
 
   put(batch: Put[], { commit }: { commit: boolean }): PutResult {
-    const result: PutResult = { done: 0 };
+    const result: PutResult = { done: 0, resolved: [] };
     try {
       for (const message of batch) {
-        this.writer.put(message);
+        result.resolved.push(this.writer.put(message));
         this.hasPuts = true;
         result.done++;
       }

@@ -1,5 +1,5 @@
 import { MQC } from '../../constants';
-import type { SubscriptionRequest } from '../../session';
+import type { Subscribed, SubscriptionRequest } from '../../session';
 import {
   expectOk,
   fitsField,
@@ -35,16 +35,24 @@ export class Input {
     this.opened = { kind: 'queue', name, queue: this.open(name, sharing) };
   }
 
-  subscribe({ filter, name = '', subLevel, newPublicationsOnly }: SubscriptionRequest): { resumed: boolean } {
+  subscribe(request: SubscriptionRequest): Subscribed {
     this.close();
-    const wanted = { filter, name, level: subLevel };
-    const base = (name ? DURABLE : SUBSCRIBE) | MQC.MQSO_WILDCARD_TOPIC;
-    // ALTER refuses a different filter, where RESUME would silently keep the old one.
-    const existing = name ? this.attach({ ...wanted, options: base | MQC.MQSO_ALTER }) : undefined;
-    const create = MQC.MQSO_CREATE | (newPublicationsOnly ? MQC.MQSO_NEW_PUBLICATIONS_ONLY : 0);
-    const handles = existing ?? this.sub({ ...wanted, options: base | create });
-    this.opened = { kind: 'subscription', name, ...handles };
-    return { resumed: existing !== undefined };
+    const { name = '', fallBack } = request;
+    if (!name) {
+      this.create(request, '');
+      return { resumed: false };
+    }
+    if (this.resume(request, name)) return { resumed: true };
+    try {
+      if (fallBack !== 'always') {
+        this.create(request, name);
+        return { resumed: false };
+      }
+    } catch (error) {
+      if (!fallBack || !hasReason(error, MQC.MQRC_DURABILITY_NOT_ALLOWED)) throw error;
+    }
+    this.create(request, '');
+    return { resumed: false, fellBack: true };
   }
 
   close(): void {
@@ -85,6 +93,30 @@ export class Input {
     if (!fitsField(name, MQC.MQ_OBJECT_NAME_LENGTH)) throw refusal('MQOPEN', MQC.MQRC_UNKNOWN_OBJECT_NAME);
     const options = purpose | MQC.MQOO_FAIL_IF_QUIESCING;
     return expectOk('MQOPEN', this.verbs.open({ type: MQC.MQOT_Q, name, queueManager: '', options })).value;
+  }
+
+  /** Without a name it is not durable. */
+  private create({ filter, subLevel, newPublicationsOnly }: SubscriptionRequest, name: string): void {
+    const base = (name ? DURABLE : SUBSCRIBE) | MQC.MQSO_WILDCARD_TOPIC | MQC.MQSO_CREATE;
+    const options = base | (newPublicationsOnly ? MQC.MQSO_NEW_PUBLICATIONS_ONLY : 0);
+    this.opened = { kind: 'subscription', name, ...this.sub({ filter, name, level: subLevel, options }) };
+  }
+
+  /** False if there is no such subscription. */
+  private resume({ filter, subLevel }: SubscriptionRequest, name: string): boolean {
+    const attach = (how: number): SubscriptionHandles | undefined =>
+      this.attach({ filter, name, level: subLevel, options: DURABLE | MQC.MQSO_WILDCARD_TOPIC | how });
+    let handles: SubscriptionHandles | undefined;
+    try {
+      // ALTER refuses a different filter, where RESUME would silently keep the old one.
+      handles = attach(MQC.MQSO_ALTER);
+    } catch (error) {
+      // This refusal does not tell whether a backlog waits under that name.
+      if (!hasReason(error, MQC.MQRC_DURABILITY_NOT_ALLOWED)) throw error;
+      handles = attach(MQC.MQSO_RESUME);
+    }
+    this.opened = handles && { kind: 'subscription', name, ...handles };
+    return handles !== undefined;
   }
 
   private attachByName(name: string): SubscriptionHandles | undefined {

@@ -1,4 +1,4 @@
-import type { Descriptor } from '../../../message/message';
+import type { Descriptor, ResolvedNames } from '../../../message/message';
 import { MQC } from '../../constants';
 import { MqError } from '../../session';
 
@@ -25,6 +25,8 @@ export interface ConnectOptions {
   token: string;
 }
 
+export type { ResolvedNames };
+
 export type Handle = number;
 
 export interface OpenOptions {
@@ -38,12 +40,6 @@ export interface OpenOptions {
 }
 
 export const DEFAULT_DYNAMIC_NAME = 'AMQ.*';
-
-/** Where MQ sends a queue's messages, once it has applied aliases and chosen a cluster's instance. */
-export interface ResolvedNames {
-  queue: string;
-  queueManager: string;
-}
 
 export interface Resolution extends Completion {
   /** Blank for a topic. An open that leaves the choice of an instance to each put has no queue manager. */

@@ -1,0 +1,48 @@
+export interface Limits {
+  count: number;
+  /** The sizes given to `set`, together. */
+  bytes: number;
+  ageMs: number;
+}
+
+const LIMITS: Limits = { count: 10_000, bytes: 16 * 1024 * 1024, ageMs: 60 * 60 * 1000 };
+
+/** The latest values by key. Getting one does not remove it. Beyond a limit, the oldest go first. */
+export class Recent<Value> {
+  /** Oldest first. */
+  private readonly entries = new Map<string, { value: Value; bytes: number; madeAt: number }>();
+  private readonly limits: Limits;
+  private bytes = 0;
+
+  constructor(
+    limits: Partial<Limits> = {},
+    private readonly now: () => number = () => performance.now(),
+  ) {
+    this.limits = { ...LIMITS, ...limits };
+  }
+
+  set(key: string, value: Value, bytes: number): void {
+    this.delete(key);
+    this.entries.set(key, { value, bytes, madeAt: this.now() });
+    this.bytes += bytes;
+    this.trim();
+  }
+
+  get(key: string): Value | undefined {
+    this.trim();
+    return this.entries.get(key)?.value;
+  }
+
+  delete(key: string): void {
+    this.bytes -= this.entries.get(key)?.bytes ?? 0;
+    this.entries.delete(key);
+  }
+
+  private trim(): void {
+    const { count, bytes, ageMs } = this.limits;
+    for (const [key, { madeAt }] of this.entries) {
+      if (this.entries.size <= count && this.bytes <= bytes && this.now() - madeAt <= ageMs) return;
+      this.delete(key);
+    }
+  }
+}

@@ -1,0 +1,105 @@
+const assert = require('node:assert/strict');
+const { toFlowMessage } = require('../../dist/lib/message/flow-message');
+const { fromMq } = require('../../dist/lib/mq/convert/from-mq');
+const { toMq } = require('../../dist/lib/mq/convert/to-mq');
+const { PendingRequests } = require('../../dist/lib/mq/pending-requests');
+const { completeDescriptor } = require('../../dist/lib/mq/process/drivers/descriptor');
+const { Requesters } = require('../../dist/lib/mq/replies');
+const { Addressing } = require('../../dist/nodes/runtime/addressing');
+const { topic, writer, planOf } = require('../flow/cluster-flows');
+
+const MsgId = Buffer.alloc(24, 1);
+const ID = `ID:${MsgId.toString('hex')}`;
+const PASS_CORREL_ID = 64;
+
+/** A request as an `mq-in` reads it from `queue`. */
+function request(md, { queue = 'REQUESTS', data = Buffer.from('ping') } = {}) {
+  const fields = { MsgId, MsgType: 1, Persistence: 1, ReplyToQ: 'REPLIES', ReplyToQMgr: 'QM2', ...md };
+  const options = { input: { kind: 'queue', name: queue }, requests: new PendingRequests(), now: 0 };
+  const { message } = fromMq({ md: completeDescriptor(fields), data }, options);
+  const original = { message, form: 'auto', shownAt: 0 };
+  return { original, msg: toFlowMessage(original) };
+}
+
+describe("an mq-out's choice of destination", () => {
+  let requesters;
+  beforeEach(() => (requesters = new Requesters()));
+
+  function send(settings, msg, original) {
+    const plan = planOf(topic('T', 'a'), writer('out', '', { kind: 'queue', ...settings }));
+    return new Addressing(plan.writers.get('out'), requesters).outgoingOf(msg, undefined, original);
+  }
+  function placeOf(...args) {
+    const { name, queueManager } = send(...args).destination;
+    return queueManager ? `${name}@${queueManager}` : name;
+  }
+  const crossToAmlen = ({ msg, original }) => send({ type: 'amlen-out', kind: 'topic' }, msg, original);
+  const TO_REPLIES = { destination: 'REPLIES' };
+
+  it('takes a queue manager from msg.topic, else from its target', () => {
+    assert.equal(placeOf({ targetQueueManager: 'QM3' }, { topic: 'queue://QM2/Q' }), 'Q@QM2');
+    assert.equal(placeOf({ targetQueueManager: 'QM3' }, { topic: 'queue:///Q' }), 'Q@QM3');
+    assert.equal(placeOf({ targetQueueManager: 'QM3' }, { topic: 'Q' }), 'Q@QM3');
+  });
+
+  it('keeps msg.topic within the cluster topic that it picks', () => {
+    const picking = { kind: 'topic', clusterTopic: 'T' };
+    assert.equal(placeOf(picking, { topic: 'a/b' }), 'a/b');
+    assert.throws(() => send(picking, { topic: 'ab' }), /"ab" is outside the cluster topic "T"/);
+  });
+
+  it('honours ReplyToQMgr for a reply that the flow sends to ReplyToQ', () => {
+    const { msg, original } = request();
+    assert.equal(placeOf({}, { ...msg, topic: 'REPLIES' }, original), 'REPLIES@QM2');
+    const cleared = { ...msg, mqmd: { ...msg.mqmd, ReplyToQ: '' } };
+    assert.equal(placeOf(TO_REPLIES, cleared, original), 'REPLIES@QM2');
+    assert.equal(placeOf({ ...TO_REPLIES, targetQueueManager: 'QM3' }, cleared, original), 'REPLIES@QM3');
+    assert.equal(placeOf({ destination: 'AUDIT' }, cleared, original), 'AUDIT');
+  });
+
+  it('does not take a request that is passed on for its own reply', () => {
+    const passed = request({}, { queue: 'REPLIES' });
+    crossToAmlen(passed);
+    assert.equal(placeOf({}, passed.msg, passed.original), 'REPLIES');
+    assert.equal(placeOf(TO_REPLIES, passed.msg, passed.original), 'REPLIES');
+    const overMqtt = { correlationData: ID, userProperties: { JMSReplyTo: 'queue://QM2/REPLIES' } };
+    assert.equal(placeOf(TO_REPLIES, overMqtt), 'REPLIES');
+  });
+
+  it('knows a reply from Amlen by its correlation id, unless two requesters chose that', () => {
+    crossToAmlen(request());
+    assert.equal(placeOf(TO_REPLIES, { correlationData: Buffer.from(ID) }), 'REPLIES@QM2');
+    assert.equal(
+      placeOf({ destination: 'OTHER', answerRequests: true }, { correlationData: ID }),
+      'REPLIES@QM2',
+    );
+    const CorrelId = Buffer.concat([Buffer.from('1')], 24);
+    for (const ReplyToQMgr of ['QM2', 'QM3'])
+      crossToAmlen(request({ Report: PASS_CORREL_ID, CorrelId, ReplyToQMgr }));
+    assert.equal(placeOf(TO_REPLIES, { correlationData: '1' }), 'REPLIES');
+  });
+
+  it('answers at a JMSReplyTo that is handed back, and sends any other message as usual', () => {
+    const answering = { destination: 'OTHER', answerRequests: true };
+    assert.equal(placeOf(answering, { userProperties: { JMSReplyTo: 'queue://QM3/MINE' } }), 'MINE@QM3');
+    assert.equal(placeOf(answering, { correlationData: 'unknown' }), 'OTHER');
+  });
+
+  it("answers with none of the request's descriptor but what the flow changed", () => {
+    const { msg, original } = request({ Report: 256, UserIdentifier: 'asker' });
+    const reply = send(
+      { answerRequests: true },
+      { ...msg, mqmd: { ...msg.mqmd, Feedback: 65536 } },
+      original,
+    );
+    const expected = { MsgType: 2, CorrelId: MsgId, Feedback: 65536, ReplyToQ: '', ReplyToQMgr: '' };
+    assert.deepEqual(reply.message.mqmd, expected);
+  });
+
+  it('fills in the queue manager that JMS leaves out of a reply-to queue', () => {
+    const { message, destination } = send({}, { topic: 'Q', jms: { replyTo: 'queue:///REPLIES' } });
+    const { put } = toMq(message, destination, { rfh2: true, replyToQueue: '', queueManager: '', now: 0 });
+    assert.match(String(put.data), /<Rto>queue:\/\/\/REPLIES</);
+    assert.equal(request({ ...put.md, ReplyToQMgr: 'QM2' }, put).msg.jms.replyTo, 'queue://QM2/REPLIES');
+  });
+});
