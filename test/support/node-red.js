@@ -30,11 +30,13 @@ function placed(nodes) {
   return needsTab ? [{ id: TAB, type: 'tab', label: 'Test' }, ...flow] : flow;
 }
 
-function makeUserDir(flow, nodesDir, moreSettings) {
+const linkClone = (_userDir, place) => fs.symlinkSync(ROOT, place, 'junction');
+
+function makeUserDir(flow, nodesDir, moreSettings, install) {
   const userDir = fs.mkdtempSync(path.join(os.tmpdir(), 'node-red-'));
-  const link = path.join(userDir, 'node_modules', packageName);
-  fs.mkdirSync(path.dirname(link), { recursive: true });
-  fs.symlinkSync(ROOT, link, 'junction');
+  const place = path.join(userDir, 'node_modules', packageName);
+  fs.mkdirSync(path.dirname(place), { recursive: true });
+  install(userDir, place);
   const settings = {
     uiHost: '127.0.0.1',
     flowFile: 'flows.json',
@@ -178,8 +180,9 @@ class NodeRed {
   }
 }
 
-function startNodeRed({ flow = [], env = {}, nodesDir = [], settings = {} } = {}) {
-  return new NodeRed(makeUserDir(flow, nodesDir, settings), env).start();
+/** `install(userDir, place)` can put something other than this clone in the package's place. */
+function startNodeRed({ flow = [], env = {}, nodesDir = [], settings = {}, install = linkClone } = {}) {
+  return new NodeRed(makeUserDir(flow, nodesDir, settings, install), env).start();
 }
 
 module.exports = { startNodeRed, placed };

@@ -1,0 +1,73 @@
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const manifest = require('../../package.json');
+const { startNodeRed } = require('../support/node-red');
+const { standInEnv } = require('../support/queue-manager');
+const { assertCarries, assertLacks, NO_PACKAGE, pack, ROOT, run } = require('./installed');
+
+function link(userDir, name) {
+  fs.symlinkSync(path.join(ROOT, 'node_modules', name), path.join(userDir, 'node_modules', name), 'junction');
+}
+
+// It needs no registry: the package is unpacked beside links to its declared dependencies, and no others.
+describe('the tarball', () => {
+  let folder, files, nodeRed, types;
+
+  before(async () => {
+    folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pack-'));
+    const packed = await pack(folder);
+    files = packed.files;
+    await run('tar', ['-xzf', packed.tarball], folder);
+    nodeRed = await startNodeRed({
+      env: standInEnv(),
+      install(userDir, place) {
+        fs.renameSync(path.join(folder, 'package'), place);
+        for (const name of Object.keys(manifest.dependencies)) link(userDir, name);
+      },
+    });
+    const module = await fetch(`${nodeRed.url}/nodes/${manifest.name}`);
+    types = (await module.json()).nodes.flatMap((set) => set.types);
+  });
+
+  after(async () => {
+    await nodeRed?.stop();
+    fs.rmSync(folder, { recursive: true });
+  });
+
+  it('holds what the manifest names, and nothing of the build', () => {
+    const named = [manifest.main, manifest.types, 'LICENSE', 'README.md', 'dist/nodes/index.html'];
+    assert.deepEqual(
+      named.filter((file) => !files.includes(file)),
+      [],
+    );
+    assert.deepEqual(
+      files.filter((file) => /tsbuildinfo|(?<!\.d)\.ts$/.test(file)),
+      [],
+    );
+  });
+
+  it('carries messages both ways without ibmmq, and says that it is missing', async () => {
+    await assertCarries(nodeRed, 'sandbox');
+    await assertLacks(nodeRed, NO_PACKAGE);
+  });
+
+  it('carries them through ibmmq once that is installed, with no restart', async () => {
+    link(nodeRed.userDir, 'ibmmq');
+    await assertCarries(nodeRed, 'ibmmq');
+  });
+
+  it("meets the checks of Node-RED's scorecard that need no network", () => {
+    assert.match(manifest.name, /^@[\w.-]+\/[\w.-]+$/);
+    assert.ok(manifest.license && manifest.keywords.includes('node-red'));
+    assert.ok(manifest['node-red'].version && manifest.engines.node);
+    assert.ok(Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies }).length <= 6);
+  });
+
+  it('names every type where the flow library looks: in a call with literal arguments', () => {
+    const page = fs.readFileSync(path.join(ROOT, 'dist/nodes/index.html'), 'utf8');
+    const calls = page.matchAll(/\.registerType\((?:"([\w-]+)", \{ category: ")?/g);
+    assert.deepEqual([...calls].map(([, type]) => type).sort(), types.toSorted());
+  });
+});
