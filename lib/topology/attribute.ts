@@ -45,7 +45,7 @@ export function toPcf({ choices }: Attribute, value: string): number | string | 
 
 /** The MQSC value of what PCF carried. A number that the table lacks is kept, as "#7". */
 export function fromPcf({ choices }: Attribute, carried: number | string): string {
-  if (typeof carried === 'string') return carried.replace(/\0.*$/s, '').trimEnd();
+  if (typeof carried === 'string') return carried;
   return choices?.find(({ pcf }) => pcf === carried)?.value ?? `#${carried}`;
 }
 
