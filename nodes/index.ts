@@ -14,6 +14,7 @@ import { serveConnectionTests } from './runtime/connection-test';
 import { serveOperations } from './runtime/operation-routes';
 import type { Red } from './runtime/red';
 import { serveRestApi } from './runtime/rest-api';
+import { addTopologyRoutes } from './runtime/topology-routes';
 import { register as settle } from './settle/runtime';
 
 const NODE_TYPES = [
@@ -35,6 +36,7 @@ const NODE_TYPES = [
 export = function registerNodes(red: Red): void {
   const bridge = new Bridge(red);
   for (const register of NODE_TYPES) register(bridge);
+  addTopologyRoutes(bridge);
   serveConnectionTests(red);
   serveRestApi(bridge);
   serveOperations(bridge);

@@ -2,5 +2,5 @@ import { TOPIC_NODE } from '../../lib/settings/node-types';
 import type { Bridge } from '../runtime/bridge';
 
 export function register(bridge: Bridge): void {
-  bridge.define(TOPIC_NODE, () => undefined);
+  bridge.define(TOPIC_NODE, (node) => void bridge.topology.add(node));
 }

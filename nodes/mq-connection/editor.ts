@@ -11,6 +11,7 @@ import { offerConnectionTest } from '../editor/connection-test';
 import { flows } from '../editor/flows';
 import type { Form } from '../editor/form';
 import type { NodeSpec } from '../editor/node-spec';
+import { offerDefinitions } from './dialog/definition-list';
 
 const CREDENTIALS = {
   user: { type: 'text' },
@@ -58,7 +59,11 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
     `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${driver === 'sandbox' ? ' (sandbox)' : ''}`,
   prepare(form, node) {
-    const updates = [offerSandbox(form), offerConnectionTest(form, node)];
+    const updates = [
+      offerSandbox(form),
+      offerConnectionTest(form, node),
+      offerDefinitions(form, String(node.id)),
+    ];
     return (settings) => updates.forEach((update) => update(settings));
   },
 };

@@ -1,4 +1,5 @@
 import { PendingRequests } from '../../lib/mq/pending-requests';
+import type { MqTarget } from '../../lib/mq/session';
 import { mqSink } from '../../lib/mq/sink';
 import { mqSource, removeMqSubscription } from '../../lib/mq/source';
 import { connectionAddresses, readConnection } from '../../lib/settings/connection';
@@ -7,22 +8,34 @@ import { SERVER_NODES } from '../../lib/settings/node-types';
 import type { Bridge } from '../runtime/bridge';
 import type { RedNode } from '../runtime/red';
 import type { Server } from '../runtime/server';
+import type { Topology } from '../runtime/topology';
 
-function createConnection(node: RedNode, saved: Saved, requests: PendingRequests): Server {
+function createConnection(
+  node: RedNode,
+  saved: Saved,
+  requests: PendingRequests,
+  topology: Topology,
+): Server {
   const { user, password, token, keyRepositoryPassword } = node.credentials ?? {};
   const secrets = { user, password, token, keyRepositoryPassword };
   const { settings, problems } = readConnection(saved, secrets);
   const target = { settings, secrets };
+  const addresses = connectionAddresses(settings);
+  const onceApplied = (filter?: string): MqTarget => ({
+    ...target,
+    ready: (signal) => topology.applied(addresses, signal, filter),
+  });
   return {
     side: 'mq',
-    addresses: connectionAddresses(settings),
+    addresses,
+    target,
     problems,
     sandbox: settings.driver === 'sandbox',
     source(input) {
       const { conversion } = input;
       if (input.kind === 'queue') return mqSource(target, { input, requests, conversion });
       const { kind, filter, subLevel, durable, session } = input;
-      return mqSource(target, {
+      return mqSource(onceApplied(filter), {
         input: { kind, filter, subLevel, subscription: durable ? session : undefined },
         fallBack: input.durableInhibited ? 'always' : 'ifRefused',
         requests,
@@ -30,7 +43,7 @@ function createConnection(node: RedNode, saved: Saved, requests: PendingRequests
       });
     },
     sink: ({ settings: { rfh2, replyToQueue, conversion, deferPriority, deferPersistence } }) =>
-      mqSink(target, { rfh2, replyToQueue, conversion, deferPriority, deferPersistence, requests }),
+      mqSink(onceApplied(), { rfh2, replyToQueue, conversion, deferPriority, deferPersistence, requests }),
     removeSubscription: ({ name }, signal) => removeMqSubscription(target, name, signal),
   };
 }
@@ -38,10 +51,14 @@ function createConnection(node: RedNode, saved: Saved, requests: PendingRequests
 export function register(bridge: Bridge): void {
   // A reply can come back through any connection, and after a deploy.
   const requests = new PendingRequests();
-  bridge.defineServer(SERVER_NODES.mq, (node, saved) => createConnection(node, saved, requests), {
-    user: { type: 'text' },
-    password: { type: 'password' },
-    token: { type: 'password' },
-    keyRepositoryPassword: { type: 'password' },
-  });
+  bridge.defineServer(
+    SERVER_NODES.mq,
+    (node, saved) => createConnection(node, saved, requests, bridge.topology),
+    {
+      user: { type: 'text' },
+      password: { type: 'password' },
+      token: { type: 'password' },
+      keyRepositoryPassword: { type: 'password' },
+    },
+  );
 }

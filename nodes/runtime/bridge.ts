@@ -16,6 +16,7 @@ import { Sandboxes } from './sandboxes';
 import type { Server } from './server';
 import { Servers } from './servers';
 import { oneLine, type StatusBoard } from './status-board';
+import { Topology } from './topology';
 import { Tracker } from './tracker';
 
 const STATE_FILE = 'amlen-mq-subscriptions.json';
@@ -27,13 +28,15 @@ export class Bridge {
   readonly sandboxes: Sandboxes;
   readonly monitor: Monitor;
   readonly servers = new Servers();
+  readonly topology = new Topology(this.servers);
   /** A reply can come back through any out-node, and after a deploy. */
   readonly requesters = new Requesters();
   /** By node id. A rule's board also speaks for the source and the lanes that serve it. */
   readonly ruleBoards = new Map<string, StatusBoard>();
   readonly readerBoards = new Map<string, StatusBoard>();
 
-  readonly #members = new Set<Member>();
+  /** The topology is first, so that what opens a connection finds its definitions waiting to be applied. */
+  readonly #members = new Set<Member>([this.topology]);
   /** Each running node's properties, with environment variables filled in. */
   readonly #properties = new Map<string, Saved>();
   /** The flow that the subscriptions were last compared with. */

@@ -4,6 +4,7 @@ import type { OpenSource } from '../../lib/delivery/source';
 import type { Input, Subscription } from '../../lib/flow/intakes';
 import type { PlannedEnd } from '../../lib/flow/plan';
 import type { Address } from '../../lib/message/message';
+import type { MqTarget } from '../../lib/mq/session';
 import { isError, type FieldProblem } from '../../lib/rules/problem';
 import type { Side } from '../../lib/rules/rule-types';
 import { SERVER_FIELDS, SERVER_NODES } from '../../lib/settings/node-types';
@@ -17,15 +18,17 @@ export interface Server {
   sandbox: boolean;
   /** Amlen's REST API, if the user has given it. */
   admin?: AdminTarget;
+  /** How to reach a queue manager. */
+  target?: MqTarget;
   source(input: Input): OpenSource;
   /** `kind` can decide the protocol. */
   sink(writer: PlannedEnd<OutSettings>, kind: Address['kind']): OpenSink;
   removeSubscription(subscription: Subscription, signal: AbortSignal): Promise<void>;
 }
 
-/** Why an in-node or out-node cannot use the server that it names. */
+/** Why a node cannot use the server that it names. */
 export function serverProblems(
-  { side, server: id }: PlannedEnd<unknown>,
+  { side, server: id }: Pick<PlannedEnd<unknown>, 'side' | 'server'>,
   server: Server | undefined,
 ): FieldProblem[] {
   const problem = (message: string): FieldProblem => ({

@@ -1,0 +1,46 @@
+import { withCommands, type CommandClient } from '../../lib/mq/admin/command-client';
+import { readQueues, readTopics } from '../../lib/mq/admin/holdings';
+import type { MqTarget } from '../../lib/mq/session';
+import { addAdminRoute, Refusal } from './admin-routes';
+import type { Bridge } from './bridge';
+
+/** What the dialogs of `cluster-topic` and `mq-alias` ask. None of it does more than the deployed flow would. */
+export function addTopologyRoutes({ red, servers, topology }: Bridge): void {
+  function targetOf(id: string): MqTarget {
+    const target = servers.isUsable(id) ? servers.get(id)?.target : undefined;
+    if (target) return target;
+    throw new Refusal(404, 'The connection is not running', 'Deploy it, enabled and without errors.');
+  }
+
+  /** Each reading takes a process, so callers share the one that is under way. */
+  function addReading(path: string, read: (client: CommandClient) => Promise<unknown>): void {
+    const underWay = new Map<MqTarget, Promise<unknown>>();
+    addAdminRoute(red, {
+      method: 'GET',
+      path: `topology/${path}`,
+      access: 'read',
+      answer({ query }) {
+        const target = targetOf(query.get('connection') ?? '');
+        const reading =
+          underWay.get(target) ??
+          withCommands(target, new AbortController().signal, read).finally(() => underWay.delete(target));
+        underWay.set(target, reading);
+        return reading;
+      },
+    });
+  }
+
+  addReading('topics', readTopics);
+  addReading('queues', readQueues);
+  addAdminRoute(red, { method: 'GET', path: 'topology', access: 'read', answer: () => topology.list() });
+  addAdminRoute(red, {
+    method: 'POST',
+    path: 'topology/check',
+    access: 'read',
+    async answer({ body: { connection } }) {
+      if (typeof connection === 'string') targetOf(connection);
+      await topology.check(typeof connection === 'string' ? servers.get(connection) : undefined);
+      return topology.list();
+    },
+  });
+}
