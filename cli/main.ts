@@ -9,6 +9,7 @@ import { doctor } from './doctor';
 import { exportCommand } from './export';
 import { helpFor, overview } from './help';
 import { importCommand } from './import';
+import { mqsc } from './mqsc';
 import { sandbox } from './sandbox';
 import { validate } from './validate';
 
@@ -17,6 +18,7 @@ const COMMANDS = new Map<string, Command>([
   ['export', exportCommand],
   ['validate', validate],
   ['sandbox', sandbox],
+  ['mqsc', mqsc],
   ['doctor', doctor],
 ]);
 
