@@ -4,6 +4,7 @@ import path from 'node:path';
 import { Fault } from '../lib/delivery/fault';
 import { quote } from '../lib/rules/problem';
 import { readArguments } from './arguments';
+import { check } from './check';
 import { UsageError, type Command } from './command';
 import { doctor } from './doctor';
 import { exportCommand } from './export';
@@ -17,6 +18,7 @@ const COMMANDS = new Map<string, Command>([
   ['import', importCommand],
   ['export', exportCommand],
   ['validate', validate],
+  ['check', check],
   ['sandbox', sandbox],
   ['mqsc', mqsc],
   ['doctor', doctor],

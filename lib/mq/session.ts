@@ -111,6 +111,8 @@ export interface MqSession {
   get(request: GetRequest): Promise<RawMessage[]>;
   /** The first message with each of these ids, without waiting. An id that is not there is left out. */
   getById(msgIds: Buffer[]): Promise<RawMessage[]>;
+  /** Opens a destination and closes it again, which tries its name and the authority without a put. */
+  tryOutput(destination: Address): Promise<ResolvedNames>;
   /** Stops at the first failure. With `commit`, what was put is committed in the same request. */
   put(batch: Put[], options: { commit: boolean }): Promise<PutResult>;
   commit(): Promise<void>;

@@ -41,10 +41,14 @@ async function visit(target: BrokerTarget, { prefix, protocol, signal, use }: Br
     await link.close();
     return link.limits.version === 5 ? 'MQTT 5' : 'MQTT 3.1.1';
   }
-  await openSession(target, { clientId, mode: 'transacted', signal }, async (session) => {
-    await use?.(session);
-    await session.link.close();
-  });
+  await openSession(
+    target,
+    { clientId, mode: 'clientAcknowledge', signal, started: false },
+    async (session) => {
+      await use?.(session);
+      await session.link.close();
+    },
+  );
   return "Amlen's native protocol";
 }
 

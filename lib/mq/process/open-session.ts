@@ -64,6 +64,7 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
       return call('get', [{ ...request, waitMs }], waitMs);
     },
     getById: (...args) => call('getById', args),
+    tryOutput: (...args) => call('tryOutput', args),
     put: (...args) => call('put', args),
     commit: () => call('commit', []),
     back: () => call('back', []),

@@ -1,3 +1,4 @@
+import type { Address, ResolvedNames } from '../../../message/message';
 import { MQC } from '../../constants';
 import {
   MqError,
@@ -103,6 +104,10 @@ export class Connection implements Operations {
       throw error;
     }
     return found;
+  }
+
+  tryOutput(destination: Address): ResolvedNames {
+    return this.writer.tryOutput(destination);
   }
 
   put(batch: Put[], { commit }: { commit: boolean }): PutResult {

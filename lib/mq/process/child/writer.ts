@@ -3,7 +3,7 @@ import type { Bind } from '../../../settings/queue-routing';
 import { MQC } from '../../constants';
 import { MqError, type Put } from '../../session';
 import { completeDescriptor, isBlankId, isValidDescriptor } from '../drivers/descriptor';
-import { expectOk, fitsField, refusal, type Handle, type Verbs } from '../drivers/verbs';
+import { expectOk, fitsField, refusal, type Handle, type Opening, type Verbs } from '../drivers/verbs';
 
 /** A queue manager allows a connection 256 handles by default. */
 export const MAX_OUTPUT_HANDLES = 64;
@@ -46,7 +46,7 @@ export class Writer {
     const { kind, name, queueManager = '' } = destination;
     const opening = (keepContext ? MQC.MQOO_SET_ALL_CONTEXT : 0) | (kind === 'queue' ? BINDS[bind] : 0);
     const key = JSON.stringify([kind, name, queueManager, opening]);
-    const handle = this.handles.get(key) ?? this.open(destination, opening);
+    const handle = this.handles.get(key) ?? this.open(destination, opening).value;
     this.handles.delete(key);
     this.handles.set(key, handle);
 
@@ -61,7 +61,13 @@ export class Writer {
     return this.latest;
   }
 
-  private open({ kind, name, queueManager = '' }: Address, opening: number): Handle {
+  tryOutput(destination: Address): ResolvedNames {
+    const { value, resolved } = this.open(destination, 0);
+    this.verbs.close(value, MQC.MQCO_NONE);
+    return resolved;
+  }
+
+  private open({ kind, name, queueManager = '' }: Address, opening: number): Opening {
     const isTopic = kind === 'topic';
     if (!fitsField(name, isTopic ? MQC.MQ_TOPIC_STR_LENGTH : MQC.MQ_OBJECT_NAME_LENGTH)) {
       throw refusal('MQOPEN', isTopic ? MQC.MQRC_TOPIC_STRING_ERROR : MQC.MQRC_UNKNOWN_OBJECT_NAME);
@@ -74,7 +80,7 @@ export class Writer {
 
     const options = MQC.MQOO_OUTPUT | MQC.MQOO_FAIL_IF_QUIESCING | opening;
     const type = isTopic ? MQC.MQOT_TOPIC : MQC.MQOT_Q;
-    return expectOk('MQOPEN', this.verbs.open({ type, name, queueManager, options })).value;
+    return expectOk('MQOPEN', this.verbs.open({ type, name, queueManager, options }));
   }
 
   /** A failure is of no account: the handle is not used again, and its puts stay in the unit of work. */

@@ -1,0 +1,40 @@
+import { checkFlow } from '../lib/admin/check/check-flow';
+import { credentialsBeside, readCredentials, SECRET_VARIABLE } from '../lib/admin/check/credentials';
+import { configureFlow } from '../lib/admin/check/flow-scopes';
+import { reportOf } from '../lib/admin/check/report';
+import { readFlowFile } from '../lib/admin/files/disk';
+import { Fault } from '../lib/delivery/fault';
+import type { Command } from './command';
+
+export const check: Command = {
+  summary: "Try each rule's source and destination, and print the rights that it needs",
+  operands: ['FLOWS'],
+  options: {
+    credentials: {
+      value: 'FILE',
+      help: `Node-RED's credentials, if they are not beside FLOWS. Give any credentialSecret in ${SECRET_VARIABLE}`,
+    },
+  },
+  async run(options, [flowFile = '']) {
+    const flow = await readFlowFile(flowFile);
+    const file = options.credentials ?? credentialsBeside(flowFile);
+    const store = await readCredentials(file, process.env[SECRET_VARIABLE]);
+    const configured = configureFlow(flow, store, (name) => process.env[name]);
+    const result = await checkFlow(flow, configured, new AbortController().signal);
+    if (result.parties.length === 0)
+      throw new Fault(
+        'config',
+        `${flowFile} has no enabled node of the bridge`,
+        "Give Node-RED's flows.json.",
+      );
+
+    const { text, hasFailed } = reportOf(result);
+    console.log(text);
+    const isRefused = result.servers.some(({ verdicts }) =>
+      verdicts.some((one) => !one.ok && one.cause === 'login'),
+    );
+    if (isRefused && !file)
+      console.error('No credentials file is beside the flow. Name one with --credentials.');
+    return hasFailed ? 1 : 0;
+  },
+};

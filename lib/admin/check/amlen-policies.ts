@@ -1,0 +1,97 @@
+// The least that a broker's clients must be allowed, as the body of a POST to Amlen's configuration.
+import { rootOf } from '../../rules/names';
+import { topicPattern } from '../../settings/limit-policy';
+import { fingerprint } from '../../text/fingerprint';
+import type { Need, Read, Write } from './needs';
+import { protocolOf } from './try-amlen';
+
+type Properties = Record<string, string | number>;
+
+/** Each type of messaging policy, with the property that names what it covers. */
+const SUBJECTS = { TopicPolicy: 'Topic', QueuePolicy: 'Queue', SubscriptionPolicy: 'Subscription' };
+
+interface Right {
+  type: keyof typeof SUBJECTS;
+  pattern: string;
+  actions: string;
+  maxMessages?: number;
+}
+
+export interface AmlenPolicies {
+  /** By type, then by name. */
+  policies: Record<string, Record<string, Properties>>;
+  notes: string[];
+}
+
+const PROTOCOLS = { mqtt: 'MQTT', native: 'JMS' };
+const SHARED = /^\$(?<style>share|SharedSubscription)\/(?<group>[^/]+)\/(?<topic>.+)$/s;
+/** A policy's `ClientID` and `UserID` have no escapes. */
+const isLiteral = (text: string): boolean => !/\*|\$\{/.test(text);
+
+function rightsToRead({ input, maxMessages }: Read): Right[] {
+  if (input.kind === 'queue')
+    return [{ type: 'QueuePolicy', pattern: topicPattern(input.name), actions: 'Receive' }];
+  const { style, group = '', topic = input.filter } = SHARED.exec(input.filter)?.groups ?? {};
+  const subscribe: Right = {
+    type: 'TopicPolicy',
+    pattern: topicPattern(topic),
+    actions: 'Subscribe',
+    maxMessages,
+  };
+  if (!style) return [subscribe];
+  const name = style === 'share' ? `${group}/${topic}` : group;
+  return [subscribe, { type: 'SubscriptionPolicy', pattern: topicPattern(name), actions: 'Receive,Control' }];
+}
+
+function rightsToWrite({ kind, name }: Write): Right[] {
+  if (name === '') return [];
+  const exact = topicPattern(name);
+  if (kind === 'queue') return [{ type: 'QueuePolicy', pattern: exact, actions: 'Send' }];
+  const patterns = kind === 'subtree' ? [exact, `${topicPattern(rootOf(name))}/*`] : [exact];
+  return patterns.map((pattern) => ({ type: 'TopicPolicy', pattern, actions: 'Publish' }));
+}
+
+/** Amlen's names have no comma, quote or "=", and start with a letter. */
+function nameOf(readable: string, identity: unknown): string {
+  const start = readable.replace(/\W+/g, '-').slice(0, 40).replace(/-$/, '');
+  return `bridge-${start}-${fingerprint(JSON.stringify(identity)).slice(-8)}`;
+}
+
+export function amlenPolicies(allNeeds: readonly Need[], user: string | undefined): AmlenPolicies {
+  const needs = allNeeds.filter((need) => need.action !== 'manage');
+  const prefix = needs[0]?.site.prefix ?? '';
+  const clients: Properties = {
+    ...(isLiteral(prefix) && { ClientID: `${prefix}-*` }),
+    ...(user && isLiteral(user) && { UserID: user }),
+  };
+  if (Object.keys(clients).length === 0) {
+    const cure = 'Take "*" and "${" out of the client id prefix, or log in as a user.';
+    return { policies: {}, notes: [`No policy can name just these clients. ${cure}`] };
+  }
+
+  const protocols = new Set(needs.map((need) => PROTOCOLS[protocolOf(need)]));
+  const policies: AmlenPolicies['policies'] = {
+    ConnectionPolicy: {
+      [nameOf('connect', clients)]: { ...clients, Protocol: [...protocols].sort().join() },
+    },
+  };
+  for (const need of needs) {
+    const Protocol = PROTOCOLS[protocolOf(need)];
+    for (const { type, pattern, actions, maxMessages } of need.action === 'read'
+      ? rightsToRead(need)
+      : rightsToWrite(need)) {
+      const policy: Properties = { ...clients, Protocol, [SUBJECTS[type]]: pattern, ActionList: actions };
+      const name = nameOf(`${actions.toLowerCase()} ${pattern}`, policy);
+      const ofType = (policies[type] ??= {});
+      const most = Math.max(maxMessages ?? 0, Number(ofType[name]?.MaxMessages ?? 0));
+      ofType[name] = most > 0 ? { ...policy, MaxMessages: most } : policy;
+    }
+  }
+  const lists = Object.keys(policies).map((type) => type.replace(/y$/, 'ies'));
+  const notes = [
+    `POST this to /ima/v1/configuration, then add the names to the endpoint's ${lists.join(', ')}.`,
+  ];
+  if (needs.some((need) => need.action === 'write' && need.name === ''))
+    notes.push('Destinations that messages name are not listed. Each needs Publish, or Send for a queue.');
+  return { policies, notes };
+}

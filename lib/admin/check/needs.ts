@@ -1,0 +1,114 @@
+// What the nodes of a flow ask of their servers. The trials and the lists of rights both start from this.
+import type { PlannedAlias, PlannedTopic } from '../../flow/definitions';
+import { intakeOf, type Input } from '../../flow/intakes';
+import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from '../../flow/plan';
+import { describeNode } from '../../flow/wiring';
+import { quote, type FieldProblem } from '../../rules/problem';
+import type { EndKind, Side } from '../../rules/rule-types';
+import type { InSettings } from '../../settings/in-node';
+import type { OutSettings } from '../../settings/out-node';
+import { routingOf } from '../../settings/queue-routing';
+
+type Reader = PlannedEnd<InSettings>;
+type Writer = PlannedEnd<OutSettings>;
+
+export interface Read {
+  action: 'read';
+  site: Reader;
+  input: Input;
+  /** With none named, an MQ source goes by its backout queue. */
+  hasDeadLetter: boolean;
+  maxMessages?: number;
+}
+
+export interface Write {
+  action: 'write';
+  site: PlannedEnd<unknown>;
+  role: 'destination' | 'dead letters' | 'backout queue';
+  kind: EndKind;
+  /** Blank where each message names its own. */
+  name: string;
+  /** The target queue manager or alias of an MQ queue. */
+  queueManager?: string;
+}
+
+/** Checks or applies a definition over PCF. */
+export interface Manage {
+  action: 'manage';
+  site: (PlannedTopic | PlannedAlias) & { side: Side };
+}
+
+export type Need = Read | Write | Manage;
+
+/** A rule, a definition, or an in-node or out-node with a source or destination of its own. */
+export interface Party {
+  title: string;
+  problems: FieldProblem[];
+  needs: Need[];
+}
+
+const isLive = ({ node }: Planned<unknown>): boolean => !node.disabled;
+
+function deadLetters(site: Reader, sourceKind: string, name: string): Write[] {
+  const kind = site.side === 'mq' || sourceKind === 'queue' ? 'queue' : 'topic';
+  return name ? [{ action: 'write', site, role: 'dead letters', kind, name }] : [];
+}
+
+function readingNeeds(site: Reader, rule?: PlannedRule): Need[] {
+  const { input } = intakeOf(site, rule);
+  const deadLetter = rule?.settings.deadLetter || site.settings.deadLetter;
+  const { maxMessages } = rule?.settings ?? {};
+  return [
+    { action: 'read', site, input, hasDeadLetter: deadLetter !== '', maxMessages },
+    ...deadLetters(site, input.kind, deadLetter),
+  ];
+}
+
+function destination(site: Writer, kind: EndKind, name: string, rule?: PlannedRule): Write {
+  const { targetQueueManager } = routingOf(rule?.settings ?? {}, site.settings);
+  const queueManager = site.side === 'mq' && kind === 'queue' ? targetQueueManager : '';
+  return { action: 'write', site, role: 'destination', kind, name, queueManager };
+}
+
+function ruleNeeds(rule: PlannedRule): Need[] {
+  const { mapping } = rule;
+  if (!mapping) return [];
+  const { to } = mapping.type;
+  return [
+    ...rule.readers.filter(isLive).flatMap((reader) => readingNeeds(reader, rule)),
+    ...rule.writers
+      .filter((writer) => isLive(writer) && writer.side === to.side && writer.settings.kind === 'rule')
+      .map((writer) => destination(writer, to.kind, mapping.destination, rule)),
+  ].filter(({ site }) => canStart(site));
+}
+
+function writerNeeds(plan: Plan, writer: Writer): Write[] {
+  const { kind, destination: name, answerRequests, clusterTopic } = writer.settings;
+  const replies = answerRequests ? [destination(writer, 'topic', '')] : [];
+  if (kind === 'rule') return replies;
+  const picked = kind === 'topic' && !name ? plan.topics.get(clusterTopic) : undefined;
+  if (picked) return [destination(writer, 'subtree', picked.settings.topicString)];
+  return [destination(writer, kind, name), ...(name ? replies : [])];
+}
+
+function partyOf<P extends Planned<unknown>>(planned: P, title: string, needsOf: (of: P) => Need[]): Party {
+  return { title, problems: planned.problems, needs: canStart(planned) ? needsOf(planned) : [] };
+}
+
+/** Also rules that are not enabled or are on standby, since a check comes before they start. */
+export function partiesOf(plan: Plan): Party[] {
+  function all<P extends Planned<unknown>>(planned: Iterable<P>, needsOf: (of: P) => Need[]): Party[] {
+    return [...planned].filter(isLive).map((one) => partyOf(one, describeNode(one.node), needsOf));
+  }
+  const rules = [...plan.rules.values()]
+    .filter(isLive)
+    .map((rule) => partyOf(rule, `Rule ${quote(rule.settings.name)}`, ruleNeeds));
+  const others = [
+    ...all(plan.readers.values(), (reader) => (reader.settings.kind === 'rules' ? [] : readingNeeds(reader))),
+    ...all(plan.writers.values(), (writer) => writerNeeds(plan, writer)),
+    ...all([...plan.topics.values(), ...plan.aliases.values()], (definition): Need[] =>
+      definition.settings.manage === 'off' ? [] : [{ action: 'manage', site: { ...definition, side: 'mq' } }],
+    ),
+  ];
+  return [...rules, ...others.filter(({ needs, problems }) => needs.length + problems.length > 0)];
+}

@@ -1,0 +1,54 @@
+import { integerOf, RC } from '../../amlen/native/codec';
+import { describe, Refusal } from '../../amlen/native/faults';
+import * as requests from '../../amlen/native/requests';
+import type { Session } from '../../amlen/native/session';
+import { faultOf } from '../../delivery/fault';
+import type { QueueInput } from '../../flow/intakes';
+import { usesMqtt } from '../../flow/server-facts';
+import type { Address } from '../../message/message';
+import type { Need, Read, Write } from './needs';
+import { failed, IN_USE, NOT_KNOWN, passed, WOULD_PUBLISH, WOULD_SUBSCRIBE, type Trial } from './trial';
+
+export function protocolOf(need: Read | Write): 'mqtt' | 'native' {
+  return usesMqtt(need.action === 'read' ? need.input.kind : need.kind, need.site) ? 'mqtt' : 'native';
+}
+
+/** MQTT has no request that asks for a right without using it. */
+export function tryOverMqtt(need: Need): Promise<Trial> {
+  if (need.action !== 'write') return Promise.resolve(WOULD_SUBSCRIBE);
+  return Promise.resolve(need.name === '' ? NOT_KNOWN : WOULD_PUBLISH);
+}
+
+async function tryQueue({ link, id }: Session, { name, selector }: QueueInput): Promise<Trial> {
+  const source: Address = { kind: 'queue', name };
+  try {
+    const request = requests.createConsumer(id, { source, selector: selector.trim(), burst: 1 });
+    const { fields } = await link.demand(request, `to let us read ${describe(source)}`);
+    await link.demand(requests.closeConsumer(integerOf(fields[1])), 'to close a consumer');
+    return passed();
+  } catch (error) {
+    if (error instanceof Refusal && error.code === RC.singleConsumer) return IN_USE;
+    throw error;
+  }
+}
+
+async function tryWriting({ link, id }: Session, { kind, name }: Write): Promise<Trial> {
+  if (name === '') return NOT_KNOWN;
+  const destination: Address = { kind: kind === 'queue' ? kind : 'topic', name };
+  const request = requests.createProducer(id, destination);
+  const { fields } = await link.demand(request, `to let us send to ${describe(destination)}`);
+  await link.demand(requests.closeProducer(integerOf(fields[1])), 'to close a producer');
+  return passed();
+}
+
+/** Amlen checks its policies on making a producer or consumer. The session must not be started, so that it delivers nothing. */
+export async function tryNatively(session: Session, need: Need): Promise<Trial> {
+  try {
+    if (need.action === 'write') return await tryWriting(session, need);
+    return need.action === 'read' && need.input.kind === 'queue'
+      ? await tryQueue(session, need.input)
+      : WOULD_SUBSCRIBE;
+  } catch (error) {
+    return failed(faultOf(error));
+  }
+}
