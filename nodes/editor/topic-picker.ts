@@ -52,7 +52,7 @@ export class TopicPicker {
       .toggle(summary !== '');
 
     // Each of these is an edit of its own, to be judged after the present one.
-    if (was?.field && !field && pick) queueMicrotask(() => this.#form.enter(PICK, NO_REFERENCE));
+    if (was?.field && was.pick && !field) queueMicrotask(() => this.#form.enter(PICK, NO_REFERENCE));
     if (was && field && pick && pick !== was.pick) queueMicrotask(() => this.#fill(field, was.pick, pick));
   }
 

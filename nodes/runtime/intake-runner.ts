@@ -10,6 +10,7 @@ import { Original, toFlowMessage } from '../../lib/message/flow-message';
 import { quote } from '../../lib/rules/problem';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
 import type { Bridge } from './bridge';
+import { nonDurableNote } from './durability-note';
 import { FlowCourse } from './flow-course';
 import { limitNote } from './limit-note';
 import type { RedNode } from './red';
@@ -58,6 +59,7 @@ export class IntakeRunner {
   #limitWatch: LimitWatch | undefined;
   #backlog: number | undefined;
   #condition: Condition = STARTING;
+  #fellBack = false;
 
   constructor(host: IntakeHost, intake: Intake) {
     this.#host = host;
@@ -103,27 +105,25 @@ export class IntakeRunner {
     this.#intake = intake;
     this.#course.follow(intake);
     this.#show(this.#condition);
+    this.#showDurability();
     this.heedPause();
     void this.#feed?.resume();
   }
 
   start(server: Server): void {
     if (this.#feed) return;
-    const open = this.#withLimit(server.source(this.#intake.input), server);
+    const open = this.#remembering(this.#withLimit(server.source(this.#intake.input), server));
     const subscription = subscriptionOf(this.#intake);
-    let established = false;
     const meter = this.#host.bridge.monitor.meter(this.ownerId, 'source', this.#intake.reader.server);
     this.#feed = new Feed({
       meter,
       policy: policyOf(this.#intake),
       maxMessages: maxMessagesOf(this.#intake),
       course: this.#course,
-      open: async (context) => {
-        if (subscription) return this.#host.bridge.subscriptions.open(subscription, open, context);
-        const source = await open({ ...context, established });
-        established = true;
-        return source;
-      },
+      open: (context) =>
+        subscription
+          ? this.#host.bridge.subscriptions.open(subscription, open, context)
+          : open({ ...context, established: false }),
       onCondition: (condition) => this.#show(condition),
       onTally: (tally, count) => {
         meter.tallies[tally] += count;
@@ -143,9 +143,27 @@ export class IntakeRunner {
     const stopped = this.#feed?.stop(totalUpheaval(this.#host.bridge.plan.graph));
     this.#host.board.forget(this.#part);
     this.#ruleBoard?.forget(this.#part);
-    this.#ownerBoard.forget(`${this.#part} pause`);
+    for (const part of ['pause', 'durability']) this.#ownerBoard.forget(`${this.#part} ${part}`);
     this.#host.bridge.monitor.runners.delete(this);
     await Promise.all([stopped, this.#limitWatch?.stop()]);
+  }
+
+  /** The book knows only of durable subscriptions, and any other would forward retained messages at each reconnect. */
+  #remembering(open: OpenSource): OpenSource {
+    let wasOpen = false;
+    return async (context) => {
+      const source = await open({ ...context, established: context.established || wasOpen });
+      wasOpen = true;
+      this.#fellBack = source.fellBack === true;
+      this.#showDurability();
+      return source;
+    };
+  }
+
+  #showDurability(): void {
+    const part = `${this.#part} durability`;
+    if (this.#fellBack) this.#ownerBoard.note(part, nonDurableNote(this.#intake));
+    else this.#ownerBoard.forget(part);
   }
 
   #withLimit(open: OpenSource, { admin }: Server): OpenSource {

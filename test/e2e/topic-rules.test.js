@@ -1,0 +1,93 @@
+const assert = require('node:assert/strict');
+const { useRig, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
+
+for (const driver of ['sandbox', 'ibmmq']) {
+  describe(`rules under cluster topics, on the ${driver} driver`, () => {
+    const rig = useRig({ driver });
+    const topicName = () => rig.name.toUpperCase();
+    const define = (attributes) =>
+      rig.mq.mqsc(`DEFINE TOPIC(${topicName()}) TOPICSTR('${rig.name}') ${attributes}`);
+    const described = (more) => ({
+      id: 'topic',
+      type: 'cluster-topic',
+      connection: 'qm',
+      manage: 'off',
+      topicName: topicName(),
+      topicString: rig.name,
+      ...more,
+    });
+    const fromMq = () => row(mqIn(), rig.rule(4, rig.name, `to/${rig.name}`), amlenOut());
+    const isOurs = ({ filter }) => filter === rig.name;
+    const durability = async () =>
+      (await rig.mq.subscriptions()).filter(isOurs).map(({ durable }) => durable);
+    const NON_DURABLE = /^running.* · non-durable/;
+
+    it('falls back when only MQ refuses, records nothing, and is durable again once allowed', async () => {
+      await define('DURSUB(NO)');
+      await rig.mq.publish(rig.name, [{ data: 'retained', retain: true }]);
+      const arrived = await rig.listen(`to/${rig.name}`);
+      await rig.run(fromMq());
+      assert.equal((await rig.red.status('rule', NON_DURABLE)).durable, false);
+      await rig.red.logged(/non-durable subscription.*Publications are missed/);
+      await arrived.texts(1);
+      assert.deepEqual(await durability(), [false]);
+      assert.deepEqual(rig.red.subscriptions().filter(isOurs), []);
+
+      await rig.mq.mqsc(`ALTER TOPIC(${topicName()}) DURSUB(YES)`);
+      await rig.mq.dropConnections();
+      await rig.red.until(() => rig.red.subscriptions().find(isOurs)?.established, 'a durable subscription');
+      await rig.red.status('rule', /^running[^·]*$/);
+      await rig.mq.publish(rig.name, [{ data: 'next' }]);
+      assert.deepEqual(await arrived.texts(2), ['retained', 'next']);
+      assert.deepEqual(await durability(), [true]);
+    });
+
+    it('falls back, with one warning, where the flow inhibits durable subscriptions', async () => {
+      await rig.run([described({ dursub: 'NO' }), ...fromMq()]);
+      await rig.red.status('rule', NON_DURABLE);
+      await rig.red.logged(/non-durable subscription/);
+      assert.deepEqual(await durability(), [false]);
+    });
+
+    it('keeps the backlog of a subscription made before that, and still removes it with its rule', async () => {
+      const arrived = await rig.listen(`to/${rig.name}`);
+      await rig.run(fromMq());
+      await rig.deploy([described({ sub: 'DISABLED' }), ...fromMq()]);
+      await rig.red.status('rule', /^invalid.*cannot be subscribed to on QM1/);
+      await rig.mq.publish(rig.name, [{ data: 'kept' }]);
+      await rig.run([described({ manage: 'apply', dursub: 'NO' }), ...fromMq()]);
+      assert.deepEqual(await arrived.texts(1), ['kept']);
+      assert.deepEqual(await durability(), [true]);
+
+      await rig.deploy([]);
+      await rig.red.logged(new RegExp(`Removed the .*"${rig.name}"`));
+      assert.deepEqual(await durability(), []);
+    });
+
+    it('leaves priority and persistence to the topic only when told to', async () => {
+      await define('DEFPRTY(7) DEFPSIST(YES)');
+      const subscriber = await rig.mq.subscribe(rig.name);
+      const out = (id, more) => mqOut({ id, kind: 'topic', destination: rig.name, ...more });
+      await rig.deploy([out('own'), out('deferring', { deferPriority: true, deferPersistence: true })]);
+      const put = async (id, index) => {
+        rig.red.inject(id, { payload: id, qos: 0, jms: { priority: 2 } });
+        const { md, data } = await rig.red.until(async () => (await subscriber.messages())[index]);
+        return [md.Priority, md.Persistence, /<Dlv>|<Pri>/.test(data)];
+      };
+      assert.deepEqual(await put('own', 0), [2, 0, true]);
+      assert.deepEqual(await put('deferring', 1), [7, 1, false]);
+      await subscriber.close();
+    });
+
+    it('notices a failed put, though the topic would answer asynchronously', async () => {
+      await define('DEFPRESP(ASYNC) PUB(DISABLED)');
+      const subscriber = await rig.mq.subscribe(rig.name);
+      await rig.run(row(amlenIn(), rig.rule(2, `from/${rig.name}`, rig.name), mqOut()));
+      await rig.publish(`from/${rig.name}`, ['kept']);
+      await rig.red.status('rule', /^waiting.*2051/);
+      await rig.mq.mqsc(`ALTER TOPIC(${topicName()}) PUB(ENABLED)`);
+      await rig.red.until(async () => (await subscriber.messages()).length === 1, 'the publication');
+      await subscriber.close();
+    });
+  });
+}
