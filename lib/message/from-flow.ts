@@ -119,14 +119,21 @@ function headersOf(msg: Level, jms: Level, was: Headers): Headers {
   });
 }
 
-/** A descriptor outranks the headers, so it must not keep a value that a header has replaced. */
-function descriptorOf(mqmd: Level, headers: Headers, was: Headers): Partial<Descriptor> | undefined {
+/** A descriptor outranks the headers, so it must not keep a value that a header has replaced or removed. */
+function descriptorOf(
+  mqmd: Level,
+  jms: Level,
+  headers: Headers,
+  was: Headers,
+): Partial<Descriptor> | undefined {
   if (mqmd.now === NOTHING) return undefined;
-  const stale = MQMD_TWINS.filter(([, header]) => headers[header] !== was[header]).map(
+  // A message made anew, with a descriptor and no `jms`, has not removed the headers: it never had them.
+  const speaks = (header: keyof Headers): boolean => jms.now !== NOTHING || headers[header] !== undefined;
+  const stale = MQMD_TWINS.filter(([, header]) => speaks(header) && headers[header] !== was[header]).map(
     ([field]): string => field,
   );
   // The expiry that it came with has been running down in `expiresAt`.
-  stale.push('Expiry');
+  if (speaks('expiresAt')) stale.push('Expiry');
   const fields = Object.entries(mqmd.now).filter(([field]) => !stale.includes(field) || mqmd.changed(field));
   return fields.length > 0 ? Object.fromEntries(fields) : undefined;
 }
@@ -163,7 +170,7 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
     retain: flowMessage.retain === true || flowMessage.retain === 'true',
     headers,
     properties: propertiesOf(msg, was?.properties ?? []),
-    mqmd: descriptorOf(mqmd, headers, was?.headers ?? {}),
+    mqmd: descriptorOf(mqmd, jms, headers, was?.headers ?? {}),
     replyTopic: msg.pick('replyTopic', TEXT, was?.replyTopic),
   });
 }

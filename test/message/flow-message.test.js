@@ -79,6 +79,20 @@ describe('a message in a flow', () => {
     assert.equal(edited(fields, (msg) => (msg.mqmd.Priority = 9)).mqmd.Priority, 9);
   });
 
+  it('keeps the descriptor of a message that a node made anew, though it has no headers', () => {
+    const mqmd = { CorrelId: Buffer.from('id'), ReplyToQ: 'Q', Priority: 4, Expiry: 50 };
+    const headers = {
+      correlationId: 'id',
+      replyTo: { kind: 'queue', name: 'Q' },
+      priority: 4,
+      expiresAt: 5000,
+    };
+    const anew = (more) =>
+      fromFlowMessage({ payload: 'x', mqmd, ...more }, originalOf({ headers, mqmd })).mqmd;
+    assert.deepEqual(anew(), mqmd);
+    assert.deepEqual(Object.keys(anew({ correlationData: 'new' })), ['ReplyToQ', 'Priority', 'Expiry']);
+  });
+
   it('is persistent by its QoS, unless a delivery mode or descriptor says otherwise', () => {
     const messages = [
       {},
