@@ -1,0 +1,63 @@
+const assert = require('node:assert/strict');
+const { EXAMPLES, NODE_TYPES, nodesOf, onFreePorts } = require('../support/examples');
+const { startNodeRed } = require('../support/node-red');
+
+/** What each debug node comes to show. */
+const ARRIVALS = {
+  'both-ways-app-debug': /celsius/,
+  'both-ways-device-debug': /^fan \d+%/,
+  'telemetry-debug': /^2\d(\.\d)? from plant\/line\d\//,
+  'commands-debug': /speed \d+%/,
+  'types-debug': /^14 of 14/,
+  'asking-debug': /^question \d+: part \d+ costs \d+/,
+  'audit-debug': /^order \d+ for 20/,
+  'audit-audit-debug': /^order \d*[02468] for 250/,
+  'dead-letters-debug': /"invoice":\d*[13579]}/,
+  'dead-letters-dead-debug': /"invoice":\d*[02468] because/,
+  'two-managers-debug1': /^job of/,
+  'two-managers-debug2': /^job of/,
+};
+
+const ofType = (nodes, wanted) => nodes.filter(({ type }) => type === wanted);
+
+describe('the examples', () => {
+  let red;
+  afterEach(() => red?.stop());
+
+  async function run(...names) {
+    const flow = await onFreePorts(...names);
+    red = await startNodeRed({ flow });
+    for (const { id } of ofType(flow, 'debug')) {
+      assert.ok(ARRIVALS[id], `Say what ${id} should show`);
+      await red.status(id, ARRIVALS[id]);
+    }
+    const complaints = red.log.split('\n').filter((line) => /\[(warn|error)] \[/.test(line));
+    assert.deepEqual(
+      complaints.filter((line) => !/mapping-rule:Invoices] Dead-lettered/.test(line)),
+      [],
+    );
+  }
+
+  for (const name of EXAMPLES) it(`"${name}" feeds itself and shows what arrives`, () => run(name));
+
+  it('run all together', () => run(...EXAMPLES));
+
+  it('each say what to watch, and show it in the debug pane', () => {
+    for (const name of EXAMPLES) {
+      const nodes = nodesOf(name);
+      assert.match(ofType(nodes, 'comment')[0].name, /watch/i, name);
+      assert.ok(
+        ofType(nodes, 'debug').some(({ active, tosidebar }) => active && tosidebar),
+        name,
+      );
+    }
+  });
+
+  it('use every node', () => {
+    const used = new Set(nodesOf(...EXAMPLES).map(({ type }) => type));
+    assert.deepEqual(
+      NODE_TYPES.filter((type) => !used.has(type)),
+      [],
+    );
+  });
+});
