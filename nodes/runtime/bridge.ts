@@ -4,7 +4,8 @@ import { textOf } from '../../lib/delivery/fault';
 import { SubscriptionBook } from '../../lib/delivery/subscription-book';
 import { SubscriptionFile } from '../../lib/delivery/subscription-file';
 import type { FlowGraph } from '../../lib/flow/graph';
-import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
+import { incumbentsIn } from '../../lib/flow/incumbents';
+import { planFlow, type Plan } from '../../lib/flow/plan';
 import { fatesIn, isIntended } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
 import { Requesters } from '../../lib/mq/replies';
@@ -166,8 +167,7 @@ export class Bridge {
     await this.sandboxes.reconcile();
     if (deploy !== this.#deploys) return;
 
-    const running = [...this.plan.rules.values()].filter((rule) => canStart(rule) && !rule.node.disabled);
-    const incumbents = new Set(running.map(({ node }) => node.id));
+    const incumbents = incumbentsIn(this.plan, (id) => this.#properties.get(id)?.name);
     const plan = planFlow(config.flows, { resolve: (id) => this.#properties.get(id), incumbents });
     this.tracker.plan = plan;
     this.tracker.isDeploying = false;

@@ -5,6 +5,7 @@ import { isError } from '../../lib/rules/problem';
 import { SEVERITIES, standing, type DefinitionStatus, type Standing } from '../../lib/topology/standing';
 import type { RedNode } from './red';
 import { serverProblems, type Server } from './server';
+import { lookOfStanding } from './state-looks';
 import { invalidity, oneLine } from './status-board';
 
 export type PlannedDefinition = PlannedTopic | PlannedAlias;
@@ -12,7 +13,6 @@ export type PlannedDefinition = PlannedTopic | PlannedAlias;
 const CHECKING = standing('checking', { reason: 'the queue manager is being read', cure: '' });
 const OFF = standing('off', { reason: 'it is not compared with the queue manager', cure: '' });
 const DISABLED = standing('disabled', { reason: 'its node is not running', cure: '' });
-const FILLS = { error: 'red', warning: 'yellow' } as const;
 
 export function statusOf(planned: PlannedDefinition, shown = DISABLED): DefinitionStatus {
   const { node, settings, queueManager } = planned;
@@ -82,8 +82,7 @@ export class DefinitionNode {
     if (severity)
       this.#node[severity === 'error' ? 'error' : 'warn'](`${oneLine(object)} ${text}`.trimStart());
     else if (SEVERITIES[before.state] && now !== CHECKING) this.#node.log(`${oneLine(object)} ${text}`);
-    const fill = severity ? FILLS[severity] : state === 'agrees' ? 'green' : 'grey';
-    this.#node.status({ fill, shape: 'dot', text, ...now });
+    this.#node.status({ ...lookOfStanding(status), text, ...now });
     this.#onChange();
   }
 }

@@ -73,6 +73,7 @@ export class Monitor {
       clock: performance.now(),
       ruleCount: this.#owners.filter((owner) => isRule(owner) && !owner.node.disabled).length,
       rules: this.#owners.map((owner) => this.#figuresOf(owner)),
+      definitions: this.bridge.topology.list(),
     };
   }
 

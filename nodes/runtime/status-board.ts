@@ -7,20 +7,8 @@ import {
 } from '../../lib/delivery/condition';
 import { Fault } from '../../lib/delivery/fault';
 import { isError, quote, type FieldProblem } from '../../lib/rules/problem';
-import type { NodeStatus, RedNode } from './red';
-
-const LOOKS: Readonly<Record<State, Pick<NodeStatus, 'fill' | 'shape'>>> = {
-  running: { fill: 'green', shape: 'dot' },
-  starting: { fill: 'yellow', shape: 'ring' },
-  standby: { fill: 'grey', shape: 'ring' },
-  disabled: { fill: 'grey', shape: 'ring' },
-  degraded: { fill: 'yellow', shape: 'dot' },
-  retrying: { fill: 'yellow', shape: 'dot' },
-  waiting: { fill: 'yellow', shape: 'ring' },
-  paused: { fill: 'grey', shape: 'dot' },
-  held: { fill: 'red', shape: 'dot' },
-  invalid: { fill: 'red', shape: 'ring' },
-};
+import type { RedNode } from './red';
+import { LOOKS } from './state-looks';
 
 /** The states that are logged when they begin and when they end. */
 const STALLS: readonly State[] = ['degraded', 'waiting', 'held'];

@@ -13,6 +13,8 @@ const CONFIG_TYPES = new Set([
   'amlen-broker',
   'mq-connection',
   'bridge-sandbox',
+  'cluster-topic',
+  'mq-alias',
   'tls-config',
   'mqtt-broker',
   'tab',

@@ -1,5 +1,6 @@
 import type { State } from '../../delivery/condition';
 import type { Side } from '../../rules/rule-types';
+import type { DefinitionStatus } from '../../topology/standing';
 
 // What the runtime tells of itself, as plain JSON values. The editor imports this file too.
 
@@ -100,6 +101,8 @@ export interface Figures {
   /** Those that count against the limit of 64. */
   ruleCount: number;
   rules: RuleFigures[];
+  /** The cluster topics and aliases. */
+  definitions: DefinitionStatus[];
 }
 
 /** The message that holds a rule, as an operator is shown it. */

@@ -1,5 +1,6 @@
 import { STATES } from '../../delivery/condition';
 import { MAX_RULES } from '../../rules/rule';
+import { SEVERITIES } from '../../topology/standing';
 import { COUNT_NAMES, COUNTS, type Figures, type RuleFigures } from './figures';
 
 export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -29,6 +30,10 @@ function gauge<S>(name: string, help: string, valueOf: (subject: S) => number | 
   return { name, type: 'gauge', help, samples: (subject) => [{ value: valueOf(subject) }] };
 }
 
+function oneOf(states: readonly string[], present: string, labels?: Labels): Sample[] {
+  return states.map((state) => ({ value: Number(state === present), labels: { ...labels, state } }));
+}
+
 function ofConnections(count: 'commits' | 'rollbacks', help: string): Family<RuleFigures> {
   return {
     name: `connection_${count}_total`,
@@ -55,7 +60,7 @@ const OF_A_RULE: Family<RuleFigures>[] = [
     name: 'state',
     type: 'gauge',
     help: '1 for the state that the rule is in, and 0 for the others.',
-    samples: (rule) => STATES.map((state) => ({ value: Number(rule.state === state), labels: { state } })),
+    samples: ({ state }) => oneOf(STATES, state),
   },
   ...COUNT_NAMES.map((count): Family<RuleFigures> => ({
     name: `${count.replace(/[A-Z]/g, '_$&').toLowerCase()}_total`,
@@ -99,6 +104,15 @@ const FAMILIES: Family<Figures>[] = [
           .map((sample) => ({ ...sample, labels: { rule: rule.name, id: rule.id, ...sample.labels } })),
       ),
   })),
+  {
+    name: 'definition_state',
+    type: 'gauge',
+    help: '1 for how a cluster topic or alias stands with its queue manager, and 0 for the other states.',
+    samples: ({ definitions }) =>
+      definitions.flatMap(({ id, type, object, queueManager, state }) =>
+        oneOf(Object.keys(SEVERITIES), state, { object, id, type, queue_manager: queueManager }),
+      ),
+  },
 ];
 
 /** Nothing in the result can end the label or the line. */

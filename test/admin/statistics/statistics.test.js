@@ -26,7 +26,8 @@ describe('metrics', () => {
       connections,
       ...more,
     };
-    const lines = metricsOf({ ruleCount: 1, rules: [rule] }).split('\n');
+    const definitions = [{ id: text, type: 'mq-alias', object: text, queueManager: text, state: 'agrees' }];
+    const lines = metricsOf({ ruleCount: 1, rules: [rule], definitions }).split('\n');
     assert.equal(lines.pop(), '');
     return lines.filter((line) => !/^# (HELP|TYPE) amlen_mq_/.test(line));
   };
@@ -53,7 +54,10 @@ describe('metrics', () => {
     ]);
     assert.deepEqual(
       named('_state').filter((line) => line.endsWith(' 1')),
-      ['amlen_mq_rule_state{rule="R",id="R",state="paused"} 1'],
+      [
+        'amlen_mq_rule_state{rule="R",id="R",state="paused"} 1',
+        'amlen_mq_definition_state{object="R",id="R",type="mq-alias",queue_manager="R",state="agrees"} 1',
+      ],
     );
     assert.deepEqual(named('backlog'), []);
     assert.deepEqual(named('backlog', { backlog: 0 }), ['amlen_mq_rule_backlog_messages{rule="R",id="R"} 0']);
