@@ -1,7 +1,7 @@
 import type { Saved } from '../../lib/settings/fields';
 import { ALIAS_FIELDS, readAlias, type AliasSettings } from '../../lib/settings/mq-alias';
 import { ALIAS_NODE, SERVER_NODES } from '../../lib/settings/node-types';
-import { ALIAS_ATTRIBUTES, ALIAS_KEYS, type Alias } from '../../lib/topology/alias-attributes';
+import { ALIAS_ATTRIBUTES, ALIAS_KEYS, type Alias, type AliasKey } from '../../lib/topology/alias-attributes';
 import { compareAlias, isAlias, type QueueHoldings } from '../../lib/topology/compare-alias';
 import { aliasMqsc } from '../../lib/topology/mqsc';
 import { DefinitionView, type DefinitionKind } from '../editor/definition/definition-view';
@@ -42,8 +42,9 @@ const KIND: DefinitionKind<AliasSettings, QueueHoldings> = {
 };
 
 function layOut(root: JQuery): void {
-  const keys = [...ALIAS_KEYS, 'altdate', 'alttime'] as const;
-  root.find('[data-part="attributes"]').append(keys.map((key) => rowOf(key, ALIAS_ATTRIBUTES[key])));
+  const rowFor = (key: AliasKey): JQuery => rowOf(key, ALIAS_ATTRIBUTES[key]);
+  root.find('[data-part="attributes"]').append(ALIAS_KEYS.map(rowFor));
+  root.find('[data-part="statistics"]').append(rowFor('altdate'), rowFor('alttime'));
 }
 
 function prepare(form: Form, node: Saved): Update<AliasSettings> {
