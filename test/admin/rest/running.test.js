@@ -168,6 +168,17 @@ describe('the REST API, with rules that move messages', () => {
     await done(verify());
   });
 
+  it('shows a queue manager that is down once a message needs it', async () => {
+    await done(
+      api.connection('Down', connectionFields({ ConnectionName: `127.0.0.1(${await freePort()})` })),
+    );
+    const { name } = await runRule('A', { QueueManagerConnection: 'Down' });
+    assert.equal((await rows())[0].Status, 0);
+    await rig.publish(name, ['waits']);
+    const [{ ExpandedMessage }] = await rowsWhen(([{ Status }]) => Status === 2);
+    assert.match(ExpandedMessage, /2538/);
+  });
+
   it('counts for each rule and connection, and says why one is stuck', async () => {
     await done(api.connection('Second', connectionFields()));
     const busy = await runRule('A', { QueueManagerConnection: 'QM,Second' });
