@@ -44,6 +44,13 @@ declare namespace RED {
     showNotification(): void;
   }
 
+  /** Monaco or Ace, as the user's settings say. */
+  interface CodeEditor {
+    getValue(): string;
+    on(event: 'change', listener: () => void): void;
+    destroy(): void;
+  }
+
   interface Tab {
     id: string;
     label: string;
@@ -59,7 +66,18 @@ declare namespace RED {
     /** The revision of that flow. */
     version(): string | null;
   };
-  const editor: { editConfig(property: string, type: string, id: string): void };
+  const editor: {
+    editConfig(property: string, type: string, id: string): void;
+    createEditor(options: {
+      element?: HTMLElement;
+      mode: string;
+      value: string;
+      stateId: false;
+      focus: boolean;
+      /** Any other goes to Monaco. */
+      [option: string]: unknown;
+    }): CodeEditor;
+  };
   const clipboard: { copyText(text: string): boolean };
   const events: { on(event: string, listener: () => void): void };
   const comms: {

@@ -141,7 +141,7 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
     assert.ok(text.includes(cure));
   });
 
-  it('runs on a bridge-sandbox, which keeps its messages over a deploy and ends with its node', async () => {
+  it('runs on a bridge-sandbox, which keeps its messages over deploys that change it, and ends with its node', async () => {
     const [amlenPort, mqPort] = [await freePort(), await freePort()];
     const servers = [
       { id: 'sandbox', type: 'bridge-sandbox', amlenPort, mqPort },
@@ -167,7 +167,18 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
     red.inject('feed', { topic: 'a', payload: 'one' });
     await red.until(() => red.messages('committed').length === 1);
 
-    await red.deploy([...servers, ...row(mqIn({ kind: 'queue', source: 'DEV.QUEUE.1' }), probe('seen'))]);
+    const [sandbox, ...others] = servers;
+    await red.deploy([{ ...sandbox, mqsc: '* A slip\nDEFINE QUEUE(A)' }, ...others]);
+    await red.logged(/Left as it was: MQSC line 2: "DEFINE QUEUE" is not a command/);
+
+    await red.deploy([
+      { ...sandbox, mqsc: 'DEFINE QALIAS(SAME) TARGET(DEV.QUEUE.1)' },
+      { ...sandbox, id: 'second', mqsc: 'ALTER QLOCAL(DEV.QUEUE.1) MAXDEPTH(9)', amlenQueues: 'More' },
+      ...others,
+      ...row(mqIn({ kind: 'queue', source: 'SAME' }), probe('seen')),
+      ...row(amlenIn({ id: 'more', kind: 'queue', source: 'More' }), probe('unused')),
+    ]);
+    await red.running('more');
     assert.equal((await red.until(() => red.messages('seen')[0])).payload, 'one');
     await red.deploy([]);
     await red.until(() => childrenOf(red.pid).length === 0, 'the sandbox to end');

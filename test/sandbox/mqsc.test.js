@@ -1,4 +1,7 @@
 const assert = require('node:assert/strict');
+const fc = require('fast-check');
+const { aliasMqsc, topicMqsc } = require('../../dist/lib/topology/mqsc');
+const { DEFINED_KEYS, TOPIC_ATTRIBUTES } = require('../../dist/lib/topology/topic-attributes');
 const { decodeText } = require('../../dist/lib/text/decode');
 const { QueueManagers } = require('../../dist/sandbox/mq/queue-managers');
 
@@ -35,7 +38,73 @@ describe("The sandbox's MQSC", () => {
 
   it('clears a name with a blank', () => assert.equal(run("ALTER QMGR DEADQ(' ')").attributes.DEADQ, ''));
 
+  it('reads every topic that we print as it was', () => {
+    const unit = fc.constantFrom(..."ab '*+-;()/é😀");
+    const text = (maxLength) => fc.string({ unit, maxLength, size: 'max' });
+    const choices = DEFINED_KEYS.filter((key) => TOPIC_ATTRIBUTES[key].choices).map((key) => [
+      key,
+      fc.constantFrom(...TOPIC_ATTRIBUTES[key].choices.map(({ value }) => value)),
+    ]);
+    const topics = fc.record({
+      ...Object.fromEntries(choices),
+      topicName: fc.constantFrom('T', 'lower/case%'),
+      topicString: text(300).filter((value) => value.trim() !== ''),
+      descr: text(16).map((value) => value.trimEnd()),
+      cluster: fc.constantFrom('', 'Demo'),
+    });
+    const survives = ({ topicName, ...rest }) => {
+      const expected = Object.entries(rest).map(([key, value]) => [TOPIC_ATTRIBUTES[key].keyword, value]);
+      const printed = topicMqsc({ topicName, ...rest });
+      const { attributes } = run(`${printed}\n${printed}`).catalogue.get('TOPIC', topicName);
+      assert.deepEqual(attributes, Object.fromEntries(expected));
+    };
+    fc.assert(fc.property(topics, survives), { seed: 5, numRuns: 200 });
+  });
+
+  it('reads an alias that we print', () => {
+    const printed = aliasMqsc({ alias: 'Earth', rqmname: 'Mars', xmitq: '', cluster: 'C', descr: "It's" });
+    const { RNAME, RQMNAME, XMITQ, CLUSTER, DESCR } = run(printed).catalogue.get(
+      'QREMOTE',
+      'Earth',
+    ).attributes;
+    assert.deepEqual([RNAME, RQMNAME, XMITQ, CLUSTER, DESCR], ['', 'Mars', '', 'C', "It's"]);
+  });
+
+  it('gives commands to the queue manager of the last heading', () => {
+    const { managers } = run(`
+      DEFINE QLOCAL(A)
+      * Queue manager: Far (outside the cluster) (default)
+      DEFINE QLOCAL(B)
+      *queue manager: QM1
+      DEFINE QLOCAL(C)
+      * Queue manager: (default)
+      DEFINE QLOCAL(D)`);
+    const held = ({ name, catalogue }) => [
+      name,
+      catalogue.inCluster,
+      [...'ABCD'].filter((queue) => catalogue.queue(queue)).join(''),
+    ];
+    assert.deepEqual(managers.all.map(held), [
+      ['QM1', true, 'AC'],
+      ['Far', false, 'BD'],
+    ]);
+    assert.equal(managers.named('*').name, 'Far');
+  });
+
+  it('limits its size, and the number of queue managers', () => {
+    assert.throws(() => run('\n'.repeat(1_000_001)), /passes 1000000 characters/);
+    const headings = Array.from({ length: 16 }, (_, index) => `* Queue manager: M${index}`);
+    assert.throws(() => run(headings.join('\n')), /line 16: the sandbox has 16 queue managers/);
+  });
+
   const errors = [
+    ['* Queue manager: QM2 (main)', /line 1: "QM2 \(main\)" is not a queue manager's name/],
+    ['DEFINE QLOCAL(A) +\n* Queue manager: QM2\nPUT(ENABLED)', /line 1: it ends with "\+"/],
+    ['DEFINE TOPIC(T)', /TOPIC "T" has no topic string/],
+    ["DEFINE TOPIC(T) TOPICSTR('t') DESC('x')", /does not honour DESC.*DESCR/],
+    ['ALTER TOPIC(SYSTEM.BASE.TOPIC) PUB(ASPARENT)', /has no parent/],
+    ['DELETE TOPIC(SYSTEM.BASE.TOPIC)', /is MQ's own/],
+    ['DEFINE QREMOTE(DEV.QUEUE.1) REPLACE', /is a QLOCAL, not a QREMOTE/],
     ['\n\nDELETE QLOCAL(A)', /line 3: "DELETE QLOCAL" is not a command/],
     ['DEFINE QMGR', /line 1: "DEFINE QMGR" is not a command/],
     ['DEFINE QLOCAL(A)\n  MAXDEPTH(1)', /line 2: "MAXDEPTH" is not a command.*end the line before with \+/],

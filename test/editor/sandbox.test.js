@@ -1,0 +1,53 @@
+const assert = require('node:assert/strict');
+const { startNodeRed } = require('../support/node-red');
+const { until } = require('../support/wait');
+const { EditorPage } = require('./editor-page');
+
+/* global monaco -- the functions given to page.evaluate run in the editor */
+
+describe("the sandbox's dialog", () => {
+  const FIRST = '* Orders\r\nDEFINE QLOCAL(ORDERS)\r\n';
+  let nodeRed, editor;
+
+  before(async () => {
+    const sandbox = { id: 'sandbox', type: 'bridge-sandbox', d: true, mqsc: FIRST };
+    nodeRed = await startNodeRed({ flow: [sandbox, { id: 'note', type: 'comment' }] });
+    editor = await EditorPage.launch(nodeRed.url);
+    await editor.load();
+  });
+
+  after(async () => {
+    await editor?.close();
+    await nodeRed?.stop();
+  });
+
+  it('edits MQSC, names the line of a mistake as it is typed, and leaves no editor behind', async () => {
+    const { page } = editor;
+    const models = () => page.evaluate(() => monaco.editor.getModels().length);
+    const before = await models();
+    await editor.open('sandbox');
+    await editor.done();
+    assert.equal((await editor.saved('sandbox')).mqsc, FIRST);
+
+    await editor.open('sandbox');
+    await editor.part('mqsc').getByText('Orders').first().waitFor();
+    await editor.part('mqsc').locator('textarea').focus();
+    await page.keyboard.press('Control+End');
+    await page.keyboard.insertText('ALTER QLOCAL(ORDER)');
+    await page.locator('.amlen-mq-error').waitFor();
+    assert.match(
+      (await editor.problems('error', 'mqsc')).join(),
+      /^MQSC line 3: QLOCAL "ORDER" does not exist/,
+    );
+    await page.keyboard.press('ArrowLeft');
+    await page.keyboard.insertText('S');
+    await page.locator('.amlen-mq-problem').waitFor({ state: 'detached' });
+    await editor.done();
+    assert.equal(
+      (await editor.saved('sandbox')).mqsc,
+      '* Orders\nDEFINE QLOCAL(ORDERS)\nALTER QLOCAL(ORDERS)',
+    );
+    await until(async () => (await models()) === before, 'the code editors to be disposed of');
+    assert.deepEqual(editor.complaints, []);
+  });
+});
