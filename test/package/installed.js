@@ -69,10 +69,15 @@ async function assertCarries(nodeRed, driver) {
   assert.deepEqual({ topic, payload }, { topic: 'down', payload: driver });
 }
 
-/** The `ibmmq` driver's nodes name the missing part, and so does the command. */
+/** The `ibmmq` driver's nodes name the missing part, and so do Test connection and the command. */
 async function assertLacks(nodeRed, part) {
   await deployOn(nodeRed, 'ibmmq');
   await nodeRed.until(() => part.test(nodeRed.log), `the log to say ${part}`);
+  const node = flowOn('ibmmq', ...ports).find(({ type }) => type === 'mq-connection');
+  const request = { method: 'POST', body: JSON.stringify({ node }) };
+  const [verdict] = await (await fetch(`${nodeRed.url}/amlen-mq/test-connection`, request)).json();
+  assert.equal(verdict.cause, 'client');
+  assert.match(verdict.reason, part);
   const main = path.join(nodeRed.userDir, 'node_modules', manifest.name, manifest.bin['amlen-mq']);
   await assert.rejects(run(main, ['doctor'], nodeRed.userDir), { code: 1, stdout: part });
 }

@@ -88,6 +88,7 @@ export async function checkFlow(
 ): Promise<FlowCheck> {
   const plan = planFlow(flow, { resolve: (id) => configured(id)?.saved });
   const parties = partiesOf(plan);
+  const all = parties.flatMap(({ needs }) => needs);
   const examiner = new Examiner(find, signal);
   const trialOf = (need: Need): Trial => examiner.trials.get(need) ?? NO_CONNECTION;
   const withRevealed = (needs: Need[]): Need[] =>
@@ -103,7 +104,6 @@ export async function checkFlow(
     return { id, side, title, node, verdicts, needs: withRevealed(needs) };
   }
 
-  const all = parties.flatMap(({ needs }) => needs);
   const sites = new Map(all.map(({ site }) => [`${site.side} ${site.server}`, site]));
   const servers = await Promise.all([...sites.values()].map(checkServer));
   return {

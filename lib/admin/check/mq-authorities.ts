@@ -18,6 +18,7 @@ const NOTES = {
     'Rights to a topic are granted on a topic object. If one has the same TOPICSTR already, leave out DEFINE and use its name.',
   remote:
     'A put to another queue manager needs PUT on the alias or transmission queue of that name. If a cluster carries it, grant PUT on SYSTEM.CLUSTER.TRANSMIT.QUEUE instead, or with ClusterQueueAccessControl=RQMName on that name as OBJTYPE(RQMNAME).',
+  backout: 'If a source has a backout queue that is not listed here, that needs PUT too.',
   chosen: 'Destinations that messages name are not listed. Each needs PUT, or PUB for a topic.',
   applied: 'An object that the bridge creates is its own. Grants on it fail until it exists.',
 };
@@ -41,6 +42,8 @@ class Grants {
   }
 
   #read({ site, input, hasDeadLetter }: Read): void {
+    // It can be asked for only while the source can be opened.
+    if (!hasDeadLetter && input.kind === 'queue') this.notes.add(NOTES.backout);
     if (input.kind === 'topic') this.#grant('TOPIC', this.#objectFor(site, stemOf(input.filter)), 'SUB');
     else this.#grant('QUEUE', input.name, 'GET', ...(hasDeadLetter ? [] : ['INQ']));
   }

@@ -91,24 +91,34 @@ function writerNeeds(plan: Plan, writer: Writer): Write[] {
   return [destination(writer, kind, name), ...(name ? replies : [])];
 }
 
-function partyOf<P extends Planned<unknown>>(planned: P, title: string, needsOf: (of: P) => Need[]): Party {
-  return { title, problems: planned.problems, needs: canStart(planned) ? needsOf(planned) : [] };
+function definitionNeeds(definition: PlannedTopic | PlannedAlias): Manage[] {
+  return definition.settings.manage === 'off'
+    ? []
+    : [{ action: 'manage', site: { ...definition, side: 'mq' } }];
+}
+
+function partiesAmong<P extends Planned<unknown>>(
+  planned: ReadonlyMap<string, P>,
+  needsOf: (one: P) => Need[],
+  titleOf = ({ node }: P): string => describeNode(node),
+): Party[] {
+  return [...planned.values()]
+    .filter(isLive)
+    .map((one) => ({
+      title: titleOf(one),
+      problems: one.problems,
+      needs: canStart(one) ? needsOf(one) : [],
+    }));
 }
 
 /** Also rules that are not enabled or are on standby, since a check comes before they start. */
 export function partiesOf(plan: Plan): Party[] {
-  function all<P extends Planned<unknown>>(planned: Iterable<P>, needsOf: (of: P) => Need[]): Party[] {
-    return [...planned].filter(isLive).map((one) => partyOf(one, describeNode(one.node), needsOf));
-  }
-  const rules = [...plan.rules.values()]
-    .filter(isLive)
-    .map((rule) => partyOf(rule, `Rule ${quote(rule.settings.name)}`, ruleNeeds));
+  const rules = partiesAmong(plan.rules, ruleNeeds, ({ settings }) => `Rule ${quote(settings.name)}`);
   const others = [
-    ...all(plan.readers.values(), (reader) => (reader.settings.kind === 'rules' ? [] : readingNeeds(reader))),
-    ...all(plan.writers.values(), (writer) => writerNeeds(plan, writer)),
-    ...all([...plan.topics.values(), ...plan.aliases.values()], (definition): Need[] =>
-      definition.settings.manage === 'off' ? [] : [{ action: 'manage', site: { ...definition, side: 'mq' } }],
-    ),
+    ...partiesAmong(plan.readers, (reader) => (reader.settings.kind === 'rules' ? [] : readingNeeds(reader))),
+    ...partiesAmong(plan.writers, (writer) => writerNeeds(plan, writer)),
+    ...partiesAmong(plan.topics, definitionNeeds, ({ settings }) => `Topic ${quote(settings.topicName)}`),
+    ...partiesAmong(plan.aliases, definitionNeeds, ({ settings }) => `Alias ${quote(settings.alias)}`),
   ];
   return [...rules, ...others.filter(({ needs, problems }) => needs.length + problems.length > 0)];
 }

@@ -5,7 +5,7 @@ import { amlenPolicies } from './amlen-policies';
 import type { FlowCheck, ServerCheck } from './check-flow';
 import { mqAuthorities } from './mq-authorities';
 import type { Need, Party } from './needs';
-import type { Trial } from './trial';
+import { capitalised, type Trial } from './trial';
 import { sentenceOf } from './verdict';
 
 interface Row {
@@ -40,7 +40,7 @@ function describeNeed(need: Need): string {
   const what = name
     ? `${describeEnd({ side, kind })} ${quote(name)}`
     : `${SIDE_NAMES[side]} ${kind}s that messages name`;
-  return `${role.charAt(0).toUpperCase()}${role.slice(1)}: ${what}${queueManager ? ` at ${queueManager}` : ''}`;
+  return `${capitalised(role)}: ${what}${queueManager ? ` at ${queueManager}` : ''}`;
 }
 
 function serverSection({ title, verdicts }: ServerCheck): Section {

@@ -14,9 +14,13 @@ export type Trier = (need: Need) => Promise<Trial>;
 
 export const passed = (remark = ''): Trial => ({ state: 'ok', remark });
 export const untried = (remark: string): Trial => ({ state: 'untried', remark });
-export const failed = ({ reason, cure }: Fault): Trial => ({ state: 'failed', remark: `${reason}. ${cure}` });
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function failed({ reason, cure }: Fault): Trial {
+  return { state: 'failed', remark: `${capitalised(reason)}. ${cure}` };
+}
 
 export const WOULD_SUBSCRIBE = untried('Only subscribing would show this right.');
 export const WOULD_PUBLISH = untried('Over MQTT, only publishing would show this right.');
 export const NOT_KNOWN = untried('Ask for the right to each one that the flow uses.');
-export const IN_USE = passed('Another reader has it to itself: this one, if it is running.');
+export const IN_USE = passed('Another reader has it to itself, as is right if that is this flow.');

@@ -2,6 +2,8 @@ import { COMMAND_QUEUE } from '../../mq/codec/pcf-constants';
 import { MQC } from '../../mq/constants';
 import { faultOfMq, hasReason } from '../../mq/reasons';
 import type { MqSession } from '../../mq/session';
+import { checkMqName } from '../../rules/names';
+import { quote } from '../../rules/problem';
 import type { Need, Read, Write } from './needs';
 import { failed, IN_USE, NOT_KNOWN, passed, WOULD_SUBSCRIBE, type Trial } from './trial';
 
@@ -27,6 +29,7 @@ async function tryQueue(session: MqSession, { site, hasDeadLetter }: Read, name:
   await session.closeInput();
   if (backout === undefined) return passed('Without the inq authority its backout queue cannot be used.');
   if (backout === '') return passed();
+  if (checkMqName(backout)) return passed(`Its BOQNAME, ${quote(backout)}, is no queue's name.`);
   return {
     ...passed(),
     reveals: { action: 'write', site, role: 'backout queue', kind: 'queue', name: backout },
