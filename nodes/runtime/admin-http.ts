@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { Fault } from '../../lib/delivery/fault';
 import type { AdminHandler, AdminMessage, Red } from './red';
 
@@ -15,6 +15,7 @@ export class Refusal extends Fault {
 
 /** Kept on Node-RED's own objects, so that a second load of the package finds it. */
 const HANDLERS = Symbol.for('amlen-mq.handlers');
+const RAW_PATHS = Symbol.for('amlen-mq.raw-paths');
 const SENT_TYPE = Symbol.for('amlen-mq.sent-type');
 
 type Marked = IncomingMessage & { [SENT_TYPE]?: string };
@@ -27,9 +28,14 @@ function keepBodiesRaw(red: Red, path: string): void {
   const { httpAdminRoot } = red.settings;
   const root = typeof httpAdminRoot === 'string' ? httpAdminRoot : '';
   const prefix = `/${root}/${path}/`.replace(/\/+/g, '/').toLowerCase();
-  red.server?.prependListener('request', (request: Marked) => {
-    const [pathname = ''] = (request.url ?? '').split('?', 1);
-    if (!`${pathname.toLowerCase()}/`.startsWith(prefix)) return;
+  const server: (Server & { [RAW_PATHS]?: string[] }) | null | undefined = red.server;
+  if (!server) return;
+  // One listener serves every path: Node.js warns of a leak at the eleventh.
+  const prefixes = (server[RAW_PATHS] ??= []);
+  if (prefixes.push(prefix) > 1) return;
+  server.prependListener('request', (request: Marked) => {
+    const pathname = `${(request.url ?? '').split('?', 1).join().toLowerCase()}/`;
+    if (!prefixes.some((ours) => pathname.startsWith(ours))) return;
     request[SENT_TYPE] ??= request.headers['content-type'] ?? '';
     request.headers['content-type'] = 'application/octet-stream';
   });

@@ -69,6 +69,10 @@ describe('the REST API, under an admin root and behind a login', () => {
     assert.equal((await new Client(red, { token: admin.token }).get('service/status')).status, 404);
   });
 
+  it("adds the package's routes without a warning from Node.js", () => {
+    assert.doesNotMatch(red.log, /MaxListenersExceededWarning/);
+  });
+
   it('logs who changed what', async () => {
     await done(admin.connection('Logged', fields));
     await red.logged(/User "admin" created the connection "Logged" over REST/);
