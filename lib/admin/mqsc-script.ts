@@ -5,7 +5,7 @@ import { checkMqName } from '../rules/names';
 import { error, quote, type Finding } from '../rules/problem';
 import { isVariable, type Saved } from '../settings/fields';
 import { aliasMqsc, topicMqsc } from '../topology/mqsc';
-import { configure } from './check/configured';
+import { configureFlow } from './check/flow-scopes';
 
 /** The commands for each queue manager, by the name that its connection gives. */
 export type Sections = Map<string, string[]>;
@@ -19,11 +19,12 @@ export function mqscOfFlow(
   environment: Saved,
   only?: string,
 ): { sections: Sections; problems: Finding[] } {
-  const graph = new FlowGraph(flow);
-  const { topics, aliases } = planDefinitions(graph, (id) => {
-    const saved = graph.nodes.get(id)?.saved;
-    return saved ? configure(saved, {}, (name) => environment[name]).saved : {};
-  });
+  const { configured } = configureFlow(
+    flow,
+    () => ({}),
+    (name) => environment[name],
+  );
+  const { topics, aliases } = planDefinitions(new FlowGraph(flow), (id) => configured(id)?.saved ?? {});
   const sections: Sections = new Map();
   const problems: Finding[] = [];
 

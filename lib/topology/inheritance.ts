@@ -42,13 +42,3 @@ export function effectiveValues(topicString: string, topics: readonly Topic[]): 
     clroute: setBy('clroute', clustered),
   };
 }
-
-/** True if a subscription to `filter` takes anything at, above or below a topic string. */
-export function touches(filter: string, topicString: string): boolean {
-  const levels = topicString.split('/');
-  for (const [depth, level] of filter.split('/').slice(0, levels.length).entries()) {
-    if (level === '#') return true;
-    if (level !== '+' && level !== levels[depth]) return false;
-  }
-  return true;
-}

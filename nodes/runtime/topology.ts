@@ -2,8 +2,8 @@ import { pause } from '../../lib/delivery/retry';
 import type { Plan } from '../../lib/flow/plan';
 import { Keeper } from '../../lib/mq/admin/keeper';
 import type { Ward } from '../../lib/mq/admin/ward';
+import { overlap, subtreeFilter } from '../../lib/rules/filters';
 import { meet } from '../../lib/rules/transitive';
-import { touches } from '../../lib/topology/inheritance';
 import type { DefinitionStatus } from '../../lib/topology/standing';
 import type { LiveTopic } from '../../lib/topology/topic-attributes';
 import { DefinitionNode, statusOf, type PlannedDefinition } from './definition-node';
@@ -15,12 +15,25 @@ import type { Servers } from './servers';
 /** The longest that a rule waits for a definition to be applied. */
 const PATIENCE_MS = 30_000;
 
+function concerns(
+  { settings, addresses }: PlannedDefinition,
+  at: readonly string[],
+  filter?: string,
+): boolean {
+  if ('alias' in settings) return filter === undefined && meet(addresses, at);
+  // Any other queue manager may be in its cluster.
+  const reaches = settings.cluster !== '' || meet(addresses, at);
+  return reaches && (filter === undefined || overlap(filter, subtreeFilter(settings.topicString)));
+}
+
 /** The flow's cluster topics and aliases, with one keeper for each connection that may send PCF. */
 export class Topology implements Member {
   readonly #servers: Servers;
   readonly #nodes = new Map<string, DefinitionNode>();
   readonly #keepers = new Map<Server, Keeper>();
   readonly #listeners = new Set<() => void>();
+  /** The queue managers whose rules have waited for a definition once. One that is out of reach must not delay them again. */
+  readonly #waivers = new WeakMap<Ward, readonly string[]>();
   #planned: PlannedDefinition[] = [];
 
   constructor(servers: Servers) {
@@ -75,14 +88,14 @@ export class Topology implements Member {
   }
 
   /**
-   * Resolves once what is to be applied on a queue manager has been, or has failed to be: the topics
-   * that a subscription to `filter` touches, or without a filter everything. Never rejects.
+   * Resolves once what is to be applied has been, or has failed to be: the topics above and under a
+   * subscription to `filter`, or without a filter all that a put may need. Never rejects.
    */
   async applied(addresses: readonly string[], signal: AbortSignal, filter?: string): Promise<void> {
-    const concerns = ({ settings, addresses: own }: PlannedDefinition): boolean =>
-      meet(own, addresses) &&
-      (filter === undefined || ('topicString' in settings && touches(filter, settings.topicString)));
-    const awaited = [...this.#wardsByServer((ward, planned) => ward.isAwaited && concerns(planned))];
+    const waivedBy = (ward: Ward): readonly string[] => this.#waivers.get(ward) ?? [];
+    const isOwed = (ward: Ward, planned: PlannedDefinition): boolean =>
+      ward.isAwaited && !meet(waivedBy(ward), addresses) && concerns(planned, addresses, filter);
+    const awaited = [...this.#wardsByServer(isOwed)];
     if (awaited.length === 0) return;
     const over = new AbortController();
     await Promise.race([
@@ -90,8 +103,9 @@ export class Topology implements Member {
       pause(PATIENCE_MS, AbortSignal.any([signal, over.signal])),
     ]);
     over.abort();
-    // A connection for PCF that fails while a rule's works must not delay that rule again and again.
-    if (!signal.aborted) for (const ward of awaited.flatMap(([, wards]) => wards)) ward.isAwaited = false;
+    if (signal.aborted) return;
+    for (const ward of awaited.flatMap(([, wards]) => wards))
+      this.#waivers.set(ward, [...new Set([...waivedBy(ward), ...addresses])]);
   }
 
   #wardsByServer(wanted?: (ward: Ward, planned: PlannedDefinition) => boolean): Map<Server, Ward[]> {

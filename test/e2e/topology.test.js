@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { freePort } = require('../support/wait');
 const { amlenOut, mqIn, mqOut, row, useRig } = require('./rig');
 
 const INQUIRE_TOPIC = 174;
@@ -71,8 +72,8 @@ for (const driver of ['sandbox', 'ibmmq']) {
 
 describe('rules beside definitions', () => {
   const rig = useTopology('sandbox');
-  const subscriptions = async (root = rig.name) =>
-    (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(`${root}/`));
+  const subscriptions = async () =>
+    (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(`${rig.name}/`));
   const holdCommands = () =>
     rig.mq.inject({ verb: 'MQPUT', object: 'SYSTEM.ADMIN.COMMAND.QUEUE', action: 'hang' });
   const connections = (count) => rig.red.until(async () => (await rig.mq.connections()).length === count);
@@ -95,16 +96,15 @@ describe('rules beside definitions', () => {
     await held.remove();
     await rig.red.running('rule');
     assert.deepEqual(await rig.texts(queue, 1), ['through the alias']);
-    const { packets, texts } = await rig.listen(`out/${rig.name}/#`);
+    const { texts } = await rig.listen(`out/${rig.name}/#`);
     await rig.mq.publish(`${rig.name}/news/1`, [{ data: 'blocked' }]);
     await rig.mq.publish(`${rig.name}/sport`, [{ data: 'open' }]);
-    await texts(1);
-    assert.equal(String(packets[0].payload), 'open');
+    assert.deepEqual(await texts(1), ['open']);
   });
 
   it('still wait for it when the queue manager comes up late', async () => {
     const outage = await rig.mq.inject({ verb: 'MQCONNX', reason: 2059 });
-    await rig.deploy([rig.topic({ sub: 'DISABLED', topicString: `${rig.name}/closed` }), ...rig.reader()]);
+    await rig.deploy([rig.topic(), ...rig.reader()]);
     await Promise.all([rig.red.status('topic', /^unknown: 2059/), rig.red.status('rule', /2059/)]);
     const held = await holdCommands();
     await outage.remove();
@@ -112,7 +112,23 @@ describe('rules beside definitions', () => {
     assert.deepEqual(await subscriptions(), []);
     await held.remove();
     await rig.red.running('rule');
-    assert.equal((await rig.mq.definition('TOPIC', rig.name)).SUB, 'DISABLED');
+    assert.equal((await rig.mq.definition('TOPIC', rig.name)).TOPICSTR, `${rig.name}/news`);
+  });
+
+  it('wait for a cluster topic that another queue manager hosts, but not for its outage', async () => {
+    await rig.mq.mqsc('* Queue manager: QM2\nDEFINE QLOCAL(MEMBER) CLUSTER(DEMO)');
+    const [, host] = rig.servers({ qm: { id: 'host', queueManager: 'QM2' } });
+    const flow = [rig.topic({ connection: 'host', cluster: 'DEMO' }), ...rig.reader()];
+    const held = await holdCommands();
+    await rig.deploy([host, ...flow]);
+    await connections(2);
+    assert.deepEqual(await subscriptions(), []);
+    await held.remove();
+    await Promise.all([rig.red.running('rule'), rig.red.status('topic', /^agrees/)]);
+
+    rig.red.forget();
+    await rig.run([{ ...host, connectionName: `127.0.0.1(${await freePort()})` }, ...flow]);
+    await rig.red.status('topic', /^unknown: 2538/);
   });
 
   it('run without the authority for PCF, and with a silent command server', async () => {

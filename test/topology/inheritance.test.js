@@ -1,5 +1,5 @@
 const assert = require('node:assert/strict');
-const { effectiveValues, lineageOf, touches } = require('../../dist/lib/topology/inheritance');
+const { effectiveValues, lineageOf } = require('../../dist/lib/topology/inheritance');
 const { BASE_TOPIC, topicOf } = require('../../dist/lib/topology/topic-attributes');
 
 const topic = (topicName, topicString, more) => topicOf({ topicName, topicString, ...more });
@@ -44,13 +44,5 @@ describe('inheritance', () => {
     assert.equal(inForce('a/b/c', 'cluster'), 'C from TOP');
     assert.equal(inForce('a/b/c', 'clroute'), 'TOPICHOST from TOP');
     assert.equal(inForce('b', 'cluster'), ' from SYSTEM.BASE.TOPIC');
-  });
-
-  it('knows the subscriptions above and under a topic', () => {
-    const filters = ['#', 'a', 'a/#', '+/b', 'a/b', 'a/b/c/#', 'a/c', 'a/bc/#', 'b/#', '+/c'];
-    assert.deepEqual(
-      filters.filter((filter) => touches(filter, 'a/b')),
-      filters.slice(0, 6),
-    );
   });
 });

@@ -51,7 +51,10 @@ export class DefinitionView<
     this.#live = new LiveReading(kind.path, String(node.id), refresh);
     presetConnection(form);
     form.root.on('remove', () => this.#live.follow(''));
-    form.part('read').on('click', () => (this.#live.read(), refresh()));
+    form.part('read').on('click', () => {
+      this.#live.read();
+      refresh();
+    });
     form.part('adopt').on('click', () => this.#load(this.comparison?.held));
     form.part('load').on('change', () => {
       const chosen = String(form.part('load').val());
@@ -64,7 +67,10 @@ export class DefinitionView<
     });
     const unlock = $('<button type="button" class="red-ui-button red-ui-button-small">')
       .text(`Describe another ${kind.noun}`)
-      .on('click', () => ((this.#isUnlocked = true), refresh()));
+      .on('click', () => {
+        this.#isUnlocked = true;
+        refresh();
+      });
     const lastFixed = form.input(keysOf(kind.table, 'fixed').at(-1) ?? '');
     lastFixed.after($('<div class="amlen-mq-hint" data-part="fixed">').append('<span>', ' ', unlock));
   }
