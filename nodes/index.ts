@@ -12,6 +12,7 @@ import { register as mqOut } from './mq-out/runtime';
 import { Bridge } from './runtime/bridge';
 import { serveConnectionTests } from './runtime/connection-test';
 import { serveOperations } from './runtime/operation-routes';
+import { serveAmlenConfiguration } from './runtime/import-route';
 import type { Red } from './runtime/red';
 import { serveRestApi } from './runtime/rest-api';
 import { addTopologyRoutes } from './runtime/topology-routes';
@@ -38,6 +39,7 @@ export = function registerNodes(red: Red): void {
   for (const register of NODE_TYPES) register(bridge);
   addTopologyRoutes(bridge);
   serveConnectionTests(red);
+  serveAmlenConfiguration(red);
   serveRestApi(bridge);
   serveOperations(bridge);
 };

@@ -1,6 +1,7 @@
 import { isError, warning } from '../rules/problem';
 import { checkRuleSet, type Member, type SetFinding } from '../rules/rule-set';
 import { problemAt } from '../settings/fields';
+import { isInService } from '../settings/mapping-rule';
 import type { Clusters } from './clusters';
 import { hopsOf, type Membership } from './hops';
 import type { Plan, PlannedRule } from './plan';
@@ -15,7 +16,8 @@ export function checkTogether(plan: Plan, clusters: Clusters, incumbents: Readon
   const rules = [...plan.rules.values()]
     .filter(({ node }) => !node.disabled)
     .sort((one, other) => seniority(one) - seniority(other));
-  const runs = ({ settings, problems }: PlannedRule): boolean => settings.enabled && !problems.some(isError);
+  const runs = ({ settings, problems }: PlannedRule): boolean =>
+    isInService(settings) && !problems.some(isError);
   const findingsWith = (membership: Membership): SetFinding<Member & { rule: PlannedRule }>[] =>
     checkRuleSet(
       rules.map((rule) => ({

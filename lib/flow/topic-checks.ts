@@ -4,6 +4,7 @@ import { meet } from '../rules/transitive';
 import { problemAt } from '../settings/fields';
 import { isWithin } from '../topology/inheritance';
 import { Clusters, type Pick } from './clusters';
+import { isInService } from '../settings/mapping-rule';
 import type { Plan, Planned } from './plan';
 import { sharedPublication, type Subscriber } from './shared-publications';
 import { publishingFindings, subscribingFindings } from './topic-findings';
@@ -75,8 +76,9 @@ export function checkTopics(plan: Plan, clusters: Clusters): void {
     for (const finding of findings) reportOnce(use.owner, use.field, finding);
     if (use.field === 'source' && use.site) subscribers.push({ ...use, site: use.site, reach });
   }
-  const running = subscribers.filter(
-    ({ owner }) => !owner.problems.some(isError) && plan.rules.get(owner.node.id)?.settings.enabled !== false,
-  );
+  const running = subscribers.filter(({ owner }) => {
+    const rule = plan.rules.get(owner.node.id);
+    return !owner.problems.some(isError) && (!rule || isInService(rule.settings));
+  });
   for (const one of running) reportOnce(one.owner, one.field, sharedPublication(one, running, clusters));
 }

@@ -5,6 +5,13 @@ import { Scanner } from './scanner';
 const MAX_DEPTH = 64;
 const NUMBER_OR_WORD = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 
+/** What JavaScript, Python and word processors make of JSON. */
+const LOOSE = {
+  string: /'((?:[^'\\\r\n]|\\.){0,100000})'|[“”]([^“”"\r\n]*)[“”"]|‘([^’\r\n]*)’/y,
+  key: /[\p{L}_$][\p{L}\p{N}_$.-]*/uy,
+  word: /(?:(true|false)|null|none)\b/iy,
+};
+
 /**
  * Reads JSON as people write it, with comments and trailing commas, and throws a TextError with the line and column.
  * JSON.parse does not always say where it stopped, and silently drops all but the last of a repeated key.
@@ -14,7 +21,11 @@ export class JsonReader {
   readonly #lines: Lines;
   readonly #keyOffsets = new WeakMap<object, Map<string, number>>();
 
-  constructor(text: string) {
+  /** `isLoose` also takes other quotes, bare keys, and true, false and null in any letter case. */
+  constructor(
+    text: string,
+    private readonly isLoose = false,
+  ) {
     this.#scanner = new Scanner(text);
     this.#lines = new Lines(text);
   }
@@ -70,17 +81,36 @@ export class JsonReader {
       return list;
     }
     const token = this.#scanner.take(NUMBER_OR_WORD);
-    if (!token) throw this.#unexpected('a value');
-    return JSON.parse(token[0]);
+    if (token) return JSON.parse(token[0]);
+    const word = this.#takeLoose(LOOSE.word);
+    if (word) return JSON.parse(word[1]?.toLowerCase() ?? 'null');
+    const text = this.#looseString();
+    if (text === undefined) throw this.#unexpected('a value');
+    return text;
+  }
+
+  #takeLoose(sticky: RegExp): RegExpExecArray | undefined {
+    return this.isLoose ? this.#scanner.take(sticky) : undefined;
+  }
+
+  #looseString(): string | undefined {
+    const [, single, double, curly] = this.#takeLoose(LOOSE.string) ?? [];
+    return single?.replace(/\\(['"\\])/g, '$1') ?? double ?? curly;
+  }
+
+  #key(): string {
+    const key =
+      this.#peek() === '"' ? this.#string() : (this.#looseString() ?? this.#takeLoose(LOOSE.key)?.[0]);
+    if (key === undefined) throw this.#unexpected('a key in double quotes');
+    return key;
   }
 
   #object(owner: string, depth: number): unknown {
     const entries = new Map<string, unknown>();
     const offsets = new Map<string, number>();
     this.#members(owner, '}', () => {
-      if (this.#peek() !== '"') throw this.#unexpected('a key in double quotes');
       const at = this.#scanner.at;
-      const key = this.#string();
+      const key = this.#key();
       if (this.#peek() !== ':') throw this.#unexpected('":"');
       this.#scanner.next();
       const value = this.#value(key, depth);

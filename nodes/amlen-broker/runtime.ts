@@ -8,11 +8,7 @@ import { SERVER_NODES } from '../../lib/settings/node-types';
 import type { Bridge } from '../runtime/bridge';
 import type { RedNode } from '../runtime/red';
 import type { Server } from '../runtime/server';
-
-interface TlsConfigNode extends RedNode {
-  valid?: boolean;
-  addTLSOptions?(options: ConnectionOptions): ConnectionOptions;
-}
+import { runningTlsOptions } from '../runtime/tls-node';
 
 const UNUSABLE_TLS = error(
   'names a tls-config that is missing, disabled or cannot read its files. Correct it, or pick another.',
@@ -23,8 +19,7 @@ function createBroker(bridge: Bridge, node: RedNode, saved: Saved): Server {
   const { user, password, adminUser, adminPassword } = node.credentials ?? {};
   const tlsOf = (field: 'tls' | 'adminTls'): ConnectionOptions | undefined => {
     if (!settings[field]) return undefined;
-    const config: TlsConfigNode | null | undefined = bridge.red.nodes.getNode(settings[field]);
-    const options = config?.valid ? config.addTLSOptions?.({}) : undefined;
+    const options = runningTlsOptions(bridge.red, settings[field]);
     if (!options) problems.push(problemAt(field, UNUSABLE_TLS));
     return options;
   };

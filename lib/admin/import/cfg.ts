@@ -20,6 +20,8 @@ function doubt(field: string, value: string): Finding {
   return warning(`${field} is read as ${quote(value)}, as Amlen reads it. ${cure}`);
 }
 
+export const isCfgLine = (line: string): boolean => SETTING.test(line);
+
 export class CfgLines {
   readonly #byId = new Map<string, Entry>();
 

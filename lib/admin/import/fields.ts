@@ -3,6 +3,9 @@ import { CONNECTION_TYPE, RULE_TYPE, type Connection } from '../model/configurat
 
 export type ObjectType = typeof RULE_TYPE | typeof CONNECTION_TYPE;
 
+/** For a regular expression. */
+export const ANY_TYPE = `(?:${RULE_TYPE}|${CONNECTION_TYPE})`;
+
 export const NOUNS: Readonly<Record<ObjectType, string>> = {
   [RULE_TYPE]: 'rule',
   [CONNECTION_TYPE]: 'connection',

@@ -75,7 +75,7 @@ export class Inventory {
   }
 
   find(type: ObjectType, name: string): Entry | undefined {
-    return this.#entries[type].find((entry) => entry.name === name);
+    return this.#entries[type].findLast((entry) => entry.name === name);
   }
 
   add(type: ObjectType, name: string, place: Place): Entry {

@@ -1,6 +1,6 @@
 // Scripts of the old command line: `imaserver create DestinationMappingRule "Name=R" …`.
 import { error, quote, warning } from '../../rules/problem';
-import { fieldNamed, PASSWORD, typedValue, typeNamed, type ObjectType } from './fields';
+import { ANY_TYPE, fieldNamed, PASSWORD, typedValue, typeNamed, type ObjectType } from './fields';
 import type { Entry, Inventory } from './inventory';
 import { describePlace, type Place, type Remark } from './remarks';
 import { ShellWords, type Word } from './shell-words';
@@ -9,6 +9,7 @@ type Verb = 'create' | 'update' | 'delete';
 
 const PROGRAM = /(?:^|[/\\>])imaserver(?:\.\w+)?$/i;
 const PRINTS = /^@?(?:echo|printf|write-host|write-output)$/i;
+const SHOWS = new RegExp(`(?:^| )(?:show|list|stat|test) ${ANY_TYPE}(?: |$)`, 'i');
 const ASSIGNMENT = /^([A-Za-z_]\w*)=(.*)$/s;
 const DECLARES = /^(?:export|local|readonly|declare|set)$/i;
 /** What each word does to the depth of conditions and loops. */
@@ -85,6 +86,7 @@ export class Script {
     const at = words.findIndex((word, index) => verbOf(word) && typeNamed(words[index + 1]?.text ?? ''));
     const [verb, type] = [words[at] && verbOf(words[at]), typeNamed(words[at + 1]?.text ?? '')];
     if (!verb || !type) {
+      if (SHOWS.test(words.map(({ text }) => text).join(' '))) return true;
       const inner =
         quoting < MAX_QUOTING ? words.filter((word) => word.isQuoted && /\s/.test(word.text)) : [];
       return inner.filter(({ text }) => this.#commands(text, place, quoting + 1)).length > 0;

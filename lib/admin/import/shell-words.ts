@@ -15,7 +15,7 @@ const CLOSERS: Readonly<Record<string, RegExp>> = {
   '“': /["”]/y,
   '‘': /['’]/y,
 };
-const MAX_WORD_LENGTH = 128 * 1024;
+const MAX_WORD_LENGTH = 64 * 1024;
 
 /** Splits lines into commands and words as a shell does, but runs nothing. Parentheses are plain characters. */
 export class ShellWords {
@@ -45,6 +45,7 @@ export class ShellWords {
       if (character in CLOSERS) this.#quoted(scanner, character, word);
       else if (character === '\\') word.text += scanner.next();
       else this.#expand(scanner, character, word);
+      word.text += scanner.take(/[\w/.=:,-]+/y)?.[0] ?? '';
     }
     return word;
   }

@@ -1,6 +1,7 @@
 // What is wrong with an Amlen configuration, in the words of the checks that the editor and the runtime use.
-import { planFlow, type Plan } from '../../flow/plan';
+import { canStart, planFlow, type Plan } from '../../flow/plan';
 import type { SavedNode } from '../../flow/saved-flow';
+import { describeNode } from '../../flow/wiring';
 import { checkObjectName } from '../../rules/names';
 import { error, isError, quote, warning } from '../../rules/problem';
 import { CHAIN_CURE } from '../../rules/rule-set';
@@ -60,16 +61,30 @@ function planOf(flow: readonly SavedNode[], ruleChanges: (node: SavedNode) => Sa
   return planFlow(flow.map(filledIn));
 }
 
+/** The errors that the flow's own rules get once the new ones run, as from a chain through both. */
+function harmDone(flow: readonly SavedNode[], entries: ReadonlyMap<string, Entry>, after: Plan): Remark[] {
+  const stopped = [...after.rules.values()].filter((rule) => !entries.has(rule.node.id) && !canStart(rule));
+  if (stopped.length === 0) return [];
+  const before = planOf(flow, ({ id }) => (entries.has(id) ? { d: true } : {}));
+  return stopped
+    .filter(({ node }) => !before.rules.get(node.id)?.problems.some(isError))
+    .flatMap(({ node, problems }) =>
+      problems
+        .filter(isError)
+        .map(({ message }) => error(`The flow's ${describeNode(node)} would stop: ${message}`)),
+    );
+}
+
 /**
- * Judges the rules, given by the ids of their nodes, within the whole flow. `chained` are those to be
+ * Judges the rules, given by the ids of their nodes, within the whole flow and off standby. `chained` are those to be
  * allowed their chain, now or once all are enabled: enabling one would otherwise stop those beside it.
  */
 export function checkRuleEntries(
   flow: readonly SavedNode[],
   entries: ReadonlyMap<string, Entry>,
 ): { remarks: Remark[]; chained: Set<string> } {
-  const asGiven = planOf(flow, () => ({}));
-  const allEnabled = planOf(flow, ({ id }) => (entries.has(id) ? { enabled: true } : {}));
+  const asGiven = planOf(flow, ({ id }) => (entries.has(id) ? { standby: false } : {}));
+  const allEnabled = planOf(flow, ({ id }) => (entries.has(id) ? { standby: false, enabled: true } : {}));
   const chained = new Set<string>();
   const remarks = [...entries].flatMap(([id, entry]): Remark[] => {
     if (entry.isPresumed) return checkCreated(entry);
@@ -87,5 +102,5 @@ export function checkRuleEntries(
     }
     return found.map((problem) => entry.remark(fieldFor(RULE_PROPERTIES, problem.field) ?? '', problem));
   });
-  return { remarks, chained };
+  return { remarks: [...remarks, ...harmDone(flow, entries, asGiven)], chained };
 }
