@@ -18,7 +18,7 @@ const BY_STATUS: Record<number, [reason: string, cure: string] | undefined> = {
   413: ['The request is too large', 'Send less, or raise the limit of the proxy in front of Node-RED.'],
 };
 
-function errorOf({ status, responseJSON }: JQuery.jqXHR): AdminError {
+function errorOf({ status, responseJSON }: { status: number; responseJSON?: unknown }): AdminError {
   const { reason, cure } = (responseJSON ?? {}) as Record<string, unknown>;
   if (typeof reason === 'string' && typeof cure === 'string') return new AdminError(status, reason, cure);
   const words = BY_STATUS[status] ?? [`Node-RED answered with status ${status}`, "See Node-RED's log."];
@@ -45,4 +45,19 @@ export function callAdmin<Result>(path: string, { query, body, signal }: AdminCa
     });
     signal?.addEventListener('abort', () => call.abort(), { once: true });
   });
+}
+
+/** Gets the bytes at `amlen-mq/<path>`, and rejects with an `AdminError`. */
+export async function fetchAdminFile(path: string, query: Record<string, string>): Promise<Blob> {
+  // jQuery adds the root and the token, but keeps a binary answer from its caller if that is a refusal.
+  const request = new XMLHttpRequest();
+  const url = `amlen-mq/${path}?${new URLSearchParams(query).toString()}`;
+  await new Promise((complete) => {
+    void $.ajax({ url, xhr: () => request, xhrFields: { responseType: 'blob' }, complete });
+  });
+  const { status } = request;
+  const answer = request.response as Blob;
+  if (status === 200) return answer;
+  const responseJSON: unknown = await new Response(answer).json().catch(() => undefined);
+  throw errorOf({ status, responseJSON });
 }

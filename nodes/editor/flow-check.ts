@@ -1,9 +1,10 @@
 import { findBacklogLosses, type BacklogLoss } from '../../lib/flow/backlog-loss';
-import { canStart, planFlow, type Plan } from '../../lib/flow/plan';
+import { incumbentsIn } from '../../lib/flow/incumbents';
+import { planFlow, type Plan, type Planned } from '../../lib/flow/plan';
 import type { SavedNode } from '../../lib/flow/saved-flow';
 import type { FieldProblem } from '../../lib/rules/problem';
 import type { Saved } from '../../lib/settings/fields';
-import { flows, runsAs } from './flows';
+import { editorNodeOf, flows, runsAs } from './flows';
 import type { FormerPorts } from './form';
 
 export interface Verdict {
@@ -12,6 +13,18 @@ export interface Verdict {
   losses: BacklogLoss[];
   /** Of the whole flow, with the edits. */
   plan?: Plan;
+}
+
+/** Every node that a plan has a verdict on. */
+export function plannedIn({
+  rules,
+  readers,
+  writers,
+  duplicates,
+  topics,
+  aliases,
+}: Plan): Planned<unknown>[] {
+  return [rules, readers, writers, duplicates, topics, aliases].flatMap((byId) => [...byId.values()]);
 }
 
 function withEdits(flow: RED.Flow, saved: SavedNode, edits: Saved, ports?: FormerPorts): RED.Flow {
@@ -28,21 +41,13 @@ function judge(current: RED.Flow, { id, type }: RED.Node, edits: Saved, ports?: 
   const saved = current.find((node) => node.id === id) ?? { id, type };
   const flow = current.includes(saved) ? current : [...current, saved];
   const name = edits.name ?? saved.name;
-  const incumbents = [...flows.deployed.rules.values()]
-    .filter((rule) => canStart(rule) && !rule.node.disabled)
-    .filter((rule) => !runsAs(id, rule.node.id) || rule.settings.name === name)
-    .map((rule) => rule.node.id);
-  const plan = planFlow(withEdits(flow, saved, edits, ports), { incumbents: new Set(incumbents) });
+  const incumbents = incumbentsIn(flows.deployed, (rule) =>
+    runsAs(id, rule) ? name : editorNodeOf(rule)?.name,
+  );
+  const plan = planFlow(withEdits(flow, saved, edits, ports), { incumbents });
   return {
     plan,
-    problems: [
-      ...plan.rules.values(),
-      ...plan.readers.values(),
-      ...plan.writers.values(),
-      ...plan.duplicates.values(),
-      ...plan.topics.values(),
-      ...plan.aliases.values(),
-    ]
+    problems: plannedIn(plan)
       .filter(({ node }) => runsAs(id, node.id))
       .flatMap(({ problems }) => problems),
     losses: findBacklogLosses(flows.deployed, plan).filter(({ edited }) => runsAs(id, edited)),

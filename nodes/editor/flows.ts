@@ -15,6 +15,12 @@ const CHANGE_EVENTS = [
 export const runsAs = (editorId: string, runtimeId: string): boolean =>
   runtimeId === editorId || runtimeId.endsWith(`-${editorId}`);
 
+/** The node in the editor that runs under this id. */
+export function editorNodeOf(runtimeId: string): RED.Node | undefined {
+  const dash = runtimeId.indexOf('-');
+  return RED.nodes.node(runtimeId) ?? (dash < 0 ? undefined : editorNodeOf(runtimeId.slice(dash + 1)));
+}
+
 /** The flow that is deployed and the flow on the canvas. Each is worked out when asked for, and kept. */
 class Flows {
   #deployed: Plan | undefined;

@@ -11,8 +11,10 @@ import { mqIn } from '../mq-in/editor';
 import { mqOut } from '../mq-out/editor';
 import { settle } from '../settle/editor';
 import { warnOfBacklogLoss } from './backlog-notice';
+import { canvasProblems } from './canvas-problems';
 import { flows } from './flows';
 import { register } from './register';
+import { addSidebar } from './sidebar/sidebar';
 
 register(amlenBroker);
 register(mqConnection);
@@ -30,4 +32,6 @@ register(duplicate);
 register(settle);
 
 flows.watch();
+canvasProblems.watch();
 warnOfBacklogLoss();
+addSidebar();

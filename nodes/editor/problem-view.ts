@@ -3,7 +3,7 @@ import type { Form } from './form';
 
 const ICONS = { error: 'fa-times-circle', warning: 'fa-exclamation-triangle' };
 
-function lineOf({ severity, field, message }: FieldProblem): JQuery {
+export function lineOf({ severity, field, message }: FieldProblem): JQuery {
   return $('<div>', { class: `amlen-mq-problem amlen-mq-${severity}`, 'data-field': field }).append(
     $('<i>', { class: `fa ${ICONS[severity]}`, role: 'img', 'aria-label': severity }),
     $('<span>').text(message),

@@ -1,6 +1,7 @@
-import { isError } from '../../lib/rules/problem';
+import { isError, type FieldProblem } from '../../lib/rules/problem';
 import type { Saved } from '../../lib/settings/fields';
 import { SAVED_VERSION } from '../../lib/settings/node-types';
+import { canvasProblems } from './canvas-problems';
 import { Dialog } from './dialog';
 import { exceptVariables, type FormSpec, type NodeSpec } from './node-spec';
 
@@ -18,13 +19,21 @@ function secretsOf({ credentials }: RED.Node, names: readonly string[]): Saved {
 /** The configuration sidebar shows errors as HTML. An invisible joiner keeps "<" and "&" plain characters. */
 const inert = (message: string): string => message.replace(/[<&]/g, '$&\u2060');
 
-function errorsOf<S>(spec: NodeSpec<S>, node: RED.Node): string[] {
+/** The canvas shows each error on one line, however long, unless it has line breaks. */
+const wrapped = (message: string): string => message.replace(/(?=.{71})(.{1,70}) /g, '$1\n');
+
+function ownProblemsOf<S>(spec: NodeSpec<S>, node: RED.Node): FieldProblem[] {
   const secrets = Object.keys(spec.credentials ?? {});
   const saved = { ...node, ...secretsOf(node, secrets) };
-  return exceptVariables(spec.read(saved).problems, saved)
-    .filter(isError)
-    .filter(({ field }) => node.credentials !== undefined || !secrets.includes(field))
-    .map(({ message }) => (spec.look ? message : inert(message)));
+  return exceptVariables(spec.read(saved).problems, saved).filter(
+    ({ field }) => node.credentials !== undefined || !secrets.includes(field),
+  );
+}
+
+function errorsOf<S>(spec: NodeSpec<S>, node: RED.Node): string[] {
+  const own = ownProblemsOf(spec, node).filter(isError);
+  const messages = [...own.map(({ message }) => message), ...canvasProblems.errorsBetween(node)];
+  return messages.map(spec.look ? wrapped : inert);
 }
 
 function propertiesOf({ fields, references }: FormSpec, initial: Saved = {}): Record<string, RED.Property> {
@@ -42,6 +51,7 @@ function propertiesOf({ fields, references }: FormSpec, initial: Saved = {}): Re
 export function register<S extends { name: string }>(spec: NodeSpec<S>): void {
   const dialogs = new WeakMap<RED.Node, Dialog<S>>();
   const settingsOf = (node: RED.Node): S => spec.read(node).settings;
+  canvasProblems.enrol(spec.type, (node) => ownProblemsOf(spec, node));
 
   // Called as a method with these arguments, it would give the package a type "__errors__" in the flow library.
   const { registerType } = RED.nodes;

@@ -96,9 +96,10 @@ class EditorPage {
     );
   }
 
-  /** What marks the node as invalid on the canvas. */
-  errors(id) {
-    return this.page.evaluate((id) => RED.nodes.node(id).validationErrors, id);
+  /** What marks the node as invalid on the canvas, each on one line. */
+  async errors(id) {
+    const errors = await this.page.evaluate((id) => RED.nodes.node(id).validationErrors, id);
+    return errors.map((error) => error.replaceAll('\n', ' '));
   }
 
   isDirty() {

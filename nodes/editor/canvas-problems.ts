@@ -1,0 +1,121 @@
+import { findBacklogLosses } from '../../lib/flow/backlog-loss';
+import { incumbentsIn } from '../../lib/flow/incumbents';
+import { planFlow, type Plan } from '../../lib/flow/plan';
+import { isError, type FieldProblem } from '../../lib/rules/problem';
+import { plannedIn } from './flow-check';
+import { editorNodeOf, flows } from './flows';
+import { exceptVariables } from './node-spec';
+
+/** One action on the canvas raises an event for each node and wire that it touches. */
+const SETTLE_MS = 50;
+
+export interface NodeProblems {
+  node: RED.Node;
+  problems: FieldProblem[];
+}
+
+const distinct = (problems: readonly FieldProblem[]): FieldProblem[] => [
+  ...new Map(problems.map((problem) => [problem.message, problem])).values(),
+];
+
+/** By the node in the editor, which inside a subflow stands for each instance. */
+function problemsIn(plan: Plan): Map<RED.Node, FieldProblem[]> {
+  const found = new Map<RED.Node, FieldProblem[]>();
+  const add = (id: string, problems: readonly FieldProblem[]): void => {
+    const node = editorNodeOf(id);
+    if (node) found.set(node, [...(found.get(node) ?? []), ...exceptVariables(problems, node)]);
+  };
+  for (const { node, problems } of plannedIn(plan)) if (!node.disabled) add(node.id, problems);
+  for (const loss of findBacklogLosses(flows.deployed, plan)) add(loss.edited, [loss]);
+  return found;
+}
+
+const isEnabled = ({ d, z }: RED.Node): boolean =>
+  d !== true && !(typeof z === 'string' && RED.nodes.workspace(z)?.disabled);
+
+/**
+ * What is wrong with the flow on the canvas. Node-RED validates a node only when that node changes, but
+ * a loop or a wire is a matter of several, so this judges the whole flow after each change.
+ */
+class CanvasProblems {
+  /** Of the enabled nodes that have any. */
+  all: NodeProblems[] = [];
+  /** Those that count against the limit. */
+  ruleCount = 0;
+
+  /** By node type. */
+  readonly #ownChecks = new Map<string, (node: RED.Node) => FieldProblem[]>();
+  #errorsBetween = new Map<RED.Node, string[]>();
+  readonly #listeners: (() => void)[] = [];
+
+  /** `check` gives the problems that a node of the type has by itself. */
+  enrol(type: string, check: (node: RED.Node) => FieldProblem[]): void {
+    this.#ownChecks.set(type, check);
+  }
+
+  watch(): void {
+    let timer: number | undefined;
+    flows.onChange(() => {
+      window.clearTimeout(timer);
+      timer = window.setTimeout(() => this.#review(), SETTLE_MS);
+    });
+  }
+
+  onChange(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** The errors that a node has only because of other nodes. */
+  errorsBetween(node: RED.Node): string[] {
+    return this.#errorsBetween.get(node) ?? [];
+  }
+
+  #ourNodes(): RED.Node[] {
+    const nodes: RED.Node[] = [];
+    const collect = (node: RED.Node): void => {
+      if (this.#ownChecks.has(node.type) && isEnabled(node)) nodes.push(node);
+    };
+    RED.nodes.eachConfig(collect);
+    RED.nodes.eachNode(collect);
+    return nodes;
+  }
+
+  #review(): void {
+    const nodes = this.#ourNodes();
+    const incumbents = incumbentsIn(flows.deployed, (id) => editorNodeOf(id)?.name);
+    const plan = planFlow(nodes.length > 0 ? flows.current : [], { incumbents });
+    const inFlow = problemsIn(plan);
+    this.ruleCount = [...plan.rules.values()].filter(({ node }) => !node.disabled).length;
+    const before = this.#errorsBetween;
+    this.#errorsBetween = new Map();
+    this.all = nodes.flatMap((node) => {
+      const own = distinct(this.#ownChecks.get(node.type)?.(node) ?? []);
+      const problems = distinct([...own, ...(inFlow.get(node) ?? [])]);
+      const between = problems.slice(own.length).filter(isError);
+      if (between.length > 0)
+        this.#errorsBetween.set(
+          node,
+          between.map(({ message }) => message),
+        );
+      return problems.length > 0 ? { node, problems } : [];
+    });
+
+    const hasChanged = (node: RED.Node): boolean =>
+      String(before.get(node) ?? []) !== String(this.errorsBetween(node));
+    markAgain([...new Set([...before.keys(), ...this.#errorsBetween.keys()])].filter(hasChanged));
+    for (const listener of this.#listeners) listener();
+  }
+}
+
+function markAgain(nodes: readonly RED.Node[]): void {
+  if (nodes.length === 0) return;
+  // A node is also marked if a configuration node that it uses is.
+  for (const node of nodes.flatMap((each) => [each, ...(each.users ?? [])])) {
+    RED.editor.validateNode(node);
+    node.dirty = true;
+  }
+  RED.view.redraw();
+  if (nodes.some(({ users }) => users)) RED.sidebar.config.refresh();
+}
+
+export const canvasProblems = new CanvasProblems();

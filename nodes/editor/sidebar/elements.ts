@@ -1,0 +1,57 @@
+import type { Look } from '../../runtime/state-looks';
+import { editorNodeOf } from '../flows';
+
+// Names, topics and errors come from users and brokers, so nothing here takes HTML.
+
+export const part = (name: string, tag = 'div'): JQuery => $(`<${tag}>`).addClass(`amlen-mq-${name}`);
+
+export const icon = (name: string): JQuery => $('<i aria-hidden="true">').addClass(`fa fa-${name}`);
+
+/** Leaves text that has not changed alone, so that a selection in it holds. Hides an element with none. */
+export function show(element: JQuery, text: string): void {
+  if (element.text() !== text) element.text(text);
+  element.prop('hidden', text === '');
+}
+
+export function button(iconName: string, words: string, onClick: () => void): JQuery {
+  return $('<button type="button" class="red-ui-button red-ui-button-small">')
+    .append(icon(iconName), $('<span>').text(words))
+    .on('click', onClick);
+}
+
+/** As the mark under a node on the canvas. */
+export function showLook(mark: JQuery, { fill, shape }: Look): void {
+  mark.attr('data-shape', shape).css('color', `var(--red-ui-node-status-colors-${fill})`);
+}
+
+/** Shows a node on the canvas, or among the configuration nodes. `id` is its id at run time. */
+export function reveal(id: string): void {
+  const node = editorNodeOf(id);
+  if (node) RED.view.reveal(node.id);
+  else RED.notify($('<p>').text('That node is deployed, but is not in the flow that this editor shows.'), {});
+}
+
+/** A part of the sidebar that folds away, and is hidden while it has nothing to show. */
+export class Section {
+  readonly element = part('fold', 'details').prop({ open: true, hidden: true });
+  readonly list = part('list', 'ul');
+  readonly #aside = part('muted', 'span');
+
+  constructor(title: string) {
+    const summary = $('<summary>').append(icon('angle-down'), $('<span>').text(title), this.#aside);
+    this.element.append(summary, this.list);
+  }
+
+  /** Moves only the items that are out of place, so that none loses the focus. */
+  fill(items: readonly JQuery[], aside: string): void {
+    const wanted = items.flatMap((item) => item.toArray());
+    this.list.children().not(wanted).remove();
+    const [list] = this.list;
+    wanted.forEach((item, index) => {
+      const there = list?.children[index] ?? null;
+      if (there !== item) list?.insertBefore(item, there);
+    });
+    show(this.#aside, aside);
+    this.element.prop('hidden', items.length === 0);
+  }
+}

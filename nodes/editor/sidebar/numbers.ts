@@ -1,0 +1,27 @@
+const WHOLE = new Intl.NumberFormat('en-US');
+const ROUGH = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 2 });
+const SHORT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
+
+export const UNKNOWN = '–';
+
+export const exactly = (count: number): string => WHOLE.format(count);
+
+/** Fits a column of the sidebar. */
+export const countText = (count: number): string => (count < 1e8 ? WHOLE : SHORT).format(count);
+
+const measure = (value: number): string => (value < 10 ? ROUGH.format(value) : exactly(Math.round(value)));
+
+export const rateText = (perSecond: number): string => `${measure(perSecond)}/s`;
+
+export const durationText = (ms: number): string =>
+  ms < 1000 ? `${measure(ms)} ms` : `${measure(ms / 1000)} s`;
+
+export const plural = (count: number, noun: string): string =>
+  `${exactly(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** With the date, unless that is today. */
+export function timeText(ms: number): string {
+  const time = new Date(ms);
+  const isToday = time.toDateString() === new Date().toDateString();
+  return isToday ? time.toLocaleTimeString() : time.toLocaleString();
+}

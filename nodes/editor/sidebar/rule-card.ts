@@ -1,0 +1,161 @@
+import { COUNT_NAMES, COUNTS, type RuleFigures } from '../../../lib/admin/statistics/figures';
+import { LOOKS } from '../../runtime/state-looks';
+import { button, part, reveal, show, showLook } from './elements';
+import { countText, durationText, rateText, timeText, UNKNOWN } from './numbers';
+import { Sparkline } from './sparkline';
+
+interface Figure {
+  label: string;
+  meaning: string;
+  /** Blank hides it. */
+  textOf: (rule: RuleFigures) => string;
+}
+
+const FIGURES: Record<string, Figure> = {
+  inFlight: {
+    label: 'In flight',
+    meaning: 'Messages that are read and not yet settled.',
+    textOf: ({ inFlight }) => countText(inFlight),
+  },
+  backlog: {
+    label: 'Backlog',
+    meaning:
+      "Messages that wait at the source. Known for MQ, and for a topic whose limit is enforced through Amlen's admin URL.",
+    textOf: ({ backlog }) => (backlog === undefined ? UNKNOWN : countText(backlog)),
+  },
+  latency: {
+    label: 'Latency',
+    meaning: 'From reading a message to its commit, for the latest one that was timed.',
+    textOf: ({ latency }) => (latency.samples > 0 ? durationText(latency.latest) : UNKNOWN),
+  },
+  ...Object.fromEntries(
+    COUNT_NAMES.map((name): [string, Figure] => [
+      name,
+      {
+        ...COUNTS[name],
+        textOf: (rule) => ('rare' in COUNTS[name] && !rule[name] ? '' : countText(rule[name])),
+      },
+    ]),
+  ),
+};
+
+export interface CardActions {
+  /** False for a user who may only watch. */
+  mayAct: boolean;
+  setPaused(id: string, isPaused: boolean): void;
+  inspect(key: string): void;
+}
+
+function routeOf({ kind, source, destination, ruleType }: RuleFigures): string {
+  return kind === 'rule'
+    ? `${ruleType ? `Type ${ruleType}: ` : ''}${source} → ${destination}`
+    : `Reads ${source}`;
+}
+
+function hasNothingToCount(rule: RuleFigures): boolean {
+  return ['standby', 'disabled', 'invalid'].includes(rule.state) && COUNT_NAMES.every((name) => !rule[name]);
+}
+
+function pauseOf({ pause }: RuleFigures): string {
+  return pause ? `Paused${pause.user ? ` by ${pause.user}` : ''} at ${timeText(pause.at)}.` : '';
+}
+
+/** An error that the state's reason already gives is not said twice. */
+function lastErrorOf({ lastError, reason, held }: RuleFigures): string {
+  if (!lastError || held.length > 0 || (reason && lastError.text.startsWith(reason))) return '';
+  return `Last error, ${timeText(lastError.at)}: ${lastError.text}`;
+}
+
+/** One rule in the sidebar. It changes in place, so that a click or the focus is never lost to a refresh. */
+export class RuleCard {
+  readonly element = part('card', 'li');
+
+  readonly #mark = part('mark', 'span');
+  readonly #name = part('name', 'button').attr('type', 'button');
+  readonly #state = part('state', 'span');
+  readonly #route = part('route');
+  readonly #figures = part('figures', 'dl');
+  readonly #rate = part('rate', 'span');
+  readonly #sparkline = new Sparkline();
+  readonly #values = new Map(Object.values(FIGURES).map((figure) => [figure, $('<dd>')]));
+  readonly #reason = part('reason', 'p');
+  readonly #notes = part('muted', 'p');
+  readonly #lastError = part('last-error', 'p');
+  readonly #holds = part('holds');
+  readonly #pause: JQuery;
+  readonly #resume: JQuery;
+  #heldKeys = '';
+
+  constructor(
+    id: string,
+    private readonly actions: CardActions,
+  ) {
+    this.#pause = button('pause', 'Pause', () => actions.setPaused(id, true));
+    this.#resume = button('play', 'Resume', () => actions.setPaused(id, false));
+    const figures = Object.entries(FIGURES).map(([name, figure]) =>
+      $('<div>', { 'data-figure': name, title: figure.meaning }).append(
+        $('<dt>').text(figure.label),
+        this.#values.get(figure) ?? [],
+      ),
+    );
+    const trend = part('trend').append(
+      $('<dt>').text('Rate'),
+      $('<dd>').append(this.#rate, this.#sparkline.element),
+    );
+    this.element
+      .attr('data-id', id)
+      .append(
+        part('row').append(this.#mark, this.#name, this.#state, this.#pause, this.#resume),
+        this.#route,
+        this.#figures.append(trend, figures),
+        this.#reason,
+        this.#holds,
+        this.#notes,
+        this.#lastError,
+      );
+    this.element.on('click', ({ target }) => {
+      const isSelecting = !$(target).is('button') && window.getSelection()?.type === 'Range';
+      if (!isSelecting && $(target).closest('.red-ui-button').length === 0) reveal(id);
+    });
+  }
+
+  update(rule: RuleFigures, clock: number): void {
+    const { name, state, reason, cure = '', pause, reads, held } = rule;
+    this.element.attr('data-state', state);
+    showLook(this.#mark, LOOKS[state]);
+    show(this.#name.attr('title', name), name);
+    show(this.#state, state);
+    show(this.#route.attr('title', routeOf(rule)), routeOf(rule));
+
+    this.#sparkline.add({ clock, count: rule.committed, since: rule.since });
+    const { rate } = this.#sparkline;
+    show(this.#rate, rate === undefined ? UNKNOWN : rateText(rate));
+    for (const [{ textOf }, value] of this.#values) {
+      show(value, textOf(rule));
+      value.parent().prop('hidden', value.prop('hidden') as boolean);
+    }
+    this.#figures.prop('hidden', hasNothingToCount(rule));
+
+    show(this.#reason, reason ? `${state}: ${reason}. ${cure}` : '');
+    show(this.#notes, [pauseOf(rule), ...rule.notes].filter(Boolean).join(' · '));
+    show(this.#lastError.attr('title', lastErrorOf(rule)), lastErrorOf(rule));
+    this.#offerPause(this.actions.mayAct && !pause && reads, this.actions.mayAct && pause !== undefined);
+    this.#offerHolds(this.actions.mayAct ? held : []);
+  }
+
+  #offerPause(canPause: boolean, canResume: boolean): void {
+    const hadFocus = this.#pause.add(this.#resume).is(':focus');
+    this.#pause.prop('hidden', !canPause);
+    this.#resume.prop('hidden', !canResume);
+    if (hadFocus) (canPause ? this.#pause : this.#resume)[0]?.focus({ preventScroll: true });
+  }
+
+  #offerHolds(keys: readonly string[]): void {
+    if (keys.join() === this.#heldKeys) return;
+    this.#heldKeys = keys.join();
+    const words = (index: number): string => `Inspect held message${keys.length > 1 ? ` ${index + 1}` : ''}`;
+    this.#holds
+      .empty()
+      .append(keys.map((key, index) => button('search', words(index), () => this.actions.inspect(key))));
+  }
+}
