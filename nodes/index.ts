@@ -11,8 +11,9 @@ import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
 import { Bridge } from './runtime/bridge';
 import { serveConnectionTests } from './runtime/connection-test';
-import { serveOperations } from './runtime/operation-routes';
+import { HeldTopicWatch } from './runtime/held-topic-watch';
 import { serveAmlenConfiguration } from './runtime/import-route';
+import { serveOperations } from './runtime/operation-routes';
 import type { Red } from './runtime/red';
 import { serveRestApi } from './runtime/rest-api';
 import { addTopologyRoutes } from './runtime/topology-routes';
@@ -37,6 +38,7 @@ const NODE_TYPES = [
 export = function registerNodes(red: Red): void {
   const bridge = new Bridge(red);
   for (const register of NODE_TYPES) register(bridge);
+  bridge.enlist(new HeldTopicWatch(red, bridge.topology));
   addTopologyRoutes(bridge);
   serveConnectionTests(red);
   serveAmlenConfiguration(red);

@@ -2,12 +2,12 @@ import { stemOf } from '../rules/filters';
 import { error, isError, quote, warning, type Finding } from '../rules/problem';
 import { meet } from '../rules/transitive';
 import { problemAt } from '../settings/fields';
+import { isInService } from '../settings/mapping-rule';
 import { isWithin } from '../topology/inheritance';
 import { Clusters, type Pick } from './clusters';
-import { isInService } from '../settings/mapping-rule';
 import type { Plan, Planned } from './plan';
 import { sharedPublication, type Subscriber } from './shared-publications';
-import { publishingFindings, subscribingFindings } from './topic-findings';
+import { findingsOf } from './topic-findings';
 import { TopicReach } from './topic-reach';
 import { topicUsesOf, type TopicUse } from './topic-uses';
 
@@ -69,11 +69,8 @@ export function checkTopics(plan: Plan, clusters: Clusters): void {
     const site = use.site ?? use.picked;
     if (!site) continue;
     const reach = new TopicReach(use.filter, clusters.topicsAt(site));
-    const findings =
-      use.field === 'source'
-        ? subscribingFindings(reach, site.queueManager, use.durable)
-        : publishingFindings(reach, site.queueManager, use.site?.settings.deferPersistence === true);
-    for (const finding of findings) reportOnce(use.owner, use.field, finding);
+    for (const finding of findingsOf(use, reach, site.queueManager))
+      reportOnce(use.owner, use.field, finding);
     if (use.field === 'source' && use.site) subscribers.push({ ...use, site: use.site, reach });
   }
   const running = subscribers.filter(({ owner }) => {

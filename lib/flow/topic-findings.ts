@@ -4,6 +4,7 @@ import { labelOfValue } from '../topology/attribute';
 import { isWithin } from '../topology/inheritance';
 import { TOPIC_ATTRIBUTES, type DefinedKey, type Topic } from '../topology/topic-attributes';
 import type { TopicReach } from './topic-reach';
+import type { TopicUse } from './topic-uses';
 
 export const NON_DURABLE_LOSS =
   'Publications are missed while it is not connected, and those that wait are lost with the connection, also at a deploy.';
@@ -73,7 +74,7 @@ function lateProxies(reach: TopicReach): Finding[] {
     });
 }
 
-export function subscribingFindings(reach: TopicReach, queueManager: string, durable: boolean): Finding[] {
+function subscribingFindings(reach: TopicReach, queueManager: string, durable: boolean): Finding[] {
   const inhibitor = reach.setter('sub', 'DISABLED');
   if (inhibitor) {
     const cause = `cannot be subscribed to on ${queueManager}, as ${named(inhibitor)} inhibits that.`;
@@ -105,7 +106,7 @@ function deferredPersistence(reach: TopicReach): Finding[] {
   });
 }
 
-export function publishingFindings(reach: TopicReach, queueManager: string, defers: boolean): Finding[] {
+function publishingFindings(reach: TopicReach, queueManager: string, defers: boolean): Finding[] {
   const cure = `${setIts('pub', 'ENABLED')}, or choose another topic.`;
   const inhibitor = reach.setter('pub', 'DISABLED');
   if (inhibitor)
@@ -121,4 +122,10 @@ export function publishingFindings(reach: TopicReach, queueManager: string, defe
     ...skipping(reach, 'any subscription', true),
     ...(defers ? deferredPersistence(reach) : []),
   ];
+}
+
+export function findingsOf(use: TopicUse, reach: TopicReach, queueManager: string): Finding[] {
+  return use.field === 'source'
+    ? subscribingFindings(reach, queueManager, use.durable)
+    : publishingFindings(reach, queueManager, use.site?.settings.deferPersistence === true);
 }

@@ -92,5 +92,3 @@ export interface Message {
 
 /** The property that keeps the topic a message was published on, when it moves to another name. */
 export const ORIGINAL_TOPIC = 'OriginalTopic';
-
-export const MAX_MESSAGE_BYTES = 100 * 1024 * 1024;

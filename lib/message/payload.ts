@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import { bytesOfBody } from './body';
-import { MAX_MESSAGE_BYTES, type Body } from './message';
+import { MAX_MESSAGE_BYTES } from './limits';
+import type { Body } from './message';
 import {
   bufferOf,
   ContentError,

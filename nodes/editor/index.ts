@@ -13,6 +13,7 @@ import { settle } from '../settle/editor';
 import { warnOfBacklogLoss } from './backlog-notice';
 import { canvasProblems } from './canvas-problems';
 import { flows } from './flows';
+import { offerImport } from './import/import-dialog';
 import { register } from './register';
 import { addSidebar } from './sidebar/sidebar';
 
@@ -35,3 +36,4 @@ flows.watch();
 canvasProblems.watch();
 warnOfBacklogLoss();
 addSidebar();
+offerImport();

@@ -7,6 +7,8 @@ declare namespace RED {
     type: string;
     /** Absent until its dialog has been opened. A stored password shows only as `has_<name>`. */
     credentials?: Record<string, string | boolean | undefined>;
+    /** Of a configuration node, those that use it. */
+    users?: Node[];
   }
 
   interface Property {
@@ -65,8 +67,44 @@ declare namespace RED {
     originalFlow(): Flow | null | undefined;
     /** The revision of that flow. */
     version(): string | null;
+    node(id: string): Node | undefined;
+    workspace(id: string): { disabled?: boolean } | undefined;
+    eachNode(visit: (node: Node) => void): void;
+    eachConfig(visit: (node: Node) => void): void;
   };
+  const view: {
+    redraw(): void;
+    reveal(id: string): void;
+    importNodes(nodes: Flow, options: { generateIds: boolean; touchImport: boolean }): void;
+  };
+  const sidebar: {
+    addTab(tab: {
+      id: string;
+      label: string;
+      name: string;
+      iconClass: string;
+      content: JQuery;
+      enableOnEdit: boolean;
+      action: string;
+    }): void;
+    removeTab(id: string): void;
+    show(id: string): void;
+    config: { refresh(): void };
+  };
+  const actions: {
+    add(name: string, action: () => void): void;
+    remove(name: string): void;
+    invoke(name: string): void;
+  };
+  const menu: {
+    addItem(menu: string, item: { id: string; label: string; onselect: string }): void;
+    removeItem(id: string): void;
+  };
+  const keyboard: { enable(): void; disable(): void };
+  const user: { hasPermission(permission: string): boolean };
+  const utils: { getNodeLabel(node: Node, fallback: string): string };
   const editor: {
+    validateNode(node: Node): void;
     editConfig(property: string, type: string, id: string): void;
     createEditor(options: {
       element?: HTMLElement;
@@ -79,7 +117,7 @@ declare namespace RED {
     }): CodeEditor;
   };
   const clipboard: { copyText(text: string): boolean };
-  const events: { on(event: string, listener: () => void): void };
+  const events: { on(event: string, listener: (subject?: { types?: string[] }) => void): void };
   const comms: {
     subscribe(
       topic: 'notification/runtime-deploy',
@@ -96,12 +134,32 @@ declare namespace RED {
   /** A string would be shown as HTML, so only elements are declared. */
   function notify(
     content: JQuery,
-    options: { type: 'warning'; fixed: boolean; buttons: { text: string; click: () => void }[] },
+    options: { type?: 'success' | 'warning' | 'error'; fixed?: boolean; buttons?: DialogButton[] },
   ): Notification;
 }
 
-/** Node-RED's list widget. */
+interface DialogButton {
+  text: string;
+  class?: string;
+  click: () => void;
+}
+
+interface DialogOptions {
+  title: string;
+  modal: boolean;
+  resizable: boolean;
+  width: number;
+  classes: Record<string, string>;
+  buttons: DialogButton[];
+  open: () => void;
+  close: () => void;
+}
+
+/** The widgets of Node-RED and jQuery UI. */
 interface JQuery {
+  searchBox(options: { delay: number; change: () => void }): JQuery;
+  dialog(optionsOrMethod: DialogOptions | 'close'): JQuery;
+  dialog(method: 'option', name: 'position', value: { my: string; at: string; of: Window }): JQuery;
   // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- names the data of an item
   editableList<T>(options: {
     addButton: string;

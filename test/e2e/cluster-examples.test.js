@@ -53,7 +53,10 @@ for (const driver of ['sandbox', 'ibmmq']) {
 
     it("spread puts over a cluster queue's instances", async () => {
       feed('alias-device', 'depot/invoices', 'a', 'b', 'c', 'd');
-      const shares = [await payloads('alias-invoices-qm2-debug', 2), await payloads('alias-invoices-qm3-debug', 2)];
+      const shares = [
+        await payloads('alias-invoices-qm2-debug', 2),
+        await payloads('alias-invoices-qm3-debug', 2),
+      ];
       assert.deepEqual(shares.map((share) => share.join('')).sort(), ['ac', 'bd']);
     });
   });

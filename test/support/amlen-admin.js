@@ -48,6 +48,8 @@ class FakeAdmin {
   endpoints = new Map([[ENDPOINT, [STOCK_POLICY]]]);
   /** Every request so far, as `{ method, path, body }`. */
   requests = [];
+  /** What a GET of a whole type gives, by type. */
+  configuration = {};
   /** `async (request, response)`, called before each answer. If it gives true, the fake does not answer. */
   intercept = undefined;
   #subscriptions = new Map();
@@ -126,6 +128,7 @@ class FakeAdmin {
   }
 
   #show(type, name) {
+    if (name === undefined) return [200, { Version: 'v1', [type]: this.configuration[type] ?? {} }];
     const list = this.endpoints.get(name);
     const found =
       type === 'Endpoint'

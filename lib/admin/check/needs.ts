@@ -102,13 +102,11 @@ function partiesAmong<P extends Planned<unknown>>(
   needsOf: (one: P) => Need[],
   titleOf = ({ node }: P): string => describeNode(node),
 ): Party[] {
-  return [...planned.values()]
-    .filter(isLive)
-    .map((one) => ({
-      title: titleOf(one),
-      problems: one.problems,
-      needs: canStart(one) ? needsOf(one) : [],
-    }));
+  return [...planned.values()].filter(isLive).map((one) => ({
+    title: titleOf(one),
+    problems: one.problems,
+    needs: canStart(one) ? needsOf(one) : [],
+  }));
 }
 
 /** Also rules that are not enabled or are on standby, since a check comes before they start. */

@@ -1,6 +1,7 @@
 import { Fault, faultOf } from '../../delivery/fault';
 import type { Outcome } from '../../delivery/sink';
-import { MAX_MESSAGE_BYTES, type Address } from '../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../message/limits';
+import type { Address } from '../../message/message';
 import { flawOfString } from '../mqtt/topic';
 import type { BrokerTarget } from '../target';
 import { FLAG, MAX_TOPIC_LEVELS, RC, type FrameParts } from './codec';

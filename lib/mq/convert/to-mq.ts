@@ -1,5 +1,6 @@
 import type { Conversion } from '../../rules/conversion';
-import { MAX_MESSAGE_BYTES, type Address, type Descriptor, type Message } from '../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../message/limits';
+import type { Address, Descriptor, Message } from '../../message/message';
 import { checkMqName } from '../../rules/names';
 import { unwritable } from '../codec/faults';
 import { writeRfh2 } from '../codec/rfh2';

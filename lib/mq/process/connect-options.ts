@@ -1,5 +1,5 @@
 import { Fault } from '../../delivery/fault';
-import { MAX_MESSAGE_BYTES } from '../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../message/limits';
 import { isError } from '../../rules/problem';
 import { parseConnectionName, readConnection, type ConnectionSettings } from '../../settings/connection';
 import { canonicalHost } from '../../settings/hosts';

@@ -1,4 +1,4 @@
-import { MAX_MESSAGE_BYTES } from '../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../message/limits';
 import { checkMqName } from '../../rules/names';
 import { DESCRIPTION_BYTES, type Attribute } from '../../topology/attribute';
 import { byteLength } from '../../topology/mqsc';

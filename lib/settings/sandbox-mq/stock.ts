@@ -1,4 +1,4 @@
-import { MAX_MESSAGE_BYTES } from '../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../message/limits';
 import { BASE_TOPIC, INHERITED_KEYS, TOPIC_ATTRIBUTES } from '../../topology/topic-attributes';
 import { MAX_COUNT, type AttributeValues, type ObjectType } from './object-types';
 

@@ -1,7 +1,7 @@
 import { TOPIC_NODE } from '../../../lib/settings/node-types';
 import { sentencesOf, type DefinitionStatus } from '../../../lib/topology/standing';
 import { lookOfStanding } from '../../runtime/state-looks';
-import { part, reveal, Section, showLook } from './elements';
+import { part, reveal, Section, showLook } from '../elements';
 import { plural } from './numbers';
 
 function cardOf(definition: DefinitionStatus): JQuery {

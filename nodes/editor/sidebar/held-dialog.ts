@@ -1,13 +1,14 @@
 import type { HeldMessage } from '../../../lib/admin/statistics/figures';
+import { textOf } from '../../../lib/delivery/fault';
 import { quote } from '../../../lib/rules/problem';
 import { describeEnd } from '../../../lib/rules/rule-types';
 import { callAdmin, fetchAdminFile } from '../admin-call';
-import { part, show } from './elements';
+import { part, show } from '../elements';
+import { centreModal, enableButtons, openModal } from '../modal';
+import { saveFile } from '../save-file';
 import { fileNameOf, viewOf } from './held-view';
 
 const GONE = 'This message no longer holds the rule.';
-/** Long enough for a browser to have begun saving the file. */
-const FILE_LIFE_MS = 60_000;
 
 const formButton = (words: string): JQuery => $('<button type="button" class="red-ui-button">').text(words);
 
@@ -21,23 +22,17 @@ export class HeldDialog {
 
   constructor(
     private readonly held: HeldMessage,
-    private readonly onClose: () => void,
+    onClose: () => void,
   ) {
     const action = (text: string, click: () => void): DialogButton => ({
       text,
       click,
       class: 'amlen-mq-action',
     });
-    this.#element.append(part('held-view').append(viewOf(held)), this.#question, this.#failure).dialog({
+    this.#element.append(part('held-view').append(viewOf(held)), this.#question, this.#failure);
+    openModal(this.#element, {
       title: `The message that holds ${quote(held.rule)}`,
-      modal: true,
-      resizable: false,
-      width: Math.min(680, window.innerWidth - 20),
-      classes: {
-        'ui-dialog': 'red-ui-editor-dialog',
-        'ui-dialog-titlebar-close': 'hide',
-        'ui-widget-overlay': 'red-ui-editor-dialog',
-      },
+      width: 680,
       buttons: [
         { text: 'Close', click: () => this.#element.dialog('close') },
         action('Download', () => void this.#run(() => this.#download())),
@@ -45,12 +40,7 @@ export class HeldDialog {
         action('Move…', () => this.#askToMove()),
         action('Retry', () => this.#order('retry', 'It has new attempts.')),
       ],
-      open: () => RED.keyboard.disable(),
-      close: () => {
-        RED.keyboard.enable();
-        this.#element.remove();
-        this.onClose();
-      },
+      onClose,
     });
   }
 
@@ -96,7 +86,7 @@ export class HeldDialog {
       onYes();
     });
     show(this.#failure, '');
-    this.#element.dialog('option', 'position', { my: 'center', at: 'center', of: window });
+    centreModal(this.#element);
     return cancel;
   }
 
@@ -111,9 +101,7 @@ export class HeldDialog {
   }
 
   async #download(): Promise<void> {
-    const href = URL.createObjectURL(await fetchAdminFile('held/data', { key: this.held.key }));
-    $('<a>', { href, download: fileNameOf(this.held) })[0]?.click();
-    window.setTimeout(() => URL.revokeObjectURL(href), FILE_LIFE_MS);
+    saveFile(fileNameOf(this.held), await fetchAdminFile('held/data', { key: this.held.key }));
   }
 
   async #run(action: () => Promise<void>): Promise<void> {
@@ -121,7 +109,8 @@ export class HeldDialog {
     this.#isBusy = true;
     this.#enableActions();
     show(this.#failure, '');
-    await action().catch(({ message }: Error) => {
+    await action().catch((error: unknown) => {
+      const message = textOf(error);
       if (this.#isOpen) show(this.#failure, message);
       else RED.notify($('<p>').text(message), { type: 'error' });
     });
@@ -134,8 +123,9 @@ export class HeldDialog {
   }
 
   #enableActions(): void {
-    const isOff = this.#isBusy || this.#isGone;
-    const buttons = this.#element.parent().find('.amlen-mq-action, form button');
-    buttons.prop('disabled', isOff).toggleClass('disabled', isOff);
+    enableButtons(
+      this.#element.parent().find('.amlen-mq-action, form button'),
+      !this.#isBusy && !this.#isGone,
+    );
   }
 }

@@ -1,5 +1,5 @@
 import type { HeldMessage } from '../../../lib/admin/statistics/figures';
-import { part } from './elements';
+import { part } from '../elements';
 import { plural, timeText } from './numbers';
 
 function tableOf(rows: readonly (readonly [string, string])[]): JQuery {

@@ -1,7 +1,7 @@
 import { isError } from '../../../lib/rules/problem';
 import { canvasProblems } from '../canvas-problems';
 import { lineOf } from '../problem-view';
-import { part, reveal, Section } from './elements';
+import { part, reveal, Section } from '../elements';
 import { plural } from './numbers';
 
 /** What is wrong with the flow on the canvas, deployed or not. Nodes with errors come first. */

@@ -1,6 +1,6 @@
 import { COUNT_NAMES, COUNTS, type RuleFigures } from '../../../lib/admin/statistics/figures';
 import { LOOKS } from '../../runtime/state-looks';
-import { button, part, reveal, show, showLook } from './elements';
+import { button, part, reveal, show, showLook } from '../elements';
 import { countText, durationText, rateText, timeText, UNKNOWN } from './numbers';
 import { Sparkline } from './sparkline';
 

@@ -1,6 +1,6 @@
 import type { Figures, RuleFigures } from '../../../lib/admin/statistics/figures';
 import { STATES } from '../../../lib/delivery/condition';
-import { Section } from './elements';
+import { Section } from '../elements';
 import { RuleCard, type CardActions } from './rule-card';
 
 /** The worst first, as in "1 held, 2 running". */

@@ -1,10 +1,11 @@
 import type { Figures, HeldMessage } from '../../../lib/admin/statistics/figures';
 import { MAX_RULES } from '../../../lib/rules/rule';
-import { RULE_NODE } from '../../../lib/settings/node-types';
 import { callAdmin } from '../admin-call';
 import { canvasProblems } from '../canvas-problems';
+import { button, part, show } from '../elements';
+import { IMPORT_ACTION } from '../import/import-dialog';
+import { whileEnabled } from '../while-enabled';
 import { DefinitionList } from './definition-list';
-import { button, part, show } from './elements';
 import { HeldDialog } from './held-dialog';
 import { Poller } from './poller';
 import { problemList } from './problem-list';
@@ -13,7 +14,6 @@ import { RuleList } from './rule-list';
 
 const TAB = 'amlen-mq';
 const SHOW_ACTION = 'amlen-mq:show-bridge-tab';
-const IMPORT_ACTION = 'amlen-mq:import-from-amlen';
 const NO_RULES =
   'No rule is deployed. Wire a mapping rule between an in-node and an out-node, or import your rules from Amlen.';
 
@@ -106,10 +106,8 @@ class Sidebar implements CardActions {
   }
 }
 
-/** Adds the tab, for as long as the package is enabled in the palette. */
 export function addSidebar(): void {
-  let isPresent = false;
-  function add(): void {
+  whileEnabled(() => {
     RED.sidebar.addTab({
       id: TAB,
       label: 'bridge',
@@ -120,19 +118,9 @@ export function addSidebar(): void {
       action: SHOW_ACTION,
     });
     RED.actions.add(SHOW_ACTION, () => RED.sidebar.show(TAB));
-  }
-  function remove(): void {
-    RED.sidebar.removeTab(TAB);
-    RED.actions.remove(SHOW_ACTION);
-  }
-  const follow = (isWanted: boolean) => (set?: { types?: string[] }) => {
-    if (isWanted === isPresent || !set?.types?.includes(RULE_NODE)) return;
-    isPresent = isWanted;
-    if (isWanted) add();
-    else remove();
-  };
-  follow(true)({ types: [RULE_NODE] });
-  RED.events.on('registry:node-set-enabled', follow(true));
-  RED.events.on('registry:node-set-disabled', follow(false));
-  RED.events.on('registry:node-set-removed', follow(false));
+    return () => {
+      RED.sidebar.removeTab(TAB);
+      RED.actions.remove(SHOW_ACTION);
+    };
+  });
 }

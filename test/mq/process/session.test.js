@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const { randomBytes } = require('node:crypto');
-const { MAX_MESSAGE_BYTES } = require('../../../dist/lib/message/message');
+const { MAX_MESSAGE_BYTES } = require('../../../dist/lib/message/limits');
 const { MAX_OUTPUT_HANDLES } = require('../../../dist/lib/mq/process/child/writer');
 const { until } = require('../../support/wait');
 const { useSessions, toQueue, toTopic, texts, asMessages, AT_ONCE } = require('./sessions');

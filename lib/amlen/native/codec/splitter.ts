@@ -1,4 +1,4 @@
-import { MAX_MESSAGE_BYTES } from '../../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import { LENGTH_BYTES } from './frame';
 import { MalformedError } from './values';
 

@@ -1,4 +1,5 @@
-import { MAX_MESSAGE_BYTES, type Address, type ResolvedNames } from '../../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../../message/limits';
+import type { Address, ResolvedNames } from '../../../message/message';
 import type { Bind } from '../../../settings/queue-routing';
 import { MQC } from '../../constants';
 import { MqError, type Put } from '../../session';

@@ -7,7 +7,7 @@
  * A message is a payload of an MQMD and its data. MQOPEN and MQPUT are answered with names of 48 bytes:
  * the resolved queue, the resolved queue manager, and the opened queue. A reply has no JSON, so that C can read it.
  */
-import { MAX_MESSAGE_BYTES } from '../../../message/message';
+import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import { MQC } from '../../constants';
 import { withoutPadding } from './descriptor';
 import type {

@@ -1,5 +1,5 @@
-import type { Look } from '../../runtime/state-looks';
-import { editorNodeOf } from '../flows';
+import type { Look } from '../runtime/state-looks';
+import { editorNodeOf } from './flows';
 
 // Names, topics and errors come from users and brokers, so nothing here takes HTML.
 

@@ -1,0 +1,33 @@
+/** Opens `element` as one of Node-RED's own dialogs. Closing removes it from the page. */
+export function openModal(
+  element: JQuery,
+  options: { title: string; width: number; buttons: DialogButton[]; onClose: () => void },
+): void {
+  element.dialog({
+    title: options.title,
+    modal: true,
+    resizable: false,
+    width: Math.min(options.width, window.innerWidth - 20),
+    classes: {
+      'ui-dialog': 'red-ui-editor-dialog',
+      'ui-dialog-titlebar-close': 'hide',
+      'ui-widget-overlay': 'red-ui-editor-dialog',
+    },
+    buttons: options.buttons,
+    open: () => RED.keyboard.disable(),
+    close: () => {
+      RED.keyboard.enable();
+      element.remove();
+      options.onClose();
+    },
+  });
+}
+
+/** For after its height has changed. */
+export function centreModal(element: JQuery): void {
+  element.dialog('option', 'position', { my: 'center', at: 'center', of: window });
+}
+
+export function enableButtons(buttons: JQuery, isOn: boolean): void {
+  buttons.prop('disabled', !isOn).toggleClass('disabled', !isOn);
+}

@@ -1,0 +1,8 @@
+/** Long enough for a browser to have begun saving the file. */
+const FILE_LIFE_MS = 60_000;
+
+export function saveFile(name: string, content: Blob): void {
+  const href = URL.createObjectURL(content);
+  $('<a>', { href, download: name })[0]?.click();
+  window.setTimeout(() => URL.revokeObjectURL(href), FILE_LIFE_MS);
+}
