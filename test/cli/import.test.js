@@ -71,7 +71,7 @@ describe('amlen-mq import, export and validate', () => {
       );
       const refused = await read('wrong');
       assert.deepEqual([refused.status, refused.stdout], [1, '']);
-      assert.match(refused.stderr, /login/);
+      assert.match(refused.stderr, /Check the admin user and password/);
     } finally {
       await admin.stop();
     }

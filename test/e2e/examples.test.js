@@ -16,6 +16,10 @@ const ARRIVALS = {
   'dead-letters-dead-debug': /"invoice":\d*[02468] because/,
   'two-managers-debug1': /^job of/,
   'two-managers-debug2': /^job of/,
+  'cluster-topic-debug': /"apples":\d/,
+  'alias-shipments-qm3-debug': /"shipment":\d/,
+  'alias-invoices-qm2-debug': /"invoice":\d/,
+  'alias-invoices-qm3-debug': /"invoice":\d/,
 };
 
 const ofType = (nodes, wanted) => nodes.filter(({ type }) => type === wanted);

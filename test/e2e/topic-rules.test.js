@@ -49,6 +49,13 @@ for (const driver of ['sandbox', 'ibmmq']) {
       assert.deepEqual(await durability(), [false]);
     });
 
+    it('warns once of what a topic that only the queue manager holds can lose', async () => {
+      await rig.mq.mqsc(`DEFINE TOPIC(${topicName()}.SITE) TOPICSTR('${rig.name}/site') PMSGDLV(ALLAVAIL)`);
+      const rule = rig.rule(4, `${rig.name}/site`, `to/${rig.name}`);
+      await rig.run([described({ manage: 'apply' }), ...row(mqIn(), rule, amlenOut())]);
+      await rig.red.logged(/mapping-rule.*can lose persistent messages.*\.SITE/);
+    });
+
     it('keeps the backlog of a subscription made before that, and still removes it with its rule', async () => {
       const arrived = await rig.listen(`to/${rig.name}`);
       await rig.run(fromMq());

@@ -133,7 +133,10 @@ describe('the editor', () => {
     it('offers only what can run, but shows another saved value with its problem', async () => {
       await editor.open('future');
       assert.equal(await editor.field('qos').inputValue(), '2');
-      assert.equal(await page.locator('.amlen-mq-warning[data-field="qos"]').isVisible(), true);
+      assert.equal(
+        await page.locator('.amlen-mq-form .amlen-mq-warning[data-field="qos"]').isVisible(),
+        true,
+      );
       await editor.cancel();
 
       await editor.open('amlenIn');
@@ -249,7 +252,8 @@ describe('the editor', () => {
       await editor.field('destination').fill('out');
       await editor.done();
       const { version, ruleType, enabled } = await editor.saved(id);
-      assert.deepEqual([version, ruleType, enabled, await editor.errors(id)], [1, 3, true, []]);
+      assert.deepEqual([version, ruleType, enabled], [1, 3, true]);
+      assert.deepEqual(await editor.errors(id), ['Output 1 is not wired. Wire it to an amlen-out node.']);
       await editor.delete(id);
     });
   });

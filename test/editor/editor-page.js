@@ -76,7 +76,7 @@ class EditorPage {
   /** The texts shown for a field, or for the whole dialog. */
   problems(severity, field) {
     const ofField = field ? `[data-field="${field}"]` : '';
-    return this.page.locator(`.amlen-mq-${severity}${ofField}`).allTextContents();
+    return this.page.locator(`.amlen-mq-form .amlen-mq-${severity}${ofField}`).allTextContents();
   }
 
   /** Shows a tab of the dialog, or unfolds its Advanced section. */
@@ -98,6 +98,8 @@ class EditorPage {
 
   /** What marks the node as invalid on the canvas, each on one line. */
   async errors(id) {
+    // Timers fire in order, so this one follows that of the review of the whole canvas.
+    await this.page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 50)));
     const errors = await this.page.evaluate((id) => RED.nodes.node(id).validationErrors, id);
     return errors.map((error) => error.replaceAll('\n', ' '));
   }

@@ -105,7 +105,7 @@ describe('importing from Amlen in the editor', () => {
       await page.locator('.amlen-mq-import').getByLabel('User').fill('admin');
       await page.getByLabel('Password').fill('wrong');
       await button('Read').click();
-      await reported(/login|password/i);
+      await reported(/Check the admin user and password/);
       assert.match(editor.complaints.splice(0).join(), /^Failed to load resource.*amlen-configuration$/);
       await page.getByLabel('Password').fill('right');
       await button('Read').click();

@@ -8,6 +8,8 @@ const { Canvas } = require('./canvas');
 const { EditorPage } = require('./editor-page');
 const { HOSTILE } = require('./flow');
 
+/* global RED -- the functions given to the page run in the editor */
+
 const PASSWORD = 'secret';
 const PASSWORD_HASH = '$2b$04$eSrJdCqtXlxmg.I6IbP16.mrs.YA8R42lkG2wqSQdcmg846mv8lhS';
 
@@ -81,7 +83,7 @@ describe('the sidebar', () => {
       { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: mq.amlenPort },
       { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: mq.connectionName },
       {
-        id: 'news',
+        id: 'topic',
         type: 'cluster-topic',
         connection: 'qm',
         topicName: 'NEWS',
@@ -170,11 +172,12 @@ describe('the sidebar', () => {
   });
 
   it('says how a cluster topic stands with its queue manager', () =>
-    shows(inSidebar('[data-id="news"]'), /NEWS\s+missing[^]*QM1 does not hold it/));
+    shows(inSidebar('[data-id="topic"]'), /NEWS\s+missing[^]*QM1 does not hold it/));
 
   it('reveals a rule on a click, and filters', async () => {
     await card('.amlen-mq-name').click();
-    await page.locator(`.red-ui-flow-node-highlighted[id="${rule}"]`).waitFor();
+    // It flashes, and the mark is false once that is over.
+    await page.waitForFunction((id) => RED.nodes.node(id).highlighted !== undefined, rule);
     await page.getByLabel('Filter the rules').pressSequentially('held');
     await shows(inSidebar('.amlen-mq-empty'), 'Nothing matches the filter.');
     await page.getByLabel('Filter the rules').press('Escape');

@@ -28,7 +28,7 @@ const MAX_LINE_LENGTH = 200_000;
 const MAX_ENDS = 2000;
 
 /** A shell's `{` and `[` are followed by a command. */
-const JSON_START = /\s*(?:\[\s*)?\{\s*(?:["'“‘}]|\/[/*]|\w+\s*:|$|(?:#.*[\r\n]\s*){1,100}["'])/y;
+const JSON_START = /\s*(?:\[\s*)?\{\s*(?:["'“‘}]|\/[/*]|\w+\s*:|$|(?:#.*[\r\n]\s*){1,100}(?:["']|\/[/*]))/y;
 // eslint-disable-next-line no-control-regex -- a terminal's colours start with a control character
 const COLOURS = /\x1b\[[\d;]{0,32}[mK]/g;
 const COMMENT = /^\s*(?:#|\/\/|;|::|!|<!--|\/?\*|@?rem\s)/i;
