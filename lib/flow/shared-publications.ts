@@ -20,7 +20,7 @@ function crossing(one: Subscriber, other: Subscriber): string | undefined {
   if (other.reach.values.subscope.value === 'QMGR') return undefined;
   const { reach } = one;
   // Of two stems that overlap, the longer is where they start to.
-  const start = isWithin(other.reach.stem, reach.stem) || !reach.stem ? other.reach.stem : reach.stem;
+  const start = isWithin(other.reach.stem, reach.stem) ? other.reach.stem : reach.stem;
   const branches = reach.below
     .map(({ topicString }) => topicString)
     .filter((topicString) => overlap(other.filter, `${topicString}/#`) && !isWithin(start, topicString));

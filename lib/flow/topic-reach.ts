@@ -34,7 +34,8 @@ export class TopicReach {
   /** The object that gives the stem one of these values. None if only IBM's default does. */
   setter(key: EffectiveKey, ...values: string[]): Topic | undefined {
     const { value, from } = this.values[key];
-    return values.includes(value) && from !== BASE_TOPIC ? from : undefined;
+    const isDefault = from.topicName === BASE_TOPIC.topicName && value === BASE_TOPIC[key];
+    return values.includes(value) && !isDefault ? from : undefined;
   }
 
   /** That object, and those below that set such a value for their own branch. */

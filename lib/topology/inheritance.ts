@@ -9,9 +9,12 @@ export interface Effective {
 export type EffectiveKey = InheritedKey | 'cluster' | 'clroute';
 export type EffectiveValues = Readonly<Record<EffectiveKey, Effective>>;
 
-/** True for the root itself and all below it. A level may be empty: "a/" is below "a", and is not above "a/b". */
+/**
+ * True for the root itself and all below it; the base topic's blank string is the root of all.
+ * A level may be empty: "a/" is below "a", and is not above "a/b".
+ */
 export function isWithin(topicString: string, root: string): boolean {
-  return topicString === root || topicString.startsWith(`${root}/`);
+  return root === '' || topicString === root || topicString.startsWith(`${root}/`);
 }
 
 /**

@@ -45,6 +45,12 @@ function show(input: JQuery, field: Field<unknown>, saved: unknown, options?: Op
   input.val(text);
 }
 
+/** Node-RED lists only what the active tab can use, though a configuration node can be opened from any. */
+function showReference(list: JQuery, id: unknown): void {
+  const named = typeof id === 'string' && list.is('select') && list.val() === null && RED.nodes.node(id);
+  if (named) list.prepend(optionOf(id, RED.utils.getNodeLabel(named, id))).val(id);
+}
+
 /** The inputs of the open dialog. It knows which of them the user has changed. */
 export class Form {
   readonly root = $('.amlen-mq-form').last();
@@ -65,6 +71,7 @@ export class Form {
       const input = this.root.find(`#${prefix}-${name}`);
       const field = spec.fields[name];
       if (field && !this.isNodeReds(name)) show(input, field, node[name], spec.options?.[name]);
+      else if (field) showReference(input, node[name]);
       this.inputs.set(name, input);
       this.#asOpened.set(name, entryOf(input));
     }

@@ -100,6 +100,7 @@ declare namespace RED {
     addItem(menu: string, item: { id: string; label: string; onselect: string }): void;
     removeItem(id: string): void;
   };
+  const workspaces: { show(id: string): void };
   const keyboard: { enable(): void; disable(): void };
   const user: { hasPermission(permission: string): boolean };
   const utils: { getNodeLabel(node: Node, fallback: string): string };

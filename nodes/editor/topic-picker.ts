@@ -61,7 +61,8 @@ export class TopicPicker {
     const [from, to] = [former, pick].map((id) => flows.current.find((node) => node.id === id)?.topicString);
     const typed = String(this.#form.input(field).val());
     if (typeof to !== 'string' || isWithin(typed, to)) return;
-    const below = typeof from === 'string' && isWithin(typed, from) ? typed.slice(from.length) : '';
+    const below =
+      typeof from === 'string' && from !== '' && isWithin(typed, from) ? typed.slice(from.length) : '';
     this.#form.enter(field, to + below);
   }
 

@@ -54,6 +54,7 @@ for (const driver of ['sandbox', 'ibmmq']) {
       const rule = rig.rule(4, `${rig.name}/site`, `to/${rig.name}`);
       await rig.run([described({ manage: 'apply' }), ...row(mqIn(), rule, amlenOut())]);
       await rig.red.logged(/mapping-rule.*can lose persistent messages.*\.SITE/);
+      await rig.red.logged(/can lose/, 1);
     });
 
     it('keeps the backlog of a subscription made before that, and still removes it with its rule', async () => {

@@ -77,6 +77,7 @@ describe('importing from Amlen in the editor', () => {
     await button('Import').click();
     const [{ id, standby }] = await nodesOf('mapping-rule');
     assert.equal(standby, true);
+    await page.locator(`.red-ui-flow-node-group[id="${id}"]`).waitFor();
     await mq.put('ORDERS', [{ data: 'order' }]);
     await editor.deploy();
     await red.status(id, /standby/);

@@ -115,10 +115,12 @@ class ImportDialog {
   }
 
   #accept(): void {
-    const nodes = this.#imported?.nodes;
+    const nodes = this.#imported?.nodes ?? [];
     this.#element.dialog('close');
     // A touch import leaves the nodes where they are, and not under the pointer.
-    if (nodes) RED.view.importNodes(nodes, { generateIds: false, touchImport: true });
+    RED.view.importNodes(nodes, { generateIds: false, touchImport: true });
+    const tab = nodes.find(({ type }) => type === 'tab');
+    if (tab) RED.workspaces.show(tab.id);
   }
 }
 

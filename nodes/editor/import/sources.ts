@@ -47,7 +47,7 @@ export function fileSource(onChange: () => void): Source {
   picker.on('change', () => take(Array.from(picker[0]?.files ?? [])));
 
   const element = $('<div>').append(
-    $('<p>').text("Paste Amlen's REST JSON, imaserver commands or a .cfg file, or drop files here."),
+    $('<p>').text("Paste or drop Amlen's REST JSON, imaserver scripts or .cfg files."),
     text,
     part('row').append(
       plainButton('upload', 'Select files').on('click', () => picker.trigger('click')),
