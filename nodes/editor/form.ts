@@ -47,7 +47,8 @@ function show(input: JQuery, field: Field<unknown>, saved: unknown, options?: Op
 
 /** Node-RED lists only what the active tab can use, though a configuration node can be opened from any. */
 function showReference(list: JQuery, id: unknown): void {
-  const named = typeof id === 'string' && list.is('select') && list.val() === null && RED.nodes.node(id);
+  const named =
+    typeof id === 'string' && list.is('select') && entryOf(list) === undefined && RED.nodes.node(id);
   if (named) list.prepend(optionOf(id, RED.utils.getNodeLabel(named, id))).val(id);
 }
 
