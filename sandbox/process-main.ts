@@ -14,10 +14,7 @@ let running: Sandbox | undefined;
 
 async function obey({ amlenPort, mqPort, ...contents }: Order): Promise<Report> {
   try {
-    if (!running) {
-      await liveAsLongAsParent();
-      running = await startSandbox({ amlenPort, mqPort, ...contents });
-    }
+    running ??= await startSandbox({ amlenPort, mqPort, ...contents });
     const notes = running.declare(contents);
     return { ready: true, amlenPort: running.amlenPort, mqPort: running.mqPort, notes };
   } catch (error) {
@@ -26,6 +23,7 @@ async function obey({ amlenPort, mqPort, ...contents }: Order): Promise<Report> 
   }
 }
 
+liveAsLongAsParent();
 process.on('message', (order: Order) => {
   // Sending fails only when the parent is gone, and then the lifeline ends this process.
   void obey(order).then((report) => process.send?.(report, () => undefined));

@@ -20,8 +20,7 @@ export async function startSandboxProcess(first: Order): Promise<SandboxProcess>
   const child = fork(require.resolve('./process-main'), {
     execArgv: [],
     env: childEnvironment(process.env),
-    // Standard input is the lifeline.
-    stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
   });
   const exited = new Promise<void>((resolve) => {
     child.on('exit', () => resolve()).on('error', () => resolve());

@@ -63,7 +63,7 @@ function ensureTool(name) {
   );
 }
 
-/** Finds or installs every tool. Throws a SetupError. */
-export function ensureTools() {
-  Object.keys(TOOLS).forEach(ensureTool);
+/** Finds or installs the tools, by default all. Throws a SetupError. */
+export function ensureTools(names = Object.keys(TOOLS)) {
+  names.forEach(ensureTool);
 }

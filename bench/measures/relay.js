@@ -1,5 +1,5 @@
 const { inTurn, printSamples, printTarget, ratio } = require('../support/figures');
-const { stream } = require('../support/mqtt-load');
+const { stream } = require('../support/load');
 const { startRelays } = require('../support/relays');
 const { costOf } = require('../support/usage');
 

@@ -15,9 +15,9 @@ function medianAndRange(samples) {
  * Runs each subject once to warm it up, and then all in turn, so that a slow spell of the machine
  * hits them alike. A subject returns named figures. Gives `samples[subject][figure]`.
  */
-async function inTurn(subjects, rounds) {
+async function inTurn(subjects, rounds, { warmUp = true } = {}) {
   const samples = Object.fromEntries(Object.keys(subjects).map((name) => [name, {}]));
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = warmUp ? 0 : 1; round <= rounds; round++) {
     for (const [name, run] of Object.entries(subjects)) {
       const figures = Object.entries(await run());
       if (round > 0) for (const [figure, value] of figures) (samples[name][figure] ??= []).push(value);

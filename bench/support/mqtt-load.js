@@ -2,19 +2,14 @@
 const { once } = require('node:events');
 const net = require('node:net');
 const { generate } = require('mqtt-packet');
+const { Party, payloadOf } = require('./load');
 
 const [CONNACK, PUBLISH, PUBACK, SUBACK] = [2, 3, 4, 9];
 const IN_FLIGHT = 250;
-const NUMBER_DIGITS = 10;
-const STALL_MS = 60_000;
 
 const packet = (fields) => generate(fields, { protocolVersion: 5 });
 
-/** The text of a numbered message. */
-const payloadOf = (number, size) => String(number).padStart(NUMBER_DIGITS, '0').padEnd(size, 'x');
-
-class Peer {
-  #waiters = new Set();
+class Peer extends Party {
   #rest = Buffer.alloc(0);
   #seen = new Set();
 
@@ -30,16 +25,6 @@ class Peer {
   ask(fields, answer) {
     this.socket.write(packet(fields));
     return this.until(() => this.#seen.has(answer));
-  }
-
-  /** Resolves when `check` holds, which is tried after each read. Rejects if the broker falls silent. */
-  async until(check) {
-    while (!check()) {
-      await new Promise((resolve, reject) => {
-        const timer = setTimeout(() => reject(new Error(`Messages stopped before ${check}`)), STALL_MS);
-        this.#waiters.add(() => resolve(clearTimeout(timer)));
-      });
-    }
   }
 
   close() {
@@ -60,13 +45,11 @@ class Peer {
     }
     this.#rest = bytes.subarray(at);
     this.afterRead?.();
-    for (const wake of this.#waiters) wake();
-    this.#waiters.clear();
+    this.wake();
   }
 }
 
 class Publisher extends Peer {
-  sent = 0;
   confirmed = 0;
 
   /** Message n goes to `topics[n % topics.length]`. */
@@ -109,10 +92,6 @@ class Publisher extends Peer {
 }
 
 class Subscriber extends Peer {
-  /** Each message counts once, so that a subject cannot make up for losses with repeats. */
-  arrived = 0;
-  onArrival = undefined;
-  #isKnown = [];
   #acknowledgements = [];
 
   constructor(size) {
@@ -124,11 +103,7 @@ class Subscriber extends Peer {
     if (type !== PUBLISH) return;
     const idAt = start + 2 + bytes.readUInt16BE(start);
     this.#acknowledgements.push(PUBACK << 4, 2, bytes[idAt], bytes[idAt + 1]);
-    const number = Number(bytes.latin1Slice(end - this.size, end - this.size + NUMBER_DIGITS));
-    if (this.#isKnown[number]) return;
-    this.#isKnown[number] = true;
-    this.arrived++;
-    this.onArrival?.(number);
+    this.count(bytes, end - this.size);
   }
 
   afterRead() {
@@ -144,14 +119,4 @@ async function subscriberAt(port, topic, size) {
   return subscriber;
 }
 
-/** Keeps a relay busy with a small backlog, until `count` more messages have come through it. */
-async function stream(publisher, subscriber, count, { step = 1000, ahead = 3000 } = {}) {
-  const last = publisher.sent + count;
-  while (publisher.sent < last) {
-    await subscriber.until(() => publisher.sent - subscriber.arrived <= ahead);
-    await publisher.sendAll(Math.min(step, last - publisher.sent));
-  }
-  await subscriber.until(() => subscriber.arrived === last);
-}
-
-module.exports = { payloadOf, publisherAt, stream, subscriberAt };
+module.exports = { publisherAt, subscriberAt };

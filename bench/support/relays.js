@@ -1,15 +1,9 @@
 // Three ways to relay every topic from one Mosquitto to another, each ready to be fed.
 const { until } = require('../../test/support/wait');
+const { amlenBroker } = require('./bridges');
 
 const FILTER = 'bench/#';
 
-const amlenBroker = (id, { port }) => ({
-  id,
-  type: 'amlen-broker',
-  host: '127.0.0.1',
-  port,
-  clientId: 'bench',
-});
 const coreBroker = (id, { port }) => ({
   id,
   type: 'mqtt-broker',
@@ -79,4 +73,4 @@ async function startRelays(stage) {
   return relays;
 }
 
-module.exports = { amlenBroker, startRelays };
+module.exports = { startRelays };

@@ -1,7 +1,11 @@
 // The servers and clients of one measure, which all end with it.
+const { fork } = require('node:child_process');
+const { once } = require('node:events');
 const path = require('node:path');
 const { startMosquitto } = require('../../test/support/mosquitto');
 const { startNodeRed } = require('../../test/support/node-red');
+const { standInEnv } = require('../../test/stand-in/build');
+const { QueueManager } = require('./mq-load');
 const { publisherAt, subscriberAt } = require('./mqtt-load');
 
 const MESSAGE_BYTES = 1024;
@@ -25,10 +29,27 @@ class Stage {
     return broker;
   }
 
-  async nodeRed(flow, env) {
+  async queueManager() {
+    const mq = await new QueueManager(MESSAGE_BYTES).start();
+    this.atEnd(() => mq.stop());
+    return mq;
+  }
+
+  /** `delays` are the stand-in's variables. */
+  async nodeRed(flow, delays) {
+    const env = { ...standInEnv(), ...delays };
     const red = await startNodeRed({ flow, env, nodesDir: path.join(__dirname, '../nodes') });
     this.atEnd(() => red.stop());
     return red;
+  }
+
+  /** Starts one of `bench/peers`, and gives its process id once it says that it is ready. */
+  async peer(name, options, delays) {
+    const env = { ...process.env, ...standInEnv(), ...delays };
+    const child = fork(path.join(__dirname, '../peers', name), [JSON.stringify(options)], { env });
+    this.atEnd(() => child.kill('SIGKILL'));
+    await once(child, 'message');
+    return child.pid;
   }
 
   async publisher({ port }, topics, size = MESSAGE_BYTES) {

@@ -36,7 +36,9 @@ export class Disposals {
     private readonly events: DisposalEvents,
   ) {}
 
-  sentenceOf({ id }: Received): Sentence | undefined {
+  sentenceOf(received: Received): Sentence | undefined {
+    // A source may work out an id only when it is asked for one.
+    const id = this.#sentences.size > 0 ? received.id : undefined;
     return id === undefined ? undefined : this.#sentences.get(id);
   }
 

@@ -80,6 +80,12 @@ export class MqError extends Error implements MqFailure {
   }
 }
 
+export interface PutOptions {
+  commit: boolean;
+  /** Awaits one answer for the batch in place of one for each put. It may back out, so the unit of work must be empty. */
+  pipeline?: boolean;
+}
+
 export interface PutResult {
   /** How many messages were put, from the front. They stay in the unit of work. */
   done: number;
@@ -114,7 +120,7 @@ export interface MqSession {
   /** Opens a destination and closes it again, which tries its name and the authority without a put. */
   tryOutput(destination: Address): Promise<ResolvedNames>;
   /** Stops at the first failure. With `commit`, what was put is committed in the same request. */
-  put(batch: Put[], options: { commit: boolean }): Promise<PutResult>;
+  put(batch: Put[], options: PutOptions): Promise<PutResult>;
   commit(): Promise<void>;
   back(): Promise<void>;
   /** Puts a command for the command server. Unlike messages, it and its replies are outside the unit of work. */

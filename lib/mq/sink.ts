@@ -42,7 +42,7 @@ export function mqSink(target: MqTarget, options: MqSinkOptions): OpenSink {
     let sink: MqSink | undefined;
     const onLost = (fault: Fault): void => sink?.lose(fault);
     return connect(target, { signal: context.signal, onLost }, 'the connection', (session) => {
-      sink = new MqSink(session, options, (fault) => context.onLost(fault));
+      sink = new MqSink(session, options, target.settings.pipelinePuts, (fault) => context.onLost(fault));
       return sink;
     });
   };
@@ -57,6 +57,7 @@ class MqSink implements Sink {
   constructor(
     private readonly session: MqSession,
     private readonly options: MqSinkOptions,
+    private readonly pipeline: boolean,
     private readonly onLost: (fault: Fault) => void,
   ) {}
 
@@ -129,7 +130,7 @@ class MqSink implements Sink {
     for (const { request } of items) if (request) requests.remember(request.msgId, request);
     const puts = items.map(({ put }) => this.rights.permitted(put));
     try {
-      const result = await this.session.put(puts, { commit: true });
+      const result = await this.session.put(puts, { commit: true, pipeline: this.pipeline });
       // Retries at a full queue would otherwise crowd out the requests that do await a reply.
       for (const { request } of items.slice(result.done)) if (request) requests.forget(request.msgId);
       return result;

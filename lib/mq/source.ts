@@ -8,7 +8,7 @@ import { addressOf, nameOfInput, nonDurable, openInput, survivesClosing, type Mq
 import { commitAcknowledged } from './partial-commit';
 import type { PendingRequests } from './pending-requests';
 import { faultOfMq } from './reasons';
-import type { MqSession, MqTarget, RawMessage, Subscribed, SubscriptionRequest } from './session';
+import type { MqSession, MqTarget, Subscribed, SubscriptionRequest } from './session';
 import { UnitOfWork } from './unit-of-work';
 
 export interface MqSourceOptions {
@@ -176,13 +176,10 @@ class MqSource implements Source {
     this.isInputOpen = true;
     const count = Math.min(room.count, this.batchLimit);
     const batch = await this.session.get({ count, bytes: Math.max(room.bytes, 1), waitMs: GET_WAIT_MS });
-    this.unit = new UnitOfWork(batch.map((raw) => ({ raw, received: this.decode(raw) })));
-  }
-
-  private decode(raw: RawMessage): Received {
     const { input, requests, conversion } = this.options;
-    const decoded = fromMq(raw, { input: addressOf(input), requests, conversion, now: Date.now() });
-    return { ...decoded, size: raw.data.length, redelivered: raw.md.BackoutCount > 0 };
+    const options = { input: addressOf(input), requests, conversion, now: Date.now() };
+    this.unit = new UnitOfWork();
+    for (const raw of batch) this.unit.add(raw, fromMq(raw, options));
   }
 
   private async commitIfSettled(): Promise<void> {

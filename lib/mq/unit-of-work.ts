@@ -1,15 +1,45 @@
 import { createHash } from 'node:crypto';
+import type { Fault } from '../delivery/fault';
 import type { Amount, Received } from '../delivery/source';
+import type { Message } from '../message/message';
 import type { Move } from './convert/dead-letter';
 import type { RawMessage } from './session';
 
+export type Decoded = Pick<Received, 'message' | 'unreadable'>;
+
 /** A message that was got and is not yet committed. */
-export interface Held {
-  raw: RawMessage;
-  fingerprint: string;
-  acknowledged: boolean;
+export class Held implements Received {
+  readonly message: Message;
+  readonly unreadable: Fault | undefined;
+  readonly size: number;
+  readonly redelivered: boolean;
+  acknowledged = false;
   /** Set if it was acknowledged by being moved. */
-  move?: Move;
+  move: Move | undefined;
+  #fingerprint: string | undefined;
+
+  /** `batch` holds it and the others of its get. */
+  constructor(
+    readonly raw: RawMessage,
+    { message, unreadable }: Decoded,
+    readonly batch: readonly Held[],
+  ) {
+    this.message = message;
+    this.unreadable = unreadable;
+    this.size = raw.data.length;
+    this.redelivered = raw.md.BackoutCount > 0;
+  }
+
+  /** Made on demand, since only a batch that goes wrong needs it. */
+  get fingerprint(): string {
+    return (this.#fingerprint ??= fingerprintOf(this.raw));
+  }
+
+  /** Messages that are alike in every byte differ only by their place. */
+  get id(): string {
+    const twins = this.batch.filter(({ fingerprint }) => fingerprint === this.fingerprint);
+    return `${this.fingerprint}.${twins.indexOf(this)}`;
+  }
 }
 
 /** Equal for two messages only if their data and descriptors are, but for the fields that MQ counts up or down. */
@@ -28,27 +58,20 @@ export function msgIdOf({ md }: RawMessage): string {
 
 /** The messages of one get, which MQ commits or backs out only as a whole. This makes no call to MQ. */
 export class UnitOfWork {
-  private readonly held = new Map<Received, Held>();
+  private readonly held: Held[] = [];
   /** Not yet handed out. An aborted `read` leaves its messages here for the next. */
   private readonly unread: Received[] = [];
   private unacknowledged = 0;
 
-  constructor(batch: readonly { raw: RawMessage; received: Omit<Received, 'id'> }[] = []) {
-    const twins = new Map<string, number>();
-    for (const { raw, received: decoded } of batch) {
-      const fingerprint = fingerprintOf(raw);
-      // Messages that are alike in every byte differ only by their place.
-      const place = twins.get(fingerprint) ?? 0;
-      twins.set(fingerprint, place + 1);
-      const received = { ...decoded, id: `${fingerprint}.${place}` };
-      this.held.set(received, { raw, fingerprint, acknowledged: false });
-      this.unread.push(received);
-      this.unacknowledged++;
-    }
+  add(raw: RawMessage, decoded: Decoded): void {
+    const held = new Held(raw, decoded, this.held);
+    this.held.push(held);
+    this.unread.push(held);
+    this.unacknowledged++;
   }
 
   get size(): number {
-    return this.held.size;
+    return this.held.length;
   }
 
   get isSettled(): boolean {
@@ -68,12 +91,12 @@ export class UnitOfWork {
 
   /** Undefined for a message of an earlier unit. */
   find(received: Received): Held | undefined {
-    return this.held.get(received);
+    return received instanceof Held && received.batch === this.held ? received : undefined;
   }
 
   /** False if there was nothing to do. */
   acknowledge(received: Received): boolean {
-    const held = this.held.get(received);
+    const held = this.find(received);
     if (!held || held.acknowledged) return false;
     held.acknowledged = true;
     this.unacknowledged--;
@@ -82,8 +105,7 @@ export class UnitOfWork {
 
   /** The acknowledged messages that a get by MsgId cannot mistake for an unacknowledged one. */
   removable(): Held[] {
-    const all = [...this.held.values()];
-    const owed = new Set(all.filter((held) => !held.acknowledged).map(({ raw }) => msgIdOf(raw)));
-    return all.filter(({ raw }) => !owed.has(msgIdOf(raw)));
+    const owed = new Set(this.held.filter((held) => !held.acknowledged).map(({ raw }) => msgIdOf(raw)));
+    return this.held.filter(({ raw }) => !owed.has(msgIdOf(raw)));
   }
 }

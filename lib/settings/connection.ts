@@ -2,6 +2,7 @@ import { checkMqName } from '../rules/names';
 import { error, quote, type Finding } from '../rules/problem';
 import {
   choice,
+  flag,
   integer,
   readFields,
   text,
@@ -28,6 +29,8 @@ export const CONNECTION_FIELDS = {
   subscriptionPrefix: text(),
   /** Seconds that a call to MQ may take before its process is ended. */
   callTimeout: integer(30, 1, 3600),
+  /** Puts a batch without awaiting each answer, and has MQ confirm them all before the commit. */
+  pipelinePuts: flag(true),
 };
 
 export type ConnectionSettings = ValuesOf<typeof CONNECTION_FIELDS>;

@@ -4,6 +4,7 @@ import { Outputs } from '../../lib/delivery/outputs';
 import { canStart, type Plan, type PlannedRule } from '../../lib/flow/plan';
 import { describeNode, neighboursOf, outNodesOf } from '../../lib/flow/wiring';
 import type { FlowMessage } from '../../lib/message/flow-message';
+import { young } from '../../lib/message/young';
 import { isError } from '../../lib/rules/problem';
 import { route } from '../../lib/rules/routing';
 import { isInService } from '../../lib/settings/mapping-rule';
@@ -124,7 +125,12 @@ export class Router implements Member {
 
     const retain = rule.settings.retainedMessages === 'All';
     const kind = rule.mapping.type.to.kind === 'queue' ? 'queue' : 'topic';
-    const mark: MappingMark = { rule: rule.settings.name, kind, destination: result.destination, retain };
+    const mark: MappingMark = young({
+      rule: rule.settings.name,
+      kind,
+      destination: result.destination,
+      retain,
+    });
     const { targetQueueManager, bind } = rule.settings;
     if (targetQueueManager) mark.targetQueueManager = targetQueueManager;
     if (bind !== 'asQueue') mark.bind = bind;

@@ -6,12 +6,17 @@ import type { FlowMessage, Original } from '../../lib/message/flow-message';
 import { fromFlowMessage } from '../../lib/message/from-flow';
 import type { Address, Message } from '../../lib/message/message';
 import { ContentError } from '../../lib/message/plain-values';
+import { young } from '../../lib/message/young';
 import { asReply, replyQueueOf, type Requesters } from '../../lib/mq/replies';
 import { quote } from '../../lib/rules/problem';
 import { isWithin } from '../../lib/rules/routing';
 import type { OutSettings } from '../../lib/settings/out-node';
 import { routingOf } from '../../lib/settings/queue-routing';
 import type { MappingMark } from './mapping-mark';
+
+function addressed(message: Message, destination: Address, chosenByMessage: boolean): Outgoing {
+  return young({ message, destination: young(destination), chosenByMessage });
+}
 
 /** Decides what one out-node makes of each message, and where it sends it. */
 export class Addressing {
@@ -30,11 +35,11 @@ export class Addressing {
     if (side === 'amlen') {
       this.requesters.note(whole);
       if (!settings.answerRequests || !message.replyTopic) return this.#named(message, msg, mark);
-      return { message, destination: { kind: 'topic', name: message.replyTopic }, chosenByMessage: true };
+      return addressed(message, { kind: 'topic', name: message.replyTopic }, true);
     }
     const read = original?.message;
     const asked = settings.answerRequests && (replyQueueOf(whole) ?? this.#askedBefore(whole, read));
-    if (asked) return { message: asReply(message, read), destination: asked, chosenByMessage: true };
+    if (asked) return addressed(asReply(message, read), asked, true);
 
     const outgoing = this.#named(message, msg, mark);
     const { destination } = outgoing;
@@ -52,18 +57,17 @@ export class Addressing {
   #named(message: Message, { topic }: FlowMessage, mark: MappingMark | undefined): Outgoing {
     const { kind, destination } = this.writer.settings;
     if (kind === 'rule') {
-      if (mark)
-        return { message, destination: { kind: mark.kind, name: mark.destination }, chosenByMessage: false };
+      if (mark) return addressed(message, { kind: mark.kind, name: mark.destination }, false);
       const cure =
         "Pass it through a mapping-rule and keep msg.mapping, or set this node's kind to topic or queue.";
       throw new ContentError('no rule has given the message a destination', cure);
     }
-    if (destination) return { message, destination: { kind, name: destination }, chosenByMessage: false };
+    if (destination) return addressed(message, { kind, name: destination }, false);
     if (typeof topic !== 'string' || topic === '') {
       const cure = "Set msg.topic to text, or fill in this node's destination.";
       throw new ContentError('the message has no destination', cure);
     }
-    return { message, destination: this.#chosen(kind, topic), chosenByMessage: true };
+    return addressed(message, this.#chosen(kind, topic), true);
   }
 
   #chosen(kind: Address['kind'], name: string): Address {

@@ -7,6 +7,7 @@ import { sizeOfBody } from '../../lib/message/body';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Address } from '../../lib/message/message';
 import { isInService } from '../../lib/settings/mapping-rule';
+import { young } from '../../lib/message/young';
 import type { OutSettings } from '../../lib/settings/out-node';
 import { Addressing } from './addressing';
 import type { Bridge } from './bridge';
@@ -117,21 +118,23 @@ export class Writer implements Member {
     if (overflow) return done(overflow);
 
     trail.queuedIn(lane);
-    lane.add({
-      outgoing,
-      size,
-      isWanted: () => !tracker.isWithdrawn(msg),
-      handBack: mark?.[HAND_BACK] ?? (() => false),
-      settle: (fate) => {
-        trail.dequeuedFrom(lane);
-        if (!trail.isFollowed) loose.giveBack(size);
-        if (outgoing.resolved) {
-          msg.resolved = { ...outgoing.resolved };
-          lanes.noteResolved(route, outgoing);
-        }
-        this.#conclude(msg, done, fate);
-      },
-    });
+    lane.add(
+      young({
+        outgoing,
+        size,
+        isWanted: () => !tracker.isWithdrawn(msg),
+        handBack: mark?.[HAND_BACK] ?? (() => false),
+        settle: (fate) => {
+          trail.dequeuedFrom(lane);
+          if (!trail.isFollowed) loose.giveBack(size);
+          if (outgoing.resolved) {
+            msg.resolved = { ...outgoing.resolved };
+            lanes.noteResolved(route, outgoing);
+          }
+          this.#conclude(msg, done, fate);
+        },
+      }),
+    );
   }
 
   #conclude(msg: FlowMessage, done: Done, fate: Fate): void {

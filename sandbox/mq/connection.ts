@@ -32,6 +32,7 @@ export class Connection {
   readonly handles: Handles;
   readonly work = new UnitOfWork();
   private readonly maxLength: number;
+  private unanswered = { taken: 0, failed: 0 };
   private hasEnded = false;
   private stopWaiting: (() => void) | undefined;
 
@@ -88,10 +89,20 @@ export class Connection {
         resolved = object.route.put(message, work);
       });
     if (!isAsynchronous(options, defaults.DEFPRESP)) send();
-    // The caller has not waited for the answer. Only the loss of a persistent message spoils its commit.
-    else if (reasonAgainst(send) && syncpoint)
-      this.work.isDoomed ||= stamped.Persistence === MQC.MQPER_PERSISTENT;
+    else if (!reasonAgainst(send)) this.unanswered.taken++;
+    else {
+      this.unanswered.failed++;
+      // The caller has not waited for the answer. Only the loss of a persistent message spoils its commit.
+      this.work.isDoomed ||= syncpoint && stamped.Persistence === MQC.MQPER_PERSISTENT;
+    }
     return resolved;
+  }
+
+  /** MQSTAT: how many asynchronous puts were taken, and how many failed, since the last call. */
+  status(): [taken: number, failed: number] {
+    const { taken, failed } = this.unanswered;
+    this.unanswered = { taken: 0, failed: 0 };
+    return [taken, failed];
   }
 
   async get({ handle, options, waitMs, msgId, correlId, capacity }: Get): Promise<RawMessage> {

@@ -97,6 +97,8 @@ async function perform(managers: QueueManagers, peer: Peer, call: Call, payload:
     }
     case 'MQINQ':
       return { ...OK, payload: Buffer.from(connection.inquire(call.handle, call.selector)) };
+    case 'MQSTAT':
+      return { ...OK, results: connection.status() };
     case 'MQCMIT':
       connection.work.commit();
       return OK;

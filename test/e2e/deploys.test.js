@@ -200,9 +200,10 @@ describe('deploys and stops', () => {
     await Promise.all([rig.texts(target, 1), arrived.texts(1)]);
     const children = (count) =>
       rig.red.until(() => childrenOf(rig.red.pid).length === count, `${count} children`);
-    await children(2);
+    // One for each connection, and the reaper while there is any.
+    await children(3);
     await rig.deploy(towardsMq, 'nodes');
-    await children(1);
+    await children(2);
     await rig.deploy([mqOut({ kind: 'rule' })], 'nodes');
     await children(0);
     assert.deepEqual(await rig.mq.connections(), []);

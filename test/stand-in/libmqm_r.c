@@ -1,6 +1,8 @@
 /*
  * Stands in for IBM's client library under the real ibmmq binding. It judges nothing: each verb goes to
  * the sandbox, in the format of lib/mq/process/drivers/sandbox-wire.ts.
+ * For the benchmark, STAND_IN_COMMIT_US delays each commit, and STAND_IN_ROUND_TRIP_US each verb that
+ * IBM's client would await an answer to: all but an asynchronous put.
  * Limits: one connection in a process, loopback only, little-endian machines only, no encryption.
  */
 #include <arpa/inet.h>
@@ -33,7 +35,13 @@ static FILE *request;
 static char *requestBytes;
 static size_t requestLength;
 
+static void delayBy(const char *variable) {
+  const char *microseconds = getenv(variable);
+  if (microseconds) usleep(atoi(microseconds));
+}
+
 static void begin(const char *verb) {
+  if (strcmp(verb, "MQPUT") != 0) delayBy("STAND_IN_ROUND_TRIP_US");
   const int32_t lengths[2] = {0, 0};
   request = open_memstream(&requestBytes, &requestLength);
   fwrite(lengths, sizeof lengths, 1, request);
@@ -256,6 +264,7 @@ void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, P
 void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLONG length, PMQVOID data, PMQLONG mqcc,
            PMQLONG mqrc) {
   PMQPMO pmo = options;
+  if (!(pmo->Options & MQPMO_ASYNC_RESPONSE)) delayBy("STAND_IN_ROUND_TRIP_US");
   begin("MQPUT");
   number("handle", handle);
   number("options", pmo->Options);
@@ -295,7 +304,16 @@ void MQINQ(MQHCONN connection, MQHOBJ handle, MQLONG count, PMQLONG selectors, M
   if (integerCount > 0) integers[0] = atoi(digits);
 }
 
+void MQSTAT(MQHCONN connection, MQLONG type, PMQVOID status, PMQLONG mqcc, PMQLONG mqrc) {
+  PMQSTS sts = status;
+  begin("MQSTAT");
+  Reply reply = call(mqcc, mqrc);
+  sts->PutSuccessCount = reply.results[0];
+  sts->PutFailureCount = reply.results[1];
+}
+
 void MQCMIT(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
+  delayBy("STAND_IN_COMMIT_US");
   begin("MQCMIT");
   call(mqcc, mqrc);
 }

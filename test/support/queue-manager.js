@@ -39,7 +39,7 @@
  *                                `options` is what MQCONNX was given.
  *   calls()                      How often each verb has arrived: { MQPUT: 3, … }.
  *   inject({ verb, action, times?, after?, object? })   Adds a fault, and returns { hits(), remove() }.
- *     verb      MQCONNX, MQOPEN, MQSUB, MQGET, MQPUT, MQINQ, MQCMIT, MQBACK, MQCLOSE or MQDISC.
+ *     verb      MQCONNX, MQOPEN, MQSUB, MQGET, MQPUT, MQINQ, MQSTAT, MQCMIT, MQBACK, MQCLOSE or MQDISC.
  *     action    'fail'        With `reason` and, for a warning, `mqcc: 1`. The default if there is a `reason`.
  *                             As in MQ, 2003 backs the work out and 2009 drops the connection.
  *               'hang'        No answer until the fault is removed; then the call goes ahead.

@@ -10,6 +10,7 @@ const VERBS = [
   'MQGET',
   'MQPUT',
   'MQINQ',
+  'MQSTAT',
   'MQCMIT',
   'MQBACK',
   'MQCLOSE',

@@ -1,51 +1,15 @@
 /** The process behind queue-manager.js, which describes these commands. */
 const { MQC } = require('../../dist/lib/mq/constants');
-const { completeDescriptor } = require('../../dist/lib/mq/process/drivers/descriptor');
 const { liveAsLongAsParent } = require('../../dist/lib/mq/process/lifeline');
-const { stampDescriptor } = require('../../dist/sandbox/mq/descriptor');
 const { CHANGES } = require('../../dist/sandbox/mq/pcf/changes');
-const { asRead } = require('../../dist/sandbox/mq/queue');
-const { Route } = require('../../dist/sandbox/mq/route');
-const { atOnce } = require('../../dist/sandbox/mq/unit-of-work');
 const { startSandbox } = require('../../dist/sandbox/sandbox');
 const { Faults } = require('./sandbox-faults');
-
-const CONTEXT_FIELDS = [
-  'UserIdentifier',
-  'AccountingToken',
-  'ApplIdentityData',
-  'PutApplType',
-  'PutApplName',
-  'PutDate',
-  'PutTime',
-  'ApplOriginData',
-];
+const { putAll, putOn, takeFrom } = require('./sandbox-messages');
 
 const faults = new Faults();
 const collectors = [];
 const pcfLog = [];
 let sandbox;
-
-/** Skips the authority checks and the limit on a unit of work, which are there for the code under test. */
-function putAll(manager, messages, defaults, put) {
-  atOnce((work) => {
-    for (const { data, md = {}, retain = false } of messages) {
-      const given = completeDescriptor({ Format: typeof data === 'string' ? 'MQSTR' : '', ...md });
-      const options = CONTEXT_FIELDS.some((field) => field in md) ? MQC.MQPMO_SET_ALL_CONTEXT : 0;
-      const context = { options, defaults, user: 'test', applName: 'test', queueManager: manager.name };
-      put(work, { md: stampDescriptor(given, context), data: Buffer.from(data) }, retain);
-    }
-  });
-}
-
-function takeFrom(queue, max = Infinity) {
-  const taken = [];
-  for (let entry = queue.find(); entry && taken.length < max; entry = queue.find()) {
-    atOnce((work) => work.get(queue, entry));
-    taken.push(asRead(entry));
-  }
-  return taken;
-}
 
 function withoutTopicHeader({ md, data }) {
   const isBigEndian = (md.Encoding & MQC.MQENC_INTEGER_MASK) === MQC.MQENC_INTEGER_NORMAL;
@@ -74,10 +38,7 @@ const pcfCommands = ({ name }) =>
 
 /** Each is given its queue manager first. */
 const managerCommands = {
-  put(manager, name, messages, queueManager = '') {
-    const route = new Route(manager, { name, queueManager }, MQC.MQOO_OUTPUT);
-    putAll(manager, messages, route.defaults, (work, message) => route.put(message, work));
-  },
+  put: putOn,
   publish: (manager, topic, messages) =>
     putAll(manager, messages, manager.tree.putDefaults(topic), (work, message, retain) =>
       manager.topics.publish(topic, message, retain, work, Infinity),
@@ -115,7 +76,7 @@ const managerCommands = {
 
 const commands = {
   async start({ mqsc, ...options }) {
-    await liveAsLongAsParent();
+    liveAsLongAsParent();
     sandbox = await startSandbox({ ...options, mqsc: [mqsc], intercept: faults.intercept });
     logPcf();
     return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort };

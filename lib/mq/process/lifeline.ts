@@ -1,15 +1,15 @@
-import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
-
 /** A terminal or a service manager sends these to every process of the group at once. */
 const GROUP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK'] as const;
 
-/**
- * Makes this process last as long as its parent: no shorter, so that the parent can finish its work
- * when told to stop, and no longer, even while stuck in native code. Standard input must be a pipe
- * from the parent, which the system closes however the parent ends.
- */
-export async function liveAsLongAsParent(): Promise<void> {
+/** So that the parent can finish its work when it is told to stop. */
+export function ignoreGroupSignals(): void {
   for (const signal of GROUP_SIGNALS) process.on(signal, () => undefined);
-  await once(new Worker(require.resolve('./lifeline-thread')), 'online');
+}
+
+/** Makes a forked process last as long as its parent. One that can be stuck in native code needs the reaper too. */
+export function liveAsLongAsParent(): void {
+  const end = (): void => void process.kill(process.pid, 'SIGKILL');
+  ignoreGroupSignals();
+  if (process.connected) process.on('disconnect', end);
+  else end();
 }

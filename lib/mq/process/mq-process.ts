@@ -3,10 +3,13 @@ import { Fault } from '../../delivery/fault';
 import { MqError } from '../session';
 import { childEnvironment } from './environment';
 import type { DriverName, Operations, Request, Response } from './protocol';
+import { Reaper } from './reaper';
 
 /** Loading does not touch the network, so it has a limit of its own: a slow machine is no slow queue manager. */
 const LOAD_LIMIT_MS = 60_000;
 const RECONNECTS = 'The bridge connects again by itself.';
+
+const reaper = new Reaper();
 
 /** MQ did not answer a request in time. */
 export class Overdue extends Fault {}
@@ -42,9 +45,10 @@ export class MqProcess {
       // Halves the memory of a busy child, and keeps the parent's own flags from it.
       execArgv: ['--max-semi-space-size=2'],
       env: childEnvironment(process.env),
-      // Standard input is the lifeline. The binding's traces can hold passwords, so output goes nowhere.
-      stdio: ['pipe', 'ignore', 'ignore', 'ipc'],
+      // The binding's traces can hold passwords, so output goes nowhere.
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
+    reaper.watch(this.child);
     this.ended = new Promise((resolve) => {
       this.child.on('exit', (code, signal) =>
         resolve(this.kill(died(signal ?? `exit code ${String(code)}`))),

@@ -6,6 +6,7 @@ import {
   type GetRequest,
   type MqFailure,
   type Put,
+  type PutOptions,
   type PutResult,
   type RawMessage,
   type Subscribed,
@@ -21,6 +22,8 @@ import { Writer } from './writer';
 
 /** After these, nothing is left of the unit of work. */
 const WORK_LOST = [MQC.MQRC_BACKED_OUT, MQC.MQRC_CONNECTION_BROKEN];
+/** Confirming takes a round trip too. */
+const LEAST_TO_PIPELINE = 3;
 
 /**
  * One connection and its unit of work, over either driver. A message that was got is either
@@ -110,16 +113,12 @@ export class Connection implements Operations {
     return this.writer.tryOutput(destination);
   }
 
-  put(batch: Put[], { commit }: { commit: boolean }): PutResult {
-    const result: PutResult = { done: 0, resolved: [] };
-    try {
-      for (const message of batch) {
-        result.resolved.push(this.writer.put(message));
-        this.hasPuts = true;
-        result.done++;
-      }
-    } catch (error) {
-      result.failure = this.failureThatKeepsWork(error);
+  put(batch: Put[], { commit, pipeline = false }: PutOptions): PutResult {
+    let result = this.putEach(batch, pipeline && batch.length >= LEAST_TO_PIPELINE);
+    if (!this.writer.confirm()) {
+      // MQ does not say which put failed, so the batch is made again with an answer to each.
+      this.back();
+      result = this.putEach(batch, false);
     }
     // With nothing put, a commit could only consume the message that was to be moved.
     if (commit && (this.hasPuts || !result.failure)) this.commit();
@@ -148,6 +147,20 @@ export class Connection implements Operations {
   disconnect(): void {
     this.back();
     expectOk('MQDISC', this.verbs.disconnect());
+  }
+
+  private putEach(batch: Put[], pipelined: boolean): PutResult {
+    const result: PutResult = { done: 0, resolved: [] };
+    try {
+      for (const message of batch) {
+        result.resolved.push(this.writer.put(message, pipelined));
+        this.hasPuts = true;
+        result.done++;
+      }
+    } catch (error) {
+      result.failure = this.failureThatKeepsWork(error);
+    }
+    return result;
   }
 
   /** Throws the error again, unless it is a refusal that left the unit of work as it was. */

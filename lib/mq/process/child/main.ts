@@ -25,8 +25,8 @@ function perform(operations: Operations, { name, args }: Request): Response {
 }
 
 async function serve(driver: DriverName): Promise<void> {
-  const [, verbs] = await Promise.all([liveAsLongAsParent(), DRIVERS[driver]()]);
-  const connection = new Connection(verbs);
+  liveAsLongAsParent();
+  const connection = new Connection(await DRIVERS[driver]());
   process.on('message', (request: Request) => respond(perform(connection, request)));
   respond({ type: 'value', value: undefined });
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import type { Address, ResolvedNames } from '../../../message/message';
 import type { Bind } from '../../../settings/queue-routing';
@@ -9,8 +10,7 @@ import { expectOk, fitsField, refusal, type Handle, type Opening, type Verbs } f
 /** A queue manager allows a connection 256 handles by default. */
 export const MAX_OUTPUT_HANDLES = 64;
 
-/** A synchronous response, or a destination with DEFPRESP(ASYNC) would hide a failed put. */
-const PUT = MQC.MQPMO_SYNCPOINT | MQC.MQPMO_FAIL_IF_QUIESCING | MQC.MQPMO_SYNC_RESPONSE;
+const PUT = MQC.MQPMO_SYNCPOINT | MQC.MQPMO_FAIL_IF_QUIESCING;
 const BINDS: Readonly<Record<Bind, number>> = {
   asQueue: MQC.MQOO_BIND_AS_Q_DEF,
   onOpen: MQC.MQOO_BIND_ON_OPEN,
@@ -18,54 +18,76 @@ const BINDS: Readonly<Record<Bind, number>> = {
 };
 const STALE_HANDLE: number[] = [MQC.MQRC_HOBJ_ERROR, MQC.MQRC_OBJECT_CHANGED, MQC.MQRC_Q_DELETED];
 
+interface Output {
+  handle: Handle;
+  /** False for a cluster queue whose instance each put chooses, which only the put's answer tells. */
+  isFixed: boolean;
+  /** From its latest put that was answered. One object for a run of equal names crosses to the parent only once. */
+  resolved?: ResolvedNames;
+}
+
 /** Puts messages under syncpoint, keeping the latest destinations open. */
 export class Writer {
   /** In order of use, the oldest first. */
-  private readonly handles = new Map<string, Handle>();
-  private latest: ResolvedNames | undefined;
+  private readonly outputs = new Map<string, Output>();
+  private unconfirmed = 0;
+  /** False once MQ has failed to account for puts, as it may for those it made synchronous after all. */
+  private canConfirm = true;
 
   constructor(private readonly verbs: Verbs) {}
 
-  /** For a queue, returns where MQ sent it. */
-  put({
-    destination,
-    md: given,
-    data,
-    retain = false,
-    keepContext = false,
-    bind = 'asQueue',
-  }: Put): ResolvedNames | undefined {
-    const md = completeDescriptor(given);
+  /** For a queue, returns where MQ sent it. If `pipelined`, it may fail unseen: commit only after `confirm`. */
+  put(put: Put, pipelined: boolean): ResolvedNames | undefined {
+    const { destination, data, retain = false, keepContext = false, bind = 'asQueue' } = put;
+    const md = completeDescriptor(put.md);
     if (!isValidDescriptor(md)) throw refusal('MQPUT', MQC.MQRC_MD_ERROR);
     if (data.length > MAX_MESSAGE_BYTES) throw refusal('MQPUT', MQC.MQRC_MSG_TOO_BIG_FOR_Q_MGR);
-
-    let options = PUT;
-    if (isBlankId(md.MsgId)) options |= MQC.MQPMO_NEW_MSG_ID;
-    if (retain && destination.kind === 'topic') options |= MQC.MQPMO_RETAIN;
-    if (keepContext) options |= MQC.MQPMO_SET_ALL_CONTEXT;
 
     const { kind, name, queueManager = '' } = destination;
     const opening = (keepContext ? MQC.MQOO_SET_ALL_CONTEXT : 0) | (kind === 'queue' ? BINDS[bind] : 0);
     const key = JSON.stringify([kind, name, queueManager, opening]);
-    const handle = this.handles.get(key) ?? this.open(destination, opening).value;
-    this.handles.delete(key);
-    this.handles.set(key, handle);
+    const output = this.outputs.get(key) ?? this.openOutput(destination, opening);
+    this.outputs.delete(key);
+    this.outputs.set(key, output);
 
-    const { mqcc, mqrc, resolved } = this.verbs.put(handle, options, md, data);
-    if (STALE_HANDLE.includes(mqrc)) this.close(key, handle);
+    // The response is always stated, or a destination with DEFPRESP(ASYNC) would hide a failed put.
+    const isAnswered = !pipelined || !this.canConfirm || !output.isFixed || !output.resolved;
+    let options = PUT | (isAnswered ? MQC.MQPMO_SYNC_RESPONSE : MQC.MQPMO_ASYNC_RESPONSE);
+    if (isBlankId(md.MsgId)) options |= MQC.MQPMO_NEW_MSG_ID;
+    if (retain && kind === 'topic') options |= MQC.MQPMO_RETAIN;
+    if (keepContext) options |= MQC.MQPMO_SET_ALL_CONTEXT;
+
+    const { mqcc, mqrc, resolved } = this.verbs.put(output.handle, options, md, data);
+    if (STALE_HANDLE.includes(mqrc)) this.close(key, output);
     // With a warning, the message has been put.
     if (mqcc === MQC.MQCC_FAILED) throw new MqError('MQPUT', mqcc, mqrc);
-    if (kind === 'topic') return undefined;
-    // One object for a run of equal names crosses to the parent process only once.
-    if (resolved.queue !== this.latest?.queue || resolved.queueManager !== this.latest.queueManager)
-      this.latest = resolved;
-    return this.latest;
+    if (!isAnswered) this.unconfirmed++;
+    else if (!isDeepStrictEqual(resolved, output.resolved)) output.resolved = resolved;
+    return kind === 'queue' ? output.resolved : undefined;
+  }
+
+  /**
+   * True if MQ counts every unanswered put as taken. That none failed would not be enough: a
+   * quiescing channel has been known to drop one uncounted (IBM's APAR IT22401).
+   */
+  confirm(): boolean {
+    const { unconfirmed } = this;
+    if (unconfirmed === 0) return true;
+    this.unconfirmed = 0;
+    const { mqcc, value } = this.verbs.status();
+    this.canConfirm = mqcc === MQC.MQCC_OK && value.taken + value.failed === unconfirmed;
+    return this.canConfirm && value.failed === 0;
   }
 
   tryOutput(destination: Address): ResolvedNames {
     const { value, resolved } = this.open(destination, 0);
     this.verbs.close(value, MQC.MQCO_NONE);
     return resolved;
+  }
+
+  private openOutput(destination: Address, opening: number): Output {
+    const { value, resolved } = this.open(destination, opening);
+    return { handle: value, isFixed: destination.kind === 'topic' || resolved.queueManager !== '' };
   }
 
   private open({ kind, name, queueManager = '' }: Address, opening: number): Opening {
@@ -76,8 +98,8 @@ export class Writer {
     if (!fitsField(queueManager, MQC.MQ_OBJECT_NAME_LENGTH))
       throw refusal('MQOPEN', MQC.MQRC_UNKNOWN_REMOTE_Q_MGR);
 
-    const [oldest] = this.handles;
-    if (oldest && this.handles.size >= MAX_OUTPUT_HANDLES) this.close(...oldest);
+    const [oldest] = this.outputs;
+    if (oldest && this.outputs.size >= MAX_OUTPUT_HANDLES) this.close(...oldest);
 
     const options = MQC.MQOO_OUTPUT | MQC.MQOO_FAIL_IF_QUIESCING | opening;
     const type = isTopic ? MQC.MQOT_TOPIC : MQC.MQOT_Q;
@@ -85,8 +107,8 @@ export class Writer {
   }
 
   /** A failure is of no account: the handle is not used again, and its puts stay in the unit of work. */
-  private close(key: string, handle: Handle): void {
-    this.handles.delete(key);
+  private close(key: string, { handle }: Output): void {
+    this.outputs.delete(key);
     this.verbs.close(handle, MQC.MQCO_NONE);
   }
 }

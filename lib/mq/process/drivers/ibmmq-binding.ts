@@ -12,6 +12,8 @@ export type Callback<Results extends unknown[] = []> = (
   ...results: Results
 ) => void;
 
+export type PutCounts = Record<'PutSuccessCount' | 'PutWarningCount' | 'PutFailureCount', number>;
+
 /** The part of `ibmmq` that is used. Its own types cannot be imported, as it may not be installed. */
 export interface Binding extends Record<
   'MQCNO' | 'MQCD' | 'MQSCO' | 'MQCSP' | 'MQOD' | 'MQSD' | 'MQGMO' | 'MQPMO',
@@ -27,6 +29,7 @@ export interface Binding extends Record<
   GetSync(object: Structure, md: Descriptor, gmo: Structure, buffer: Buffer, done: Callback<[number]>): void;
   PutSync(object: Structure, md: Descriptor, pmo: Structure, data: Buffer, done: Callback): void;
   Inq(object: Structure, attributes: object[], done: Callback): void;
+  Stat(connection: Structure, type: number, done: Callback<[PutCounts]>): void;
   Cmit(connection: Structure, done: Callback): void;
   Back(connection: Structure, done: Callback): void;
 }

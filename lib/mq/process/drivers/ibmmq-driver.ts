@@ -2,7 +2,7 @@ import type { Descriptor } from '../../../message/message';
 import { UTF_8 } from '../../codec/ccsid';
 import { MQC } from '../../constants';
 import { completeDescriptor, TEXT_FIELDS, withoutPadding } from './descriptor';
-import { loadBinding, type Binding, type Callback, type Structure } from './ibmmq-binding';
+import { loadBinding, type Binding, type Callback, type PutCounts, type Structure } from './ibmmq-binding';
 import {
   DEFAULT_DYNAMIC_NAME,
   type Completion,
@@ -100,6 +100,11 @@ export function loadIbmmqDriver(): Verbs {
       const outcome = inline((done) => mq.Inq(objectOf(handle), [attribute], done));
       const { value } = attribute;
       return { ...outcome, value: typeof value === 'number' ? String(value) : nameIn(value) };
+    },
+    status() {
+      const outcome = inline<[PutCounts]>((done) => mq.Stat(connection, MQC.MQSTAT_TYPE_ASYNC_ERROR, done));
+      const [{ PutSuccessCount, PutWarningCount, PutFailureCount }] = outcome.value;
+      return { ...outcome, value: { taken: PutSuccessCount + PutWarningCount, failed: PutFailureCount } };
     },
     commit: () => inline((done) => mq.Cmit(connection, done)),
     back: () => inline((done) => mq.Back(connection, done)),

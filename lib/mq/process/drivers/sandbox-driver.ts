@@ -54,6 +54,10 @@ export async function loadSandboxDriver(): Promise<Verbs> {
       const { mqcc, mqrc, payload } = send({ verb: 'MQPUT', handle, options }, encodeDescriptor(md), data);
       return { mqcc, mqrc, resolved: decodeNames(payload).resolved };
     },
+    status() {
+      const { mqcc, mqrc, results } = send({ verb: 'MQSTAT' });
+      return { mqcc, mqrc, value: { taken: results[0], failed: results[1] } };
+    },
     close: (handle, options) => send({ verb: 'MQCLOSE', handle, options }),
     commit: () => send({ verb: 'MQCMIT' }),
     back: () => send({ verb: 'MQBACK' }),

@@ -35,10 +35,10 @@ export type Call =
       capacity: number;
     }
   | { verb: 'MQINQ'; handle: Handle; selector: number }
-  | { verb: 'MQCMIT' | 'MQBACK' | 'MQDISC' };
+  | { verb: 'MQSTAT' | 'MQCMIT' | 'MQBACK' | 'MQDISC' };
 
 export interface Reply extends Completion {
-  /** MQOPEN: the handle. MQSUB: the queue's and the subscription's. MQGET: the data's length. */
+  /** MQOPEN: the handle. MQSUB: the queue's and the subscription's. MQGET: the data's length. MQSTAT: taken and failed. */
   results: [number, number];
   payload: Buffer;
 }

@@ -3,7 +3,17 @@ import { MQC } from '../../constants';
 import { MqError } from '../../session';
 
 export type Verb =
-  'MQCONNX' | 'MQDISC' | 'MQOPEN' | 'MQCLOSE' | 'MQSUB' | 'MQGET' | 'MQPUT' | 'MQINQ' | 'MQCMIT' | 'MQBACK';
+  | 'MQCONNX'
+  | 'MQDISC'
+  | 'MQOPEN'
+  | 'MQCLOSE'
+  | 'MQSUB'
+  | 'MQGET'
+  | 'MQPUT'
+  | 'MQINQ'
+  | 'MQSTAT'
+  | 'MQCMIT'
+  | 'MQBACK';
 
 /** What MQCONNX is given. A blank text is a setting that is not used. */
 export interface ConnectOptions {
@@ -96,6 +106,8 @@ export interface Verbs {
   put(handle: Handle, options: number, md: Descriptor, data: Buffer): Resolution;
   /** Reads one attribute: a name, or a number in decimal. */
   inquire(handle: Handle, selector: number): Outcome<string>;
+  /** What became of the asynchronous puts since the last call. */
+  status(): Outcome<{ taken: number; failed: number }>;
   commit(): Completion;
   back(): Completion;
 }

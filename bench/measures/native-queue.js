@@ -1,12 +1,11 @@
-// How fast the native client alone reads a queue: node bench/native-queue.js
 // AMLEN_TEST_HOST, AMLEN_TEST_PORT and AMLEN_TEST_ADMIN_URL name a server on loopback; without them it uses the sandbox.
 const assert = require('node:assert/strict');
 const { randomBytes } = require('node:crypto');
-const os = require('node:os');
-const { nativeSink } = require('../dist/lib/amlen/native/sink');
-const { nativeSource } = require('../dist/lib/amlen/native/source');
-const { startAmlen } = require('../test/amlen/native/server');
-const { Adapters, ROOMY, feed, messageOf, take } = require('../test/contract/harness');
+const { nativeSink } = require('../../dist/lib/amlen/native/sink');
+const { nativeSource } = require('../../dist/lib/amlen/native/source');
+const { startAmlen } = require('../../test/amlen/native/server');
+const { Adapters, ROOMY, feed, messageOf, take } = require('../../test/contract/harness');
+const { inTurn, median, printSamples, printTarget } = require('../support/figures');
 
 const QUEUE = { kind: 'queue', name: 'BridgeTest.Bench' };
 const RUNS = 5;
@@ -46,40 +45,23 @@ async function run(target, messages) {
       await source.close();
       all.forEach(({ message }, index) => assert.equal(message.body.data.readUInt32BE(), index));
     });
-    return { write, read };
+    return { 'read, messages/s': read, 'written, messages/s': write };
   } finally {
     await adapters.closeAll();
   }
 }
 
-function summary(rates) {
-  const sorted = rates.toSorted((one, other) => one - other);
-  return `median ${sorted[sorted.length >> 1]} messages/s, range ${sorted[0]} to ${sorted.at(-1)}`;
-}
+exports.title = `The native client alone on a queue, in batches of ${BATCH}: ${RUNS} runs of ${MESSAGES}`;
 
-async function main() {
+exports.run = async (stage) => {
   const { AMLEN_TEST_HOST: host } = process.env;
   if (host && !LOOPBACK.test(host))
     throw new Error('The benchmark loads only a server on loopback. Run it on that host.');
   const server = await startAmlen({ [QUEUE.name]: MESSAGES });
-  try {
-    console.log(`Server: ${server.name}${host ? '' : ', whose figures say nothing of Amlen'}`);
-    console.log(
-      `Client: Node.js ${process.version}, ${os.availableParallelism()} cores of ${os.cpus()[0]?.model}`,
-    );
-    console.log(
-      `${RUNS} runs of ${MESSAGES} persistent messages of ${MESSAGE_BYTES} bytes, in batches of ${BATCH}`,
-    );
-    const [messages, results] = [makeMessages(), []];
-    while (results.length < RUNS) results.push(await run(server.target, messages));
-    console.log(`Reading: ${summary(results.map(({ read }) => read))}`);
-    console.log(`Writing: ${summary(results.map(({ write }) => write))}`);
-  } finally {
-    await server.stop();
-  }
-}
-
-main().catch((error) => {
-  console.error(error.message);
-  process.exitCode = 1;
-});
+  stage.atEnd(() => server.stop());
+  const messages = makeMessages();
+  const name = `${server.name}${host ? '' : ', which says nothing of Amlen'}`;
+  const samples = await inTurn({ [name]: () => run(server.target, messages) }, RUNS);
+  printSamples(samples);
+  printTarget('reading', median(samples[name]['read, messages/s']), ' messages/s', { least: 10_000 });
+};

@@ -1,0 +1,28 @@
+const { startBridge } = require('../support/bridges');
+const { inTurn, printSamples, printTarget, ratio } = require('../support/figures');
+const { stream } = require('../support/load');
+const { costOf } = require('../support/usage');
+
+const RULES = 64;
+const MESSAGES = 32_000;
+const ROUNDS = 5;
+/** Each rule has a full batch waiting, as one rule alone has. */
+const BACKLOG = { step: 100 * RULES, ahead: 200 * RULES };
+
+exports.title = `${RULES} rules against one, the messages spread evenly: ${ROUNDS} runs of ${MESSAGES}`;
+
+exports.run = async (stage) => {
+  for (const type of [5, 3]) {
+    const subjects = {};
+    for (const count of [RULES, 1]) {
+      const { pid, publisher, subscriber } = await startBridge(stage, type, { count });
+      subjects[`${count} of type ${type}`] = () =>
+        costOf(pid, MESSAGES, () => stream(publisher, subscriber, MESSAGES, BACKLOG));
+    }
+    const samples = await inTurn(subjects, ROUNDS);
+    await stage.end();
+    printSamples(samples);
+    const [many, one] = Object.values(samples).map(({ cpu }) => cpu);
+    printTarget(`the CPU a message of type ${type}`, ratio(many, one), '×', { most: 1.3 });
+  }
+};

@@ -1,0 +1,80 @@
+// Rules of type 5 and 3 between a Mosquitto and the stand-in, each ready to be fed.
+const amlenBroker = (id, { port }) => ({
+  id,
+  type: 'amlen-broker',
+  host: '127.0.0.1',
+  port,
+  clientId: 'bench',
+});
+
+/** A rule's source and destination. `name` is its queue, and the root of its topics. */
+const ENDS = {
+  5: (name) => ({ source: name, destination: name }),
+  3: (name) => ({ source: name, destination: `${name}/out` }),
+};
+
+/** The rules, given as `[type, name]`, between one in-node and one out-node for each side. */
+function flowOf(broker, { connectionName }, rules) {
+  const idsOf = (wanted) => rules.filter(([type]) => type === wanted).map(([, name]) => `rule-${name}`);
+  const way = (type, from, to) =>
+    idsOf(type).length === 0
+      ? []
+      : [
+          { ...from, id: `in${type}`, wires: [idsOf(type)] },
+          { ...to, id: `out${type}` },
+        ];
+  const [amlen, mq] = [{ broker: 'broker' }, { connection: 'qm' }];
+  return [
+    amlenBroker('broker', broker),
+    { id: 'qm', type: 'mq-connection', driver: 'ibmmq', connectionName },
+    ...way(5, { type: 'amlen-in', ...amlen }, { type: 'mq-out', ...mq }),
+    ...way(3, { type: 'mq-in', ...mq }, { type: 'amlen-out', ...amlen }),
+    ...rules.map(([ruleType, name]) => ({
+      id: `rule-${name}`,
+      type: 'mapping-rule',
+      name,
+      ruleType,
+      ...ENDS[ruleType](name),
+      wires: [[`out${ruleType}`]],
+    })),
+  ];
+}
+
+async function startRules(stage, broker, mq, rules, delays) {
+  const red = await stage.nodeRed(flowOf(broker, mq, rules), delays);
+  await red.running(...rules.map(([, name]) => `rule-${name}`));
+  return red;
+}
+
+/** What feeds the rules of one type that have these names, and counts their arrivals. */
+async function partiesOf(stage, broker, mq, type, names) {
+  if (type === 3)
+    return { publisher: mq.publisher(names), subscriber: await stage.subscriber(broker, '+/out') };
+  const topics = names.map((name) => `${name}/line1/speed`);
+  return { publisher: await stage.publisher(broker, topics), subscriber: mq.subscriber(names) };
+}
+
+/** Gives `{ pid, publisher, subscriber }` for so many rules of one type, with servers of their own. */
+async function startBridge(stage, type, { count = 1, delays } = {}) {
+  const [broker, mq] = [await stage.mosquitto(), await stage.queueManager()];
+  const names = Array.from({ length: count }, (_, index) => `R${index}`);
+  const parties = await partiesOf(stage, broker, mq, type, names);
+  const { pid } = await startRules(
+    stage,
+    broker,
+    mq,
+    names.map((name) => [type, name]),
+    delays,
+  );
+  return { pid, ...parties };
+}
+
+/** The same for a hand-written loop that commits up to `batch` messages at a time. */
+async function startLoop(stage, type, { batch, delays }) {
+  const [broker, mq] = [await stage.mosquitto(), await stage.queueManager()];
+  const parties = await partiesOf(stage, broker, mq, type, ['R0']);
+  const options = { type, batch, port: broker.port, connectionName: mq.connectionName, ...ENDS[type]('R0') };
+  return { pid: await stage.peer('loop.js', options, delays), ...parties };
+}
+
+module.exports = { amlenBroker, partiesOf, startBridge, startLoop, startRules };
