@@ -14,9 +14,10 @@ import type { BrokerTarget } from './target';
 
 export function amlenSource(target: BrokerTarget, input: Input): OpenSource {
   const { session: clientId, selector } = input;
-  if (input.kind === 'topic' && usesMqtt(input.kind, target.settings))
-    return mqttSource(target, { ...input, clientId });
-  return nativeSource(target, { clientId, selector, input });
+  if (input.kind === 'queue' || !usesMqtt(input.kind, target.settings))
+    return nativeSource(target, { clientId, selector, input });
+  const filter = input.shareGroup ? `$share/${input.shareGroup}/${input.filter}` : input.filter;
+  return mqttSource(target, { ...input, filter, clientId });
 }
 
 export function amlenSink(

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Subscription } from '../flow/intakes';
+import { isCommon, type Subscription } from '../flow/intakes';
 import type { Protocol } from '../flow/server-facts';
 import { asksTheSame, isSameSlot, type Fate } from '../flow/subscription-fate';
 import { quote } from '../rules/problem';
@@ -28,8 +28,9 @@ const WORDS: Readonly<Record<Protocol, { noun: string; remedy: string }>> = {
 const CONFIRM =
   'Restore the variable, or deploy any change to the rule or in-node to remove the subscription.';
 
-function describe({ protocol, name, filter, addresses }: Subscription): string {
-  return `${WORDS[protocol].noun} ${quote(name)} for ${quote(filter)} on ${addresses.join(', ')}`;
+function describe({ protocol, name, filter, addresses, group }: Subscription): string {
+  const shared = group === undefined ? '' : ` in share group ${quote(group)}`;
+  return `${WORDS[protocol].noun} ${quote(name)} for ${quote(filter)}${shared} on ${addresses.join(', ')}`;
 }
 
 /**
@@ -136,7 +137,8 @@ export class SubscriptionBook {
         `Restore its node; deleting that then removes it. Or ${this.#byHand(entry)}`,
       );
     } else {
-      this.#report(entry, 'is no longer read, as an environment variable has changed', CONFIRM);
+      const cause = `an environment variable${entry.group === undefined ? '' : ' or the instance id'}`;
+      this.#report(entry, `is no longer read, as ${cause} has changed`, CONFIRM);
     }
   }
 
@@ -207,9 +209,14 @@ export class SubscriptionBook {
 
   async #removeNow(entry: RecordedSubscription, signal: AbortSignal): Promise<void> {
     try {
-      await this.#options.remove(entry, signal);
-      if (entry.limited) await this.#options.removeLimit(entry, signal);
-      this.#options.info(`Removed the ${describe(entry)}, with its backlog.`);
+      if (isCommon(entry)) {
+        const cure = `Once no member is left, remove it with ${WORDS[entry.protocol].remedy}, or it blocks publishers once full.`;
+        this.#options.warn(`The ${describe(entry)} is left, as others may share it. ${cure}`);
+      } else {
+        await this.#options.remove(entry, signal);
+        if (entry.limited) await this.#options.removeLimit(entry, signal);
+        this.#options.info(`Removed the ${describe(entry)}, with its backlog.`);
+      }
     } catch (error) {
       // One that was never confirmed, as for a mistyped host, is not worth chasing.
       if (entry.established) throw faultOf(error);

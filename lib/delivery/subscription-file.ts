@@ -24,6 +24,7 @@ function isRecorded(value: unknown): value is RecordedSubscription {
     selector,
     level,
     limited,
+    group = '',
     owner,
     reader,
     established,
@@ -33,7 +34,7 @@ function isRecorded(value: unknown): value is RecordedSubscription {
     (side === 'amlen' || side === 'mq') &&
     (protocol === 'mqtt' || protocol === 'native' || protocol === 'mq') &&
     Array.isArray(addresses) &&
-    [name, filter, selector, owner, reader, ...(addresses as unknown[])].every(
+    [name, filter, selector, group, owner, reader, ...(addresses as unknown[])].every(
       (text) => typeof text === 'string',
     ) &&
     typeof level === 'number' &&

@@ -8,7 +8,7 @@ import { isVariable, type Saved } from '../settings/fields';
 import type { InSettings } from '../settings/in-node';
 import { givesUpSubscription } from '../settings/mapping-rule';
 import { SERVER_FIELDS } from '../settings/node-types';
-import { intakesOf, subscriptionOf } from './intakes';
+import { intakesOf, isCommon, shareGroupOf, subscriptionOf } from './intakes';
 import type { Plan, PlannedEnd, PlannedRule } from './plan';
 import type { FlowNode } from './saved-flow';
 import { fatesIn } from './subscription-fate';
@@ -74,8 +74,14 @@ function readerCause(deployed: Plan, before: Reader, current: Plan): Cause | und
   const edited = before.node.id;
   const after = current.readers.get(edited);
   if (!after) return { edited, field: WIRES, because: 'the node is deleted' };
-  const names = { kind: 'kind', source: 'topic', durable: 'durability', selector: 'selector' };
-  for (const field of ['kind', 'source', 'durable', 'selector'] as const) {
+  const names = {
+    kind: 'kind',
+    source: 'topic',
+    durable: 'durability',
+    selector: 'selector',
+    shareGroup: 'share group',
+  };
+  for (const field of ['kind', 'source', 'durable', 'selector', 'shareGroup'] as const) {
     if (before.settings[field] !== after.settings[field])
       return { edited, field, because: `its ${names[field]} changes` };
   }
@@ -138,7 +144,12 @@ function ruleCauses(deployed: Plan, before: PlannedRule, current: Plan): Cause[]
   const remaining = subscribersOf(after);
   if (remaining.length === 0) return [];
   return subscribersOf(before).flatMap((reader) => {
-    if (remaining.some((other) => !moveOf(deployed, reader, current, other))) return [];
+    const heir = remaining.find((other) => !moveOf(deployed, reader, current, other));
+    if (heir && shareGroupOf(reader, before) === shareGroupOf(heir, after)) return [];
+    if (heir) {
+      const changed = before.settings.shareGroup === after.settings.shareGroup ? heir : after;
+      return { edited: changed.node.id, field: 'shareGroup', because: 'its share group changes' };
+    }
     const same = remaining.find(({ node }) => node.id === reader.node.id);
     const because = `${describeNode(reader.node)} no longer reads for it`;
     return (
@@ -158,11 +169,14 @@ function lossOf(owner: FlowNode, { edited, field, because, uncertain }: Cause): 
  * it judges disabled and invalid nodes too: their edits take effect once they run, when it is too late to warn.
  */
 export function findBacklogLosses(deployed: Plan, current: Plan): BacklogLoss[] {
+  const isOwn = (reader: Reader, rule?: PlannedRule): boolean =>
+    !isCommon({ protocol: reader.protocol, group: shareGroupOf(reader, rule) });
   const ofRules = [...deployed.rules.values()]
     .filter((rule) => maySubscribe(deployed, rule))
+    .filter((rule) => rule.readers.length === 0 || rule.readers.some((reader) => isOwn(reader, rule)))
     .flatMap((rule) => ruleCauses(deployed, rule, current).map((cause) => lossOf(rule.node, cause)));
   const ofReaders = [...deployed.readers.values()]
-    .filter((reader) => isDurable(reader) && reader.addresses.length > 0)
+    .filter((reader) => isDurable(reader) && isOwn(reader) && reader.addresses.length > 0)
     .flatMap((reader) => {
       const cause = readerCause(deployed, reader, current);
       return cause ? [lossOf(reader.node, cause)] : [];

@@ -4,6 +4,7 @@ import { filterOf } from '../rules/routing';
 import { SUB_LEVEL } from '../rules/rule';
 import type { Side } from '../rules/rule-types';
 import type { InSettings } from '../settings/in-node';
+import { fingerprint } from '../text/fingerprint';
 import { effectiveValues } from '../topology/inheritance';
 import { canStart, type Plan, type PlannedEnd, type PlannedRule } from './plan';
 import type { Protocol } from './server-facts';
@@ -32,6 +33,7 @@ export interface TopicInput extends Reading {
   subLevel: number;
   /** The Maximum Messages to enforce on the broker. */
   limit?: number;
+  shareGroup?: string;
 }
 
 /** What to read from a server. */
@@ -57,46 +59,74 @@ export interface Subscription {
   level: number;
   /** Amlen has a policy of ours that limits it. */
   limited: boolean;
+  /** Absent unless it has a share group. */
+  group?: string;
   /** The id of its rule, or of its in-node if that reads for itself. */
   owner: string;
   reader: string;
 }
 
-export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): Intake {
+export function shareGroupOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): string | undefined {
+  return [rule?.settings.shareGroup, reader.settings.shareGroup].find(Boolean);
+}
+
+/** True where a subscription is its whole group's. Over MQTT each member has a session of its own. */
+export const isCommon = ({ protocol, group }: Pick<Subscription, 'protocol' | 'group'>): boolean =>
+  group !== undefined && protocol !== 'mqtt';
+
+/** Instances that run one flow need a client id each. No rule's name holds "=". */
+function sessionOf(
+  { prefix, node, instance }: PlannedEnd<unknown>,
+  rule: PlannedRule | undefined,
+  isShared: boolean,
+): string {
+  return `${prefix}-${rule ? rule.settings.name : node.id}${isShared ? `=${instance}` : ''}`;
+}
+
+function queueInput(reader: PlannedEnd<InSettings>, rule: PlannedRule | undefined, name: string): QueueInput {
   const { selector, shareQueue } = (rule ?? reader).settings;
+  // The plain id stays free for removing a subscription that the rule had before.
+  const session = `${sessionOf(reader, rule, shareQueue)}=queue`;
+  return {
+    kind: 'queue',
+    name,
+    exclusive: !shareQueue,
+    selector,
+    conversion: reader.settings.conversion,
+    session,
+  };
+}
+
+function topicInput(
+  reader: PlannedEnd<InSettings>,
+  rule: PlannedRule | undefined,
+  filter: string,
+): TopicInput {
+  const shareGroup = shareGroupOf(reader, rule);
+  const subLevel = rule?.settings.subLevel ?? SUB_LEVEL.default;
+  // MQ cannot change either in place, and the other members may still want them as they were.
+  const mqName = (group: string): string => `${group}-${fingerprint(JSON.stringify([filter, subLevel]))}`;
+  const isLimited = rule?.settings.enforceMaxMessages && reader.hasAdmin && !shareGroup;
+  return {
+    kind: 'topic',
+    filter,
+    session: shareGroup && reader.side === 'mq' ? mqName(shareGroup) : sessionOf(reader, rule, !!shareGroup),
+    selector: (rule ?? reader).settings.selector,
+    conversion: reader.settings.conversion,
+    durable: rule !== undefined || reader.settings.durable,
+    durableInhibited: effectiveValues(stemOf(filter), reader.topics).dursub.value === 'NO',
+    qos: reader.settings.qos === 0 && reader.protocol === 'mqtt' ? 0 : 1,
+    subLevel,
+    limit: isLimited ? rule.settings.maxMessages : undefined,
+    shareGroup,
+  };
+}
+
+export function intakeOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule): Intake {
   const { kind, source } = rule?.mapping
     ? { kind: rule.mapping.type.from.kind, source: filterOf(rule.mapping) }
     : reader.settings;
-  const session = `${reader.prefix}-${rule ? rule.settings.name : reader.node.id}`;
-  const { conversion } = reader.settings;
-  if (kind === 'queue') {
-    // No rule's name holds "=". The plain id stays free for removing a subscription that the rule had before.
-    return {
-      reader,
-      rule,
-      input: {
-        kind,
-        name: source,
-        exclusive: !shareQueue,
-        selector,
-        conversion,
-        session: `${session}=queue`,
-      },
-    };
-  }
-  const input: Input = {
-    kind: 'topic',
-    filter: source,
-    session,
-    selector,
-    conversion,
-    durable: rule !== undefined || reader.settings.durable,
-    durableInhibited: effectiveValues(stemOf(source), reader.topics).dursub.value === 'NO',
-    qos: reader.settings.qos === 0 && reader.protocol === 'mqtt' ? 0 : 1,
-    subLevel: rule?.settings.subLevel ?? SUB_LEVEL.default,
-    limit: rule?.settings.enforceMaxMessages && reader.hasAdmin ? rule.settings.maxMessages : undefined,
-  };
-  return { reader, rule, input };
+  return { reader, rule, input: (kind === 'queue' ? queueInput : topicInput)(reader, rule, source) };
 }
 
 /** What an in-node is set up to read. That includes rules that are not enabled, but none that is invalid. */
@@ -119,6 +149,7 @@ export function subscriptionOf({ reader, rule, input }: Intake): Subscription | 
     selector: input.selector,
     level: reader.side === 'mq' ? input.subLevel : input.qos,
     limited: input.limit !== undefined,
+    group: input.shareGroup,
     owner: (rule ?? reader).node.id,
     reader: reader.node.id,
   };

@@ -16,6 +16,7 @@ import { checkTargets } from './remote-queues';
 import { checkTogether } from './rules-together';
 import type { FlowNode, SavedNode } from './saved-flow';
 import { checkEnforcement, checkSelection, factsOf, type ServerFacts } from './server-facts';
+import { checkShareGroups } from './share-groups';
 import { checkTopics, clustersOf } from './topic-checks';
 import {
   checkCopyLinks,
@@ -40,6 +41,8 @@ export interface PlannedEnd<S> extends Planned<S>, ServerFacts {
   side: Side;
   /** The id of its configuration node. */
   server: string;
+  /** Tells this Node-RED from others that run the same flow. */
+  instance: string;
   /** The flow's topic objects that its queue manager goes by. */
   topics: Topic[];
   /** The one that it picks. */
@@ -69,11 +72,13 @@ export interface PlanOptions {
   resolve?: (id: string) => Saved | undefined;
   /** Rules that are running. They keep their name and their place among the 64 against newcomers. */
   incumbents?: ReadonlySet<string>;
+  instance?: string;
 }
 
 export const canStart = ({ problems }: Planned<unknown>): boolean => !problems.some(isError);
 
-export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: PlanOptions = {}): Plan {
+export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {}): Plan {
+  const { resolve, incumbents, instance = '' } = options;
   const graph = new FlowGraph(saved);
   const propertiesOf = (id: string): Saved => resolve?.(id) ?? graph.nodes.get(id)?.saved ?? {};
   const plan: Plan = {
@@ -93,7 +98,7 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
     const server = reading.settings[SERVER_FIELDS[side]];
     const facts = factsOf(side, server, graph.nodes.has(server) ? propertiesOf(server) : undefined);
     const picked = plan.topics.get(reading.settings.clusterTopic)?.settings;
-    return { ...reading, ...facts, node, side, server, topics: [], picked };
+    return { ...reading, ...facts, node, side, server, instance, topics: [], picked };
   }
 
   for (const node of graph.nodes.values()) {
@@ -135,6 +140,7 @@ export function planFlow(saved: readonly SavedNode[], { resolve, incumbents }: P
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
   checkTopics(plan, clusters);
   checkTargets(plan);
+  checkShareGroups(plan);
   checkTogether(plan, clusters, incumbents ?? new Set());
   return plan;
 }

@@ -3,6 +3,7 @@ import { usesMaxMessages, type EndKind, type RuleType, type Side } from '../rule
 import { brokerAddresses, readBroker } from '../settings/broker';
 import { connectionAddresses, readConnection } from '../settings/connection';
 import { problemAt, type Saved } from '../settings/fields';
+import type { InSettings } from '../settings/in-node';
 import type { RuleSettings } from '../settings/mapping-rule';
 
 export type Protocol = 'mqtt' | 'native' | 'mq';
@@ -66,14 +67,22 @@ export function checkSelection(
   ];
 }
 
+type Reader = ServerFacts & { settings: Pick<InSettings, 'shareGroup'> };
+
+/** The cure, if no policy can limit the rule's backlog. */
+export function obstacleToLimit(rule: RuleSettings, readers: readonly Reader[]): string | undefined {
+  if (rule.shareGroup || readers.some(({ settings }) => settings.shareGroup))
+    return 'Ask an administrator to limit the shared subscription, or clear the share group.';
+  return readers.every(({ hasAdmin }) => hasAdmin) ? undefined : 'Give the broker an admin URL and endpoint.';
+}
+
 export function checkEnforcement(
   rule: RuleSettings,
   type: RuleType,
-  readers: readonly ServerFacts[],
+  readers: readonly Reader[],
 ): FieldProblem[] {
-  if (!rule.enforceMaxMessages || !usesMaxMessages(type) || readers.every(({ hasAdmin }) => hasAdmin))
-    return [];
-  const cure = 'Give the broker an admin URL and endpoint.';
+  const cure = rule.enforceMaxMessages && usesMaxMessages(type) && obstacleToLimit(rule, readers);
+  if (!cure) return [];
   return [
     problemAt(
       'enforceMaxMessages',

@@ -26,7 +26,7 @@ export function isSameSlot(one: Subscription, other: Subscription): boolean {
 
 /** True when the one could go on as the other, with its backlog. */
 export function asksTheSame(one: Subscription, other: Subscription): boolean {
-  return (['protocol', 'name', 'filter', 'selector', 'level'] as const).every(
+  return (['protocol', 'name', 'filter', 'selector', 'level', 'group'] as const).every(
     (field) => one[field] === other[field],
   );
 }
@@ -71,7 +71,7 @@ export function fatesIn(
  * and a changed variable a slip, so neither removes a backlog until a deploy confirms it.
  */
 export function isIntended(
-  { owner, reader }: Subscription,
+  { owner, reader, group }: Subscription,
   plan: Plan,
   before: FlowGraph | undefined,
 ): boolean {
@@ -81,7 +81,7 @@ export function isIntended(
   const savedAs = (graph: FlowGraph, id: string): Saved => graph.nodes.get(id)?.saved ?? {};
   const isEdited = (id: string): boolean =>
     before !== undefined && JSON.stringify(savedAs(before, id)) !== JSON.stringify(savedAs(plan.graph, id));
-  return (
-    involved.some(isEdited) || !involved.some((id) => Object.values(savedAs(plan.graph, id)).some(isVariable))
-  );
+  const hasVariable = (id: string): boolean => Object.values(savedAs(plan.graph, id)).some(isVariable);
+  // A member's name also holds the instance id, which can change like a variable.
+  return involved.some(isEdited) || (group === undefined && !involved.some(hasVariable));
 }

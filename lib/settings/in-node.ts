@@ -6,6 +6,7 @@ import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
 import { SERVER_FIELDS } from './node-types';
 import { checkSelector } from './selector';
+import { checkShareGroup } from './share-group';
 
 const COMMON_FIELDS = {
   name: text(),
@@ -15,6 +16,9 @@ const COMMON_FIELDS = {
   payloadAs: choice('auto', 'text', 'buffer', 'json'),
   /** For kind `topic`. A rule always asks for a durable subscription. */
   durable: flag(true),
+  /** For a topic. Kind `rules` gives it to each rule that has none. */
+  shareGroup: text(),
+  shareQueue: flag(false),
   whenDropped: choice('retry', 'acknowledge'),
   /** Seconds for which a message that vanished may reappear before it is tried again. */
   dropTimeout: integer(2, 1, 3600),
@@ -28,7 +32,6 @@ export const IN_FIELDS = {
     connection: text(),
     /** The id of a `cluster-topic` that the source lies within. */
     clusterTopic: text(),
-    shareQueue: flag(false),
     conversion: choice(...CONVERSIONS),
   },
 };
@@ -44,7 +47,10 @@ export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
       report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
     if (settings.qos === 2)
       report('qos', warning('2 cannot be acknowledged late, so the subscription uses 1. Choose 1.'));
+    report('shareGroup', checkShareGroup(settings.shareGroup));
     if (kind === 'rules') return;
+    if (settings.shareGroup && /^\$share/i.test(source))
+      report('source', error('names a share group of its own. Give just the topic filter.'));
     report(
       'source',
       kind === 'topic' ? checkFilter(source, side) : checkEnd(source, { side, kind }, 'source'),

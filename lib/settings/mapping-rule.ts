@@ -8,6 +8,7 @@ import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 import { checkSelector } from './selector';
+import { checkShareGroup } from './share-group';
 
 const NO_TYPE = 0;
 
@@ -36,6 +37,8 @@ export const RULE_FIELDS = {
   allowChain: flag(false),
   /** Lets other readers open the source queue, which gives up order. */
   shareQueue: flag(false),
+  /** Lets other Node-RED instances use its subscription too. */
+  shareGroup: text(),
   ...DISPOSAL_FIELDS,
 };
 
@@ -55,6 +58,7 @@ export function mappingOfSettings({ ruleType, source, destination }: RuleSetting
 export function readRule(saved: Saved): Reading<RuleSettings> {
   return readFields(RULE_FIELDS, saved, (settings, report) => {
     report('name', checkObjectName(settings.name));
+    report('shareGroup', checkShareGroup(settings.shareGroup));
     const mapping = mappingOfSettings(settings);
     if (!mapping) {
       report(

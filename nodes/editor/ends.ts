@@ -34,6 +34,7 @@ export function inNode(side: Side): NodeSpec<InSettings> {
       selector: kind !== 'rules',
       qos: kind !== 'queue',
       shareQueue: kind === 'queue',
+      shareGroup: kind !== 'queue',
       deadLetter: kind !== 'rules',
       maxAttempts: kind !== 'rules',
     }),

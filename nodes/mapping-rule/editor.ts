@@ -45,7 +45,8 @@ function applies({ ruleType }: RuleSettings): Partial<Record<keyof RuleSettings,
     subLevel: usesSubLevel(type),
     outputs: type.to.side === 'mq',
     whenDisabled: type.from.kind !== 'queue',
-    shareQueue: type.from.side === 'mq' && type.from.kind === 'queue',
+    shareQueue: type.from.kind === 'queue',
+    shareGroup: type.from.kind !== 'queue',
   };
 }
 

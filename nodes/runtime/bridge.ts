@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import path from 'node:path';
 import { Pauses } from '../../lib/admin/statistics/pauses';
 import { textOf } from '../../lib/delivery/fault';
@@ -10,6 +11,7 @@ import { fatesIn, isIntended } from '../../lib/flow/subscription-fate';
 import { totalUpheaval, upheavalOf } from '../../lib/flow/upheaval';
 import { Requesters } from '../../lib/mq/replies';
 import type { Saved } from '../../lib/settings/fields';
+import { fingerprint } from '../../lib/text/fingerprint';
 import type { Member } from './member';
 import { Monitor } from './monitor';
 import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
@@ -21,6 +23,12 @@ import { Topology } from './topology';
 import { Tracker } from './tracker';
 
 const STATE_FILE = 'amlen-mq-subscriptions.json';
+
+/** Node-RED keeps its id with its settings, which some programs that embed it do not store. */
+function instanceOf({ settings }: Red): string {
+  const id = settings.available?.() ? settings.get?.('instanceId') : undefined;
+  return fingerprint(typeof id === 'string' ? id : hostname()).slice(-8);
+}
 
 /** What the nodes of one Node-RED share. It takes them through each deploy together. */
 export class Bridge {
@@ -168,7 +176,11 @@ export class Bridge {
     if (deploy !== this.#deploys) return;
 
     const incumbents = incumbentsIn(this.plan, (id) => this.#properties.get(id)?.name);
-    const plan = planFlow(config.flows, { resolve: (id) => this.#properties.get(id), incumbents });
+    const plan = planFlow(config.flows, {
+      resolve: (id) => this.#properties.get(id),
+      incumbents,
+      instance: instanceOf(this.red),
+    });
     this.tracker.plan = plan;
     this.tracker.isDeploying = false;
     this.monitor.review(plan);

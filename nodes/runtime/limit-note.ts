@@ -1,5 +1,6 @@
 import type { LimitState } from '../../lib/amlen/admin/limit-watch';
 import type { PlannedRule } from '../../lib/flow/plan';
+import { obstacleToLimit } from '../../lib/flow/server-facts';
 import { quote } from '../../lib/rules/problem';
 import { MAX_MESSAGES } from '../../lib/rules/rule';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
@@ -20,7 +21,7 @@ export function limitNote(rule: string, { backlog, limit, lapse }: LimitState): 
 export function unenforcedNote({ mapping, settings, readers }: PlannedRule): Note | undefined {
   const { enforceMaxMessages, maxMessages: limit } = settings;
   const matters = enforceMaxMessages || limit !== MAX_MESSAGES.default;
-  const isEnforced = enforceMaxMessages && readers.every(({ hasAdmin }) => hasAdmin);
+  const isEnforced = enforceMaxMessages && !obstacleToLimit(settings, readers);
   if (!isInService(settings) || !mapping || !usesMaxMessages(mapping.type) || !matters || isEnforced)
     return undefined;
   return { text: `limit of ${limit} not in force on the broker`, details: { limit, limitInForce: false } };

@@ -102,7 +102,13 @@ export interface Red {
     getSetting: (node: RedNode | undefined, name: string) => unknown;
   };
   log: Record<'info' | 'warn' | 'error', (text: string) => void>;
-  settings: { userDir?: string; httpAdminRoot?: string | false; readOnly?: boolean };
+  settings: {
+    userDir?: string;
+    httpAdminRoot?: string | false;
+    readOnly?: boolean;
+    available?(): boolean;
+    get?(name: string): unknown;
+  };
   httpAdmin?: { use(path: string, handler: AdminHandler): void };
   auth: { needsPermission(permission: string): AdminHandler };
   server?: Server | null;

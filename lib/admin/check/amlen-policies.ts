@@ -28,7 +28,8 @@ const SHARED = /^\$(?<style>share|SharedSubscription)\/(?<group>[^/]+)\/(?<topic
 /** A policy's `ClientID` and `UserID` have no escapes. */
 const isLiteral = (text: string): boolean => !/\*|\$\{/.test(text);
 
-function rightsToRead({ input, maxMessages }: Read): Right[] {
+function rightsToRead(need: Read): Right[] {
+  const { input, maxMessages } = need;
   if (input.kind === 'queue')
     return [{ type: 'QueuePolicy', pattern: topicPattern(input.name), actions: 'Receive' }];
   const { style, group = '', topic = input.filter } = SHARED.exec(input.filter)?.groups ?? {};
@@ -38,9 +39,15 @@ function rightsToRead({ input, maxMessages }: Read): Right[] {
     actions: 'Subscribe',
     maxMessages,
   };
-  if (!style) return [subscribe];
-  const name = style === 'share' ? `${group}/${topic}` : group;
-  return [subscribe, { type: 'SubscriptionPolicy', pattern: topicPattern(name), actions: 'Receive,Control' }];
+  const shared = (pattern: string): Right[] => [
+    subscribe,
+    { type: 'SubscriptionPolicy', pattern, actions: 'Receive,Control' },
+  ];
+  if (style) return shared(topicPattern(style === 'share' ? `${group}/${topic}` : group));
+  if (!input.shareGroup) return [subscribe];
+  return shared(
+    protocolOf(need) === 'mqtt' ? topicPattern(`${input.shareGroup}/${topic}`) : `${input.shareGroup}-*`,
+  );
 }
 
 function rightsToWrite({ kind, name }: Write): Right[] {

@@ -15,7 +15,7 @@ export interface NodeFinding extends Finding {
 }
 
 /** What changes where a message goes, and has no field in Amlen. */
-const RULE_EXTRAS = ['selector', 'deadLetter', 'targetQueueManager'];
+const RULE_EXTRAS = ['selector', 'deadLetter', 'targetQueueManager', 'shareGroup'];
 const CONNECTION_EXTRAS = ['ccdtUrl', 'peerName', 'certificateLabel'];
 
 function leftOut(saved: SavedNode, extras: readonly string[], fields: object): Finding[] {

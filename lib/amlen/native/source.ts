@@ -58,7 +58,7 @@ class NativeSource implements Source {
     this.retained?.begin(context.established);
     // Deliveries can come in the same chunk as the reply.
     link.onDelivery = (frame, size) => this.receive(frame, size);
-    this.resumed = await consume(this.session, options, BURST);
+    this.resumed = (await consume(this.session, options, BURST)) ?? context.established;
     if (link.fault) throw link.fault;
     link.onLost = (fault) => {
       this.letGo();

@@ -82,12 +82,12 @@ function inTheWay({ name, filter }: Listed, wanted: Address): Fault {
   );
 }
 
-/** Starts the deliveries. True if it is known that a durable subscription was there already. */
+/** Starts the deliveries. Tells whether a durable subscription was there already, which is unknown for a shared one. */
 export async function consume(
   session: Session,
   { input, selector }: NativeSourceOptions,
   burst: number,
-): Promise<boolean> {
+): Promise<boolean | undefined> {
   const { link, id } = session;
   const consuming = { source: addressOfInput(input), selector: selector.trim(), burst };
   const what = `to let us read ${describe(consuming.source)}`;
@@ -97,7 +97,7 @@ export async function consume(
       requests.subscribe(id, consuming, sharedName(input.shareGroup, consuming), sharing),
       what,
     );
-    return false;
+    return input.durable ? undefined : false;
   }
   if (input.kind === 'queue' || !input.durable) {
     await link.demand(requests.createConsumer(id, consuming), what);

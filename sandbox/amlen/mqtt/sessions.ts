@@ -46,8 +46,12 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
     if (!client.conn.destroyed) open(client);
     done(null, true);
   };
+  // It has no shared subscriptions, and one that it took for an ordinary filter would get nothing.
   broker.authorizeSubscribe = (_client, subscription, done) =>
-    done(null, hasTooManyLevels(subscription.topic) ? null : subscription);
+    done(
+      null,
+      hasTooManyLevels(subscription.topic) || /^\$share/i.test(subscription.topic) ? null : subscription,
+    );
 
   broker.on('clientReady', (client) => outboxes.get(client)?.attach(client.conn));
   broker.on('subscribe', (subscriptions, client) => {
