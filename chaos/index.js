@@ -1,0 +1,85 @@
+// `npm run chaos` sends numbered messages through a real Node-RED under seeded faults. All load is on loopback.
+const { parseArgs } = require('node:util');
+const { findLeftovers } = require('./leftovers');
+const { runChaos } = require('./run');
+const { SUBJECTS } = require('./subjects');
+
+const COUNTS = { seed: 1, messages: 1_000_000, faults: 200, deploys: 100 };
+const USAGE = `Usage: npm run chaos -- [--subject ${Object.keys(SUBJECTS).join('|')}] ${Object.entries(COUNTS)
+  .map(([name, value]) => `[--${name} ${value}]`)
+  .join(' ')}`;
+
+function readOptions() {
+  const options = Object.fromEntries(
+    ['subject', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
+  );
+  const { subject = 'bridge', ...given } = parseArgs({ options }).values;
+  if (!Object.hasOwn(SUBJECTS, subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
+  const wrong = Object.keys(given).find((name) => !/^\d{1,8}$/.test(given[name]));
+  if (wrong) throw new Error(`--${wrong} must be a whole number of up to 8 digits. ${USAGE}`);
+  return {
+    subject,
+    ...COUNTS,
+    ...Object.fromEntries(Object.entries(given).map(([name, value]) => [name, Number(value)])),
+  };
+}
+
+const total = (streams, figure) => streams.reduce((sum, { account }) => sum + account[figure], 0);
+
+async function injectFaults(options) {
+  let struck = 0;
+  function onRound(kinds, seconds, streams) {
+    const figures = ['sent', 'repeated', 'missing'].map((figure) => `${total(streams, figure)} ${figure}`);
+    console.log(
+      `${(struck += kinds.length)}. ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${figures.join(', ')}`,
+    );
+  }
+  const { streams, slowestRecovery, failures } = await runChaos({
+    ...options,
+    atOnce: { least: 1, most: 3 },
+    longestMs: 5000,
+    onRound,
+  });
+  const rowOf = ({
+    name,
+    isOrdered,
+    account: { sent, delivered, deadLettered, missing: lost, repeated, ...rest },
+  }) => [
+    name,
+    {
+      sent,
+      delivered,
+      'dead-lettered': deadLettered,
+      lost,
+      repeated,
+      ...(isOrdered && { 'out of order': rest.overtaken, 'longest replay': rest.longestReplay }),
+    },
+  ];
+  console.table(Object.fromEntries(streams.map(rowOf)));
+  console.log(
+    `${total(streams, 'sent')} messages, ${struck} faults. The slowest recovery took ${slowestRecovery.toFixed(1)} s.`,
+  );
+  return failures;
+}
+
+async function redeploy(options) {
+  const { grown, ...counts } = await findLeftovers(options);
+  console.log(`What Node-RED holds before, during and after ${options.deploys} deploys:`);
+  console.table(counts);
+  return grown.map((kind) => `left over: ${kind}`);
+}
+
+async function main() {
+  const options = readOptions();
+  const failures = [
+    ...(options.faults > 0 ? await injectFaults(options) : []),
+    ...(options.deploys > 0 && options.subject === 'bridge' ? await redeploy(options) : []),
+  ];
+  console.log(failures.length > 0 ? `FAILED\n${failures.join('\n')}` : 'Passed.');
+  process.exitCode = failures.length > 0 ? 1 : 0;
+}
+
+main().catch((error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});

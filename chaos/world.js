@@ -1,0 +1,108 @@
+// The servers of a run, and the applications at either end, which reach them directly and lose nothing themselves.
+const mqtt = require('mqtt');
+const { startMosquitto } = require('../test/support/mosquitto');
+const { startNodeRed } = require('../test/support/node-red');
+const { standInEnv, startSandbox } = require('../test/support/queue-manager');
+const { sleep } = require('../test/support/wait');
+const { Wire } = require('./wire');
+
+const ROOMY = 10_000_000;
+const AMLEN_QUEUE = 'Transit';
+const BURST = 100;
+const POLL_MS = 25;
+
+class World {
+  /** Queues that their reader is neglecting. */
+  unread = new Set();
+  #endings = [];
+  #isOver = false;
+
+  async start(nodeRedOptions) {
+    const sandbox = () => startSandbox({ amlenQueues: { [AMLEN_QUEUE]: ROOMY } });
+    const config = 'max_inflight_messages 256';
+    this.broker = this.#own(await startMosquitto({ persistence: true, config }));
+    this.managers = [this.#own(await sandbox()), this.#own(await sandbox())];
+    const [first, second] = this.managers;
+    const ports = {
+      source: this.broker.port,
+      destination: this.broker.port,
+      amlen: first.amlenPort,
+      first: first.mqPort,
+      second: second.mqPort,
+    };
+    this.wires = {};
+    for (const [name, port] of Object.entries(ports))
+      this.wires[name] = this.#own(await new Wire().start(port));
+    this.red = this.#own(await startNodeRed({ env: standInEnv(), ...nodeRedOptions }));
+    return this;
+  }
+
+  async stop() {
+    this.#isOver = true;
+    for (const ending of this.#endings.splice(0)) await ending();
+  }
+
+  /** Gives a function that resolves once the broker has the texts. */
+  async publisher(topic) {
+    const client = await this.#client(`publisher-${topic}`);
+    return async (texts) => {
+      for (let at = 0; at < texts.length; at += BURST)
+        await Promise.all(
+          texts.slice(at, at + BURST).map((text) => client.publishAsync(topic, text, { qos: 1 })),
+        );
+    };
+  }
+
+  async subscribe(filter, onText) {
+    const client = await this.#client(`subscriber-${filter}`);
+    client.on('message', (_topic, payload) => onText(String(payload)));
+    await client.subscribeAsync(filter, { qos: 1 });
+  }
+
+  async putter(queue) {
+    const [manager] = this.managers;
+    await this.limit(manager, queue);
+    return (texts) =>
+      manager.put(
+        queue,
+        texts.map((data) => ({ data })),
+      );
+  }
+
+  async empty(manager, queue, onText) {
+    await this.limit(manager, queue);
+    const reading = (async () => {
+      for (; !this.#isOver; await sleep(POLL_MS)) {
+        if (!this.unread.has(queue)) for (const { data } of await manager.take(queue)) onText(String(data));
+      }
+    })();
+    // A sandbox that stops ends the loop with an error.
+    reading.catch((error) => this.#isOver || Promise.reject(error));
+  }
+
+  /** Defines the queue, or changes its limit and keeps its messages. */
+  limit(manager, queue, depth = ROOMY) {
+    return manager.mqsc(`DEFINE QLOCAL(${queue}) MAXDEPTH(${depth}) REPLACE`);
+  }
+
+  async #client(clientId) {
+    const options = {
+      host: '127.0.0.1',
+      port: this.broker.port,
+      clientId,
+      clean: false,
+      keepalive: 0,
+      reconnectPeriod: 100,
+    };
+    const client = await mqtt.connectAsync(options);
+    this.#endings.unshift(() => client.end(true));
+    return client.on('error', () => undefined).on('connect', () => client.stream.setNoDelay(true));
+  }
+
+  #own(part) {
+    this.#endings.unshift(() => part.stop());
+    return part;
+  }
+}
+
+module.exports = { AMLEN_QUEUE, World };
