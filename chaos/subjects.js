@@ -147,7 +147,7 @@ const core = {
       type: 'mqtt-broker',
       broker: HOST,
       port: wires[id].port,
-      clientid: id,
+      clientid: `core-${id}`,
       cleansession: false,
       keepalive: PATIENCE_SECONDS,
     });
@@ -160,7 +160,7 @@ const core = {
   },
 
   ready: ({ red }) => Promise.all(['in', 'out'].map((id) => red.status(id, /\.connected/))),
-  rivalId: 'source',
+  rivalId: 'core-source',
   /** The others need MQ, or a rule. */
   faults: [
     'kill behind a dead destination',

@@ -26,7 +26,12 @@ function prepareUserDir() {
     if (!fs.existsSync(path.join(userDir, file))) fs.writeFileSync(path.join(userDir, file), content);
   };
   writeOnce('settings.js', `module.exports = ${JSON.stringify(SETTINGS, null, 2)};\n`);
-  writeOnce('flows.json', fs.readFileSync(path.join(root, 'examples', 'Both ways.json')));
+  // The example keeps its servers to its own tab. Here every tab may use them.
+  const flow = JSON.parse(fs.readFileSync(path.join(root, 'examples', 'Both ways.json'), 'utf8'));
+  writeOnce(
+    'flows.json',
+    JSON.stringify(flow.map((node) => ('x' in node ? node : { ...node, z: undefined }))),
+  );
 }
 
 try {

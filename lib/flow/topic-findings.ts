@@ -82,7 +82,7 @@ function subscribingFindings(reach: TopicReach, queueManager: string, durable: b
   }
   const fallback = durable ? reach.setter('dursub', 'NO') : undefined;
   const nonDurable = (topic: Topic): Finding => {
-    const cause = `gets a non-durable subscription on ${queueManager}, as ${named(topic)} inhibits new durable ones.`;
+    const cause = `gets a non-durable subscription on ${queueManager}, as ${named(topic)} inhibits new durable ones (one that exists is resumed).`;
     return warning(`${cause} ${NON_DURABLE_LOSS} ${setIts('dursub', 'YES')}.`);
   };
   return [

@@ -7,7 +7,7 @@ import type { FlowMessage } from '../../lib/message/flow-message';
 import { young } from '../../lib/message/young';
 import { isError } from '../../lib/rules/problem';
 import { route } from '../../lib/rules/routing';
-import { isInService } from '../../lib/settings/mapping-rule';
+import { isInService, type RuleSettings } from '../../lib/settings/mapping-rule';
 import type { Bridge } from '../runtime/bridge';
 import { decline } from '../runtime/decline';
 import { unenforcedNote } from '../runtime/limit-note';
@@ -19,10 +19,10 @@ import { StatusBoard } from '../runtime/status-board';
 
 const [LIMIT, ENDING] = ['limit', 'ending'];
 
-const STANDBY: Condition = {
-  state: 'standby',
-  fault: new Fault('busy', 'it reads nothing', 'To cut over, clear Standby on the rule, and deploy.'),
-};
+function standbyOf({ enabled }: RuleSettings): Condition {
+  const cure = `To cut over, ${enabled ? '' : 'tick Enabled and '}clear Standby on the rule, and deploy.`;
+  return { state: 'standby', fault: new Fault('busy', 'it reads nothing', cure) };
+}
 
 /** The behaviour of `mapping-rule`: marks each message that it takes with its destination. */
 export class Router implements Member {
@@ -75,7 +75,7 @@ export class Router implements Member {
 
   #ownCondition(rule: PlannedRule): Condition {
     const { plan, servers } = this.#bridge;
-    if (rule.settings.standby) return STANDBY;
+    if (rule.settings.standby) return standbyOf(rule.settings);
     if (!rule.settings.enabled) {
       const drops = rule.settings.whenDisabled === 'remove' && rule.mapping?.type.from.kind !== 'queue';
       const backlog = drops

@@ -42,6 +42,10 @@ export function connectionAttention(entry: Entry, keepsPasswords: boolean): stri
   return [...(obstacle ? [login] : []), ...(cipher ? [repository] : [])];
 }
 
+export function doubtAttention({ title }: Entry): string {
+  return `Part of ${title} could not be read, so its node is disabled. Correct it, and enable the node.`;
+}
+
 export function rulesAttention(rules: readonly Rule[]): string[] {
   const typed = rules.flatMap((rule) => {
     const type = ruleTypeOf(rule.RuleType);

@@ -8,6 +8,7 @@ import {
   BRIDGE_OFF,
   brokerAttention,
   connectionAttention,
+  doubtAttention,
   NO_STANDBY,
   passwordObstacle,
   rulesAttention,
@@ -61,6 +62,8 @@ class Import {
   readonly #problems: Remark[];
   readonly #attention: string[] = [];
   readonly #moves: Move[] = [];
+  /** By node id. Their nodes can be valid, and would then run as their author did not mean them to. */
+  readonly #doubtful = new Map<string, Entry>();
   readonly #into: readonly SavedNode[];
 
   constructor(
@@ -85,7 +88,8 @@ class Import {
     this.#problems.push(...remarks);
     if (inventory.all(RULE_TYPE).length === 0) this.#problems.push(this.#noRules());
     if (broker && !this.#into.includes(broker)) this.#attention.push(...brokerAttention(choice));
-    this.#attention.push(...rulesAttention(rules));
+    for (const [id, entry] of byId) if (entry.isDoubtful) this.#doubtful.set(id, entry);
+    this.#attention.push(...[...this.#doubtful.values()].map(doubtAttention), ...rulesAttention(rules));
     if (rules.some(({ Enabled }) => Enabled !== false)) {
       if (inventory.isBridgeOn === false) this.#attention.push(BRIDGE_OFF);
       if (!options.standby) this.#attention.push(NO_STANDBY);
@@ -94,7 +98,11 @@ class Import {
     const info = tabInfo(this.#attention);
     const nodes = this.#assembly.nodes.map((node) => {
       if (node.type === 'tab') return { ...node, info };
-      return chained.has(node.id) ? { ...node, allowChain: true } : node;
+      return {
+        ...node,
+        ...(chained.has(node.id) && { allowChain: true }),
+        ...(this.#doubtful.has(node.id) && { d: true }),
+      };
     });
     const read = (type: typeof RULE_TYPE | typeof CONNECTION_TYPE): number => inventory.all(type).length;
     const summary = `Read ${counted(read(RULE_TYPE), 'rule')} and ${counted(read(CONNECTION_TYPE), 'connection')}.`;
@@ -125,6 +133,7 @@ class Import {
     const isRepeat = this.#assembly.hasConnection(entry.name);
     const node = this.#assembly.connection({ ...blankConnection(entry.name), ...Object.fromEntries(given) });
     if (this.#into.includes(node)) return;
+    if (entry.isDoubtful) this.#doubtful.set(node.id, entry);
     this.#problems.push(...checkConnectionEntry(entry, node, isRepeat));
     this.#attention.push(...connectionAttention(entry, keepsPasswords));
   }

@@ -19,6 +19,8 @@ export class Entry {
   readonly #places = new Map<string, Place>();
   /** So far only updated, as by a script that disables an old rule in order to delete it. */
   isPresumed = false;
+  /** Part of its definition could not be read, so it may not be what its author meant. */
+  isDoubtful = false;
   /** Its password is as Amlen stores it on disk. */
   isEncrypted = false;
 
@@ -109,8 +111,8 @@ export class Inventory {
     this.statements++;
     if (field === undefined) {
       if (COMMENT_KEY.test(key)) return;
-      const cure = `Remove it, or use one of ${fieldsOf(entry.type).join(', ')}.`;
-      this.note(place, error(`In ${entry.title}: ${quote(key)} is not a field. ${cure}`));
+      const cure = `Remove it, or use one of ${fieldsOf(entry.type).join(', ')}`;
+      this.doubt(entry, place, `${quote(key)} is not a field. ${cure}`);
       return;
     }
     const [before, value] = [entry.values.get(field), readValue(entry.type, field, given)];
@@ -129,6 +131,11 @@ export class Inventory {
       );
     }
     entry.set(field, value, place);
+  }
+
+  doubt(entry: Entry, place: Place, what: string): void {
+    entry.isDoubtful = true;
+    this.note(place, error(`In ${entry.title}: ${what}.`));
   }
 
   note(place: Place, finding: Finding): void {

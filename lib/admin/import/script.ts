@@ -13,7 +13,7 @@ const SHOWS = new RegExp(`(?:^| )(?:show|list|stat|test) ${ANY_TYPE}(?: |$)`, 'i
 const ASSIGNMENT = /^([A-Za-z_]\w*)=(.*)$/s;
 const DECLARES = /^(?:export|local|readonly|declare|set)$/i;
 /** What each word does to the depth of conditions and loops. */
-const NESTING = new Map(Object.entries({ then: 1, do: 1, elif: -1, fi: -1, done: -1 }));
+const NESTING = new Map(Object.entries({ then: 1, do: 1, case: 1, elif: -1, fi: -1, done: -1, esac: -1 }));
 /** `ssh host "sh -c 'imaserver …'"` is as deep as scripts go. */
 const MAX_QUOTING = 2;
 
@@ -41,6 +41,10 @@ export class Script {
   readonly #shell = new ShellWords();
   readonly #deletions = new Map<string, Remark>();
   #depth = 0;
+  /** Of functions and groups, which may never run either. */
+  #braces = 0;
+  /** Deleted only by a command that may never run. */
+  readonly #endangered = new Set<Entry>();
   /** The command of the line before, which a mail or a manual may have wrapped without a backslash. */
   #open: { entry: Entry; isUpdate: boolean } | undefined;
 
@@ -67,6 +71,8 @@ export class Script {
     for (const words of this.#shell.commandsIn(line)) {
       const first = words[0]?.text ?? '';
       this.#depth = Math.max(0, this.#depth + (NESTING.get(first) ?? 0));
+      const opened = words.filter(({ text, isQuoted }) => !isQuoted && /^\{$|\(\)\{$/.test(text)).length;
+      this.#braces = Math.max(0, this.#braces + opened - (first === '}' ? 1 : 0));
       const command = NESTING.has(first) || first === 'else' ? words.slice(1) : words;
       if (PRINTS.test(command[0]?.text ?? '') && !line.includes('|')) isUnderstood = true;
       else if (this.#setVariable(command) || this.#command(command, place, quoting)) isUnderstood = true;
@@ -108,15 +114,16 @@ export class Script {
     const word = naming ?? (verb === 'delete' ? operands[0] : undefined);
     const name = word ? valueOf(word).trim() : '';
     const known = name === '' ? undefined : inventory.find(type, name);
+    if (verb === 'delete') return this.#delete(known, word, place);
     if (this.#depth > 0)
       inventory.note(
         place,
         warning('This command is in a condition or a loop, and is read as if it ran once.'),
       );
-    if (verb === 'delete') return this.#delete(known, word, place);
 
     this.#deletions.delete(`${type} ${name}`);
-    if (verb === 'create' && known?.isPresumed) inventory.remove(known);
+    if (verb === 'create' && known && (known.isPresumed || this.#endangered.has(known)))
+      inventory.remove(known);
     // A second `create` makes a rival, which the checks then name.
     const entry = verb === 'update' && known ? known : inventory.add(type, name, place);
     entry.isPresumed ||= verb === 'update' && !known;
@@ -128,15 +135,20 @@ export class Script {
     if (!word || word.flaw)
       this.inventory.note(place, error(`The name ${word?.flaw ?? 'is missing. Give it'}.`));
     if (!entry) return;
-    this.inventory.remove(entry);
+    const isCertain = this.#depth + this.#braces === 0;
+    if (isCertain || entry.isPresumed) this.inventory.remove(entry);
+    else this.#endangered.add(entry);
     if (entry.isPresumed) return;
-    const message = `This deletes ${entry.title}, made in ${describePlace(entry.place)}, so it is not imported.`;
+    const what = `${entry.title}, made in ${describePlace(entry.place)}`;
+    const message = isCertain
+      ? `This deletes ${what}, so it is not imported.`
+      : `This would delete ${what}, but is in a condition or a function. It is imported: delete it if Amlen does not have it.`;
     this.#deletions.set(`${entry.type} ${entry.name}`, { ...warning(message), place });
   }
 
   #assign(command: { entry: Entry; isUpdate: boolean }, words: readonly Word[], place: Place): void {
     const { entry, isUpdate } = command;
-    const refuse = (what: string): void => this.inventory.note(place, error(`In ${entry.title}: ${what}.`));
+    const refuse = (what: string): void => this.inventory.doubt(entry, place, what);
     let last = '';
     for (const word of words) {
       if (!word.text.includes('=')) {

@@ -26,7 +26,11 @@ export function expectNoHarm(before: Plan, after: Plan, starting?: string): void
     enabledParts(before).map(({ node, problems }) => [node.id, problems.filter(isError)]),
   );
   known.delete(starting ?? '');
-  for (const { node, problems } of enabledParts(after)) {
+  // A loop is a fault of each of its rules, and the caller knows the one that it posted.
+  const isPosted = ({ node }: Planned<unknown>): number => Number(node.id === starting);
+  for (const { node, problems } of enabledParts(after).sort(
+    (one, other) => isPosted(other) - isPosted(one),
+  )) {
     const isNew = (field: string): boolean => !known.get(node.id)?.some((old) => old.field === field);
     const error = problems.find((problem) => isError(problem) && isNew(problem.field));
     if (!error) continue;

@@ -90,6 +90,40 @@ describe("mistakes in Amlen's files", () => {
     });
   }
 
+  it('disables what it could read only in part, though that part is valid', () => {
+    const { named, report } = imported(
+      script(
+        `${CREATE} Name=Sound Source=a`,
+        `${CREATE} Name=Typo Source=b Enabeld=False`,
+        `${CREATE} Name=Shell Source=c/$SITE`,
+        'imaserver update QueueManagerConnection Name=East SSLCipherSpc=ANY_TLS12',
+      ),
+    );
+    assert.deepEqual(
+      ['Sound', 'Typo', 'Shell', 'East'].map((name) => named(name).d),
+      [undefined, true, true, true],
+    );
+    assert.equal(report.attention.filter((line) => /its node is disabled/.test(line)).length, 3);
+  });
+
+  it('keeps a rule that is deleted only by a command that may never run', () => {
+    const DELETE = 'imaserver delete DestinationMappingRule Name=R';
+    const doubtful = [
+      `if [ "$1" = down ]; then ${DELETE}; fi`,
+      `down() {\n${DELETE}\n}`,
+      `down(){ ${DELETE}; }`,
+      `case $1 in\ndown) ${DELETE};;\nesac`,
+    ];
+    for (const lines of doubtful) {
+      const { problems, named } = imported(script(`${CREATE} Name=R Source=a`, lines));
+      assertLines(problems, /^warning: .*would delete the rule "R"/);
+      assert.ok(named('R'), lines);
+      assert.equal(imported(script(`${CREATE} Name=R Source=a`, lines, DELETE)).named('R'), undefined, lines);
+      const again = imported(script(`${CREATE} Name=R Source=a`, lines, `${CREATE} Name=R Source=b`));
+      assert.deepEqual([again.problems, again.named('R').source], [[], 'b']);
+    }
+  });
+
   it('drops no rule in silence', () => {
     const UNREAD = [
       'imaserver creat DestinationMappingRule Name=X RuleType=1',
