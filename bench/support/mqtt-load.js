@@ -6,6 +6,7 @@ const { Party, payloadOf } = require('./load');
 
 const [CONNACK, PUBLISH, PUBACK, SUBACK] = [2, 3, 4, 9];
 const IN_FLIGHT = 250;
+const READ_BYTES = 1024 * 1024;
 
 const packet = (fields) => generate(fields, { protocolVersion: 5 });
 
@@ -14,8 +15,15 @@ class Peer extends Party {
   #seen = new Set();
 
   async connect(port, clientId) {
-    this.socket = net.connect({ host: '127.0.0.1', port, noDelay: true });
-    this.socket.on('data', (chunk) => this.#receive(chunk));
+    const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
+    const callback = (length) => {
+      this.#receive(buffer.subarray(0, length));
+      // Mosquitto writes each packet by itself, and waking for each would cost as much as the subject.
+      if (this.onArrival || length === READ_BYTES) return true;
+      setTimeout(() => this.socket.resume(), 1);
+      return false;
+    };
+    this.socket = net.connect({ host: '127.0.0.1', port, noDelay: true, onread: { buffer, callback } });
     await once(this.socket, 'connect');
     const properties = { receiveMaximum: 1000 };
     await this.ask({ cmd: 'connect', protocolVersion: 5, clientId, keepalive: 0, properties }, CONNACK);
@@ -43,7 +51,7 @@ class Peer extends Party {
       this.onPacket(bytes[at] >> 4, bytes, start, start + length);
       at = start + length;
     }
-    this.#rest = bytes.subarray(at);
+    this.#rest = Buffer.from(bytes.subarray(at));
     this.afterRead?.();
     this.wake();
   }

@@ -6,7 +6,8 @@ import { Fault } from './fault';
 import type { Meter } from './meter';
 import type { Amount, Received, Source } from './source';
 
-export const WINDOW: Amount = { count: 1000, bytes: 16 * 1024 * 1024 };
+/** Twice what a broker usually takes at once. More would only make each garbage collection dearer. */
+export const WINDOW: Amount = { count: 500, bytes: 16 * 1024 * 1024 };
 /** A node may keep a message for any time, but after this long the user should know. */
 const OVERDUE_MS = 60_000;
 

@@ -25,7 +25,7 @@ const FLUSH_MS = 5000;
 const POLL_MS = 10;
 const STATUS_MS = 1000;
 const DROP_CURE =
-  'If its destination works, raise its Capacity: copies come in bursts of up to 1,000 for each rule.';
+  'If its destination works, raise its Capacity: copies come in bursts of up to 500 for each rule.';
 
 /** Why a link keeps inputs or their sources waiting. One that is full but moving only slows them down. */
 function holdUpOf(links: readonly Link[], lines: readonly Line[]): Fault | undefined {

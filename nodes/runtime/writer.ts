@@ -14,6 +14,7 @@ import type { Bridge } from './bridge';
 import { Lanes } from './lanes';
 import { HAND_BACK, markOf } from './mapping-mark';
 import { gateInput, notInPlan, refuseInput, type Member } from './member';
+import { lightDone } from './node-internals';
 import type { Done, RedNode } from './red';
 import { serverProblems } from './server';
 import { invalidity, StatusBoard } from './status-board';
@@ -44,7 +45,7 @@ export class Writer implements Member {
     this.#bridge = bridge;
     this.#node = node;
     this.#board = new StatusBoard(node);
-    this.#openGate = gateInput(node, (msg, done) => this.#take(msg, done));
+    this.#openGate = gateInput(node, (msg, done) => this.#take(msg, lightDone(node, msg, done)));
   }
 
   async apply(plan: Plan): Promise<void> {

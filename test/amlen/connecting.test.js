@@ -29,7 +29,7 @@ describe('connecting over MQTT', () => {
       bench.peer.connections.map(({ packets: [{ clean, properties }] }) => [clean, properties]),
       [0xffffffff, 0, 0].map((expiry) => [
         expiry === 0,
-        { receiveMaximum: 1000, sessionExpiryInterval: expiry },
+        { receiveMaximum: 500, sessionExpiryInterval: expiry },
       ]),
     );
   });

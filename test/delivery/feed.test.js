@@ -46,7 +46,7 @@ describe('a feed', () => {
   afterEach(() => state.feed.stop(EVERYTHING));
 
   const limits = {
-    '1,000 messages': [{}, 1000],
+    '500 messages': [{}, 500],
     'Maximum Messages': [{ maxMessages: 7 }, 7],
     '16 MiB': [{ size: 4 * 1024 * 1024 }, 4],
     'one message, if that is larger': [{ size: 100 * 1024 * 1024 }, 1],

@@ -4,6 +4,8 @@ import type { Arrival } from './decode';
 const MIB = 1024 * 1024;
 /** Unread persistent messages at which reading stops. A broker that keeps to our Receive Maximum stays below the count. */
 export const PAUSE_AT: Amount = { count: 2000, bytes: 8 * MIB };
+/** The count in its place for a broker that sends more than it may. All that waits here makes each garbage collection dearer. */
+const PAUSE_EARLY_AT = 100;
 /** Unread QoS 0 messages beyond which new ones are dropped. */
 export const DROP_AT: Amount = { count: 10_000, bytes: 16 * MIB };
 
@@ -21,8 +23,8 @@ export class Inbox<Entry extends { arrival: Arrival }> {
     return this.entries.length === 0;
   }
 
-  get isFull(): boolean {
-    return reaches(this.persistent, PAUSE_AT);
+  isFull(isOvershot: boolean): boolean {
+    return reaches(this.persistent, PAUSE_AT) || (isOvershot && this.persistent.count >= PAUSE_EARLY_AT);
   }
 
   /** False if it was dropped. */

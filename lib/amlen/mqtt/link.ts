@@ -1,5 +1,6 @@
 import { MqttClient, type IClientOptions } from 'mqtt';
 import { generate, type IConnackPacket, type Packet } from 'mqtt-packet';
+import { WINDOW } from '../../delivery/window';
 import type { BrokerTarget } from '../target';
 import { Watchdog } from '../watchdog';
 import { decodeAnswer, decodePublish, type Answer, type Arrival } from './decode';
@@ -9,9 +10,10 @@ import { LinkFault } from './faults';
 import { limitsOf, type BrokerLimits, type Publication, type Version } from './publication';
 import { Unanswered, type OnAnswer } from './unanswered';
 import { Wire } from './wire';
+import { Nudge } from './nudge';
 import { PACKET, typeOf } from './wire-format';
 
-export const RECEIVE_MAXIMUM = 1000;
+export const RECEIVE_MAXIMUM = WINDOW.count;
 const NO_SUBSCRIBERS = 0x10;
 const NEVER_EXPIRES = 0xffffffff;
 const FAREWELL_MS = 1000;
@@ -63,6 +65,7 @@ export class Link {
   private readonly waiters = new Set<(fault: LinkFault) => void>();
   private readonly pings: (() => void)[] = [];
   private readonly unanswered = new Unanswered((id) => this.wire.send(encodeAnswers('pubrel', [id])));
+  private readonly nudge = new Nudge(() => this.sendPing(() => undefined));
   private onAnswered: (() => void) | undefined;
   private subscribing = 0;
   /** A resumed session delivers before anyone can listen. */
@@ -138,6 +141,7 @@ export class Link {
     const packetId = qos > 0 ? this.unanswered.add(qos, onAnswer) : 0;
     this.wire.send(encodePublishHead(publication, this.limits.version, packetId));
     this.wire.send(payload);
+    this.nudge.disarm();
   }
 
   /** Resolves after the next answers to what is in flight. One call at a time. */
@@ -192,6 +196,7 @@ export class Link {
   private end(fault: LinkFault): void {
     this.fault = fault;
     this.watchdog.stop();
+    this.nudge.disarm();
     this.waiters.forEach((reject) => reject(fault));
     this.waiters.clear();
   }
@@ -283,6 +288,8 @@ export class Link {
   private answered(answer: Answer): void {
     if (answer.reasonCode === NO_SUBSCRIBERS) this.unheard++;
     this.unanswered.answer(answer);
+    if (this.inFlight === 0) this.nudge.disarm();
+    else if (this.onAnswered) this.nudge.arm();
     this.onAnswered?.();
     this.onAnswered = undefined;
   }

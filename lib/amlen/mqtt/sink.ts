@@ -8,7 +8,8 @@ import { Job, Publisher } from './publisher';
 import { Suspects } from './suspects';
 import { flawOfTopic } from './topic';
 
-const BATCH_LIMIT: Amount = { count: 500, bytes: 4 * 1024 * 1024 };
+/** Half a window, so that the next batch fills while this one is confirmed. */
+const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * 1024 * 1024 };
 
 export interface MqttSinkOptions {
   clientId: string;

@@ -8,7 +8,7 @@ import { DeadLetters } from './dead-letters';
 import { Dialer } from './dialer';
 import { closedByUs } from './faults';
 import { Inbox } from './inbox';
-import type { Link } from './link';
+import { RECEIVE_MAXIMUM, type Link } from './link';
 import type { Arrival } from './decode';
 import { Subscription, type Wanted } from './subscription';
 import { Suspects } from './suspects';
@@ -177,7 +177,8 @@ class MqttSource implements Source {
   }
 
   private regulate(): void {
-    const full = this.inbox.isFull || this.acknowledgements.count >= MAX_OWED;
+    const { count: owed } = this.acknowledgements;
+    const full = this.inbox.isFull(owed > RECEIVE_MAXIMUM) || owed >= MAX_OWED;
     if (full === this.paused) return;
     this.paused = full;
     this.link.hold(full);

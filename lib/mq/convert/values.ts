@@ -9,9 +9,12 @@ export const DEAD_LETTER_FOLDER = 'DeadLetter';
 
 /** A string property for each field that has a value. */
 export function strings(fields: Record<string, string | number | undefined>): NamedValue[] {
-  return Object.entries(fields).flatMap(([name, value]): NamedValue[] =>
-    value === undefined ? [] : [{ name, type: 'string', value: String(value) }],
-  );
+  const values: NamedValue[] = [];
+  for (const name in fields) {
+    const value = fields[name];
+    if (value !== undefined) values.push({ name, type: 'string', value: String(value) });
+  }
+  return values;
 }
 
 /** Reads one folder's values, whatever type they were given: JMS writes its numbers as strings. */
