@@ -1,7 +1,7 @@
 import { formatAddress } from './address';
 import type { Descriptor, Message } from './message';
 import { payloadOf, type PayloadForm } from './payload';
-import { plainRecordOf } from './plain-values';
+import { plainRecordOf, withoutUndefined } from './plain-values';
 
 /** A Node-RED `msg`. Any node may have put anything in it. */
 export type FlowMessage = Record<string, unknown>;
@@ -23,20 +23,11 @@ export const JMS_DELIVERY_MODE = { nonPersistent: 1, persistent: 2 } as const;
 /** Nodes can change a Buffer in place, and a retry needs the bytes as they came. */
 const unshared = <T>(value: T): T | Buffer => (Buffer.isBuffer(value) ? Buffer.from(value) : value);
 
-function withoutUndefined(record: FlowMessage): FlowMessage {
-  const defined: FlowMessage = {};
-  for (const name in record) if (record[name] !== undefined) defined[name] = record[name];
-  return defined;
-}
-
 function descriptorFields(mqmd: Partial<Descriptor>): FlowMessage {
-  const { MsgId, CorrelId, AccountingToken } = mqmd;
-  return withoutUndefined({
-    ...mqmd,
-    MsgId: unshared(MsgId),
-    CorrelId: unshared(CorrelId),
-    AccountingToken: unshared(AccountingToken),
-  });
+  const fields = { ...mqmd };
+  for (const name of ['MsgId', 'CorrelId', 'AccountingToken'] as const)
+    if (fields[name]) fields[name] = unshared(fields[name]);
+  return fields;
 }
 
 type Fields = FlowMessage & { jms: FlowMessage };
@@ -74,7 +65,7 @@ export function fieldsOf({ message, shownAt }: Original): Fields {
 export function toFlowMessage(original: Original): FlowMessage {
   const fields = fieldsOf(original);
   fields.jms = withoutUndefined(fields.jms);
-  const msg = withoutUndefined(fields);
+  const msg: FlowMessage = withoutUndefined(fields);
   const payload = payloadOf(original.message.body, original.form);
   if (typeof payload === 'string') original.text = payload;
   msg.payload = unshared(payload);

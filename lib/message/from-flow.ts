@@ -134,8 +134,10 @@ function descriptorOf(
   );
   // The expiry that it came with has been running down in `expiresAt`.
   if (speaks('expiresAt')) stale.push('Expiry');
-  const fields = Object.entries(mqmd.now).filter(([field]) => !stale.includes(field) || mqmd.changed(field));
-  return fields.length > 0 ? Object.fromEntries(fields) : undefined;
+  const fields: FlowMessage = {};
+  for (const field of Object.keys(mqmd.now))
+    if (!stale.includes(field) || mqmd.changed(field)) fields[field] = mqmd.now[field];
+  return Object.keys(fields).length > 0 ? fields : undefined;
 }
 
 function isPersistent(msg: Level, jms: Level, mqmd: Level, qos: Qos, was?: Message): boolean {

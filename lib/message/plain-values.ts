@@ -82,3 +82,9 @@ export function namedValuesOf(
     return values.map((one) => ({ ...typedOf(one, what, former.get(name)), name }));
   });
 }
+
+export function withoutUndefined<Fields extends object>(fields: Fields): Partial<Fields> {
+  const defined: Partial<Fields> = {};
+  for (const name in fields) if (fields[name] !== undefined) defined[name] = fields[name];
+  return defined;
+}

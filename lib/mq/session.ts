@@ -113,8 +113,11 @@ export interface MqSession {
   backoutQueue(): Promise<string>;
   /** CURDEPTH of a queue, or for a blank name of the open subscription's queue. Undefined if it has none. */
   depth(queue: string): Promise<number | undefined>;
-  /** Unconverted messages, with their properties in an RFH2. */
-  get(request: GetRequest): Promise<RawMessage[]>;
+  /**
+   * Unconverted messages, with their properties in an RFH2. With `onPart`, the earlier ones go there as they
+   * come, and it resolves with the rest. It fails after a part only if the unit of work is lost.
+   */
+  get(request: GetRequest, onPart?: (part: RawMessage[]) => void): Promise<RawMessage[]>;
   /** The first message with each of these ids, without waiting. An id that is not there is left out. */
   getById(msgIds: Buffer[]): Promise<RawMessage[]>;
   /** Opens a destination and closes it again, which tries its name and the authority without a put. */

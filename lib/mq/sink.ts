@@ -7,7 +7,7 @@ import { checkMqName } from '../rules/names';
 import { excerpt } from './codec/faults';
 import { closedFault, connect } from './connect';
 import { ContextRights } from './context-rights';
-import { toMq, type Converted } from './convert/to-mq';
+import { toMq, type Converted, type ToMqOptions } from './convert/to-mq';
 import type { PendingRequests } from './pending-requests';
 import { faultOfMq, faultOfPut, REASON } from './reasons';
 import type { MqSession, MqTarget, PutResult } from './session';
@@ -66,10 +66,11 @@ class MqSink implements Sink {
     const waiting: Item[] = [];
     try {
       if (this.ended) throw this.ended;
+      const options = { ...this.options, queueManager: this.session.queueManager, now: Date.now() };
       for (const [index, outgoing] of batch.entries()) {
-        const converted = this.convert(outgoing);
+        const converted = convert(outgoing, options);
         if (converted instanceof Fault) outcomes[index] = converted;
-        else waiting.push({ ...converted, index, outgoing });
+        else waiting.push({ put: converted.put, request: converted.request, index, outgoing });
       }
       while (waiting.length > 0) await this.putSome(waiting, outcomes);
       return outcomes;
@@ -91,18 +92,6 @@ class MqSink implements Sink {
     if (this.ended) return;
     this.ended = fault;
     this.onLost(fault);
-  }
-
-  private convert({ message, destination, bind }: Outgoing): Converted | Fault {
-    try {
-      const { queueManager } = this.session;
-      const converted = toMq(message, destination, { ...this.options, queueManager, now: Date.now() });
-      converted.put.bind = bind;
-      return converted;
-    } catch (error) {
-      if (error instanceof Fault) return error;
-      throw error;
-    }
   }
 
   /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
@@ -150,6 +139,17 @@ class MqSink implements Sink {
       const { reason, cure } = faultOfMq(error, 'the connection');
       throw new Fault('connection', reason, cure);
     }
+  }
+}
+
+function convert({ message, destination, bind }: Outgoing, options: ToMqOptions): Converted | Fault {
+  try {
+    const converted = toMq(message, destination, options);
+    converted.put.bind = bind;
+    return converted;
+  } catch (error) {
+    if (error instanceof Fault) return error;
+    throw error;
   }
 }
 

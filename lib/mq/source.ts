@@ -1,4 +1,4 @@
-import { Fault } from '../delivery/fault';
+import { Fault, faultOf } from '../delivery/fault';
 import type { Amount, OpenSource, Received, Source, SourceContext } from '../delivery/source';
 import type { Conversion } from '../rules/conversion';
 import { closedFault, connect } from './connect';
@@ -8,7 +8,7 @@ import { addressOf, nameOfInput, nonDurable, openInput, survivesClosing, type Mq
 import { commitAcknowledged } from './partial-commit';
 import type { PendingRequests } from './pending-requests';
 import { faultOfMq } from './reasons';
-import type { MqSession, MqTarget, Subscribed, SubscriptionRequest } from './session';
+import type { MqSession, MqTarget, RawMessage, Subscribed, SubscriptionRequest } from './session';
 import { UnitOfWork } from './unit-of-work';
 
 export interface MqSourceOptions {
@@ -59,6 +59,8 @@ class MqSource implements Source {
   private unit = new UnitOfWork();
   private readonly deadLetters: DeadLetters;
   private batchLimit = MAX_BATCH;
+  /** A get only adds to the unit of work, so what it has brought can be read before it ends. */
+  private isGetting = false;
   private isInputOpen = true;
 
   private lastStep: Promise<unknown> = Promise.resolve();
@@ -89,9 +91,10 @@ class MqSource implements Source {
       let getting: Promise<void> | undefined;
       while (!signal.aborted && !reader.isDismissed) {
         if (this.lost) throw this.lost;
-        if (this.unfinishedSteps === 0) {
-          const batch = this.unit.take(room);
-          if (batch.length > 0) return batch;
+        const isIdle = this.unfinishedSteps === 0;
+        const batch = isIdle || this.isGetting ? this.unit.take(room) : [];
+        if (batch.length > 0) return batch;
+        if (isIdle) {
           if (getting) return await getting.then(() => []);
           if (this.unit.size === 0) getting = this.step(() => this.get(room));
         }
@@ -175,11 +178,27 @@ class MqSource implements Source {
     if (!this.isInputOpen) await openInput(this.session, this.options.input, true);
     this.isInputOpen = true;
     const count = Math.min(room.count, this.batchLimit);
-    const batch = await this.session.get({ count, bytes: Math.max(room.bytes, 1), waitMs: GET_WAIT_MS });
+    const request = { count, bytes: Math.max(room.bytes, 1), waitMs: GET_WAIT_MS };
+    this.isGetting = true;
+    try {
+      this.admit(await this.session.get(request, (part) => this.admit(part)));
+    } catch (error) {
+      throw this.unit.size > 0 ? this.lose(this.faultOf(error)) : error;
+    } finally {
+      this.isGetting = false;
+    }
+  }
+
+  /** After a defect here nothing may be committed, as that would consume messages that nobody has seen. */
+  private admit(part: readonly RawMessage[]): void {
     const { input, requests, conversion } = this.options;
     const options = { input: addressOf(input), requests, conversion, now: Date.now() };
-    this.unit = new UnitOfWork();
-    for (const raw of batch) this.unit.add(raw, fromMq(raw, options));
+    try {
+      for (const raw of part) this.unit.add(raw, fromMq(raw, options));
+    } catch (error) {
+      this.lose(faultOf(error));
+    }
+    this.reader?.wake();
   }
 
   private async commitIfSettled(): Promise<void> {

@@ -18,7 +18,7 @@ export class Held implements Received {
   move: Move | undefined;
   #fingerprint: string | undefined;
 
-  /** `batch` holds it and the others of its get. */
+  /** `batch` holds it and the others of its unit of work. */
   constructor(
     readonly raw: RawMessage,
     { message, unreadable }: Decoded,
@@ -56,7 +56,7 @@ export function msgIdOf({ md }: RawMessage): string {
   return md.MsgId.toString('hex');
 }
 
-/** The messages of one get, which MQ commits or backs out only as a whole. This makes no call to MQ. */
+/** The messages got since the last commit, which MQ commits or backs out only as a whole. This makes no call to MQ. */
 export class UnitOfWork {
   private readonly held: Held[] = [];
   /** Not yet handed out. An aborted `read` leaves its messages here for the next. */

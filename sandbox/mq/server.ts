@@ -10,6 +10,7 @@ import {
   type Call,
   type Reply,
 } from '../../lib/mq/process/drivers/sandbox-wire';
+import { writeSoon } from '../write-soon';
 import { Connection } from './connection';
 import type { QueueManagers } from './queue-managers';
 import { orRefuse, Refusal, refuseIf } from './refusal';
@@ -24,22 +25,37 @@ export interface Peer {
 export type Interceptor = (call: Call, peer: Peer, proceed: () => Promise<Reply>) => Promise<Reply>;
 
 const OK = emptyReply(MQC.MQCC_OK, MQC.MQRC_NONE);
+/** Only asynchronous puts are sent before the last call is answered. */
+const MAX_UNANSWERED = 1000;
 
 /** Answers the verbs that arrive on a socket. When it drops, open work is backed out. */
 export function serveConnection(socket: Socket, managers: QueueManagers, intercept?: Interceptor): void {
   const peer: Peer = { socket };
   const frames = new FrameReader();
 
-  async function receive(chunk: Buffer): Promise<void> {
-    const body = frames.push(chunk);
-    if (!body) return;
+  let lastAnswer = Promise.resolve();
+  let unanswered = 0;
+
+  async function answer(body: Buffer): Promise<void> {
+    if (socket.destroyed) return;
     const { call, payload } = decodeRequest(body);
     const proceed = (): Promise<Reply> => perform(managers, peer, call, payload).catch(replyToRefusal);
-    socket.write(encodeReply(await (intercept ? intercept(call, peer, proceed) : proceed())));
+    writeSoon(socket, encodeReply(await (intercept ? intercept(call, peer, proceed) : proceed())));
+    unanswered--;
   }
 
   // A client that breaks the protocol loses its connection, and nobody else is affected.
-  socket.on('data', (chunk) => void receive(chunk).catch(() => socket.destroy()));
+  const hangUp = (): void => void socket.destroy();
+  socket.on('data', (chunk) => {
+    try {
+      for (const body of frames.push(chunk)) {
+        if (++unanswered > MAX_UNANSWERED) hangUp();
+        lastAnswer = lastAnswer.then(() => answer(body)).catch(hangUp);
+      }
+    } catch {
+      hangUp();
+    }
+  });
   socket.on('close', () => {
     peer.connection?.abandon();
     peer.connection = undefined;

@@ -26,7 +26,7 @@ describe('the MQ source', () => {
     it('has up to 100 messages, and is committed once the last is acknowledged', async () => {
       const queue = await rig.queue('', numbered(101));
       const source = await rig.source(queue);
-      const [last, ...others] = await source.read({ ...ROOMY, count: 1000 }, never());
+      const [last, ...others] = await hold(source, 100);
       assert.equal(others.length, 99);
       others.forEach((received) => source.acknowledge(received));
 
@@ -40,6 +40,19 @@ describe('the MQ source', () => {
       source.acknowledge(last);
       assert.deepEqual(textsOf(await waiting), ['message 100']);
       assert.equal(await rig.mq.depth(queue), 1);
+    });
+
+    it('is read in parts while MQ still gives the rest, and none of it is committed if that fails', async () => {
+      const queue = await rig.queue('', numbered(100));
+      const hang = await rig.mq.inject({ verb: 'MQGET', action: 'hang', after: 40, object: queue });
+      const source = await rig.source(queue);
+      const first = await take(source, 30);
+      assert.deepEqual(textsOf(first), numbered(30));
+      await until(hang.hits, 'the get to hang');
+      await rig.mq.inject({ verb: 'MQGET', reason: 2003, object: queue });
+      await hang.remove();
+      await assert.rejects(source.read(ROOMY, never()), isFault('connection', /^2003 /));
+      assert.deepEqual(await rig.texts(queue), numbered(100));
     });
 
     it('at release loses just the acknowledged messages, and frees the queue until the next read', async () => {

@@ -41,7 +41,6 @@ static void delayBy(const char *variable) {
 }
 
 static void begin(const char *verb) {
-  if (strcmp(verb, "MQPUT") != 0) delayBy("STAND_IN_ROUND_TRIP_US");
   const int32_t lengths[2] = {0, 0};
   request = open_memstream(&requestBytes, &requestLength);
   fwrite(lengths, sizeof lengths, 1, request);
@@ -92,23 +91,41 @@ static void transfer(int sending, void *start, size_t length) {
   }
 }
 
-/* Sends the request. The reply's payload, of `length` bytes, is left for the caller to read. */
-static Reply exchange(PMQMD md, PMQVOID data, MQLONG dataLength, PMQLONG mqcc, PMQLONG mqrc) {
+static void submit(PMQMD md, PMQVOID data, MQLONG dataLength) {
   int32_t lengths[2];
   fputc('}', request);
   lengths[1] = ftell(request) - sizeof lengths;
   if (md) fwrite(md, MQMD_LENGTH_1, 1, request);
+  if (data) fwrite(data, dataLength, 1, request);
   fclose(request);
-  lengths[0] = requestLength - sizeof lengths[0] + dataLength;
+  lengths[0] = requestLength - sizeof lengths[0];
   memcpy(requestBytes, lengths, sizeof lengths);
   transfer(1, requestBytes, requestLength);
-  transfer(1, data, dataLength);
   free(requestBytes);
+}
 
+/* Its payload, of `length` bytes, is left for the caller to read. */
+static Reply nextReply(void) {
   Reply reply;
   transfer(0, &reply, sizeof reply);
-  if (server < 0) reply = (Reply){.mqcc = MQCC_FAILED, .mqrc = MQRC_CONNECTION_BROKEN};
-  else reply.length -= sizeof reply - sizeof reply.length;
+  if (server < 0) return (Reply){.mqcc = MQCC_FAILED, .mqrc = MQRC_CONNECTION_BROKEN};
+  reply.length -= sizeof reply - sizeof reply.length;
+  return reply;
+}
+
+/* The sandbox answers an asynchronous put too. As in IBM's client, nobody waits for that. */
+static int unreadReplies, refusedPuts;
+
+/* Sends the request, and awaits its reply. */
+static Reply exchange(PMQMD md, PMQVOID data, MQLONG dataLength, PMQLONG mqcc, PMQLONG mqrc) {
+  delayBy("STAND_IN_ROUND_TRIP_US");
+  submit(md, data, dataLength);
+  for (Names names; unreadReplies > 0; unreadReplies--) {
+    Reply earlier = nextReply();
+    transfer(0, &names, earlier.length);
+    refusedPuts += earlier.mqcc == MQCC_FAILED;
+  }
+  Reply reply = nextReply();
   *mqcc = reply.mqcc;
   *mqrc = reply.mqrc;
   return reply;
@@ -264,10 +281,16 @@ void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, P
 void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLONG length, PMQVOID data, PMQLONG mqcc,
            PMQLONG mqrc) {
   PMQPMO pmo = options;
-  if (!(pmo->Options & MQPMO_ASYNC_RESPONSE)) delayBy("STAND_IN_ROUND_TRIP_US");
   begin("MQPUT");
   number("handle", handle);
   number("options", pmo->Options);
+  if (pmo->Options & MQPMO_ASYNC_RESPONSE) {
+    submit(md, data, length);
+    unreadReplies++;
+    *mqcc = server < 0 ? MQCC_FAILED : MQCC_OK;
+    *mqrc = server < 0 ? MQRC_CONNECTION_BROKEN : MQRC_NONE;
+    return;
+  }
   readNames(exchange(md, data, length, mqcc, mqrc), pmo->ResolvedQName, pmo->ResolvedQMgrName, mqcc, mqrc);
 }
 
@@ -309,7 +332,8 @@ void MQSTAT(MQHCONN connection, MQLONG type, PMQVOID status, PMQLONG mqcc, PMQLO
   begin("MQSTAT");
   Reply reply = call(mqcc, mqrc);
   sts->PutSuccessCount = reply.results[0];
-  sts->PutFailureCount = reply.results[1];
+  sts->PutFailureCount = reply.results[1] + refusedPuts;
+  refusedPuts = 0;
 }
 
 void MQCMIT(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {

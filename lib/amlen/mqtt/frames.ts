@@ -1,4 +1,4 @@
-import { FLAG, PACKET, readLength } from './wire-format';
+import { PACKET, readLength } from './wire-format';
 
 const PING_RESPONSE = [0xd0, 0x00];
 
@@ -7,7 +7,7 @@ export function isOnlyPingResponses(chunk: Buffer): boolean {
 }
 
 /**
- * Cuts a byte stream into packets. Each PUBLISH is copied once: as a slice,
+ * Cuts a byte stream into packets. Each PUBLISH is copied, once, into memory of its own: as a slice,
  * a small message that waits would keep a whole socket chunk alive.
  */
 export class FrameReader {
@@ -41,9 +41,8 @@ export class FrameReader {
     const length = readLength(bytes, start + 1);
     if (!length) return undefined;
     const size = length.end - start + length.value;
-    const first = bytes.readUInt8(start);
-    // Among many that are dropped, each one that is kept would pin a slab of the pool.
-    const isDroppable = first >> 4 === PACKET.publish && (first & FLAG.qos) === 0;
-    return isDroppable ? Buffer.allocUnsafeSlow(size) : Buffer.allocUnsafe(size);
+    return bytes.readUInt8(start) >> 4 === PACKET.publish
+      ? Buffer.allocUnsafeSlow(size)
+      : Buffer.allocUnsafe(size);
   }
 }

@@ -96,7 +96,7 @@ export class StructureWriter {
     next: Labels,
     length = layout.length,
   ) {
-    this.data = Buffer.alloc(length);
+    this.data = Buffer.allocUnsafe(length).fill(0);
     this.text(0, VERSION_AT, layout.eyeCatcher);
     this.integer(VERSION_AT, layout.version);
     this.integer(layout.labelsAt, next.encoding);

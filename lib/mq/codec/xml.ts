@@ -42,6 +42,10 @@ export function escapeAttribute(text: string): string {
 }
 
 function escape(text: string, unsafe: RegExp): string {
+  if (text.search(unsafe) < 0) {
+    checkLength(text.length);
+    return text;
+  }
   let xml = '';
   for (const piece of text.match(PIECES_TO_ESCAPE) ?? []) {
     xml += piece.replace(unsafe, referenceTo);

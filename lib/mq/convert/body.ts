@@ -1,10 +1,12 @@
 import type { Body } from '../../message/message';
 import { decodeText, LITTLE_ENDIAN, toUtf8, UTF_8, type Coding } from '../codec/ccsid';
 import { readMap, readStream, writeMap, writeStream } from '../codec/jms-body';
-import { FORMAT, type Content } from '../codec/structure';
+import { FORMAT, type Content, type Labels } from '../codec/structure';
 
 /** How the bridge writes all its headers and text. */
 export const OWN_CODING: Coding = { encoding: LITTLE_ENDIAN, ccsid: UTF_8 };
+const TEXT: Labels = { ...OWN_CODING, format: FORMAT.text };
+const OPAQUE: Labels = { ...OWN_CODING, format: FORMAT.none };
 
 /** `domain` is the RFH2's `mcd.Msd`. What is not as it claims stays bytes, so that nothing is dropped. */
 export function bodyOf({ labels, data }: Content, domain: string | undefined): Body {
@@ -33,20 +35,18 @@ export function bodyOf({ labels, data }: Content, domain: string | undefined): B
 
 /** Text and bytes need no `domain`, as their format tells them apart. */
 export function contentOfBody(body: Body): Content & { domain?: string } {
-  const text = { ...OWN_CODING, format: FORMAT.text };
-  const opaque = { ...OWN_CODING, format: FORMAT.none };
   switch (body.type) {
     case 'text':
-      return { labels: text, data: body.data };
+      return { labels: TEXT, data: body.data };
     case 'bytes':
-      return { labels: opaque, data: body.data };
+      return { labels: OPAQUE, data: body.data };
     case 'object':
-      return { labels: opaque, data: body.data, domain: 'jms_object' };
+      return { labels: OPAQUE, data: body.data, domain: 'jms_object' };
     case 'none':
-      return { labels: opaque, data: Buffer.alloc(0), domain: 'jms_none' };
+      return { labels: OPAQUE, data: Buffer.alloc(0), domain: 'jms_none' };
     case 'map':
-      return { labels: text, data: Buffer.from(writeMap(body.entries)), domain: 'jms_map' };
+      return { labels: TEXT, data: Buffer.from(writeMap(body.entries)), domain: 'jms_map' };
     case 'stream':
-      return { labels: text, data: Buffer.from(writeStream(body.values)), domain: 'jms_stream' };
+      return { labels: TEXT, data: Buffer.from(writeStream(body.values)), domain: 'jms_stream' };
   }
 }

@@ -116,11 +116,16 @@ export function putOrigin(
   return { ...APPLICATION, PutDate: digits.slice(0, 8), PutTime: digits.slice(8, 16) };
 }
 
+/** On a busy queue, many messages in a row were put in one hundredth of a second. */
+let lastPut: { stamp: string; time?: number } = { stamp: '' };
+
 export function putTimeOf({ PutDate, PutTime }: Descriptor): number | undefined {
-  const parts = /^(\d{4})(\d\d)(\d\d) (\d\d)(\d\d)(\d\d)(\d\d)$/;
   const stamp = `${PutDate} ${PutTime}`;
+  if (stamp === lastPut.stamp) return lastPut.time;
+  const parts = /^(\d{4})(\d\d)(\d\d) (\d\d)(\d\d)(\d\d)(\d\d)$/;
   const time = parts.test(stamp) ? Date.parse(stamp.replace(parts, '$1-$2-$3T$4:$5:$6.$70Z')) : NaN;
-  return Number.isNaN(time) ? undefined : time;
+  lastPut = { stamp, time: Number.isNaN(time) ? undefined : time };
+  return lastPut.time;
 }
 
 export function contentOf({ md, data }: RawMessage): Content {

@@ -4,11 +4,13 @@ import type { Conversion } from '../../rules/conversion';
 import {
   ORIGINAL_TOPIC,
   type Address,
+  type Body,
   type Descriptor,
   type Headers,
   type Message,
   type NamedValue,
 } from '../../message/message';
+import { withoutUndefined } from '../../message/plain-values';
 import type { Dlh } from '../codec/dlh';
 import { readFolders, type Folders } from '../codec/folders';
 import { readHeaderChain } from '../codec/header-chain';
@@ -47,20 +49,15 @@ export function fromMq(raw: RawMessage, options: FromMqOptions): { message: Mess
     const chain = readHeaderChain(contentOf(raw));
     folders = readFolders(chain.folders);
     const body = bodyOf(chain.body, new FolderReader(folders, 'mcd').text('Msd'));
-    return { message: { ...envelopeOf(raw.md, folders, options, chain.dlh), body } };
+    return { message: messageOf(raw.md, body, folders, options, chain.dlh) };
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     const body = { type: 'bytes', data: raw.data } as const;
-    return { message: { ...envelopeOf(raw.md, folders, options), body }, unreadable: error };
+    return { message: messageOf(raw.md, body, folders, options), unreadable: error };
   }
 }
 
-function envelopeOf(
-  md: Descriptor,
-  folders: Folders,
-  options: FromMqOptions,
-  dlh?: Dlh,
-): Omit<Message, 'body'> {
+function messageOf(md: Descriptor, body: Body, folders: Folders, options: FromMqOptions, dlh?: Dlh): Message {
   const { input, now } = options;
   const jms = new FolderReader(folders, 'jms');
   const publication = new FolderReader(folders, 'mqps');
@@ -88,6 +85,7 @@ function envelopeOf(
   if (wasPublished && !properties.some(({ name }) => name === ORIGINAL_TOPIC))
     properties.push({ name: ORIGINAL_TOPIC, type: 'string', value: topic });
   return {
+    body,
     origin: isPublication ? { kind: 'topic', name: topic ?? input.name } : input,
     persistent,
     qos: new FolderReader(folders, 'mqtt').integer('qos') === 1 ? 1 : persistent ? 2 : 0,
@@ -169,8 +167,4 @@ function deadLetterProperties(folders: Folders, dlh: Dlh | undefined): NamedValu
       latest.set(field.name, { ...field, name: `${DEAD_LETTER_FOLDER}.${field.name}` });
   }
   return [...latest.values()];
-}
-
-function withoutUndefined<T extends object>(fields: T): Partial<T> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<T>;
 }

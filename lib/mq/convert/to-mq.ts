@@ -4,7 +4,7 @@ import type { Address, Descriptor, Message } from '../../message/message';
 import { checkMqName } from '../../rules/names';
 import { unwritable } from '../codec/faults';
 import { writeRfh2 } from '../codec/rfh2';
-import { FORMAT } from '../codec/structure';
+import { FORMAT, type Labels } from '../codec/structure';
 import type { PendingRequest } from '../pending-requests';
 import type { Put } from '../session';
 import { contentOfBody, OWN_CODING } from './body';
@@ -44,6 +44,7 @@ export interface Converted {
 
 /** JMS's default, and what Amlen gives an MQTT message. */
 const DEFAULT_PRIORITY = 4;
+const RFH2_LABELS: Labels = { ...OWN_CODING, format: FORMAT.rfh2 };
 
 /** Throws a `message` Fault for what MQ cannot carry. */
 export function toMq(original: Message, destination: Address, options: ToMqOptions): Converted {
@@ -53,22 +54,32 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
   const keepContext = hasContext(given);
   // A reply-to queue on the node asks for more than Amlen's bridge would put.
   const isPlain = options.conversion === 'amlen' && !request;
-  const md = {
-    ...descriptorOf(message, options.now),
-    ...(!isPlain && conversationFields(message)),
-    ...(request && { MsgId: request.msgId }),
-    ...(keepContext && putOrigin(options.now)),
-    ...given,
-  };
+  // Spreading these, here and below, would cost as much as all the rest.
+  const md = Object.assign(
+    descriptorOf(message, options.now),
+    isPlain ? undefined : conversationFields(message),
+  );
+  if (request) md.MsgId = request.msgId;
+  Object.assign(md, keepContext ? putOrigin(options.now) : undefined, given);
   if (options.deferPriority) md.Priority = AS_DESTINATION.priority;
   if (options.deferPersistence) md.Persistence = AS_DESTINATION.persistence;
 
   const body = contentOfBody(message.body);
   let { labels, data } = body;
   if (options.rfh2) {
-    const folders = foldersOf({ ...options, message, destination, md, given, isPlain, domain: body.domain });
+    const { queueManager, now } = options;
+    const folders = foldersOf({
+      message,
+      destination,
+      md,
+      given,
+      isPlain,
+      domain: body.domain,
+      queueManager,
+      now,
+    });
     data = Buffer.concat([writeRfh2(folders, labels, OWN_CODING), data]);
-    labels = { ...OWN_CODING, format: FORMAT.rfh2 };
+    labels = RFH2_LABELS;
   }
   if (data.length > MAX_MESSAGE_BYTES)
     throw unwritable(
@@ -76,7 +87,10 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
     );
 
   const retain = message.retain && destination.kind === 'topic';
-  return { put: { destination, md: { ...md, ...labelFields(labels) }, data, retain, keepContext }, request };
+  return {
+    put: { destination, md: Object.assign(md, labelFields(labels)), data, retain, keepContext },
+    request,
+  };
 }
 
 function requestOf(

@@ -1,7 +1,8 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { Fault } from '../../delivery/fault';
-import { MqError } from '../session';
+import { MqError, type RawMessage } from '../session';
 import { childEnvironment } from './environment';
+import { unpack } from './packing';
 import type { DriverName, Operations, Request, Response } from './protocol';
 import { Reaper } from './reaper';
 
@@ -14,10 +15,13 @@ const reaper = new Reaper();
 /** MQ did not answer a request in time. */
 export class Overdue extends Fault {}
 
+type OnPart = (part: RawMessage[]) => void;
+
 interface Pending {
   /** Absent while the child loads, which it does unasked. */
   request?: Request;
   limitMs: number;
+  onPart?: OnPart;
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
@@ -68,8 +72,9 @@ export class MqProcess {
   call<Name extends keyof Operations>(
     request: Request<Name>,
     limitMs: number,
+    onPart?: OnPart,
   ): Promise<ReturnType<Operations[Name]>> {
-    return this.enqueue(request, limitMs) as Promise<ReturnType<Operations[Name]>>;
+    return this.enqueue(request, limitMs, onPart) as Promise<ReturnType<Operations[Name]>>;
   }
 
   /** Nothing else interrupts a call to MQ. Open calls reject with the first cause, which is returned. */
@@ -89,10 +94,10 @@ export class MqProcess {
     await this.ended;
   }
 
-  private enqueue(request: Request | undefined, limitMs: number): Promise<unknown> {
+  private enqueue(request: Request | undefined, limitMs: number, onPart?: OnPart): Promise<unknown> {
     if (this.cause) return Promise.reject(this.cause);
     return new Promise((resolve, reject) => {
-      if (this.pending.push({ request, limitMs, resolve, reject }) === 1) this.sendNext();
+      if (this.pending.push({ request, limitMs, onPart, resolve, reject }) === 1) this.sendNext();
     });
   }
 
@@ -119,6 +124,8 @@ export class MqProcess {
     switch (response.type) {
       case 'value':
         return this.finish()?.resolve(response.value);
+      case 'part':
+        return this.pending[0]?.onPart?.(unpack(response.messages));
       case 'mq-error':
         return this.finish()?.reject(new MqError(response.verb, response.mqcc, response.mqrc));
       case 'fault':

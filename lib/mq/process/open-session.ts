@@ -1,5 +1,5 @@
 import type { Fault } from '../../delivery/fault';
-import type { MqSession, MqTarget } from '../session';
+import type { MqSession, MqTarget, RawMessage } from '../session';
 import { connectOptions } from './connect-options';
 import { closed, MqProcess } from './mq-process';
 import type { DriverName, Operations } from './protocol';
@@ -47,8 +47,9 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     name: Name,
     args: Parameters<Operations[Name]>,
     waitMs = 0,
+    onPart?: (part: RawMessage[]) => void,
   ): Promise<ReturnType<Operations[Name]>> {
-    return closing ? Promise.reject(closed()) : child.call({ name, args }, limitMs + waitMs);
+    return closing ? Promise.reject(closed()) : child.call({ name, args }, limitMs + waitMs, onPart);
   }
 
   return {
@@ -59,9 +60,9 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     removeSubscription: (...args) => call('removeSubscription', args),
     backoutQueue: () => call('backoutQueue', []),
     depth: (...args) => call('depth', args),
-    get(request) {
+    get(request, onPart) {
       const waitMs = bounded(request.waitMs);
-      return call('get', [{ ...request, waitMs }], waitMs);
+      return call('get', [{ ...request, waitMs }, onPart !== undefined], waitMs, onPart);
     },
     getById: (...args) => call('getById', args),
     tryOutput: (...args) => call('tryOutput', args),

@@ -1,12 +1,13 @@
 /** What passes between an MQ process and its parent. The child speaks first, to say that it has loaded. */
 import { Fault, textOf, type FaultKind } from '../../delivery/fault';
 import type { ConnectionSettings } from '../../settings/connection';
-import { MqError, type MqFailure, type MqSession } from '../session';
+import { MqError, type GetRequest, type MqFailure, type MqSession, type RawMessage } from '../session';
 import type { ConnectOptions } from './drivers/verbs';
+import type { Packed } from './packing';
 
 export type DriverName = ConnectionSettings['driver'];
 
-type SessionCall = Exclude<keyof MqSession, 'queueManager' | 'close'>;
+type SessionCall = Exclude<keyof MqSession, 'queueManager' | 'close' | 'get'>;
 
 /** The calls of an MqSession, as the child runs them: synchronously. */
 export type Operations = {
@@ -14,6 +15,7 @@ export type Operations = {
 } & {
   /** Returns the queue manager's name. */
   connect: (options: ConnectOptions) => string;
+  get: (request: GetRequest, inParts: boolean) => RawMessage[];
   disconnect: () => void;
 };
 
@@ -25,6 +27,8 @@ export interface Request<Name extends keyof Operations = keyof Operations> {
 /** Errors lose their class and fields between processes, so they travel as data. */
 export type Response =
   | { type: 'value'; value: unknown }
+  /** Of a get that goes on. */
+  | { type: 'part'; messages: Packed }
   | ({ type: 'mq-error' } & MqFailure)
   | { type: 'fault'; kind: FaultKind; reason: string; cure: string }
   /** Any other exception. It can leave the binding locked, so the process is not used again. */

@@ -3,7 +3,7 @@ import { generate } from 'mqtt-packet';
 import type { Qos } from '../../../lib/message/message';
 import type { Backlog, Entry, Reader } from '../backlog';
 import type { Subscription, Topics } from '../topics';
-import { writeSoon } from '../write-soon';
+import { writeSoon } from '../../write-soon';
 import { toPublication, type Publication } from './convert';
 
 /** How many messages a client can have been sent without acknowledging them. */

@@ -11,7 +11,7 @@ import {
   type Frame,
   type FrameParts,
 } from '../../../lib/amlen/native/codec';
-import { writeSoon } from '../write-soon';
+import { writeSoon } from '../../write-soon';
 
 const MIN_KEEP_ALIVE_S = 60;
 const MAX_KEEP_ALIVE_S = 24 * 60 * 60;

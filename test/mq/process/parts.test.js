@@ -45,11 +45,16 @@ describe("The sandbox's frames", () => {
   it('are read however the socket splits them', () => {
     const reader = new FrameReader();
     const frame = encodeRequest({ verb: 'MQCMIT' }, Buffer.from('payload'));
-    const bodies = [...frame, ...frame].map((byte) => reader.push(Buffer.of(byte))).filter(Boolean);
-    assert.deepEqual(
-      bodies.map(decodeRequest),
-      Array(2).fill({ call: { verb: 'MQCMIT' }, payload: Buffer.from('payload') }),
-    );
+    const stream = Buffer.concat(Array(3).fill(frame));
+    for (let size = 1; size <= stream.length; size++) {
+      const bodies = [];
+      for (let at = 0; at < stream.length; at += size)
+        bodies.push(...reader.push(stream.subarray(at, at + size)));
+      assert.deepEqual(
+        bodies.map(decodeRequest),
+        Array(3).fill({ call: { verb: 'MQCMIT' }, payload: Buffer.from('payload') }),
+      );
+    }
   });
 
   it('are told from another protocol', () => {

@@ -22,6 +22,8 @@ import { Writer } from './writer';
 
 /** After these, nothing is left of the unit of work. */
 const WORK_LOST = [MQC.MQRC_BACKED_OUT, MQC.MQRC_CONNECTION_BROKEN];
+/** The flow works on one part of a batch while MQ gives the next. */
+const PART = 30;
 /** Confirming takes a round trip too. */
 const LEAST_TO_PIPELINE = 3;
 
@@ -36,7 +38,10 @@ export class Connection implements Operations {
   private readonly commands: Commands;
   private hasPuts = false;
 
-  constructor(private readonly verbs: Verbs) {
+  constructor(
+    private readonly verbs: Verbs,
+    private readonly sendPart: (messages: RawMessage[]) => void,
+  ) {
     this.input = new Input(verbs);
     this.reader = new Reader(verbs);
     this.writer = new Writer(verbs);
@@ -73,22 +78,23 @@ export class Connection implements Operations {
     return this.input.depth(queue);
   }
 
-  get({ count, bytes, waitMs }: GetRequest): RawMessage[] {
-    const batch: RawMessage[] = [];
-    let size = 0;
+  get({ count, bytes, waitMs }: GetRequest, inParts: boolean): RawMessage[] {
+    const unsent: RawMessage[] = [];
+    let [got, size] = [0, 0];
     try {
-      while (batch.length < count && size < bytes) {
-        const message = this.reader.get(this.input.handle, batch.length === 0 ? waitMs : 0);
+      for (; got < count && size < bytes; got++) {
+        if (inParts && unsent.length === PART) this.sendPart(unsent.splice(0));
+        const message = this.reader.get(this.input.handle, got === 0 ? waitMs : 0);
         if (!message) break;
-        batch.push(message);
+        unsent.push(message);
         size += message.data.length;
       }
     } catch (error) {
       this.failureThatKeepsWork(error);
       // Otherwise the batch ends early, and the next get meets the failure if it lasts.
-      if (batch.length === 0) throw error;
+      if (got === 0) throw error;
     }
-    return batch;
+    return unsent;
   }
 
   getById(msgIds: Buffer[]): RawMessage[] {

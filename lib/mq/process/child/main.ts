@@ -3,6 +3,7 @@ import { loadIbmmqDriver } from '../drivers/ibmmq-driver';
 import { loadSandboxDriver } from '../drivers/sandbox-driver';
 import type { Verbs } from '../drivers/verbs';
 import { liveAsLongAsParent } from '../lifeline';
+import { pack } from '../packing';
 import { responseFor, type DriverName, type Operations, type Request, type Response } from '../protocol';
 import { Connection } from './connection';
 
@@ -26,7 +27,9 @@ function perform(operations: Operations, { name, args }: Request): Response {
 
 async function serve(driver: DriverName): Promise<void> {
   liveAsLongAsParent();
-  const connection = new Connection(await DRIVERS[driver]());
+  const connection = new Connection(await DRIVERS[driver](), (messages) =>
+    respond({ type: 'part', messages: pack(messages) }),
+  );
   process.on('message', (request: Request) => respond(perform(connection, request)));
   respond({ type: 'value', value: undefined });
 }

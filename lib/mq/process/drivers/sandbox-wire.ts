@@ -1,5 +1,5 @@
 /**
- * How verbs travel to the sandbox: one request, then one reply. Integers are 32 bits, little-endian.
+ * How verbs travel to the sandbox: one reply for each request, in order. Integers are 32 bits, little-endian.
  *
  *   request: length of the rest, length of the call, the call as JSON, payload
  *   reply:   length of the rest, mqcc, mqrc, two results, payload
@@ -95,26 +95,28 @@ function frame(integers: number[], parts: Buffer[]): Buffer {
   return whole;
 }
 
-/** Collects a socket's chunks into one frame at a time. */
+/** Collects a socket's chunks into frames. */
 export class FrameReader {
   private chunks: Buffer[] = [];
   private received = 0;
-  private expected: number | undefined;
+  private expected = LENGTH_BYTES;
 
-  /** The frame's body once it is whole. Throws if the peer speaks something else, or out of turn. */
-  push(chunk: Buffer): Buffer | undefined {
+  /** The bodies of the frames that it completes. Throws if the peer speaks something else. */
+  push(chunk: Buffer): Buffer[] {
     this.chunks.push(chunk);
     this.received += chunk.length;
-    if (this.received < LENGTH_BYTES) return undefined;
-    this.expected ??= LENGTH_BYTES + Buffer.concat(this.chunks, LENGTH_BYTES).readUInt32LE(0);
-    if (this.expected > MAX_FRAME_BYTES || this.received > this.expected) {
-      throw new Error("The peer does not speak the sandbox's protocol.");
+    if (this.received < this.expected) return [];
+    let rest = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    const bodies: Buffer[] = [];
+    for (;;) {
+      this.expected = LENGTH_BYTES + (rest.length < LENGTH_BYTES ? 0 : rest.readUInt32LE(0));
+      if (this.expected > MAX_FRAME_BYTES) throw new Error("The peer does not speak the sandbox's protocol.");
+      if (rest.length < this.expected) break;
+      bodies.push(rest.subarray(LENGTH_BYTES, this.expected));
+      rest = rest.subarray(this.expected);
     }
-    if (this.received < this.expected) return undefined;
-    const whole = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
-    this.chunks = [];
-    this.received = 0;
-    this.expected = undefined;
-    return whole.subarray(LENGTH_BYTES);
+    this.chunks = rest.length > 0 ? [rest] : [];
+    this.received = rest.length;
+    return bodies;
   }
 }

@@ -22,8 +22,7 @@ function open(address: HostAndPort): Socket {
   const opened = connect({ ...address, noDelay: true }, () => answer(true));
   opened.on('data', (chunk) => {
     try {
-      const body = frames.push(chunk);
-      if (body) answer(body);
+      for (const body of frames.push(chunk)) answer(body);
     } catch {
       opened.destroy();
     }
