@@ -46,12 +46,13 @@ describe('the MQ source', () => {
       const queue = await rig.queue('', numbered(100));
       const hang = await rig.mq.inject({ verb: 'MQGET', action: 'hang', after: 40, object: queue });
       const source = await rig.source(queue);
-      const first = await take(source, 30);
+      const first = await source.read(ROOMY, never());
+      first.forEach((received) => source.acknowledge(received));
       assert.deepEqual(textsOf(first), numbered(30));
       await until(hang.hits, 'the get to hang');
-      await rig.mq.inject({ verb: 'MQGET', reason: 2003, object: queue });
+      await rig.mq.inject({ verb: 'MQGET', reason: 2003, object: queue, times: 1 });
       await hang.remove();
-      await assert.rejects(source.read(ROOMY, never()), isFault('connection', /^2003 /));
+      await assert.rejects(source.read(ROOMY, never()), isFault('busy', /^2003 /));
       assert.deepEqual(await rig.texts(queue), numbered(100));
     });
 
