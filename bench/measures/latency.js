@@ -1,25 +1,35 @@
-const { startBridge } = require('../support/bridges');
+const { startBridge, startLoop } = require('../support/bridges');
 const { inTurn, median, printSamples, printTarget } = require('../support/figures');
-const { pace } = require('../support/load');
+const { pace, stream } = require('../support/load');
 const { startRelays } = require('../support/relays');
 
 const MESSAGES = 4000;
 const ROUNDS = 5;
+const WARM_UP = 10_000;
 
 exports.title = `From sending to arrival at 1,000 messages/s, with commits that take no time: ${ROUNDS} runs of ${MESSAGES}`;
 
-exports.run = async (stage) => {
-  const parties = {
-    'type 5': await startBridge(stage, 5),
-    'type 3': await startBridge(stage, 3),
-    ...(await startRelays(stage)),
-  };
+/** The first is the subject, and the rest its peers. */
+async function compare(stage, parties) {
+  for (const { publisher, subscriber } of Object.values(parties))
+    await stream(publisher, subscriber, WARM_UP);
   const subjects = Object.entries(parties).map(([name, { publisher, subscriber }]) => [
     name,
     () => pace(publisher, subscriber, MESSAGES),
   ]);
   const samples = await inTurn(Object.fromEntries(subjects), ROUNDS);
+  await stage.end();
   printSamples(samples);
-  for (const [name, { p99 }] of Object.entries(samples).slice(0, 3))
-    printTarget(`the p99 of ${name}, the servers' own time included,`, median(p99), ' ms', { most: 5 });
+  const [[name, { p99 }]] = Object.entries(samples);
+  printTarget(`the p99 of ${name}, the servers' own time included,`, median(p99), ' ms', { most: 5 });
+}
+
+exports.run = async (stage) => {
+  await compare(stage, await startRelays(stage));
+  for (const type of [5, 3]) {
+    await compare(stage, {
+      [`type ${type}`]: await startBridge(stage, type),
+      'loop, committing 100': await startLoop(stage, type, { batch: 100 }),
+    });
+  }
 };

@@ -50,7 +50,7 @@ export interface GetRequest {
   count: number;
   /** Getting stops once the batch has reached this size. */
   bytes: number;
-  /** Only the first get of a batch waits. At most 1000. */
+  /** Only the first get of a batch waits. At most 1500. */
   waitMs: number;
 }
 

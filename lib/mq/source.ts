@@ -22,6 +22,8 @@ export interface MqSourceOptions {
 const MAX_BATCH = 100;
 /** Nothing interrupts a waiting get, so this is also how long a close can be kept waiting. */
 const GET_WAIT_MS = 500;
+/** Each wait that runs out costs CPU, so after this many in a row they are longer. */
+const IDLE = { afterWaits: 10, waitMs: 1500 };
 /** How long a close gives MQ to complete the acknowledgements. */
 const SETTLE_LIMIT_MS = 5000;
 
@@ -61,6 +63,7 @@ class MqSource implements Source {
   private batchLimit = MAX_BATCH;
   /** A get only adds to the unit of work, so what it has brought can be read before it ends. */
   private isGetting = false;
+  private emptyGets = 0;
   private isInputOpen = true;
 
   private lastStep: Promise<unknown> = Promise.resolve();
@@ -178,10 +181,12 @@ class MqSource implements Source {
     if (!this.isInputOpen) await openInput(this.session, this.options.input, true);
     this.isInputOpen = true;
     const count = Math.min(room.count, this.batchLimit);
-    const request = { count, bytes: Math.max(room.bytes, 1), waitMs: GET_WAIT_MS };
+    const waitMs = this.emptyGets < IDLE.afterWaits ? GET_WAIT_MS : IDLE.waitMs;
+    const request = { count, bytes: Math.max(room.bytes, 1), waitMs };
     this.isGetting = true;
     try {
       this.admit(await this.session.get(request, (part) => this.admit(part)));
+      this.emptyGets = this.unit.size > 0 ? 0 : this.emptyGets + 1;
     } catch (error) {
       throw this.unit.size > 0 ? this.lose(this.faultOf(error)) : error;
     } finally {

@@ -14,7 +14,7 @@ export interface SessionContext {
 
 /** Starting a process is heavy on the CPU. Connecting is not, and can hang, so it is outside the gate. */
 const starts = new StartGate(4);
-const MAX_WAIT_MS = 1000;
+const MAX_WAIT_MS = 1500;
 /** Enough for a waiting get to end, and for a healthy queue manager to back out and disconnect. */
 const CLOSE_LIMIT_MS = 2500;
 
