@@ -3,7 +3,7 @@ const { partiesOf, startRules } = require('../support/bridges');
 const { inTurn, printSamples, printTarget, ratio } = require('../support/figures');
 const { memoryMegabytes } = require('../support/usage');
 
-const SETTLE_MS = 10_000;
+const SETTLE_MS = 5000;
 const ROUNDS = 3;
 
 exports.title = `A rule of type 5 whose queue takes nothing, with a backlog in Mosquitto: ${ROUNDS} fresh starts`;

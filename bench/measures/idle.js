@@ -5,7 +5,8 @@ const { stream } = require('../support/load');
 const { cpuMicroseconds, familyOf, memoryMegabytes } = require('../support/usage');
 
 const EACH_WAY = 32;
-const SETTLE_MS = 15_000;
+/** V8 shrinks each heap once, a while after its process has fallen idle. */
+const SETTLE_MS = 30_000;
 const WATCH_MS = 20_000;
 
 exports.title = `${2 * EACH_WAY} rules, half each way, idle after one message each`;

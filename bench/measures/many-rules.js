@@ -4,8 +4,10 @@ const { stream } = require('../support/load');
 const { costOf } = require('../support/usage');
 
 const RULES = 64;
-const MESSAGES = 32_000;
-const ROUNDS = 5;
+const MESSAGES = 25_600;
+const ROUNDS = 3;
+/** Each rule's process compiles its own code, which takes about this many messages to finish. */
+const WARM_UP_A_RULE = 2500;
 /** Each rule has a full batch waiting, as one rule alone has. */
 const BACKLOG = { step: 100 * RULES, ahead: 200 * RULES };
 
@@ -16,6 +18,7 @@ exports.run = async (stage) => {
     const subjects = {};
     for (const count of [RULES, 1]) {
       const { pid, publisher, subscriber } = await startBridge(stage, type, { count });
+      await stream(publisher, subscriber, count * WARM_UP_A_RULE, BACKLOG);
       subjects[`${count} of type ${type}`] = () =>
         costOf(pid, MESSAGES, () => stream(publisher, subscriber, MESSAGES, BACKLOG));
     }

@@ -3,8 +3,8 @@ const { stream } = require('../support/load');
 const { startRelays } = require('../support/relays');
 const { costOf } = require('../support/usage');
 
-const MESSAGES = 50_000;
-const ROUNDS = 5;
+const MESSAGES = 30_000;
+const ROUNDS = 11;
 
 exports.title = `MQTT to MQTT between two Mosquittos: ${ROUNDS} runs of ${MESSAGES}`;
 

@@ -46,8 +46,8 @@ export class MqProcess {
   ) {
     this.child = fork(require.resolve('./child/main'), [driver], {
       serialization: 'advanced',
-      // Halves the memory of a busy child, and keeps the parent's own flags from it.
-      execArgv: ['--max-semi-space-size=2'],
+      // A small heap halves the memory of a busy child, and is collected sooner without waking helper threads.
+      execArgv: ['--max-semi-space-size=2', '--single-threaded-gc'],
       env: childEnvironment(process.env),
       // The binding's traces can hold passwords, so output goes nowhere.
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
