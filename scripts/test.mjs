@@ -1,4 +1,5 @@
-// `npm test` sets up, builds, checks and tests. With arguments, which go to mocha, it leaves out the checks.
+// `npm test` sets up, builds, checks, and runs the tests that fit in CI's ten minutes. `--all` adds those
+// marked [long]. Other arguments go to mocha, and leave out the checks but no test.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -31,13 +32,16 @@ function runMocha(args) {
 }
 
 /** A step that fails counts as one failure, so that the last line never looks better than the exit code. */
-function runAll(args) {
+function runAll(given) {
+  const args = given.filter((arg) => arg !== '--all');
   ensureTools();
   ensureDependencies();
   ensureIbmmq();
   if (!run('npm', ['run', '--silent', 'build'])) throw new SetupError('The build failed: see above.');
   const failedChecks = args.length > 0 ? [] : CHECKS.filter((check) => !runInstalled(check));
-  const totals = runMocha(args);
+  const isQuick = given.length === 0;
+  const totals = runMocha(isQuick ? ['--fgrep', '[long]', '--invert'] : args);
+  if (isQuick) console.log('The tests marked [long] were left out. "npm test -- --all" runs them too.');
   for (const check of failedChecks) console.error(`Failed, as shown above: ${check.join(' ')}`);
   return totals && { ...totals, failed: totals.failed + failedChecks.length };
 }

@@ -38,7 +38,12 @@ class Stage {
   /** `delays` are the stand-in's variables. */
   async nodeRed(flow, delays) {
     const env = { ...standInEnv(), ...delays };
-    const red = await startNodeRed({ flow, env, nodesDir: path.join(__dirname, '../nodes') });
+    const red = await startNodeRed({
+      flow,
+      env,
+      settings: { nodesExcludes: [] },
+      nodesDir: path.join(__dirname, '../nodes'),
+    });
     this.atEnd(() => red.stop());
     return red;
   }

@@ -31,7 +31,7 @@ describe('the chaos checker', () => {
 });
 
 describe('deploys, one with the servers down,', () => {
-  it('leave no process, socket, timer or listener behind', async () => {
+  it('leave no process, socket, timer or listener behind [long]', async () => {
     const { before, running, grown } = await findLeftovers({ seed: 1, deploys: 5 });
     for (const kind of ['timers', 'sockets', 'processes']) assert.ok(running[kind] > before[kind], kind);
     assert.deepEqual(grown, []);

@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../support/drivers');
 const { startNodeRed } = require('../support/node-red');
 const { standInEnv, startSandbox } = require('../support/queue-manager');
 
@@ -14,8 +15,8 @@ function underTest(nodes, mq, driver) {
     }));
 }
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`the cluster examples, on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`the cluster examples, on ${label}`, () => {
     let red, mq;
     const payloads = (id, count) =>
       red.until(() => red.messages(id).length >= count && red.messages(id).map(({ payload }) => payload));

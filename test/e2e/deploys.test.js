@@ -8,7 +8,7 @@ describe('deploys and stops', () => {
   const rig = useRig();
 
   for (const type of ['full', 'flows', 'nodes', 'reload']) {
-    it(`a ${type} deploy in mid-stream loses, repeats and reorders nothing, either way`, async () => {
+    it(`a ${type} deploy in mid-stream loses, repeats and reorders nothing, either way [long]`, async () => {
       const [source, target] = [await rig.queue(), await rig.queue('TO')];
       const arrived = await rig.listen(`back/${rig.name}`);
       const flow = (ms) => [

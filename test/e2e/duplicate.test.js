@@ -251,7 +251,7 @@ describe('the duplicate node', () => {
     await rig.red.logged(/nested too deeply to copy\. Flatten it/);
   });
 
-  it('keeps its memory flat while a stuck link drops 30,000 copies of 1 KiB', async () => {
+  it('keeps its memory flat while a stuck link drops 30,000 copies of 1 KiB [long]', async () => {
     await shut(archive);
     await rig.run(bridged({ link: { OverflowOption: 'KeepNew' } }));
     const heldAfter = async (count, total) => {
@@ -340,7 +340,7 @@ describe('the duplicate node', () => {
   });
 
   for (const Guaranteed of [false, true]) {
-    it(`loses and repeats no ${Guaranteed ? 'guaranteed' : 'plain'} copy over deploys and a clean stop in mid-stream`, async () => {
+    it(`loses and repeats no ${Guaranteed ? 'guaranteed' : 'plain'} copy over deploys and a clean stop in mid-stream [long]`, async () => {
       const flow = bridged({ link: { Guaranteed } }, { maxMessages: 50 });
       await rig.run(flow);
       const sending = rig.publish(rig.name, numbered(3000));

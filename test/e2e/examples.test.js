@@ -42,7 +42,7 @@ describe('the examples', () => {
     );
   }
 
-  for (const name of EXAMPLES) it(`"${name}" feeds itself and shows what arrives`, () => run(name));
+  for (const name of EXAMPLES) it(`"${name}" feeds itself and shows what arrives [long]`, () => run(name));
 
   it('run all together', () => run(...EXAMPLES));
 

@@ -51,7 +51,7 @@ describe('faults, on the ibmmq driver', () => {
     assert.deepEqual([again.redelivered, again.jms.messageId], [true, jms.messageId]);
   });
 
-  it('grows by under 50 MB with 100,000 messages of 1 KiB waiting at each source', async () => {
+  it('grows by under 50 MB with 100,000 messages of 1 KiB waiting at each source [long]', async () => {
     const [source, target] = [
       await rig.queue('Q', 'MAXDEPTH(100000)'),
       await rig.queue('TO', 'PUT(DISABLED)'),

@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../support/drivers');
 const { useRig, numbered, bodyOf, row, fn, probe, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 const MQSC = `DEFINE QLOCAL(QM2) USAGE(XMITQ)
@@ -8,8 +9,8 @@ DEFINE QLOCAL(QM3) USAGE(XMITQ)
 * Queue manager: QM3`;
 const [REQUEST, REPLY] = [1, 2];
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`remote and cluster queues, on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`remote and cluster queues, on ${label}`, () => {
     const rig = useRig({ driver, sandbox: { mqsc: MQSC } });
 
     /** Defines a queue of one name on each of these queue managers. */

@@ -1,8 +1,9 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../support/drivers');
 const { useRig, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`rules under cluster topics, on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`rules under cluster topics, on ${label}`, () => {
     const rig = useRig({ driver });
     const topicName = () => rig.name.toUpperCase();
     const define = (attributes) =>

@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../support/drivers');
 const { freePort } = require('../support/wait');
 const { amlenOut, mqIn, mqOut, row, useRig } = require('./rig');
 
@@ -32,8 +33,8 @@ function useTopology(driver) {
   return rig;
 }
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`a cluster topic and an alias on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`a cluster topic and an alias on ${label}`, () => {
     const rig = useTopology(driver);
 
     it('are created though unused, left alone by a second deploy, and show an outside change', async () => {

@@ -21,7 +21,7 @@ async function startMute() {
   return { port: String(server.address().port), sockets, stop };
 }
 
-describe('the Test connection buttons', () => {
+describe('the Test connection buttons [long]', () => {
   let sandbox, certificates, secure, mute, nodeRed, editor, broker, connection, tls;
 
   async function test() {

@@ -32,7 +32,7 @@ function nodesOf(...ids) {
   return nodes.map((node, at) => ({ ...node, z: 'tab', x: 150, y: 120 + at * 60 }));
 }
 
-describe("the duplicate node's dialog", () => {
+describe("the duplicate node's dialog [long]", () => {
   let nodeRed, editor, page;
 
   const input = (label) => page.locator(`.amlen-mq-line > [aria-label="${label}"]:visible`);

@@ -4,7 +4,7 @@ const { startNodeRed } = require('../support/node-red');
 const { freePort } = require('../support/wait');
 const { EditorPage } = require('./editor-page');
 
-describe('the dialogs, with cluster topics and aliases', () => {
+describe('the dialogs, with cluster topics and aliases [long]', () => {
   let nodeRed, editor;
   const shown = async (severity, field) => (await editor.problems(severity, field)).join('\n');
   const pick = (id) => editor.field('clusterTopic').selectOption(id);

@@ -5,7 +5,7 @@ const { EditorPage } = require('./editor-page');
 
 /* global monaco -- the functions given to page.evaluate run in the editor */
 
-describe("the sandbox's dialog", () => {
+describe("the sandbox's dialog [long]", () => {
   const FIRST = '* Orders\r\nDEFINE QLOCAL(ORDERS)\r\n';
   let nodeRed, editor;
 

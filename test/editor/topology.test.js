@@ -47,7 +47,7 @@ function flowOn(connectionName) {
   ];
 }
 
-describe('the dialogs of topics and aliases', () => {
+describe('the dialogs of topics and aliases [long]', () => {
   let mq, nodeRed, editor, page;
 
   const textOf = (part) => editor.part(part).innerText();

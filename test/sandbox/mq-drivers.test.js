@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const { fork } = require('node:child_process');
 const { once } = require('node:events');
+const { DRIVERS } = require('../support/drivers');
 const { startSandbox, standInEnv } = require('../support/queue-manager');
 
 const MQSC = `
@@ -10,8 +11,8 @@ const MQSC = `
   * Queue manager: QM3
   DEFINE QLOCAL(WORK) CLUSTER(DEMO)`;
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`The sandbox's cluster, through the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`The sandbox's cluster, through ${label}`, () => {
     let mq;
     before(async () => (mq = await startSandbox({ mqsc: MQSC })));
     after(() => mq.stop());

@@ -21,6 +21,19 @@ const CONFIG_TYPES = new Set([
   'subflow',
 ]);
 
+/** Core nodes that no test uses, and whose libraries would be loaded at every start. */
+const UNUSED_NODES = [
+  '21-httpin',
+  '21-httprequest',
+  '22-websocket',
+  '70-CSV',
+  '70-HTML',
+  '70-XML',
+  '70-YAML',
+  '10-file',
+  '23-watch',
+].map((name) => `${name}.js`);
+
 /** Puts nodes that name no tab on one, as the editor would have. */
 function placed(nodes) {
   const flow = nodes.map((node, index) =>
@@ -44,6 +57,7 @@ function makeUserDir(flow, nodesDir, moreSettings, install) {
     flowFile: 'flows.json',
     credentialSecret: 'test',
     nodesDir: [path.join(__dirname, 'node-red-nodes'), nodesDir].flat(),
+    nodesExcludes: UNUSED_NODES,
     telemetry: { enabled: false, updateNotification: false },
     externalModules: { palette: { allowInstall: false } },
     editorTheme: { tours: false, palette: { catalogues: [] } },

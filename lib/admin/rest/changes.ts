@@ -47,7 +47,9 @@ export class Changes {
     if (whyStopped) throw new Rejection('notRunning', whyStopped);
     const before = new Snapshot(flow, this.host);
     const { snapshot, deeds, notes } = await applyAll(before, edits);
-    const losses = findBacklogLosses(before.view.plan, snapshot.view.plan).map(({ message }) => message.replace(/^Deploying/, 'This'));
+    const losses = findBacklogLosses(before.view.plan, snapshot.view.plan).map(({ message }) =>
+      message.replace(/^Deploying/, 'This'),
+    );
     const cautions = [...new Set([...losses, ...notes])];
     if (isDeepStrictEqual(snapshot.flow, flow)) return ['Nothing had to change.', ...cautions];
     if (whyFrozen) throw new Rejection('refused', whyFrozen);

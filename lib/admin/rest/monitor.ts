@@ -73,7 +73,9 @@ function rowsOf(snapshot: Snapshot, { rule }: RuleView, figures: RuleFigures | u
   return (names.length > 0 ? names : ['']).map((name) => {
     const traffic = figures?.connections.find(({ id }) => id === snapshot.connection(name)?.node.id);
     const status = rule.Enabled ? STATUSES[traffic?.state ?? figures?.state ?? 'starting'] : DISABLED;
-    const trouble = figures?.reason ? `${figures.state}: ${figures.reason}. ${figures.cure ?? ''}`.trim() : '';
+    const trouble = figures?.reason
+      ? `${figures.state}: ${figures.reason}. ${figures.cure ?? ''}`.trim()
+      : '';
     return {
       RuleName: rule.Name,
       QueueManagerConnection: name,

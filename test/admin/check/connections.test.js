@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../../support/drivers');
 const { testAmlenAdmin, testAmlenConnection } = require('../../../dist/lib/admin/check/amlen-connection');
 const { testMqConnection } = require('../../../dist/lib/admin/check/mq-connection');
 const { sentenceOf } = require('../../../dist/lib/admin/check/verdict');
@@ -20,8 +21,8 @@ async function assertVerdict(testing, cause, pattern) {
   assert.equal(verdict.cause ?? 'ok', cause);
 }
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`testing an MQ connection, on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`testing an MQ connection, on ${label}`, () => {
     const rig = useSessions(driver);
     function test(saved, secrets = {}, giveUp = signal) {
       const { settings } = readConnection({ driver, connectionName: rig.mq.connectionName, ...saved });

@@ -14,7 +14,7 @@ const drawn = (more) => ({
   ...more,
 });
 
-describe('the REST API, with a flow', () => {
+describe('the REST API, with a flow [long]', () => {
   const desk = useDesk({ TOPIC: 'from/variable' });
   const { deploy, harmless, connectionFields } = desk;
   let red, api, broker, qm;

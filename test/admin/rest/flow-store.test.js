@@ -11,7 +11,7 @@ const { Client, CONNECTION, done, refused } = require('./client');
 /** No rule uses it, so it is never dialled. */
 const fields = { QueueManagerName: 'QM1', ConnectionName: 'localhost', ChannelName: 'CH' };
 
-describe("the REST API's way to Node-RED's flows", () => {
+describe("the REST API's way to Node-RED's flows [long]", () => {
   let red, api, embedder;
   const status = async () => (await api.get('service/status')).body.MQConnectivity.Status;
   const file = (name) => path.join(red.userDir, name);

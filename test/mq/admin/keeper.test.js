@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../../support/drivers');
 const { withCommands } = require('../../../dist/lib/mq/admin/command-client');
 const { readQueues } = require('../../../dist/lib/mq/admin/holdings');
 const { Keeper } = require('../../../dist/lib/mq/admin/keeper');
@@ -38,8 +39,8 @@ function useKeepers(driver) {
   return rig;
 }
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`keeping definitions over the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`keeping definitions over ${label}`, () => {
     const rig = useKeepers(driver);
 
     it('creates a topic with every attribute, and later sends just what differs', async () => {

@@ -1,11 +1,12 @@
 const assert = require('node:assert/strict');
 const { fork } = require('node:child_process');
+const { DRIVERS } = require('../../support/drivers');
 const { isRunning } = require('../../support/processes');
 const { until, freePort } = require('../../support/wait');
 const { useSessions, toQueue, texts, asMessages, AT_ONCE } = require('./sessions');
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`An MQ process on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`An MQ process on ${label}`, () => {
     const rig = useSessions(driver);
 
     async function holding(settings) {

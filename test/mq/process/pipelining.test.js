@@ -1,11 +1,12 @@
 const assert = require('node:assert/strict');
+const { DRIVERS } = require('../../support/drivers');
 const { useSessions, toQueue, texts } = require('./sessions');
 
 const LETTERS = [...'abcdef'];
 const NOT_PERSISTENT = { Persistence: 0 };
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`Pipelined puts on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`Pipelined puts on ${label}`, () => {
     const rig = useSessions(driver);
 
     /** Gives the result, and how often MQSTAT and MQBACK were called for it. */

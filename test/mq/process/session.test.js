@@ -1,5 +1,6 @@
 const assert = require('node:assert/strict');
 const { randomBytes } = require('node:crypto');
+const { DRIVERS } = require('../../support/drivers');
 const { MAX_MESSAGE_BYTES } = require('../../../dist/lib/message/limits');
 const { MAX_OUTPUT_HANDLES } = require('../../../dist/lib/mq/process/child/writer');
 const { until } = require('../../support/wait');
@@ -8,8 +9,8 @@ const { useSessions, toQueue, toTopic, texts, asMessages, AT_ONCE } = require('.
 const COMMIT = { commit: true };
 const durable = (name, filter) => ({ name, filter, subLevel: 1, newPublicationsOnly: false });
 
-for (const driver of ['sandbox', 'ibmmq']) {
-  describe(`An MQ session on the ${driver} driver`, () => {
+for (const { driver, label } of DRIVERS) {
+  describe(`An MQ session on ${label}`, () => {
     const rig = useSessions(driver);
     // Starting a process is slow, so the tests that leave a session healthy share one.
     let session;
