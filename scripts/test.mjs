@@ -18,17 +18,18 @@ function runInstalled([command, ...args], env) {
   return run(path.join(root, 'node_modules', '.bin', command), args, env);
 }
 
-function runMocha(args) {
+function runMocha(args, env) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'test-totals-'));
   const file = path.join(folder, 'totals.json');
-  const command = [...MOCHA, '--fail-zero', '--reporter', 'test/support/reporter.js', ...args];
-  const succeeded = runInstalled(command, { TEST_TOTALS_FILE: file });
+  const command = [...MOCHA, '--reporter', 'test/support/reporter.js', ...args];
+  const succeeded = runInstalled(command, { ...env, TEST_TOTALS_FILE: file });
   const totals = fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')) : undefined;
   fs.rmSync(folder, { recursive: true });
   // Another reporter was asked for, and has given its own totals.
   if (succeeded && !totals) return undefined;
   // Mocha can fail with no test to blame, as when a file does not load.
-  return { passed: totals?.passes ?? 0, failed: totals?.failures || (succeeded ? 0 : 1) };
+  const passed = totals?.passes ?? 0;
+  return { passed, failed: totals?.failures || (succeeded && passed > 0 ? 0 : 1) };
 }
 
 /** A step that fails counts as one failure, so that the last line never looks better than the exit code. */
@@ -40,7 +41,9 @@ function runAll(given) {
   if (!run('npm', ['run', '--silent', 'build'])) throw new SetupError('The build failed: see above.');
   const failedChecks = args.length > 0 ? [] : CHECKS.filter((check) => !runInstalled(check));
   const isQuick = given.length === 0;
-  const totals = runMocha(isQuick ? ['--fgrep', '[long]', '--invert'] : args);
+  // The suite stays on loopback, and each of its many processes would read those certificates at its start.
+  const env = args.length === 0 ? { NODE_EXTRA_CA_CERTS: undefined } : {};
+  const totals = runMocha(isQuick ? ['--fgrep', '[long]', '--invert'] : args, env);
   if (isQuick) console.log('The tests marked [long] were left out. "npm test -- --all" runs them too.');
   for (const check of failedChecks) console.error(`Failed, as shown above: ${check.join(' ')}`);
   return totals && { ...totals, failed: totals.failed + failedChecks.length };

@@ -10,6 +10,8 @@ const WITHHELD = new Set([
   'MQCERTLABL',
   // Meant for Node-RED: a debugger's port, or a preloaded agent that would cost memory in each child.
   'NODE_OPTIONS',
+  // Node.js would read them all at each start, and IBM's client has certificates of its own.
+  'NODE_EXTRA_CA_CERTS',
 ]);
 
 /** The environment of an MQ process, made from its parent's. */
