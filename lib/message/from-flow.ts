@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import { parseAddress } from './address';
 import { fieldsOf, JMS_DELIVERY_MODE, type FlowMessage, type Original } from './flow-message';
 import type { Address, Descriptor, Headers, Message, NamedValue, Qos } from './message';
 import { bodyOf } from './payload';
-import { bufferOf, ContentError, isRecord, namedValuesOf } from './plain-values';
+import { bufferOf, ContentError, isRecord, isUnchanged, namedValuesOf } from './plain-values';
 import { young } from './young';
 
 /** Reads a field's value, or gives undefined if it is not of the kind that `expected` describes. */
@@ -75,7 +74,7 @@ class Level {
   changed(name: string): boolean {
     const now = this.now[name];
     const was = this.was[name];
-    return now !== was && !isDeepStrictEqual(now, was);
+    return now !== was && !isUnchanged(now, was);
   }
 
   read<T>(name: string, kind: Kind<T>): T | undefined {

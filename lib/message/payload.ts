@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import { isDeepStrictEqual } from 'node:util';
 import { bytesOfBody } from './body';
 import { MAX_MESSAGE_BYTES } from './limits';
 import type { Body } from './message';
@@ -7,6 +6,7 @@ import {
   bufferOf,
   ContentError,
   isRecord,
+  isUnchanged,
   jsonOf,
   namedValuesOf,
   plainOf,
@@ -45,7 +45,7 @@ export function payloadOf(body: Body, form: PayloadForm): unknown {
 /** `asked` is `msg.jms.bodyType`. A payload that is as it was given gets its old body back, byte for byte. */
 export function bodyOf(payload: unknown, asked: unknown, was?: Shown): Body {
   const retyped = asked !== undefined && asked !== was?.body.type;
-  if (was && !retyped && isSame(payload, was.text ?? payloadOf(was.body, was.form))) return was.body;
+  if (was && !retyped && isUnchanged(payload, was.text ?? payloadOf(was.body, was.form))) return was.body;
 
   if (asked === 'map' && isRecord(payload)) {
     const entries = was?.body.type === 'map' ? was.body.entries : [];
@@ -78,10 +78,6 @@ export function bodyOf(payload: unknown, asked: unknown, was?: Shown): Body {
   if (asked === 'object') return { type: 'object', data };
   const meantAsText = asked === 'text' && (retyped || was?.form === 'buffer');
   return { type: meantAsText && isUtf8(data) ? 'text' : 'bytes', data };
-}
-
-function isSame(one: unknown, other: unknown): boolean {
-  return one === other || (typeof one === 'object' && isDeepStrictEqual(one, other));
 }
 
 function textOfPayload(payload: unknown): string {

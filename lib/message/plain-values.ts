@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isDeepStrictEqual } from 'node:util';
 import { ContentError } from './content-error';
 import type { NamedValue, TypedValue } from './message';
 
@@ -87,4 +88,14 @@ export function withoutUndefined<Fields extends object>(fields: Fields): Partial
   const defined: Partial<Fields> = {};
   for (const name in fields) if (fields[name] !== undefined) defined[name] = fields[name];
   return defined;
+}
+
+/** Whether a flow has left a value alone. Node-RED 5 drops a key named `__proto__` when it clones a message. */
+export function isUnchanged(now: unknown, was: unknown): boolean {
+  if (now === was || isDeepStrictEqual(now, was)) return true;
+  if (!isRecord(was) || !Object.hasOwn(was, '__proto__')) return false;
+  return isDeepStrictEqual(
+    now,
+    Object.fromEntries(Object.entries(was).filter(([name]) => name !== '__proto__')),
+  );
 }

@@ -31,17 +31,17 @@ describe("the sandbox's dialog [long]", () => {
 
     await editor.open('sandbox');
     await editor.part('mqsc').getByText('Orders').first().waitFor();
-    await editor.part('mqsc').locator('textarea').focus();
+    await editor.part('mqsc').getByText('Orders').first().click();
     await page.keyboard.press('Control+End');
     await page.keyboard.insertText('ALTER QLOCAL(ORDER)');
-    await page.locator('.amlen-mq-error').waitFor();
+    await page.locator('.amlen-mq-form .amlen-mq-error').waitFor();
     assert.match(
       (await editor.problems('error', 'mqsc')).join(),
       /^MQSC line 3: QLOCAL "ORDER" does not exist/,
     );
     await page.keyboard.press('ArrowLeft');
     await page.keyboard.insertText('S');
-    await page.locator('.amlen-mq-problem').waitFor({ state: 'detached' });
+    await page.locator('.amlen-mq-form .amlen-mq-problem').waitFor({ state: 'detached' });
     await editor.done();
     assert.equal(
       (await editor.saved('sandbox')).mqsc,
