@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isDeepStrictEqual } from 'node:util';
 import { ContentError } from './content-error';
 import type { NamedValue, TypedValue } from './message';
 
@@ -90,12 +89,10 @@ export function withoutUndefined<Fields extends object>(fields: Fields): Partial
   return defined;
 }
 
-/** Whether a flow has left a value alone. Node-RED 5 drops a key named `__proto__` when it clones a message. */
+/** Whether a flow has left a value alone. A clone by Node-RED 5 loses a key named `__proto__`. */
 export function isUnchanged(now: unknown, was: unknown): boolean {
   if (now === was || isDeepStrictEqual(now, was)) return true;
-  if (!isRecord(was) || !Object.hasOwn(was, '__proto__')) return false;
-  return isDeepStrictEqual(
-    now,
-    Object.fromEntries(Object.entries(was).filter(([name]) => name !== '__proto__')),
-  );
+  if (!isRecord(was) || !Object.hasOwn(was, '__proto__') || typeof now !== 'object' || !now) return false;
+  const others = Object.entries(was).filter(([name]) => name !== '__proto__');
+  return isDeepStrictEqual(Object.entries(now), others);
 }
