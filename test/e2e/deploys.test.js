@@ -33,7 +33,7 @@ describe('deploys and stops', () => {
     });
   }
 
-  it('a clean stop in mid-stream repeats nothing', async () => {
+  it('a clean stop in mid-stream repeats nothing [long]', async () => {
     const [source, target] = [await rig.queue(), await rig.queue('TO')];
     const arrived = await rig.listen(`back/${rig.name}`);
     await rig.run([

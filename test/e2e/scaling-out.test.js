@@ -4,7 +4,7 @@ const { useRig, numbered, firstArrivals, row, fn, amlenIn, amlenOut, mqIn, mqOut
 
 const sorted = (texts) => firstArrivals(texts).toSorted((one, other) => one - other);
 
-describe('two Node-RED instances with one flow', () => {
+describe('two Node-RED instances with one flow [long]', () => {
   let other;
   const rig = useRig({ beforeStop: () => other?.stop() });
   before(async () => (other = await startNodeRed({ env: { KEEPS: 'all' } })));
