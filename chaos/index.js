@@ -9,6 +9,10 @@ const USAGE = `Usage: npm run chaos -- [--subject ${Object.keys(SUBJECTS).join('
   .map(([name, value]) => `[--${name} ${value}]`)
   .join(' ')}`;
 
+const NOT_JUDGED =
+  'NOT JUDGED: the longest replay from Mosquitto, because this one sends more than Receive Maximum allows. ' +
+  'To judge it, set MOSQUITTO_BIN to a Mosquitto of 2.0.13 or later.';
+
 function readOptions() {
   const options = Object.fromEntries(
     ['subject', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
@@ -34,7 +38,7 @@ async function injectFaults(options) {
       `${(struck += kinds.length)}. ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${figures.join(', ')}`,
     );
   }
-  const { streams, slowestRecovery, failures } = await runChaos({
+  const { streams, slowestRecovery, brokerOvershoots, failures } = await runChaos({
     ...options,
     atOnce: { least: 1, most: 3 },
     longestMs: 5000,
@@ -59,6 +63,7 @@ async function injectFaults(options) {
   console.log(
     `${total(streams, 'sent')} messages, ${struck} faults. The slowest recovery took ${slowestRecovery.toFixed(1)} s.`,
   );
+  if (brokerOvershoots) console.log(NOT_JUDGED);
   return failures;
 }
 

@@ -1,5 +1,6 @@
 const { sleep } = require('../test/support/wait');
 const { FAULTS } = require('./faults');
+const { overshoots } = require('./receive-maximum');
 const { Random, scheduleOf } = require('./schedule');
 const { SUBJECTS } = require('./subjects');
 const { World } = require('./world');
@@ -64,13 +65,14 @@ async function playRound(context, kinds, messages, longestMs) {
   return { stuck: streams.filter((_, at) => !results[at]), seconds: (performance.now() - start) / 1000 };
 }
 
-function failuresOf({ name, account, isOrdered, replay }, faults) {
+function failuresOf({ name, account, isOrdered, readsMqtt, replay }, faults, brokerOvershoots) {
   const { missing, overtaken, strays, repeated, longestReplay } = account;
+  const isReplayBounded = isOrdered && !(readsMqtt && brokerOvershoots);
   return [
     missing > 0 && `${missing} lost`,
     strays > 0 && `${strays} in the wrong place`,
     isOrdered && overtaken > 0 && `${overtaken} out of order`,
-    isOrdered && longestReplay > replay && `a repeat from ${longestReplay} messages back`,
+    isReplayBounded && longestReplay > replay && `a repeat from ${longestReplay} messages back`,
     repeated > faults * replay && `${repeated} repeated, which is over a window for each fault`,
   ].flatMap((failure) => (failure ? `${name}: ${failure}` : []));
 }
@@ -81,6 +83,7 @@ async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, 
   const rounds = scheduleOf(random, kinds ?? subject.faults ?? Object.keys(FAULTS), faults, atOnce);
   try {
     await world.start();
+    const brokerOvershoots = await overshoots(world.broker);
     const context = {
       world,
       subject,
@@ -104,8 +107,8 @@ async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, 
       );
       if (stuck.length > 0) break;
     }
-    failures.push(...context.streams.flatMap((stream) => failuresOf(stream, faults)));
-    return { streams: context.streams, rounds, slowestRecovery, failures };
+    failures.push(...context.streams.flatMap((stream) => failuresOf(stream, faults, brokerOvershoots)));
+    return { streams: context.streams, rounds, slowestRecovery, brokerOvershoots, failures };
   } finally {
     await world.stop();
   }

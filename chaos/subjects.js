@@ -26,6 +26,7 @@ const bridge = {
     const [first, second] = world.managers;
     const up = streamOf('up: MQTT to MQ', 0.4, {
       send: await world.publisher('up/orders'),
+      readsMqtt: true,
       takesPoison: true,
     });
     await world.empty(first, 'UP', (text) => up.account.arrive(text));
@@ -136,7 +137,7 @@ const bridge = {
 /** Node-RED's own MQTT nodes at their safest: QoS 1 and durable sessions. */
 const core = {
   async streams(world) {
-    const stream = streamOf('MQTT to MQTT', 1, { send: await world.publisher('in') });
+    const stream = streamOf('MQTT to MQTT', 1, { send: await world.publisher('in'), readsMqtt: true });
     await world.subscribe('out', (text) => stream.account.arrive(text));
     return [stream];
   },

@@ -1,7 +1,9 @@
 const assert = require('node:assert/strict');
 const { Account } = require('../../chaos/account');
 const { findLeftovers } = require('../../chaos/leftovers');
+const { overshoots } = require('../../chaos/receive-maximum');
 const { runChaos } = require('../../chaos/run');
+const { startMosquitto } = require('../support/mosquitto');
 
 describe('the chaos checker', () => {
   it('tells a loss, a repeat, an overtaking, a dead letter and a stray apart', () => {
@@ -14,6 +16,13 @@ describe('the chaos checker', () => {
       { delivered, missing, repeated, longestReplay, overtaken, deadLettered, strays },
       { delivered: 3, missing: 1, repeated: 1, longestReplay: 5, overtaken: 1, deadLettered: 1, strays: 2 },
     );
+  });
+
+  it('tells a broker that keeps to Receive Maximum from one that does not', async () => {
+    const broker = await startMosquitto();
+    const [major, minor, patch] = /version (\d+)\.(\d+)\.(\d+)/.exec(broker.log).slice(1).map(Number);
+    const verdict = await overshoots(broker).finally(() => broker.stop());
+    assert.equal(verdict, major * 1e6 + minor * 1e3 + patch < 2_000_013);
   });
 
   it("reports loss for Node-RED's own MQTT nodes", async () => {
