@@ -12,8 +12,9 @@ const layers = [
   ['settings'],
   ['text'],
   ['rules', 'topology', 'message'],
+  ['basics'],
 ];
-const runsInEditor = ['flow', 'settings', 'text', 'rules', 'topology'];
+const runsInEditor = ['flow', 'settings', 'text', 'rules', 'topology', 'basics'];
 
 const outsideLib = {
   regex: '^(node-red|@node-red/.*)$|(^|/)(nodes|sandbox|cli)/',

@@ -1,6 +1,6 @@
+import { MIB } from '../basics/sizes';
 import type { Amount } from './source';
 
-const MIB = 1024 * 1024;
 const LIMIT: Amount = { count: 10_000, bytes: 128 * MIB };
 
 const OVERFLOW = new Error(

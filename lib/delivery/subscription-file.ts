@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { isRecord } from '../basics/records';
+import { MIB } from '../basics/sizes';
 import type { Subscription } from '../flow/intakes';
-import { isRecord } from '../message/plain-values';
 import { textOf } from './fault';
 
 export interface RecordedSubscription extends Subscription {
@@ -11,7 +12,7 @@ export interface RecordedSubscription extends Subscription {
 }
 
 const FORMAT_VERSION = 1;
-const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const MAX_FILE_BYTES = 16 * MIB;
 
 function isRecorded(value: unknown): value is RecordedSubscription {
   if (!isRecord(value)) return false;

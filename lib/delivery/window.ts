@@ -1,3 +1,4 @@
+import { MIB } from '../basics/sizes';
 import type { Attempt } from './attempt';
 import { RUNNING, type Condition, type Tally } from './condition';
 import { Consignment, type Course, type Keeper, type Policy } from './consignment';
@@ -7,7 +8,7 @@ import type { Meter } from './meter';
 import type { Amount, Received, Source } from './source';
 
 /** Twice what a broker usually takes at once. More would only make each garbage collection dearer. */
-export const WINDOW: Amount = { count: 500, bytes: 16 * 1024 * 1024 };
+export const WINDOW: Amount = { count: 500, bytes: 16 * MIB };
 /** A node may keep a message for any time, but after this long the user should know. */
 const OVERDUE_MS = 60_000;
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../message/plain-values';
+import { isRecord } from '../basics/records';
 import { isError, type FieldProblem } from '../rules/problem';
 import { readDuplicate } from '../settings/duplicate';
 import { readQBrokerConfig } from './config/qbroker-config';

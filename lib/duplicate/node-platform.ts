@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createContext, Script, type Context } from 'node:vm';
-import { bufferOf, isRecord } from '../message/plain-values';
+import { isRecord } from '../basics/records';
+import { bufferOf } from '../message/plain-values';
 import type { Platform } from './rulesets/platform';
 
 /** How often work is started when the machine, and not the work, uses up the time. */

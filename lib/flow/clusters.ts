@@ -1,3 +1,4 @@
+import { uniqueBy } from '../basics/unique-by';
 import { meet } from '../rules/transitive';
 import { effectiveValues } from '../topology/inheritance';
 import type { Topic } from '../topology/topic-attributes';
@@ -52,9 +53,7 @@ export class Clusters {
     const shared = this.#topics
       .map(({ settings }) => settings)
       .filter((topic) => clusters.includes(topic.cluster) && !isOverridden(topic));
-    return [...own, ...shared].filter(
-      (topic, index, all) => all.findIndex((other) => other.topicString === topic.topicString) === index,
-    );
+    return uniqueBy([...own, ...shared], ({ topicString }) => topicString);
   }
 
   #definedOn({ addresses }: Site): Topic[] {

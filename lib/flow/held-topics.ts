@@ -1,3 +1,4 @@
+import { uniqueBy } from '../basics/unique-by';
 import { isError } from '../rules/problem';
 import { problemAt } from '../settings/fields';
 import type { Topic } from '../topology/topic-attributes';
@@ -18,9 +19,7 @@ export function heldTopicWarnings(
     const { site, owner } = use;
     const held = site && !owner.problems.some(isError) && heldAt(site.addresses);
     if (!held) return [];
-    const topics = [...site.topics, ...held].filter(
-      (topic, index, all) => all.findIndex((other) => other.topicName === topic.topicName) === index,
-    );
+    const topics = uniqueBy([...site.topics, ...held], ({ topicName }) => topicName);
     const reach = new TopicReach(use.filter, topics);
     // A fallback is announced when it happens, and an older subscription needs none.
     const asked = use.field === 'source' && reach.setter('dursub', 'NO') ? { ...use, durable: false } : use;

@@ -145,7 +145,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   return plan;
 }
 
-export function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
+function writersOf(plan: Plan, rule: PlannedRule): PlannedEnd<OutSettings>[] {
   return outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
 }
 

@@ -1,4 +1,4 @@
-import { overlap } from '../rules/filters';
+import { overlap, subtreeFilter } from '../rules/filters';
 import { quote, warning, type Finding } from '../rules/problem';
 import { meet } from '../rules/transitive';
 import type { InSettings } from '../settings/in-node';
@@ -23,7 +23,9 @@ function crossing(one: Subscriber, other: Subscriber): string | undefined {
   const start = isWithin(other.reach.stem, reach.stem) ? other.reach.stem : reach.stem;
   const branches = reach.below
     .map(({ topicString }) => topicString)
-    .filter((topicString) => overlap(other.filter, `${topicString}/#`) && !isWithin(start, topicString));
+    .filter(
+      (topicString) => overlap(other.filter, subtreeFilter(topicString)) && !isWithin(start, topicString),
+    );
   return [start, ...branches]
     .map((topicString) => reach.valuesAt(topicString))
     .find(({ cluster, pubscope }) => cluster.value !== '' && pubscope.value !== 'QMGR')?.cluster.value;

@@ -1,8 +1,10 @@
+import { isRecord } from '../basics/records';
 import { parseAddress } from './address';
+import { ContentError } from './content-error';
 import { fieldsOf, JMS_DELIVERY_MODE, type FlowMessage, type Original } from './flow-message';
 import type { Address, Descriptor, Headers, Message, NamedValue, Qos } from './message';
 import { bodyOf } from './payload';
-import { bufferOf, ContentError, isRecord, isUnchanged, namedValuesOf } from './plain-values';
+import { bufferOf, isUnchanged, namedValuesOf } from './plain-values';
 import { young } from './young';
 
 /** Reads a field's value, or gives undefined if it is not of the kind that `expected` describes. */

@@ -1,2 +1,4 @@
+import { MIB } from '../basics/sizes';
+
 /** The most that MQ takes. */
-export const MAX_MESSAGE_BYTES = 100 * 1024 * 1024;
+export const MAX_MESSAGE_BYTES = 100 * MIB;

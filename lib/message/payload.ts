@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
+import { isRecord } from '../basics/records';
 import { bytesOfBody } from './body';
+import { ContentError } from './content-error';
 import { MAX_MESSAGE_BYTES } from './limits';
 import type { Body } from './message';
 import {
   bufferOf,
-  ContentError,
-  isRecord,
   isUnchanged,
   jsonOf,
   namedValuesOf,

@@ -1,11 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../basics/records';
 import { ContentError } from './content-error';
 import type { NamedValue, TypedValue } from './message';
-
-export { ContentError };
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
 
 export const bufferOf = (view: ArrayBufferView): Buffer =>
   Buffer.from(view.buffer, view.byteOffset, view.byteLength);

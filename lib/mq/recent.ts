@@ -1,3 +1,5 @@
+import { MIB } from '../basics/sizes';
+
 export interface Limits {
   count: number;
   /** The sizes given to `set`, together. */
@@ -5,7 +7,7 @@ export interface Limits {
   ageMs: number;
 }
 
-const LIMITS: Limits = { count: 10_000, bytes: 16 * 1024 * 1024, ageMs: 60 * 60 * 1000 };
+const LIMITS: Limits = { count: 10_000, bytes: 16 * MIB, ageMs: 60 * 60 * 1000 };
 
 /** The latest values by key. Getting one does not remove it. Beyond a limit, the oldest go first. */
 export class Recent<Value> {

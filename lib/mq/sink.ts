@@ -1,3 +1,4 @@
+import { MIB } from '../basics/sizes';
 import { Fault, faultOf } from '../delivery/fault';
 import type { OpenSink, Outcome, Outgoing, Sink } from '../delivery/sink';
 import type { Amount } from '../delivery/source';
@@ -24,7 +25,7 @@ export interface MqSinkOptions {
   deferPersistence?: boolean;
 }
 
-const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * 1024 * 1024 };
+const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * MIB };
 const MAX_NAME_IN_REASON = 128;
 
 /** A message that is ready to put, with its place in the batch. */

@@ -1,3 +1,4 @@
+import { subtreeFilter } from './filters';
 import { checkComputedTopic, rootOf } from './names';
 import { quote } from './problem';
 import type { Rule } from './rule';
@@ -45,7 +46,7 @@ export function route(mapping: Mapping, arrivedOn: string): Route {
 
 /** The topic filter, or queue name, that reads all that the mapping takes. */
 export function filterOf({ type, source }: Mapping): string {
-  return type.from.kind === 'subtree' ? `${rootOf(source)}/#` : source;
+  return type.from.kind === 'subtree' ? subtreeFilter(rootOf(source)) : source;
 }
 
 export function matchesFilter(filter: string, topic: string): boolean {

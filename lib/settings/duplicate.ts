@@ -1,3 +1,4 @@
+import { isRecord } from '../basics/records';
 import { warning } from '../rules/problem';
 import {
   integer,
@@ -9,7 +10,7 @@ import {
   type Saved,
   type ValuesOf,
 } from './fields';
-import { isSaved, MAX_CAPACITY, MAX_OUT_LINKS, readOutLinks, type OutLink } from './out-links';
+import { MAX_CAPACITY, MAX_OUT_LINKS, readOutLinks, type OutLink } from './out-links';
 
 export type { OutLink, Overflow } from './out-links';
 
@@ -53,7 +54,7 @@ export const DUPLICATE_FIELDS = {
   rulesets: list([{ Name: 'all' }]),
   outputs: integer(2, 1, MAX_OUT_LINKS),
   /** Its keys are the properties to log. */
-  stringProperty: json<Saved>({}, 'a JSON object', isSaved),
+  stringProperty: json<Saved>({}, 'a JSON object', isRecord),
   displayMask: integerOrNone(0, 0x7fff_ffff),
   /** QBroker's pause between polls. It is kept and has no effect, as nothing here polls. */
   waitTime: integerOrNone(50, 0x7fff_ffff),

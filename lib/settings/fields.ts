@@ -1,3 +1,4 @@
+import { capitalised } from '../basics/words';
 import { error, quote, type FieldProblem, type Finding } from '../rules/problem';
 
 /** One saved property: its default, and how to read it from a flow file. */
@@ -119,6 +120,5 @@ const ABBREVIATIONS: Readonly<Record<string, string>> = {
 /** `maxMessages` as a sentence starts it: "Max messages". */
 function labelOf(field: string): string {
   const words = field.split(/(?=[A-Z])/).map((word) => word.toLowerCase());
-  const label = words.map((word) => ABBREVIATIONS[word] ?? word).join(' ');
-  return label.charAt(0).toUpperCase() + label.slice(1);
+  return capitalised(words.map((word) => ABBREVIATIONS[word] ?? word).join(' '));
 }

@@ -1,3 +1,4 @@
+import { isRecord } from '../basics/records';
 import { error, quote, warning, type Finding } from '../rules/problem';
 import { flag, integer, type Saved } from './fields';
 
@@ -17,11 +18,8 @@ export const MAX_CAPACITY = 1_000_000;
 /** QBroker's manual writes OverFlowOption, and its code reads OverflowOption. */
 export const isOverflowKey = (key: string): boolean => key.toLowerCase() === 'overflowoption';
 
-export const isSaved = (value: unknown): value is Saved =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** An outlink is a name or an object. */
-export const linkObjectOf = (entry: unknown): Saved => (isSaved(entry) ? entry : { Name: entry });
+export const linkObjectOf = (entry: unknown): Saved => (isRecord(entry) ? entry : { Name: entry });
 
 export const nameOf = ({ Name }: Saved): string =>
   typeof Name === 'string' || typeof Name === 'number' ? String(Name) : '';

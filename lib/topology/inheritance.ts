@@ -1,3 +1,4 @@
+import { uniqueBy } from '../basics/unique-by';
 import { AS_PARENT, BASE_TOPIC, INHERITED_KEYS, type InheritedKey, type Topic } from './topic-attributes';
 
 /** A value in force, and the topic object that sets it. */
@@ -22,13 +23,13 @@ export function isWithin(topicString: string, root: string): boolean {
  * if it is there, else IBM's. Of two with one string the earlier wins, so list local objects before a cluster's.
  */
 export function lineageOf(topicString: string, topics: readonly Topic[]): Topic[] {
-  const above = topics
-    .filter((topic) => topic.topicString !== '' && isWithin(topicString, topic.topicString))
-    .filter(
-      (topic, index, all) => all.findIndex((other) => other.topicString === topic.topicString) === index,
-    )
-    .sort((one, other) => other.topicString.length - one.topicString.length);
-  return [...above, topics.find(({ topicName }) => topicName === BASE_TOPIC.topicName) ?? BASE_TOPIC];
+  const above = topics.filter(
+    (topic) => topic.topicString !== '' && isWithin(topicString, topic.topicString),
+  );
+  const nearestFirst = uniqueBy(above, (topic) => topic.topicString).sort(
+    (one, other) => other.topicString.length - one.topicString.length,
+  );
+  return [...nearestFirst, topics.find(({ topicName }) => topicName === BASE_TOPIC.topicName) ?? BASE_TOPIC];
 }
 
 /** Resolves "As parent" for a topic string, which need not have an object of its own. */

@@ -1,3 +1,4 @@
+import { capitalised } from '../basics/words';
 import type { Advice, Comparison, Difference } from './comparison';
 
 /** How a definition can stand with its queue manager, and how bad that is. */
@@ -85,7 +86,7 @@ export function standingOf(comparison: Comparison, circumstances: Circumstances)
 }
 
 export const sentencesOf = ({ reason, cure }: Advice): string =>
-  `${reason.replace(/^(?:it|its|the|this|on|no|only) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}. ${cure}`.trimEnd();
+  `${reason.replace(/^(?:it|its|the|this|on|no|only) /, capitalised)}. ${cure}`.trimEnd();
 
 /** A `cluster-topic` or an `mq-alias` as the runtime lists it. */
 export interface DefinitionStatus extends Standing {

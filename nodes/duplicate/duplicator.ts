@@ -1,3 +1,4 @@
+import { oneLine } from '../../lib/basics/words';
 import { RUNNING } from '../../lib/delivery/condition';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { pause } from '../../lib/delivery/retry';
@@ -14,7 +15,7 @@ import type { Bridge } from '../runtime/bridge';
 import { markOf } from '../runtime/mapping-mark';
 import { gateInput, notInPlan, refuseInput, type Member } from '../runtime/member';
 import type { Done, RedNode } from '../runtime/red';
-import { invalidity, oneLine, StatusBoard } from '../runtime/status-board';
+import { invalidity, StatusBoard } from '../runtime/status-board';
 import { countsNote } from './counts-note';
 import { Line, type LineHost } from './line';
 import type { LinkStore, StoredLink } from './link-store';

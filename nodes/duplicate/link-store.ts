@@ -1,3 +1,4 @@
+import { oneLine } from '../../lib/basics/words';
 import { CopyHistory } from '../../lib/duplicate/outlinks/copy-history';
 import { Link, type LinkEvents } from '../../lib/duplicate/outlinks/link';
 import { canStart, type Plan } from '../../lib/flow/plan';
@@ -7,7 +8,6 @@ import type { OutLink } from '../../lib/settings/duplicate';
 import type { Bridge } from '../runtime/bridge';
 import type { Member } from '../runtime/member';
 import type { RedNode } from '../runtime/red';
-import { oneLine } from '../runtime/status-board';
 import { LinkCourse } from './link-course';
 
 export interface StoredLink {

@@ -1,5 +1,5 @@
 import { intakeOf } from '../../lib/flow/intakes';
-import { writersOf, type Plan, type PlannedRule } from '../../lib/flow/plan';
+import type { Plan, PlannedRule } from '../../lib/flow/plan';
 import { usesMqtt } from '../../lib/flow/server-facts';
 import { usesMaxMessages } from '../../lib/rules/rule-types';
 import { limitPolicy } from '../../lib/settings/limit-policy';
@@ -10,7 +10,7 @@ import type { Form } from './form';
 function isOnMqtt(plan: Plan, rule: PlannedRule): boolean {
   if (!rule.mapping) return false;
   const { from, to } = rule.mapping.type;
-  const [{ kind }, ends] = from.side === 'amlen' ? [from, rule.readers] : [to, writersOf(plan, rule)];
+  const [{ kind }, ends] = from.side === 'amlen' ? [from, rule.readers] : [to, rule.writers];
   const brokers = ends.filter(({ side }) => side === 'amlen');
   return brokers.length > 0 ? brokers.some((broker) => usesMqtt(kind, broker)) : kind !== 'queue';
 }

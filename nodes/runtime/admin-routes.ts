@@ -1,10 +1,9 @@
 import type { ServerResponse } from 'node:http';
+import { parseRecord } from '../../lib/basics/records';
+import { oneLine } from '../../lib/basics/words';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { abandonment, queryOf, readBody, Refusal, send, sendJson, serve, userOf } from './admin-http';
 import type { AdminMessage, Red } from './red';
-import { oneLine } from './status-board';
-
-export { Refusal };
 
 const DEFAULT_BODY_LIMIT = 64 * 1024;
 
@@ -41,12 +40,8 @@ export interface AdminRoute {
 }
 
 function objectIn(text: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text || '{}');
-    if (typeof value === 'object' && value && !Array.isArray(value)) return value as Record<string, unknown>;
-  } catch {
-    // The parser's own words quote the text, which may hold a password.
-  }
+  const body = parseRecord(text || '{}');
+  if (body) return body;
   throw new Refusal(400, "The request's body is not a JSON object", 'Send one, such as {}.');
 }
 

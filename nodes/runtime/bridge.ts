@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import path from 'node:path';
 import { Pauses } from '../../lib/admin/statistics/pauses';
+import { oneLine } from '../../lib/basics/words';
 import { textOf } from '../../lib/delivery/fault';
 import { SubscriptionBook } from '../../lib/delivery/subscription-book';
 import { SubscriptionFile } from '../../lib/delivery/subscription-file';
@@ -18,7 +19,7 @@ import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
 import { Sandboxes } from './sandboxes';
 import type { Server } from './server';
 import { Servers } from './servers';
-import { oneLine, type StatusBoard } from './status-board';
+import type { StatusBoard } from './status-board';
 import { Topology } from './topology';
 import { Tracker } from './tracker';
 

@@ -1,16 +1,18 @@
 import { configure, type Configured, type Variables } from '../../lib/admin/check/configured';
 import { testDraft, type Draft } from '../../lib/admin/check/draft-test';
+import { isRecord } from '../../lib/basics/records';
+import { MIB } from '../../lib/basics/sizes';
 import type { SavedNode } from '../../lib/flow/saved-flow';
-import { isRecord } from '../../lib/message/plain-values';
 import type { Saved } from '../../lib/settings/fields';
 import { SERVER_NODES, sideOf } from '../../lib/settings/node-types';
-import { addAdminRoute, Refusal } from './admin-routes';
+import { Refusal } from './admin-http';
+import { addAdminRoute } from './admin-routes';
 import type { Red } from './red';
 
 /** What the editor has in place of a password that is stored and has not been retyped. */
 const UNCHANGED = '__PWRD__';
 /** Room for two TLS configurations with uploaded certificates. */
-const BODY_LIMIT = 1024 * 1024;
+const BODY_LIMIT = MIB;
 /** A test of MQ is a process. */
 const MOST_AT_ONCE = 8;
 

@@ -1,3 +1,4 @@
+import { oneLine } from '../../lib/basics/words';
 import type { PlannedAlias, PlannedTopic } from '../../lib/flow/definitions';
 import { aliasSubject, topicSubject } from '../../lib/mq/admin/subjects';
 import { Ward } from '../../lib/mq/admin/ward';
@@ -6,7 +7,7 @@ import { SEVERITIES, standing, type DefinitionStatus, type Standing } from '../.
 import type { RedNode } from './red';
 import { serverProblems, type Server } from './server';
 import { lookOfStanding } from './state-looks';
-import { invalidity, oneLine } from './status-board';
+import { invalidity } from './status-board';
 
 export type PlannedDefinition = PlannedTopic | PlannedAlias;
 

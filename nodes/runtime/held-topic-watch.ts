@@ -1,8 +1,8 @@
+import { oneLine } from '../../lib/basics/words';
 import type { Plan } from '../../lib/flow/plan';
 import { heldTopicWarnings } from '../../lib/flow/held-topics';
 import type { Member } from './member';
 import type { Red } from './red';
-import { oneLine } from './status-board';
 import type { Topology } from './topology';
 
 /** Warns each node, once, of what its queue manager's own topic objects can lose without a refusal. */

@@ -1,6 +1,7 @@
 import type { ConnectionOptions } from 'node:tls';
 import { fetchConfiguration } from '../../lib/admin/import/live';
-import { addAdminRoute, Refusal } from './admin-routes';
+import { Refusal } from './admin-http';
+import { addAdminRoute } from './admin-routes';
 import type { Red } from './red';
 import { runningTlsOptions } from './tls-node';
 

@@ -1,4 +1,5 @@
 import { LimitWatch } from '../../lib/amlen/admin/limit-watch';
+import { oneLine } from '../../lib/basics/words';
 import { RUNNING, STARTING, type Condition } from '../../lib/delivery/condition';
 import type { Policy } from '../../lib/delivery/consignment';
 import { Fault } from '../../lib/delivery/fault';
@@ -15,7 +16,7 @@ import { FlowCourse } from './flow-course';
 import { limitNote } from './limit-note';
 import type { RedNode } from './red';
 import type { Server } from './server';
-import { oneLine, type StatusBoard } from './status-board';
+import type { StatusBoard } from './status-board';
 
 function policyOf({ reader, rule, input }: Intake): Policy {
   const { deadLetter, maxAttempts } = (rule ?? reader).settings;

@@ -1,6 +1,6 @@
+import { isRecord } from '../../lib/basics/records';
 import type { Outlet } from '../../lib/delivery/outputs';
 import type { FlowMessage } from '../../lib/message/flow-message';
-import { isRecord } from '../../lib/message/plain-values';
 import type { QueueRouting } from '../../lib/settings/queue-routing';
 
 /** A symbol, because Node-RED's clones keep one and no debug pane or JSON shows it. */

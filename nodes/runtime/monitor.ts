@@ -4,7 +4,7 @@ import type { Pauses } from '../../lib/admin/statistics/pauses';
 import type { Condition } from '../../lib/delivery/condition';
 import type { Meter } from '../../lib/delivery/meter';
 import { pause } from '../../lib/delivery/retry';
-import { writersOf, type Plan, type PlannedEnd, type PlannedRule } from '../../lib/flow/plan';
+import type { Plan, PlannedEnd, PlannedRule } from '../../lib/flow/plan';
 import type { InSettings } from '../../lib/settings/in-node';
 import type { Bridge } from './bridge';
 import type { IntakeRunner } from './intake-runner';
@@ -123,7 +123,7 @@ export class Monitor {
   #connectionsOf(rule: PlannedRule): ConnectionFigures[] {
     const { plan } = this.bridge;
     const role = rule.mapping?.type.from.side === 'mq' ? 'source' : 'destination';
-    const ends: PlannedEnd<unknown>[] = role === 'source' ? rule.readers : writersOf(plan, rule);
+    const ends: PlannedEnd<unknown>[] = role === 'source' ? rule.readers : rule.writers;
     const ids = [
       ...new Set(ends.filter(({ side, server }) => side === 'mq' && server).map(({ server }) => server)),
     ];

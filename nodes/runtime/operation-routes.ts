@@ -1,5 +1,6 @@
 import { METRICS_TYPE, metricsOf } from '../../lib/admin/statistics/prometheus';
-import { addAdminRoute, Content, Refusal, type AdminRoute } from './admin-routes';
+import { Refusal } from './admin-http';
+import { addAdminRoute, Content, type AdminRoute } from './admin-routes';
 import type { Bridge } from './bridge';
 import { Operations } from './operations';
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { HeldMessage, RuleFigures } from '../../lib/admin/statistics/figures';
 import { describeHeld } from '../../lib/admin/statistics/held-message';
+import { oneLine } from '../../lib/basics/words';
 import { Fault } from '../../lib/delivery/fault';
 import type { Feed } from '../../lib/delivery/feed';
 import { NOT_HELD, type Hold } from '../../lib/delivery/hold';
@@ -9,7 +10,6 @@ import { quote } from '../../lib/rules/problem';
 import { Refusal } from './admin-http';
 import type { Bridge } from './bridge';
 import { describeMessage } from './intake-runner';
-import { oneLine } from './status-board';
 
 /** Undefined where Node-RED has no login. */
 type User = string | undefined;

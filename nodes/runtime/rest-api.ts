@@ -3,12 +3,12 @@ import { testMqConnection } from '../../lib/admin/check/mq-connection';
 import { refusalAnswer, Rejection, type Answer } from '../../lib/admin/rest/answers';
 import { permissionFor, RestApi } from '../../lib/admin/rest/api';
 import { MAX_BODY_BYTES } from '../../lib/admin/rest/post-body';
+import { oneLine } from '../../lib/basics/words';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { abandonment, queryOf, readBody, Refusal, sendJson, serve, userOf } from './admin-http';
 import type { Bridge } from './bridge';
 import { RuntimeFlows } from './flow-store';
 import type { AdminMessage } from './red';
-import { oneLine } from './status-board';
 
 const ROOT = 'ima/v1';
 

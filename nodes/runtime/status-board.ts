@@ -1,3 +1,4 @@
+import { oneLine } from '../../lib/basics/words';
 import {
   isSameCondition,
   STATES,
@@ -33,9 +34,6 @@ export interface Note {
   /** Logged when it appears or changes. */
   warning?: string;
 }
-
-/** A broker or another node may have put anything in a reason. */
-export const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
 
 export function invalidity(problems: readonly FieldProblem[]): Condition | undefined {
   const text = problems

@@ -1,7 +1,8 @@
 import { withCommands, type CommandClient } from '../../lib/mq/admin/command-client';
 import { readQueues, readTopics } from '../../lib/mq/admin/holdings';
 import type { MqTarget } from '../../lib/mq/session';
-import { addAdminRoute, Refusal } from './admin-routes';
+import { Refusal } from './admin-http';
+import { addAdminRoute } from './admin-routes';
 import type { Bridge } from './bridge';
 
 /** What the dialogs of `cluster-topic` and `mq-alias` ask. None of it does more than the deployed flow would. */

@@ -1,3 +1,4 @@
+import { isRecord } from '../../lib/basics/records';
 import type { Attempt } from '../../lib/delivery/attempt';
 import { Fault, textOf } from '../../lib/delivery/fault';
 import { Ledger, type Ticket } from '../../lib/delivery/ledger';
@@ -5,7 +6,6 @@ import { Trail } from '../../lib/delivery/trail';
 import { planFlow, type Plan } from '../../lib/flow/plan';
 import { describeNode } from '../../lib/flow/wiring';
 import type { FlowMessage, Original } from '../../lib/message/flow-message';
-import { isRecord } from '../../lib/message/plain-values';
 import { decline } from './decline';
 import { callsDone, watchErrors } from './node-internals';
 import type { CompleteEvent, ReceiveEvent, Red, RedNode, SendEvent } from './red';

@@ -2,8 +2,8 @@
 import { createDecipheriv, createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import path from 'node:path';
+import { isRecord, parseRecord } from '../../basics/records';
 import { Fault } from '../../delivery/fault';
-import { isRecord } from '../../message/plain-values';
 import type { Saved } from '../../settings/fields';
 import { readUserFile } from '../files/disk';
 import { unreadable } from '../files/user-file';
@@ -24,18 +24,9 @@ export function credentialsBeside(flowFile: string): string | undefined {
 }
 
 /** The parser's error is dropped, as it would quote the text. */
-function objectIn(text: string): Saved | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 async function settingIn(file: string, ...names: string[]): Promise<unknown> {
   if (!existsSync(file)) return undefined;
-  const settings = objectIn((await readUserFile(file)).text);
+  const settings = parseRecord((await readUserFile(file)).text);
   return names.reduce<unknown>((value, name) => (isRecord(value) ? value[name] : undefined), settings);
 }
 
@@ -54,12 +45,12 @@ async function secretsFor(file: string, given: string | undefined): Promise<stri
 function decrypt(sealed: string, secret: string): Saved | undefined {
   const vector = Buffer.from(sealed.slice(0, VECTOR_DIGITS), 'hex');
   const cipher = createDecipheriv('aes-256-ctr', createHash('sha256').update(secret).digest(), vector);
-  return objectIn(cipher.update(sealed.slice(VECTOR_DIGITS), 'base64', 'utf8') + cipher.final('utf8'));
+  return parseRecord(cipher.update(sealed.slice(VECTOR_DIGITS), 'base64', 'utf8') + cipher.final('utf8'));
 }
 
 async function open(file: string, given: string | undefined): Promise<Saved> {
   const { name, text } = await readUserFile(file);
-  const content = objectIn(text);
+  const content = parseRecord(text);
   const sealed = content?.$;
   if (content && sealed === undefined) return content;
   if (typeof sealed !== 'string' || !new RegExp(`^[\\da-f]{${VECTOR_DIGITS}}`).test(sealed))

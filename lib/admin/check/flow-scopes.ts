@@ -1,6 +1,6 @@
 // Works out, from a flow file alone, the variables and credentials that Node-RED would give each node.
+import { isRecord } from '../../basics/records';
 import { expandFlow, type FlowNode, type SavedNode } from '../../flow/saved-flow';
-import { isRecord } from '../../message/plain-values';
 import type { Saved } from '../../settings/fields';
 import { configure, filled, type FindNode, type Variables } from './configured';
 import type { CredentialStore } from './credentials';

@@ -1,3 +1,4 @@
+import { capitalised } from '../../basics/words';
 import { isError, quote } from '../../rules/problem';
 import { describeEnd, SIDE_NAMES } from '../../rules/rule-types';
 import { SANDBOX_NODE } from '../../settings/node-types';
@@ -5,7 +6,7 @@ import { amlenPolicies } from './amlen-policies';
 import type { FlowCheck, ServerCheck } from './check-flow';
 import { mqAuthorities } from './mq-authorities';
 import type { Need, Party } from './needs';
-import { capitalised, type Trial } from './trial';
+import type { Trial } from './trial';
 import { sentenceOf } from './verdict';
 
 interface Row {

@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
+import { MIB } from '../../basics/sizes';
 import { Fault } from '../../delivery/fault';
 import { quote } from '../../rules/problem';
 import type { Configured } from './configured';
@@ -7,7 +8,7 @@ import type { Configured } from './configured';
 const TLS_NODE = 'tls-config';
 
 /** Ample for a bundle of every public CA. */
-const MOST_FILE_BYTES = 4 * 1024 * 1024;
+const MOST_FILE_BYTES = 4 * MIB;
 const PARTS = ['cert', 'key', 'ca'] as const;
 
 type Material = Pick<ConnectionOptions, (typeof PARTS)[number] | 'pfx'>;

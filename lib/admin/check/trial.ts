@@ -1,3 +1,4 @@
+import { capitalised } from '../../basics/words';
 import type { Fault } from '../../delivery/fault';
 import type { Need, Write } from './needs';
 
@@ -14,8 +15,6 @@ export type Trier = (need: Need) => Promise<Trial>;
 
 export const passed = (remark = ''): Trial => ({ state: 'ok', remark });
 export const untried = (remark: string): Trial => ({ state: 'untried', remark });
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
-
 export function failed({ reason, cure }: Fault): Trial {
   return { state: 'failed', remark: `${capitalised(reason)}. ${cure}` };
 }

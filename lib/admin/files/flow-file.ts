@@ -1,5 +1,5 @@
+import { isRecord } from '../../basics/records';
 import type { SavedNode } from '../../flow/saved-flow';
-import { isSaved } from '../../settings/out-links';
 import { JsonReader } from '../../text/json';
 import { TextError } from '../../text/lines';
 import { RULE_TYPE } from '../model/configuration';
@@ -9,19 +9,19 @@ const isList = (value: unknown): value is unknown[] => Array.isArray(value);
 const isListOf = (value: unknown, accepts: (item: unknown) => boolean): boolean =>
   isList(value) && value.every(accepts);
 const isText = (value: unknown): boolean => typeof value === 'string';
-const isSubflowPort = (port: unknown): boolean => isSaved(port) && isListOf(port.wires, isSaved);
+const isSubflowPort = (port: unknown): boolean => isRecord(port) && isListOf(port.wires, isRecord);
 
 /** A flow file is a list of nodes. Node-RED's admin API wraps it as `{flows}`, or one tab as `{id, nodes}`. */
 function nodeListIn(json: unknown): unknown[] | undefined {
   if (isList(json)) return json;
-  if (!isSaved(json)) return undefined;
+  if (!isRecord(json)) return undefined;
   if (isList(json.flows)) return json.flows;
   const { nodes, configs, ...tab } = json;
   return isList(nodes) ? [{ ...tab, type: 'tab' }, ...(isList(configs) ? configs : []), ...nodes] : undefined;
 }
 
 function flawOf(node: unknown, ids: ReadonlyMap<unknown, unknown>): string | undefined {
-  if (!isSaved(node) || !isText(node.id) || !isText(node.type)) return 'has no "id" or no "type"';
+  if (!isRecord(node) || !isText(node.id) || !isText(node.type)) return 'has no "id" or no "type"';
   if (ids.has(node.id)) return 'has the id of an earlier node';
   if (!isListOf(node.wires ?? [], (port) => isListOf(port, isText))) return 'has damaged "wires"';
   if (node.type === 'subflow' && ![node.in, node.out].every((ports) => isListOf(ports ?? [], isSubflowPort)))
@@ -58,7 +58,7 @@ export function parseFlowFile({ name, text }: UserFile): FlowFile {
     const lines = new Map<unknown, number | undefined>();
     nodes.forEach((node, index) => {
       const flaw = flawOf(node, lines);
-      const line = isSaved(node) ? reader.lineOf(node, Object.keys(node)[0] ?? '') : undefined;
+      const line = isRecord(node) ? reader.lineOf(node, Object.keys(node)[0] ?? '') : undefined;
       if (flaw) throw new TextError(`Node ${index + 1}${line ? `, at line ${line},` : ''} ${flaw}. ${cure}`);
       lines.set((node as SavedNode).id, line);
     });

@@ -1,8 +1,8 @@
+import { MIB } from '../../basics/sizes';
 import { Fault } from '../../delivery/fault';
 import { decodeText } from '../../text/decode';
 import { TextError } from '../../text/lines';
 
-const MIB = 1024 * 1024;
 export const MAX_FILE_BYTES = 16 * MIB;
 
 /** A user's file, or what they pasted. */

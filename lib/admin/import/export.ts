@@ -1,3 +1,4 @@
+import { isRecord } from '../../basics/records';
 import type { SavedNode } from '../../flow/saved-flow';
 import { describeNode, isRule } from '../../flow/wiring';
 import { isConduit } from '../../flow/graph';
@@ -5,7 +6,6 @@ import { error, quote, warning, type Finding } from '../../rules/problem';
 import { validateRule } from '../../rules/validate-rule';
 import type { ConnectionSecrets } from '../../settings/connection';
 import { isVariable } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import { CONNECTION_PROPERTIES, restJsonOf, RULE_PROPERTIES } from '../model/configuration';
 import { viewOf, type ConnectionView, type FlowView, type RuleView } from '../model/from-flow';
 
@@ -57,7 +57,7 @@ export function exportFlow(flow: readonly SavedNode[]): { json: object; findings
   // Only a flow that has not been through a deploy has any credentials in it. Amlen refuses a masked password.
   const secretsOf = (id: string): ConnectionSecrets => {
     const credentials = flow.find((node) => node.id === id)?.credentials;
-    return isSaved(credentials) && typeof credentials.user === 'string' ? { user: credentials.user } : {};
+    return isRecord(credentials) && typeof credentials.user === 'string' ? { user: credentials.user } : {};
   };
   const view = viewOf(flow, { secretsOf });
   const about = (id: string, findings: readonly Finding[]): NodeFinding[] =>

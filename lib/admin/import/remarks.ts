@@ -1,3 +1,4 @@
+import { oneLine } from '../../basics/words';
 import type { Finding } from '../../rules/problem';
 
 export interface Place {
@@ -14,9 +15,6 @@ export function describePlace({ file, line }: Place): string {
   return line === undefined ? file : `${file}, line ${line}`;
 }
 
-/** A name in a file can hold anything, such as a terminal's escape sequences. */
-export const printable = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
-
 export function describeRemark({ place, message }: Remark): string {
-  return printable(place ? `${describePlace(place)}: ${message}` : message);
+  return oneLine(place ? `${describePlace(place)}: ${message}` : message);
 }

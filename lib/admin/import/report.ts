@@ -1,5 +1,6 @@
+import { oneLine } from '../../basics/words';
 import type { Move } from './moves';
-import { describeRemark, printable, type Remark } from './remarks';
+import { describeRemark, type Remark } from './remarks';
 
 export const GUARANTEE =
   "Amlen's bridge delivers exactly once; this one delivers at least once, and can repeat a window of messages " +
@@ -23,11 +24,11 @@ interface Style {
   heading(text: string): string;
 }
 
-const PLAIN: Style = { text: printable, heading: (text) => `${text}\n${'-'.repeat(text.length)}` };
+const PLAIN: Style = { text: oneLine, heading: (text) => `${text}\n${'-'.repeat(text.length)}` };
 const MARKDOWN: Style = {
   // As character references, a user's marks can make no link, image or tag.
   text: (text) =>
-    printable(text).replace(/[\\`*_[\]<>&~|#!:@]|(?<=www)\./gi, (mark) => `&#${mark.charCodeAt(0)};`),
+    oneLine(text).replace(/[\\`*_[\]<>&~|#!:@]|(?<=www)\./gi, (mark) => `&#${mark.charCodeAt(0)};`),
   heading: (text) => `### ${text}`,
 };
 
@@ -40,7 +41,7 @@ const section = (title: string, body: string, style: Style): string[] =>
 
 function moveText({ title, why, cutOver, wayBack }: Move): string {
   const parts = [
-    `Rule ${printable(title)}`,
+    `Rule ${oneLine(title)}`,
     why,
     'Cut-over:',
     steps(cutOver, PLAIN),

@@ -1,7 +1,7 @@
 // The JSON of Amlen's REST API and of its server_dynamic.json, also as tools such as jq leave it.
+import { isRecord } from '../../basics/records';
 import { error, quote } from '../../rules/problem';
 import type { Saved } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import type { JsonReader } from '../../text/json';
 import { CONNECTION_TYPE, RULE_TYPE } from '../model/configuration';
 import { isSameWord, NOUNS, PASSWORD, readFlag, typeNamed, type ObjectType } from './fields';
@@ -40,7 +40,7 @@ export class RestJson {
 
   read(document: unknown, place: Place): void {
     // Only the file that Amlen keeps for itself has this key.
-    this.#isStored = isSaved(document) && keyIn(document, 'ServerUID') !== undefined;
+    this.#isStored = isRecord(document) && keyIn(document, 'ServerUID') !== undefined;
     this.#search(document, undefined, place);
   }
 
@@ -50,7 +50,7 @@ export class RestJson {
 
   #search(value: unknown, name: string | undefined, place: Place): void {
     if (Array.isArray(value)) for (const item of value) this.#search(item, undefined, place);
-    if (!isSaved(value)) return;
+    if (!isRecord(value)) return;
     const type = typeOf(value);
     if (type) return this.#object(type, value, name, place);
     this.#checkRefusal(value);
@@ -58,7 +58,7 @@ export class RestJson {
       const [section, at] = [typeNamed(key), this.#placeOf(value, key)];
       if (section) this.#section(section, inner, at);
       else if (isSameWord(key, BRIDGE_FLAG)) this.#bridgeFlag(inner);
-      else if (isSameWord(key, ENDPOINT_TYPE) && isSaved(inner)) this.#endpoints(inner);
+      else if (isSameWord(key, ENDPOINT_TYPE) && isRecord(inner)) this.#endpoints(inner);
       else this.#search(inner, key, at);
     }
   }
@@ -81,14 +81,14 @@ export class RestJson {
   #endpoints(section: Saved): void {
     this.inventory.statements++;
     for (const [name, endpoint] of Object.entries(section))
-      if (isSaved(endpoint)) this.inventory.endpoints.set(name, endpoint);
+      if (isRecord(endpoint)) this.inventory.endpoints.set(name, endpoint);
   }
 
   #section(type: ObjectType, section: unknown, place: Place): void {
     this.inventory.statements++;
     if (Array.isArray(section)) {
       for (const item of section) this.#object(type, item, undefined, place);
-    } else if (!isSaved(section)) {
+    } else if (!isRecord(section)) {
       const cure = `Give an object with each ${NOUNS[type]} under its name.`;
       this.inventory.note(place, error(`${type} is ${quote(section)}. ${cure}`));
     } else if (typeOf(section)) {
@@ -101,7 +101,7 @@ export class RestJson {
 
   #object(type: ObjectType, object: unknown, key: string | undefined, around: Place): void {
     const { inventory } = this;
-    if (!isSaved(object)) {
+    if (!isRecord(object)) {
       const which = key === undefined ? `A ${NOUNS[type]}` : `The ${NOUNS[type]} ${quote(key)}`;
       inventory.note(around, error(`${which} is ${quote(object)}. Give an object with its fields.`));
       return;

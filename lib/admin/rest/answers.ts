@@ -1,3 +1,4 @@
+import { capitalised } from '../../basics/words';
 import type { Fault } from '../../delivery/fault';
 import type { Cause } from '../check/verdict';
 
@@ -91,8 +92,6 @@ const coded = (meaning: Meaning, Message: string): Answer =>
   dataAnswer({ Code: `CWLNA${CODES[meaning]}`, Message });
 
 export const doneAnswer = (sentences: readonly string[]): Answer => coded('done', sentences.join(' '));
-
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** A `Fault` is an edit that the flow, as it is drawn, does not allow. */
 export function refusalAnswer(error: Rejection | Fault): Answer {

@@ -1,9 +1,10 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { Turns } from '../../amlen/admin/turns';
+import { capitalised } from '../../basics/words';
 import { findBacklogLosses } from '../../flow/backlog-loss';
 import { quote } from '../../rules/problem';
-import { capitalised, Rejection } from './answers';
+import { Rejection } from './answers';
 import type { Call, Host } from './host';
 import { Snapshot, type Edited } from './snapshot';
 

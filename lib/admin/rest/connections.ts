@@ -15,9 +15,12 @@ export function listConnections({ view }: Snapshot): Record<string, object> {
   return byName(view.connections.map(({ connection }) => ({ ...connection, Force: false, Verify: false })));
 }
 
+const noSuchConnection = (name: string): Rejection =>
+  new Rejection('notFound', `There is no connection ${quote(name)}. Check the name.`);
+
 function targetIn(snapshot: Snapshot, name: string): MqTarget {
   const found = snapshot.connection(name);
-  if (!found) throw new Rejection('notFound', `There is no connection ${quote(name)}. Check the name.`);
+  if (!found) throw noSuchConnection(name);
   return { settings: found.settings, secrets: snapshot.options.secretsOf(found.node.id) };
 }
 
@@ -58,8 +61,7 @@ export function postConnection(before: Snapshot, posted: PostedConnection): Edit
 
 export function deleteConnection(before: Snapshot, name: string): Edited {
   const id = before.connection(name)?.node.id;
-  if (id === undefined)
-    throw new Rejection('notFound', `There is no connection ${quote(name)}. Check the name.`);
+  if (id === undefined) throw noSuchConnection(name);
   const rule = before.view.rules.find((other) => connectionNamesOf(other.rule).includes(name))?.rule;
   const node = [...before.view.plan.graph.nodes.values()].find(({ saved }) => saved.connection === id);
   const user = rule ? `rule ${quote(rule.Name)}` : node && describeNode(node);

@@ -1,4 +1,5 @@
-import { isRecord } from '../../message/plain-values';
+import { isRecord } from '../../basics/records';
+import { MIB } from '../../basics/sizes';
 import { quote } from '../../rules/problem';
 import { JsonReader } from '../../text/json';
 import { TextError } from '../../text/lines';
@@ -8,7 +9,7 @@ import { CONNECTION, type PostedConnection } from './connection-values';
 import { readPosted, type ObjectType, type Posted } from './posted';
 import { RULE, type RuleFields } from './rule-values';
 
-export const MAX_BODY_BYTES = 1024 * 1024;
+export const MAX_BODY_BYTES = MIB;
 /** Of one type, in one request. */
 export const MAX_OBJECTS = 128;
 export const ENABLED_FLAG = 'MQConnectivityEnabled';

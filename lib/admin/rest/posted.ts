@@ -1,4 +1,4 @@
-import { isRecord } from '../../message/plain-values';
+import { isRecord } from '../../basics/records';
 import { checkObjectName, MAX_NAME_LENGTH } from '../../rules/names';
 import { quote } from '../../rules/problem';
 import { isVariable } from '../../settings/fields';

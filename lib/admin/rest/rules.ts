@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../basics/unique-by';
 import { quote } from '../../rules/problem';
 import { MAX_RULES, type Rule } from '../../rules/rule';
 import { ruleTypeOf, usesSubLevel } from '../../rules/rule-types';
@@ -24,7 +25,7 @@ export function listRules({ view }: Snapshot): Record<string, object> {
     ...(planned.settings.allowChain && { AllowChain: true }),
   }));
   // Of two with one name, the first is the one that calls reach.
-  return byName(shown.filter(({ Name }, index) => shown.findIndex((rule) => rule.Name === Name) === index));
+  return byName(uniqueBy(shown, ({ Name }) => Name));
 }
 
 const isOnly = ({ fields }: PostedRule, field: keyof RuleFields): boolean =>

@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { isRecord } from '../../basics/records';
+import { MIB } from '../../basics/sizes';
 import { textOf } from '../../delivery/fault';
-import { isRecord } from '../../message/plain-values';
 import type { Pause } from './figures';
 
 const FILE_NAME = 'amlen-mq-pauses.json';
-const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = MIB;
 
 function isPause(value: unknown): value is Pause {
   return (

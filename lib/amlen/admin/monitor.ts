@@ -1,4 +1,4 @@
-import { isRecord } from '../../message/plain-values';
+import { isRecord } from '../../basics/records';
 import { lostInCrowd, notAmlen } from './faults';
 import type { RestClient } from './rest-client';
 

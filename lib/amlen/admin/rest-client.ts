@@ -1,14 +1,15 @@
 import http from 'node:http';
 import https from 'node:https';
+import { parseRecord } from '../../basics/records';
+import { MIB } from '../../basics/sizes';
 import { Fault } from '../../delivery/fault';
-import { isRecord } from '../../message/plain-values';
 import { abandoned, notAmlen, refused, silent, transportFailed, unusableTls, type Answer } from './faults';
 import { apiRootOf, type AdminTarget } from './target';
 
 /** For a whole exchange, from dialling to the last byte. */
 const DEADLINE_MS = 10_000;
 /** Ample, since no call asks for more than one object or 100 rows. */
-export const MOST_RESPONSE_BYTES = 1024 * 1024;
+export const MOST_RESPONSE_BYTES = MIB;
 const MOST_EXPLANATION_CHARACTERS = 300;
 
 export interface Call {
@@ -23,15 +24,6 @@ export interface Call {
 interface Response {
   status: number;
   text: string;
-}
-
-function objectIn(text: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Calls Amlen's REST API until `signal` aborts. It follows no redirect, retries nothing and keeps nothing open. */
@@ -52,7 +44,7 @@ export class RestClient {
   /** The body of a successful answer. Rejects with a Fault. */
   async call(call: Call): Promise<Record<string, unknown>> {
     const { status, text } = await this.#exchange(call);
-    const body = objectIn(text);
+    const body = parseRecord(text);
     if (status !== 200) throw refused(this.root, call.purpose, this.#answerOf(status, body));
     if (body?.Version !== 'v1') throw notAmlen(this.root, 'it sent something other than the JSON of its API');
     return body;

@@ -1,7 +1,7 @@
+import { MIB } from '../../basics/sizes';
 import type { Amount } from '../../delivery/source';
 import type { Arrival } from './decode';
 
-const MIB = 1024 * 1024;
 /** Unread persistent messages at which reading stops. A broker that keeps to our Receive Maximum stays below the count. */
 export const PAUSE_AT: Amount = { count: 2000, bytes: 8 * MIB };
 /** The count in its place for a broker that sends more than it may. All that waits here makes each garbage collection dearer. */

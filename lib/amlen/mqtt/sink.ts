@@ -1,3 +1,4 @@
+import { MIB } from '../../basics/sizes';
 import { Fault } from '../../delivery/fault';
 import type { OpenSink, Outgoing } from '../../delivery/sink';
 import type { Amount } from '../../delivery/source';
@@ -9,7 +10,7 @@ import { Suspects } from './suspects';
 import { flawOfTopic } from './topic';
 
 /** Half a window, so that the next batch fills while this one is confirmed. */
-const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * 1024 * 1024 };
+const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
 
 export interface MqttSinkOptions {
   clientId: string;

@@ -1,9 +1,10 @@
+import { MIB } from '../../basics/sizes';
 import type { Amount } from '../../delivery/source';
 
 /** The deliveries that the broker sends before it waits to be asked for more. */
 export const BURST = 200;
 /** The broker counts only messages, so bytes are limited by not reading. The count is for a broker that overshoots. */
-export const PAUSE_AT: Amount = { count: 5 * BURST, bytes: 8 * 1024 * 1024 };
+export const PAUSE_AT: Amount = { count: 5 * BURST, bytes: 8 * MIB };
 
 /** Messages that have come and are not yet read, in order. Each limit is passed by one message or socket chunk at most. */
 export class Inbox<Entry extends { size: number }> {

@@ -1,3 +1,4 @@
+import { MIB } from '../../basics/sizes';
 import { Fault, messageFaultOf } from '../../delivery/fault';
 import type { OpenSink, Outgoing } from '../../delivery/sink';
 import type { Amount } from '../../delivery/source';
@@ -6,7 +7,7 @@ import type { BrokerTarget } from '../target';
 import { nativeMessageOf } from './convert';
 import { Writer, type Job } from './writer';
 
-const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * 1024 * 1024 };
+const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * MIB };
 
 export interface NativeSinkOptions {
   clientId: string;

@@ -1,7 +1,7 @@
+import { isRecord } from '../../basics/records';
 import { quote } from '../../rules/problem';
 import { DUPLICATE_FIELDS } from '../../settings/duplicate';
 import type { Saved } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import { JsonReader } from '../../text/json';
 import { TextError } from '../../text/lines';
 import { BadSetting } from '../faults';
@@ -25,7 +25,8 @@ const PROPERTIES = {
 const PLACING_KEYS = ['ClassName', 'Operation', 'LinkName', 'Description'];
 
 const isDuplicateNode = (value: unknown): value is Saved =>
-  isSaved(value) && (value.ClassName === CLASS_NAME || (value.ClassName === undefined && 'OutLink' in value));
+  isRecord(value) &&
+  (value.ClassName === CLASS_NAME || (value.ClassName === undefined && 'OutLink' in value));
 
 function readJson(text: string): unknown {
   try {
@@ -49,7 +50,7 @@ function nodeIn(config: unknown): Saved {
     const names = [node, ...others].map(({ Name }) => quote(Name)).join(', ');
     throw new BadSetting(`There are several DuplicateNodes: ${names}. Give one at a time.`);
   }
-  if (isSaved(config) && config.ClassName !== undefined)
+  if (isRecord(config) && config.ClassName !== undefined)
     throw new BadSetting(
       `ClassName is ${quote(config.ClassName)}. Give the configuration of a DuplicateNode.`,
     );
@@ -62,7 +63,7 @@ function nodeIn(config: unknown): Saved {
 function resolve(entry: unknown, index: number, node: Saved): unknown {
   if (typeof entry !== 'string') return entry;
   const ruleset = Object.hasOwn(node, entry) ? node[entry] : undefined;
-  if (isSaved(ruleset)) return { Name: entry, ...ruleset };
+  if (isRecord(ruleset)) return { Name: entry, ...ruleset };
   throw new BadSetting(
     `Ruleset ${index + 1} is ${quote(entry)}, but no key of that name holds a ruleset. Put the ruleset itself in the list.`,
   );
@@ -94,7 +95,7 @@ export function writeQBrokerConfig(saved: Saved): Saved {
   const values = Object.entries(PROPERTIES).flatMap(([key, property]): [string, unknown][] => {
     const field = DUPLICATE_FIELDS[property];
     const value = field.parse(saved[property] ?? field.default) ?? saved[property];
-    if (value === '' || (isSaved(value) && Object.keys(value).length === 0)) return [];
+    if (value === '' || (isRecord(value) && Object.keys(value).length === 0)) return [];
     return [[key, typeof value === 'number' ? String(value) : value]];
   });
   return {

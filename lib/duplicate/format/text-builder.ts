@@ -1,7 +1,8 @@
+import { MIB } from '../../basics/sizes';
 import { FormatFailure } from '../faults';
 import type { Meter } from '../meter';
 
-const MAX_TEXT_LENGTH = 100 * 1024 * 1024;
+const MAX_TEXT_LENGTH = 100 * MIB;
 /** What finding and adding a piece costs, beside its length, in the steps of a pattern. */
 const STEPS_PER_PIECE = 50;
 const PIECES_PER_JOIN = 4096;

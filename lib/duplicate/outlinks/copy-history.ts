@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../basics/records';
 import type { Entry } from '../../delivery/ledger';
 import type { FlowMessage } from '../../message/flow-message';
-import { isRecord } from '../../message/plain-values';
 import { Copy, type Link, type Master } from './link';
 
 const MAX_SPLIT_DEPTH = 16;

@@ -1,3 +1,4 @@
+import { MIB } from '../../basics/sizes';
 import type { Condition } from '../../delivery/condition';
 import type { Course, Policy } from '../../delivery/consignment';
 import { Doorbell } from '../../delivery/doorbell';
@@ -10,7 +11,7 @@ import type { Message } from '../../message/message';
 import type { OutLink } from '../../settings/duplicate';
 
 const MAX_RELEASED = 100;
-const MAX_BYTES = 64 * 1024 * 1024;
+const MAX_BYTES = 64 * MIB;
 const MAX_ATTEMPTS = 3;
 const DROP_TIMEOUT_MS = 2000;
 

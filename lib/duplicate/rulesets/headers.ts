@@ -1,5 +1,5 @@
+import { isRecord } from '../../basics/records';
 import type { Saved } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import { BadSetting, FormatFailure } from '../faults';
 import { parseLong } from '../numbers';
 
@@ -19,14 +19,13 @@ export interface Header {
 
 const TIMES = [0, 8.64e15] as const;
 
-export const jmsOf = ({ jms }: Saved): Saved => (isSaved(jms) ? jms : {});
+export const jmsOf = ({ jms }: Saved): Saved => (isRecord(jms) ? jms : {});
 
 function ifNumber<T>(value: unknown, convert: (number: number) => T): T | undefined {
   return typeof value === 'number' ? convert(value) : undefined;
 }
 
-export const isMapBody = (msg: Saved): boolean =>
-  jmsOf(msg).bodyType === 'map' && isSaved(msg.payload) && !ArrayBuffer.isView(msg.payload);
+export const isMapBody = (msg: Saved): boolean => jmsOf(msg).bodyType === 'map' && isRecord(msg.payload);
 
 function familyOf(msg: Saved): string {
   const { bodyType } = jmsOf(msg);
@@ -63,7 +62,7 @@ export const HEADERS: ReadonlyMap<string, Header> = new Map(
     JMSDate: { derive: (msg) => ifNumber(jmsOf(msg).timestamp, (time) => new Date(time).toJSON()) },
     JMSAge: { derive: (msg) => ifNumber(jmsOf(msg).timestamp, (time) => Date.now() - time) },
     JMSXDeliveryCount: {
-      derive: ({ mqmd }) => (isSaved(mqmd) ? ifNumber(mqmd.BackoutCount, (count) => count + 1) : undefined),
+      derive: ({ mqmd }) => (isRecord(mqmd) ? ifNumber(mqmd.BackoutCount, (count) => count + 1) : undefined),
       unset: '',
     },
     JMSFamily: { derive: familyOf },

@@ -1,5 +1,5 @@
+import { isRecord } from '../../basics/records';
 import type { Saved } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import { FormatFailure } from '../faults';
 import { convertLike, type Convert } from '../format/data-types';
 import { hexOf } from '../hex';
@@ -11,12 +11,10 @@ import type { Charset, Platform } from './platform';
 const MAX_HEX_BYTES = 65_536;
 
 const own = (record: unknown, name: string): unknown =>
-  isSaved(record) && Object.hasOwn(record, name) ? record[name] : undefined;
+  isRecord(record) && Object.hasOwn(record, name) ? record[name] : undefined;
 
 const bytesOf = (view: ArrayBufferView): Uint8Array =>
   new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
-
-const isRecord = (value: unknown): value is Saved => isSaved(value) && !ArrayBuffer.isView(value);
 
 /** What has no JSON form, such as an object with a cycle, has no text either. */
 function jsonOf(value: unknown): string | undefined {

@@ -1,6 +1,6 @@
+import { isRecord } from '../../basics/records';
 import { quote, type FieldProblem, type Severity } from '../../rules/problem';
 import type { Saved } from '../../settings/fields';
-import { isSaved } from '../../settings/out-links';
 import { BadSetting, type Warn } from '../faults';
 
 export interface PlacedProblem extends FieldProblem {
@@ -74,6 +74,6 @@ export function textOf(saved: unknown): string {
 
 /** Throws a BadSetting. */
 export function objectOf(saved: unknown): Saved {
-  if (isSaved(saved)) return saved;
+  if (isRecord(saved)) return saved;
   throw new BadSetting(`It is ${quote(saved)}. Use an object, in { and }.`);
 }

@@ -1,7 +1,8 @@
+import { isRecord } from '../../basics/records';
 import { quote } from '../../rules/problem';
 import { DUPLICATE_FIELDS, XA_ON, type DuplicateSettings } from '../../settings/duplicate';
 import type { Field, Saved } from '../../settings/fields';
-import { isSaved, nameOf } from '../../settings/out-links';
+import { nameOf } from '../../settings/out-links';
 import { BadSetting, FormatFailure } from '../faults';
 import { compileFormatter, type Formatter } from '../format/formatter';
 import { compileDisplay, type Display } from './display';
@@ -152,7 +153,7 @@ function faultOfName(name: string, earlier: readonly string[]): string | undefin
 /** Finds every problem, and runs no pattern. */
 export function compileRulesets(node: DuplicateSettings): Rulesets {
   const problems: PlacedProblem[] = [];
-  const names = node.rulesets.slice(0, MAX_RULESETS).map((saved) => (isSaved(saved) ? nameOf(saved) : ''));
+  const names = node.rulesets.slice(0, MAX_RULESETS).map((saved) => (isRecord(saved) ? nameOf(saved) : ''));
   const rulesets = names.flatMap((name, index) => {
     const fault = faultOfName(name, names.slice(0, index));
     const place = new Place(`Ruleset ${fault ? index + 1 : quote(name)}`, [index], problems);

@@ -1,9 +1,10 @@
+import { MIB } from '../../basics/sizes';
 import { decodeText, UTF_8, type Coding } from './ccsid';
 import { damaged, unwritable } from './faults';
 import { StructureReader, StructureWriter, type Content, type Labels, type Layout } from './structure';
 
 /** For all the headers of one message together. */
-export const MAX_HEADER_BYTES = 4 * 1024 * 1024;
+export const MAX_HEADER_BYTES = 4 * MIB;
 
 const LAYOUT: Layout = { name: 'RFH2', eyeCatcher: 'RFH ', version: 2, length: 36, labelsAt: 12 };
 const LENGTH_AT = 8;

@@ -1,9 +1,10 @@
 // MQ's XML is not strict XML (its "xsi" prefix is never declared), so a general parser refuses it.
 // This one reads in a single pass without recursion, and knows no DTD and no entities of a document's own.
+import { MIB } from '../../basics/sizes';
 import { damaged, excerpt, unwritable } from './faults';
 
 /** In characters. Below MQ's limit on messages, as reading XML holds up the event loop. */
-export const MAX_XML_LENGTH = 16 * 1024 * 1024;
+export const MAX_XML_LENGTH = 16 * MIB;
 export const MAX_XML_DEPTH = 32;
 export const MAX_XML_ELEMENTS = 100_000;
 const MAX_ATTRIBUTES = 32;

@@ -1,3 +1,4 @@
+import { MIB } from '../../basics/sizes';
 import { MAX_MESSAGE_BYTES } from '../../message/limits';
 import { checkMqName } from '../../rules/names';
 import { DESCRIPTION_BYTES, type Attribute } from '../../topology/attribute';
@@ -36,7 +37,7 @@ const HOLDING_MESSAGES = {
   ...ANY_QUEUE,
   GET,
   MAXDEPTH: integer(5000, 0, MAX_COUNT),
-  MAXMSGL: integer(4 * 1024 * 1024, 0, MAX_MESSAGE_BYTES),
+  MAXMSGL: integer(4 * MIB, 0, MAX_MESSAGE_BYTES),
   MSGDLVSQ: choice('PRIORITY', 'FIFO'),
   USAGE: choice('NORMAL', 'XMITQ'),
   BOQNAME: objectName,

@@ -1,6 +1,6 @@
+import { isRecord } from '../../../lib/basics/records';
 import type { FILTER_LISTS } from '../../../lib/duplicate/rulesets/filter';
 import { isScalar, listOf } from '../../../lib/duplicate/rulesets/place';
-import { isSaved } from '../../../lib/settings/out-links';
 import { assign, choiceBox, Lines, setPath, showRepeat, shown, textBox, type Draft } from './widgets';
 
 type FilterList = (typeof FILTER_LISTS)[number];
@@ -19,7 +19,7 @@ const isTestValue = (value: unknown): boolean =>
 /** An empty group, or one with more than tests in it, has no lines to stand for it. */
 export function canShowFilter(saved: unknown, { onBody }: FilterList): boolean {
   return listOf(saved).every((group) => {
-    if (!isSaved(group)) return false;
+    if (!isRecord(group)) return false;
     const values = onBody ? listOf(group.Pattern) : Object.values(group);
     const hasOtherKeys = onBody && Object.keys(group).length > 1;
     return values.length > 0 && !hasOtherKeys && values.every(onBody ? isScalar : isTestValue);
@@ -28,7 +28,7 @@ export function canShowFilter(saved: unknown, { onBody }: FilterList): boolean {
 
 function testsOf(saved: unknown, { onBody }: FilterList): Test[] {
   return listOf(saved)
-    .filter(isSaved)
+    .filter(isRecord)
     .flatMap((group) => {
       const entries = onBody
         ? listOf(group.Pattern).map((value) => ['', value] as const)

@@ -1,7 +1,7 @@
+import { isRecord } from '../../../lib/basics/records';
 import { DATA_TYPES } from '../../../lib/duplicate/format/data-types';
 import { BODY } from '../../../lib/duplicate/format/formatter';
 import { listOf } from '../../../lib/duplicate/rulesets/place';
-import { isSaved } from '../../../lib/settings/out-links';
 import { assign, button, choiceBox, line, Lines, setPath, shown, textBox, type Draft } from './widgets';
 
 const KEY = 'FormatterArgument';
@@ -12,7 +12,7 @@ interface Step {
   substitution: unknown;
 }
 
-export const canShowFormatter = (saved: unknown): boolean => listOf(saved).every(isSaved);
+export const canShowFormatter = (saved: unknown): boolean => listOf(saved).every(isRecord);
 
 const withoutBlankEnd = (values: readonly unknown[]): unknown[] =>
   values.slice(0, values.findLastIndex((value) => value !== '') + 1);
@@ -81,7 +81,7 @@ function entryEditor(entry: Draft): JQuery {
 
 /** Edits a ruleset's FormatterArgument. */
 export function formatterEditor(ruleset: Draft): { element: JQuery; add: () => void } {
-  const lines = new Lines<Draft>('field', listOf(ruleset[KEY]).filter(isSaved), (entry) => [
+  const lines = new Lines<Draft>('field', listOf(ruleset[KEY]).filter(isRecord), (entry) => [
     entryEditor(entry),
   ]);
   const label = (): void => {

@@ -1,6 +1,6 @@
+import { isRecord } from '../../../lib/basics/records';
 import { FILTER_LISTS } from '../../../lib/duplicate/rulesets/filter';
 import { listOf } from '../../../lib/duplicate/rulesets/place';
-import { isSaved } from '../../../lib/settings/out-links';
 import { canShowFilter, filterEditor } from './filter-editor';
 import { canShowFormatter, formatterEditor } from './formatter-editor';
 import { linkPicker, modeOf, selectedOf } from './link-picker';
@@ -19,7 +19,7 @@ const CAN_SHOW = new Map<string, (value: unknown) => boolean>([
     (key) => [key, () => true] as const,
   ),
   ...FILTER_LISTS.map((list) => [list.key, (value: unknown) => canShowFilter(value, list)] as const),
-  ['StringProperty', isSaved],
+  ['StringProperty', isRecord],
   ['FormatterArgument', canShowFormatter],
 ]);
 
@@ -116,7 +116,7 @@ export class RulesetCard {
   #strings(): JQuery {
     const { ruleset } = this;
     const { element, add } = propertiesEditor(
-      isSaved(ruleset.StringProperty) ? ruleset.StringProperty : {},
+      isRecord(ruleset.StringProperty) ? ruleset.StringProperty : {},
       (properties) =>
         assign(ruleset, 'StringProperty', Object.keys(properties).length > 0 ? properties : undefined),
       'StringProperty',

@@ -1,6 +1,7 @@
+import { isRecord } from '../../../lib/basics/records';
 import type { PlacedProblem } from '../../../lib/duplicate/rulesets/place';
 import { isError } from '../../../lib/rules/problem';
-import { isSaved, nameOf } from '../../../lib/settings/out-links';
+import { nameOf } from '../../../lib/settings/out-links';
 import type { Form } from '../../editor/form';
 import { selectedOf } from './link-picker';
 import { RulesetCard } from './ruleset-card';
@@ -30,8 +31,8 @@ export class RulesetList {
 
   show(rulesets: readonly unknown[]): void {
     const cards = rulesets.map((saved) => {
-      const card = new RulesetCard(isSaved(saved) ? structuredClone(saved) : {}, this.linkNames);
-      if (!isSaved(saved)) this.#strays.set(card, saved);
+      const card = new RulesetCard(isRecord(saved) ? structuredClone(saved) : {}, this.linkNames);
+      if (!isRecord(saved)) this.#strays.set(card, saved);
       return card;
     });
     this.#list.fill(cards);

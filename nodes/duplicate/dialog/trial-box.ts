@@ -1,6 +1,6 @@
+import { isRecord } from '../../../lib/basics/records';
 import type { DuplicateSettings } from '../../../lib/settings/duplicate';
 import type { Saved } from '../../../lib/settings/fields';
-import { isSaved } from '../../../lib/settings/out-links';
 import type { Form } from '../../editor/form';
 import { propertiesEditor } from './properties-editor';
 import { startTrial, type TrialRequest, type TrialResult } from './trial';
@@ -13,7 +13,7 @@ type Fact = readonly [term: string, text: string, style?: string];
 function changesOf(before: Saved, after: Saved, path: string): string[] {
   return Object.entries(after).flatMap(([name, value]) => {
     const was = Object.hasOwn(before, name) ? before[name] : undefined;
-    if (isSaved(value)) return changesOf(isSaved(was) ? was : {}, value, `${path}.${name}`);
+    if (isRecord(value)) return changesOf(isRecord(was) ? was : {}, value, `${path}.${name}`);
     if (value === was) return [];
     return [`${path}.${name} = ${typeof value === 'string' ? JSON.stringify(value) : shown(value)}`];
   });

@@ -1,9 +1,10 @@
+import { MIB } from '../../../basics/sizes';
 import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import { LENGTH_BYTES } from './frame';
 import { MalformedError } from './values';
 
 /** The largest message, and room for its properties. */
-export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 4 * 1024 * 1024;
+export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 4 * MIB;
 /** For the first frame either way, so that a peer of another protocol is found out at once. */
 export const MAX_HELLO_BYTES = 64 * 1024 - 1;
 

@@ -1,3 +1,4 @@
+import { MIB } from '../../../basics/sizes';
 import { MQC } from '../../constants';
 import { MqError, type RawMessage } from '../../session';
 import type { GetOptions, Handle, Verbs } from '../drivers/verbs';
@@ -6,7 +7,7 @@ const GET = MQC.MQGMO_SYNCPOINT | MQC.MQGMO_FAIL_IF_QUIESCING | MQC.MQGMO_PROPER
 /** MQ can refuse a buffer above its message limit, and no queue manager's limit is lower than this. */
 const FIRST_BUFFER_BYTES = 32 * 1024;
 /** A larger message gets a buffer of its own, so that one of them does not pin memory for good. */
-const MAX_KEPT_BUFFER_BYTES = 4 * 1024 * 1024;
+const MAX_KEPT_BUFFER_BYTES = 4 * MIB;
 
 /** Gets whole messages of any size, one at a time: under syncpoint, unless given other options. */
 export class Reader {

@@ -7,6 +7,7 @@
  * A message is a payload of an MQMD and its data. MQOPEN and MQPUT are answered with names of 48 bytes:
  * the resolved queue, the resolved queue manager, and the opened queue. A reply has no JSON, so that C can read it.
  */
+import { MIB } from '../../../basics/sizes';
 import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import { MQC } from '../../constants';
 import { withoutPadding } from './descriptor';
@@ -47,7 +48,7 @@ const LENGTH_BYTES = 4;
 const REPLY_HEAD_BYTES = 16;
 const NAME_BYTES = MQC.MQ_OBJECT_NAME_LENGTH;
 /** Room for the call and the descriptor beside the largest message. */
-const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 1024 * 1024;
+const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + MIB;
 
 export function encodeRequest(call: Call, ...payload: Buffer[]): Buffer {
   const json = Buffer.from(JSON.stringify(call));
