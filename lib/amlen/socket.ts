@@ -38,16 +38,3 @@ export function* piecesOf(chunks: Buffer[]): Generator<Buffer> {
   }
   if (size > 0) yield Buffer.concat(small, size);
 }
-
-/** The cure for an error of TLS, or undefined for an error of the network. */
-export function tlsCure(code: string): string | undefined {
-  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
-    return 'Use a host name that is in the certificate of the broker, or set the server name in the TLS configuration.';
-  if (/^ERR_SSL_.*ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code))
-    return 'Give the TLS configuration a client certificate and key that the broker trusts.';
-  if (/CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$/.test(code))
-    return 'Give the TLS configuration the CA that signed the certificate of the broker, and check its dates.';
-  if (/^ERR_(SSL|TLS)_|^EPROTO$/.test(code))
-    return 'Check that this port speaks TLS, and whether it needs a client certificate.';
-  return undefined;
-}

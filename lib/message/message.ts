@@ -92,3 +92,7 @@ export interface Message {
 
 /** The property that keeps the topic a message was published on, when it moves to another name. */
 export const ORIGINAL_TOPIC = 'OriginalTopic';
+
+/** JMS's default, and what Amlen gives an MQTT message. */
+export const DEFAULT_PRIORITY = 4;
+export const MAX_PRIORITY = 9;

@@ -1,14 +1,8 @@
 import { checkEnd, checkMqName } from '../rules/names';
 import { warning, type Finding } from '../rules/problem';
 import { DEFINED_KEYS, TOPIC_ATTRIBUTES } from '../topology/topic-attributes';
-import {
-  attributeFields,
-  checkConnection,
-  checkOwnName,
-  checkPrintable,
-  DEFINITION_FIELDS,
-} from './definition';
-import { readFields, type Reading, type Saved, type ValuesOf } from './fields';
+import { attributeFields, checkOwnName, checkPrintable, DEFINITION_FIELDS } from './definition';
+import { checkChosen, readFields, type Reading, type Saved, type ValuesOf } from './fields';
 
 export const TOPIC_FIELDS = { ...DEFINITION_FIELDS, ...attributeFields(TOPIC_ATTRIBUTES, DEFINED_KEYS) };
 
@@ -17,7 +11,7 @@ export type TopicSettings = ValuesOf<typeof TOPIC_FIELDS>;
 
 export function readClusterTopic(saved: Saved): Reading<TopicSettings> {
   return readFields(TOPIC_FIELDS, saved, (topic, report) => {
-    report('connection', checkConnection(topic.connection));
+    report('connection', checkChosen(topic.connection));
     report('topicName', checkMqName(topic.topicName) ?? checkOwnName(topic.topicName));
     report('topicString', checkTopicString(topic.topicString));
     report('descr', checkPrintable(topic.descr, TOPIC_ATTRIBUTES.descr));

@@ -50,7 +50,7 @@ export interface HostAndPort {
 }
 
 const DEFAULT_PORT = 1414;
-const MAX_CHANNEL_LENGTH = 20;
+export const MAX_CHANNEL_LENGTH = 20;
 /** The sizes of MQ's fields, which the binding would overrun or cut. */
 const BYTE_LIMITS = {
   connectionName: 264,

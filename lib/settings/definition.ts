@@ -31,10 +31,6 @@ export function attributeFields<K extends string>(
   return Object.fromEntries(keys.map((key) => [key, attributeField(table[key])])) as Record<K, Field<string>>;
 }
 
-export function checkConnection(connection: string): Finding | undefined {
-  return connection ? undefined : error('is not chosen. Pick one, or add one.');
-}
-
 /** Free text, such as a description. */
 export function checkPrintable(value: string, { maxBytes = Infinity }: Attribute): Finding | undefined {
   const bytes = byteLength(value);

@@ -12,8 +12,6 @@ import {
 } from './fields';
 import { MAX_CAPACITY, MAX_OUT_LINKS, readOutLinks, type OutLink } from './out-links';
 
-export type { OutLink, Overflow } from './out-links';
-
 /** QBroker's own JSON, saved as it is or as text. */
 function json<T>(fallback: T, expected: string, fits: (value: unknown) => value is T): Field<T> {
   return {

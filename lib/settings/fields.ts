@@ -122,3 +122,8 @@ function labelOf(field: string): string {
   const words = field.split(/(?=[A-Z])/).map((word) => word.toLowerCase());
   return capitalised(words.map((word) => ABBREVIATIONS[word] ?? word).join(' '));
 }
+
+/** For a field that names a broker or a connection. */
+export function checkChosen(id: string): Finding | undefined {
+  return id ? undefined : error('is not chosen. Pick one, or add one.');
+}

@@ -3,7 +3,17 @@ import { checkEnd, checkFilter } from '../rules/names';
 import { error, warning } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
 import { checkDeadLetter, DISPOSAL_FIELDS } from './disposal';
-import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import {
+  checkChosen,
+  choice,
+  flag,
+  integer,
+  readFields,
+  text,
+  type Reading,
+  type Saved,
+  type ValuesOf,
+} from './fields';
 import { SERVER_FIELDS } from './node-types';
 import { checkSelector } from './selector';
 import { checkShareGroup } from './share-group';
@@ -43,8 +53,7 @@ export type InSettings = ValuesOf<typeof ALL_FIELDS>;
 export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
   return readFields(ALL_FIELDS, saved, (settings, report) => {
     const { kind, source } = settings;
-    if (!settings[SERVER_FIELDS[side]])
-      report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
+    report(SERVER_FIELDS[side], checkChosen(settings[SERVER_FIELDS[side]]));
     if (settings.qos === 2)
       report('qos', warning('2 cannot be acknowledged late, so the subscription uses 1. Choose 1.'));
     report('shareGroup', checkShareGroup(settings.shareGroup));

@@ -1,14 +1,8 @@
 import { checkMqName } from '../rules/names';
 import { warning } from '../rules/problem';
 import { ALIAS_ATTRIBUTES, ALIAS_KEYS } from '../topology/alias-attributes';
-import {
-  attributeFields,
-  checkConnection,
-  checkOwnName,
-  checkPrintable,
-  DEFINITION_FIELDS,
-} from './definition';
-import { readFields, type Reading, type Saved, type ValuesOf } from './fields';
+import { attributeFields, checkOwnName, checkPrintable, DEFINITION_FIELDS } from './definition';
+import { checkChosen, readFields, type Reading, type Saved, type ValuesOf } from './fields';
 
 export const ALIAS_FIELDS = {
   ...DEFINITION_FIELDS,
@@ -20,7 +14,7 @@ export type AliasSettings = ValuesOf<typeof ALIAS_FIELDS>;
 
 export function readAlias(saved: Saved): Reading<AliasSettings> {
   return readFields(ALIAS_FIELDS, saved, (alias, report) => {
-    report('connection', checkConnection(alias.connection));
+    report('connection', checkChosen(alias.connection));
     report('alias', checkMqName(alias.alias) ?? checkOwnName(alias.alias));
     for (const field of ['rqmname', 'xmitq', 'cluster'] as const)
       if (alias[field]) report(field, checkMqName(alias[field]));

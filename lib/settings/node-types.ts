@@ -18,3 +18,6 @@ export const SERVER_FIELDS = { amlen: 'broker', mq: 'connection' } as const;
 export function sideOf(type: string, family: Readonly<Record<Side, string>>): Side | undefined {
   return (['amlen', 'mq'] as const).find((side) => family[side] === type);
 }
+
+/** What Node-RED's editor and API have in place of a stored password: "leave it as it is". */
+export const UNCHANGED_PASSWORD = '__PWRD__';

@@ -2,7 +2,7 @@ import { isRecord } from '../basics/records';
 import { error, quote, warning, type Finding } from '../rules/problem';
 import { flag, integer, type Saved } from './fields';
 
-export const OVERFLOWS = ['HoldOn', 'KeepNew', 'KeepOld'] as const;
+const OVERFLOWS = ['HoldOn', 'KeepNew', 'KeepOld'] as const;
 export type Overflow = (typeof OVERFLOWS)[number];
 
 export interface OutLink {

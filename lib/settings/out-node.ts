@@ -1,8 +1,16 @@
 import { CONVERSIONS } from '../rules/conversion';
 import { checkEnd, checkMqName } from '../rules/names';
-import { error } from '../rules/problem';
 import type { Side } from '../rules/rule-types';
-import { choice, flag, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import {
+  checkChosen,
+  choice,
+  flag,
+  readFields,
+  text,
+  type Reading,
+  type Saved,
+  type ValuesOf,
+} from './fields';
 import { SERVER_FIELDS } from './node-types';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 
@@ -45,8 +53,7 @@ export type OutSettings = ValuesOf<typeof ALL_FIELDS>;
 export function readOutNode(side: Side, saved: Saved): Reading<OutSettings> {
   return readFields(ALL_FIELDS, saved, (settings, report) => {
     const { kind, destination, responseTopic, replyToQueue } = settings;
-    if (!settings[SERVER_FIELDS[side]])
-      report(SERVER_FIELDS[side], error('is not chosen. Pick one, or add one.'));
+    report(SERVER_FIELDS[side], checkChosen(settings[SERVER_FIELDS[side]]));
     if (kind !== 'rule' && destination)
       report('destination', checkEnd(destination, { side, kind }, 'destination'));
     if (responseTopic)

@@ -1,7 +1,7 @@
 /** A text cannot be read. The message is whole sentences, with the line where there is one. */
 export class TextError extends Error {}
 
-export const LINE_BREAK = /\r\n?|\n/g;
+const LINE_BREAK = /\r\n?|\n/g;
 
 /** Turns offsets in a text into lines and columns, both counted from 1. */
 export class Lines {

@@ -4,7 +4,7 @@ import { Link, type LinkEvents } from '../../lib/duplicate/outlinks/link';
 import { canStart, type Plan } from '../../lib/flow/plan';
 import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
 import { quote } from '../../lib/rules/problem';
-import type { OutLink } from '../../lib/settings/duplicate';
+import type { OutLink } from '../../lib/settings/out-links';
 import type { Bridge } from '../runtime/bridge';
 import type { Member } from '../runtime/member';
 import type { RedNode } from '../runtime/red';

@@ -7,7 +7,7 @@ import { runsAs } from './flows';
 import type { Form } from './form';
 
 /** Until the rule is wired there is no broker to ask, and a broker's default is MQTT. */
-function isOnMqtt(plan: Plan, rule: PlannedRule): boolean {
+function isOnMqtt(rule: PlannedRule): boolean {
   if (!rule.mapping) return false;
   const { from, to } = rule.mapping.type;
   const [{ kind }, ends] = from.side === 'amlen' ? [from, rule.readers] : [to, rule.writers];
@@ -33,7 +33,7 @@ export function showBrokerNotes(form: Form, flow: { plan: Plan; id: string } | u
   const rule = flow && [...flow.plan.rules.values()].find(({ node }) => runsAs(flow.id, node.id));
   const unenforced =
     rule?.mapping !== undefined && usesMaxMessages(rule.mapping.type) && !rule.settings.enforceMaxMessages;
-  form.part('mqtt-note').toggle(rule !== undefined && flow !== undefined && isOnMqtt(flow.plan, rule));
+  form.part('mqtt-note').toggle(rule !== undefined && isOnMqtt(rule));
   form.part('policy-note').toggle(unenforced);
   if (unenforced) form.part('policy').text(policyText(rule));
 }

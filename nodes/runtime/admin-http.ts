@@ -54,7 +54,7 @@ export function serve(red: Red, key: string, path: string, handler: AdminHandler
 }
 
 /** The type that the caller gave its body, without parameters. */
-export function sentType(request: Marked): string {
+function sentType(request: Marked): string {
   const [type = ''] = (request[SENT_TYPE] ?? request.headers['content-type'] ?? '').split(';', 1);
   return type.trim().toLowerCase();
 }

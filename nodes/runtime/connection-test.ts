@@ -4,13 +4,11 @@ import { isRecord } from '../../lib/basics/records';
 import { MIB } from '../../lib/basics/sizes';
 import type { SavedNode } from '../../lib/flow/saved-flow';
 import type { Saved } from '../../lib/settings/fields';
-import { SERVER_NODES, sideOf } from '../../lib/settings/node-types';
+import { SERVER_NODES, sideOf, UNCHANGED_PASSWORD } from '../../lib/settings/node-types';
 import { Refusal } from './admin-http';
 import { addAdminRoute } from './admin-routes';
 import type { Red } from './red';
 
-/** What the editor has in place of a password that is stored and has not been retyped. */
-const UNCHANGED = '__PWRD__';
 /** Room for two TLS configurations with uploaded certificates. */
 const BODY_LIMIT = MIB;
 /** A test of MQ is a process. */
@@ -36,7 +34,7 @@ class Deployment {
   /** As a deploy would: with stored credentials for those that the editor leaves out or has not changed. */
   configure(node: SavedNode): { node: Configured; stored: string[] } {
     const given = Object.entries(isRecord(node.credentials) ? node.credentials : {});
-    const typed = Object.fromEntries(given.filter(([, value]) => value !== UNCHANGED));
+    const typed = Object.fromEntries(given.filter(([, value]) => value !== UNCHANGED_PASSWORD));
     const kept: Saved =
       (this.find(node.id)?.type === node.type && this.red.nodes.getCredentials(node.id)) || {};
     return {

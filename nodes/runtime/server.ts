@@ -1,4 +1,4 @@
-import type { AdminTarget } from '../../lib/amlen/admin/backlog-limit';
+import type { AdminTarget } from '../../lib/amlen/admin/target';
 import type { OpenSink } from '../../lib/delivery/sink';
 import type { OpenSource } from '../../lib/delivery/source';
 import type { Input, Subscription } from '../../lib/flow/intakes';

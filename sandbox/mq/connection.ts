@@ -1,5 +1,6 @@
+import type { ResolvedNames } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
-import type { ConnectOptions, Handle, ResolvedNames } from '../../lib/mq/process/drivers/verbs';
+import type { ConnectOptions, Handle } from '../../lib/mq/process/drivers/verbs';
 import type { RawMessage } from '../../lib/mq/session';
 import { stampDescriptor } from './descriptor';
 import { Handles } from './handles';

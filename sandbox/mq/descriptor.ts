@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Descriptor } from '../../lib/message/message';
+import { isBlankId } from '../../lib/mq/codec/blanks';
 import { MQC } from '../../lib/mq/constants';
-import { isBlankId } from '../../lib/mq/process/drivers/descriptor';
 import { refuseIf } from './refusal';
 
 /** What a queue or a topic decides for a put that leaves it open, as MQSC values. */

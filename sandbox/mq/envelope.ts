@@ -1,7 +1,7 @@
+import type { ResolvedNames } from '../../lib/message/message';
 import { LITTLE_ENDIAN, UTF_8 } from '../../lib/mq/codec/ccsid';
 import { MQC } from '../../lib/mq/constants';
 import { encodeDescriptor } from '../../lib/mq/process/drivers/descriptor';
-import type { ResolvedNames } from '../../lib/mq/process/drivers/verbs';
 import type { RawMessage } from '../../lib/mq/session';
 
 /** Where a message on a transmission queue is going. */

@@ -1,3 +1,4 @@
+import { MAX_PRIORITY } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
 import { Fifo } from '../../lib/delivery/fifo';
@@ -13,7 +14,6 @@ export interface Entry extends Carried {
   readonly expiresAt: number;
 }
 
-const MAX_PRIORITY = 9;
 const MS_PER_EXPIRY_UNIT = 100;
 
 /** A local queue. A message that an open unit of work has put or got is held: counted, but not seen. */

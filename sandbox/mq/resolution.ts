@@ -1,5 +1,5 @@
+import type { ResolvedNames } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
-import type { ResolvedNames } from '../../lib/mq/process/drivers/verbs';
 import type { Catalogue, Definition } from '../../lib/settings/sandbox-mq/catalogue';
 import type { QueueType } from '../../lib/settings/sandbox-mq/object-types';
 import {

@@ -1,6 +1,5 @@
-import type { Descriptor } from '../../lib/message/message';
+import type { Descriptor, ResolvedNames } from '../../lib/message/message';
 import { MQC } from '../../lib/mq/constants';
-import type { ResolvedNames } from '../../lib/mq/process/drivers/verbs';
 import type { RawMessage } from '../../lib/mq/session';
 import type { Definition } from '../../lib/settings/sandbox-mq/catalogue';
 import type { QueueType } from '../../lib/settings/sandbox-mq/object-types';

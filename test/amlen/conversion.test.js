@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const convert = require('../../dist/lib/amlen/mqtt/convert');
-const { filterMatches } = require('../../dist/lib/amlen/mqtt/topic');
+const { filterMatches } = require('../../dist/lib/amlen/topic');
 const { feed, messageOf, take } = require('../contract/harness');
 const { sinkOn, sourceOn, topic, useBench } = require('./support');
 

@@ -7,10 +7,10 @@ import { rootOf } from '../../rules/names';
 import { isWithin } from '../../rules/routing';
 import { fingerprint } from '../../text/fingerprint';
 import { command, quoted, UNPRINTABLE } from '../../topology/mqsc';
+import { BASE_TOPIC } from '../../topology/topic-attributes';
 import type { Manage, Need, Read, Write } from './needs';
 
 const ANY_USER = '<user>';
-const BASE_TOPIC = 'SYSTEM.BASE.TOPIC';
 
 const NOTES = {
   noUser: `The connection logs in with no user name. Replace ${ANY_USER} with the user that the channel runs as.`,
@@ -86,7 +86,7 @@ class Grants {
     const levels = topic.split('/');
     const flawed = levels.findIndex((level) => UNPRINTABLE.test(level));
     const topicString = flawed < 0 ? topic : levels.slice(0, flawed).join('/');
-    if (topicString === '') return BASE_TOPIC;
+    if (topicString === '') return BASE_TOPIC.topicName;
     const readable = topicString
       .replace(/[^A-Za-z\d]+/g, '.')
       .slice(0, 32)

@@ -1,5 +1,5 @@
 /** What can stand between the bridge and a server, and how a report heads each. */
-export const CAUSES = {
+const CAUSES = {
   settings: 'Settings',
   client: "IBM's client is missing",
   host: 'Host or port',

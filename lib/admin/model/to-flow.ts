@@ -24,7 +24,7 @@ import { RuleEnds, type WantedEnd } from './rule-ends';
 
 type Flow = readonly SavedNode[];
 
-export const RULES_TAB = 'Amlen rules';
+const RULES_TAB = 'Amlen rules';
 
 /** What makes a new rule behave as Amlen's did. */
 const AS_AMLEN = { rule: { whenDisabled: 'remove' }, end: { conversion: 'amlen' } };

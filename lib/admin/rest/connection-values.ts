@@ -2,6 +2,7 @@ import { isIPv6 } from 'node:net';
 import { checkMqName } from '../../rules/names';
 import { quote } from '../../rules/problem';
 import { parseConnectionName } from '../../settings/connection';
+import { UNCHANGED_PASSWORD } from '../../settings/node-types';
 import { MASKED_PASSWORD, type Connection } from '../model/configuration';
 import type { ObjectType, Posted } from './posted';
 
@@ -29,9 +30,6 @@ export const CONNECTION: ObjectType<ConnectionFields> = {
     Force: { type: 'flag' },
   },
 };
-
-/** Node-RED takes this for "leave the password as it is". */
-const UNCHANGED_PASSWORD = '__PWRD__';
 
 function isAddress(item: string): boolean {
   const [, host = '', port = ''] = /^([^\s()]+)(\(\d+\))?$/.exec(item) ?? [];

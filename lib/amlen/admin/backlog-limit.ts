@@ -10,8 +10,6 @@ import { RestClient } from './rest-client';
 import type { AdminTarget } from './target';
 import { Turns } from './turns';
 
-export type { AdminTarget, Limit };
-
 export interface Backlog extends SubscriptionFigures {
   /** False while another policy sets the limit: the client has not connected since its own came into force. */
   ours: boolean;

@@ -1,5 +1,6 @@
 import { Fault, type FaultKind } from '../../delivery/fault';
 import { quote } from '../../rules/problem';
+import { CHECK_TLS_FILES } from '../socket-faults';
 
 /** Amlen's codes for the refusals that are told apart. */
 export const CODES = {
@@ -79,7 +80,7 @@ export function unusableTls(error: unknown): Fault {
   return new Fault(
     'config',
     `the TLS configuration for the admin URL cannot be used (${codeOf(error)})`,
-    'Check that the certificate and key are PEM and belong together, and the passphrase.',
+    CHECK_TLS_FILES,
   );
 }
 

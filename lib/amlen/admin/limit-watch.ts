@@ -2,7 +2,9 @@ import { faultOf, type Fault } from '../../delivery/fault';
 import { pause } from '../../delivery/retry';
 import type { OpenSource } from '../../delivery/source';
 import { quote } from '../../rules/problem';
-import { ensureLimit, readBacklog, type AdminTarget, type Limit } from './backlog-limit';
+import type { Limit } from '../../settings/limit-policy';
+import { ensureLimit, readBacklog } from './backlog-limit';
+import type { AdminTarget } from './target';
 
 /** How a rule's backlog on the broker stands against its Maximum Messages. */
 export interface LimitState {

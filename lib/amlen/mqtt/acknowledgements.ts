@@ -1,3 +1,5 @@
+import { takeDone } from '../take';
+
 /** A PUBACK that is owed. It holds no payload. */
 export class Ticket {
   done = false;
@@ -26,9 +28,7 @@ export class Acknowledgements {
 
   /** The packet ids that are done and have none undone before them. */
   takeReady(): number[] {
-    const firstUndone = this.tickets.findIndex(({ done }) => !done);
-    const ready = this.tickets.splice(0, firstUndone < 0 ? this.tickets.length : firstUndone);
-    return ready.map(({ packetId }) => packetId);
+    return takeDone(this.tickets).map(({ packetId }) => packetId);
   }
 
   /** For the end of the connection: every packet id that is done, passing over the others. */

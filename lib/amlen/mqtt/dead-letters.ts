@@ -2,11 +2,11 @@ import { isUtf8 } from 'node:buffer';
 import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC } from '../../message/message';
 import { DEAD_LETTER_REASON, sideClientId } from '../names';
+import { filterMatches, flawOfTopic, printable } from '../topic';
 import type { Dialer } from './dialer';
 import { altered, type Publication, type UserProperty } from './publication';
 import { Job, Publisher } from './publisher';
 import type { Suspects } from './suspects';
-import { filterMatches, flawOfTopic, printable } from './topic';
 
 const MAX_REASON_LENGTH = 1000;
 

@@ -1,10 +1,10 @@
 import { Fault } from '../../delivery/fault';
 import { sideClientId } from '../names';
 import type { BrokerTarget } from '../target';
+import { flawOfString } from '../topic';
 import { LinkFault, refusesVersion } from './faults';
 import { Link, type Session } from './link';
 import type { Version } from './publication';
-import { flawOfString } from './topic';
 
 /** Two running, so that a balancer with one dead server of two is not taken for an old broker. */
 const CONFIRMING_TRIES = 2;

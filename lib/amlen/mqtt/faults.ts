@@ -1,5 +1,6 @@
 import { Fault, textOf, type FaultKind } from '../../delivery/fault';
-import { addressOf, tlsCure } from '../socket';
+import { addressOf } from '../socket';
+import { CLOSED_BY_US, closure, silence, tlsFailure, type Stage } from '../socket-faults';
 import type { BrokerTarget } from '../target';
 
 /** How a connection came to an end. */
@@ -108,11 +109,7 @@ export function disconnected(target: BrokerTarget, code: number): LinkFault {
 }
 
 export function silent(target: BrokerTarget, seconds: number): LinkFault {
-  return new LinkFault(
-    'connection',
-    `${addressOf(target)} did not answer for ${seconds} s`,
-    'Check that the broker is running and can be reached, or raise the keep-alive.',
-  );
+  return new LinkFault(...silence(target, seconds));
 }
 
 export function garbled(target: BrokerTarget, error: unknown): LinkFault {
@@ -125,7 +122,7 @@ export function garbled(target: BrokerTarget, error: unknown): LinkFault {
 }
 
 export function closedByUs(): LinkFault {
-  return new LinkFault('connection', 'the bridge closed the connection', 'Nothing needs to be done.');
+  return new LinkFault(...CLOSED_BY_US);
 }
 
 export function foreignSession(): LinkFault {
@@ -137,34 +134,21 @@ export function foreignSession(): LinkFault {
 }
 
 export function unusableTls(error: unknown): LinkFault {
-  return new LinkFault(
-    'config',
-    `the TLS configuration cannot be used (${textOf(error)})`,
-    'Check that the certificate and key are PEM and belong together, and the passphrase.',
-  );
+  return new LinkFault(...tlsFailure(error));
 }
 
-/** Why the socket closed, given how far the connection had come. */
 export function socketClosed(
   target: BrokerTarget,
-  stage: 'dialling' | 'greeting' | 'connected',
+  stage: Stage,
   error: NodeJS.ErrnoException | undefined,
 ): LinkFault {
-  const address = addressOf(target);
-  const code = error?.code ?? 'closed';
-  if (stage === 'connected') {
-    const cure =
-      'The bridge reconnects by itself; if this recurs, look for another client with this client id.';
-    return new LinkFault('connection', `${address} closed the connection`, cure, 'dropped');
-  }
-  const cureOfTls = target.tls && tlsCure(code);
-  if (cureOfTls) return new LinkFault('config', `TLS with ${address} failed (${code})`, cureOfTls);
-  if (stage === 'greeting') {
-    const cure = `Check that this is an MQTT port, and whether it needs ${target.tls ? 'a client certificate' : 'TLS'}.`;
-    return new LinkFault('connection', `${address} closed the connection before answering`, cure, 'dropped');
-  }
-  const cure = `Check the host and port, and that the broker is running${target.tls ? ' and speaks TLS there' : ''}.`;
-  return new LinkFault('connection', `cannot reach ${address} (${code})`, cure);
+  const [kind, reason, cure] = closure(target, stage, error, {
+    greeting: `Check that this is an MQTT port, and whether it needs ${target.tls ? 'a client certificate' : 'TLS'}.`,
+    connected:
+      'The bridge reconnects by itself; if this recurs, look for another client with this client id.',
+  });
+  const wasDropped = stage !== 'dialling' && kind === 'connection';
+  return new LinkFault(kind, reason, cure, wasDropped ? 'dropped' : 'other');
 }
 
 export function subscribeRefused(filter: string, code: number): LinkFault {

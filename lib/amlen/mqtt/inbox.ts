@@ -1,5 +1,6 @@
 import { MIB } from '../../basics/sizes';
 import type { Amount } from '../../delivery/source';
+import { takeFitting } from '../take';
 import type { Arrival } from './decode';
 
 /** Unread persistent messages at which reading stops. A broker that keeps to our Receive Maximum stays below the count. */
@@ -14,7 +15,7 @@ function reaches(amount: Amount, limit: Amount): boolean {
 }
 
 /** Messages that have come and are not yet read, in order. Each limit is passed by one message or socket chunk at most. */
-export class Inbox<Entry extends { arrival: Arrival }> {
+export class Inbox<Entry extends { arrival: Arrival; size: number }> {
   private readonly entries: Entry[] = [];
   private readonly persistent: Amount = { count: 0, bytes: 0 };
   private readonly droppable: Amount = { count: 0, bytes: 0 };
@@ -32,25 +33,19 @@ export class Inbox<Entry extends { arrival: Arrival }> {
     const amount = this.amountFor(entry);
     if (amount === this.droppable && reaches(amount, DROP_AT)) return false;
     amount.count++;
-    amount.bytes += entry.arrival.size;
+    amount.bytes += entry.size;
     this.entries.push(entry);
     return true;
   }
 
-  /** As many as fit in `room`, or one that is larger. */
   take(room: Amount): Entry[] {
-    let count = 0;
-    let bytes = 0;
-    for (const entry of this.entries) {
-      const { size } = entry.arrival;
-      if (count >= room.count || (count > 0 && bytes + size > room.bytes)) break;
-      count++;
-      bytes += size;
+    const taken = takeFitting(this.entries, room);
+    for (const entry of taken) {
       const amount = this.amountFor(entry);
       amount.count--;
-      amount.bytes -= size;
+      amount.bytes -= entry.size;
     }
-    return this.entries.splice(0, count);
+    return taken;
   }
 
   clear(): void {

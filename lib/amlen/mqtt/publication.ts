@@ -1,8 +1,8 @@
 import type { IConnackPacket } from 'mqtt-packet';
 import { Fault } from '../../delivery/fault';
 import type { Qos } from '../../message/message';
+import { flawOfString, flawOfTopic, MAX_STRING_BYTES, printable } from '../topic';
 import { packetSize } from './encode';
-import { flawOfString, flawOfTopic, MAX_STRING_BYTES, printable } from './topic';
 
 export type UserProperty = readonly [name: string, value: string];
 

@@ -3,11 +3,11 @@ import { Fault } from '../../delivery/fault';
 import type { OpenSink, Outgoing } from '../../delivery/sink';
 import type { Amount } from '../../delivery/source';
 import type { BrokerTarget } from '../target';
+import { flawOfTopic } from '../topic';
 import { publicationOf } from './convert';
 import { Dialer } from './dialer';
 import { Job, Publisher } from './publisher';
 import { Suspects } from './suspects';
-import { flawOfTopic } from './topic';
 
 /** Half a window, so that the next batch fills while this one is confirmed. */
 const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };

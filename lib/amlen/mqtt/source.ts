@@ -1,7 +1,9 @@
+import { Doorbell } from '../../delivery/doorbell';
 import { Fault, faultOf } from '../../delivery/fault';
 import type { Amount, OpenSource, Received, Source, SourceContext } from '../../delivery/source';
 import type { Message } from '../../message/message';
 import type { BrokerTarget } from '../target';
+import { flawOfFilter } from '../topic';
 import { Acknowledgements, type Ticket } from './acknowledgements';
 import { messageOf } from './convert';
 import { DeadLetters } from './dead-letters';
@@ -12,7 +14,6 @@ import { RECEIVE_MAXIMUM, type Link } from './link';
 import type { Arrival } from './decode';
 import { Subscription, type Wanted } from './subscription';
 import { Suspects } from './suspects';
-import { flawOfFilter } from './topic';
 
 /** PUBACKs owed at which reading stops. Only a broker that overshoots, behind a stuck message, gets there. */
 const MAX_OWED = 16_384;
@@ -46,13 +47,13 @@ class MqttSource implements Source {
 
   private readonly inbox = new Inbox<Entry>();
   private readonly acknowledgements = new Acknowledgements();
+  private readonly changed = new Doorbell();
   /** Unacknowledged retained messages that the session would not deliver again. */
   private fleeting = 0;
   private dropped = 0;
   private paused = false;
   private flushPending = false;
   private closing: Promise<void> | undefined;
-  private wakeReader: (() => void) | undefined;
   private onPause: (() => void) | undefined;
 
   constructor(
@@ -80,7 +81,8 @@ class MqttSource implements Source {
 
   /** Rejects with the Fault once the connection is lost. */
   async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
-    if (this.inbox.isEmpty && !signal.aborted && !this.link.fault) await this.nextArrival(signal);
+    if (this.inbox.isEmpty && !signal.aborted && !this.link.fault)
+      await this.changed.waitUnlessAborted(signal);
     if (signal.aborted || this.closing) return [];
     if (this.link.fault) throw this.link.fault;
     const batch = this.inbox.take(room);
@@ -121,7 +123,7 @@ class MqttSource implements Source {
   private letGo(): void {
     if (this.fleeting > 0) this.subscription.noteRetainedMissed();
     this.inbox.clear();
-    this.wakeReader?.();
+    this.changed.ring();
   }
 
   private receive(arrival: Arrival): void {
@@ -133,25 +135,13 @@ class MqttSource implements Source {
     else if (!this.inbox.add(new Entry(arrival, ticket, this))) this.countDrop();
     else {
       if (this.subscription.isFleeting(arrival)) this.fleeting++;
-      this.wakeReader?.();
+      this.changed.ring();
     }
     this.regulate();
   }
 
   private unacknowledged(received: Received): Entry | undefined {
     return received instanceof Entry && received.holder === this ? received : undefined;
-  }
-
-  private nextArrival(signal: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        signal.removeEventListener('abort', wake);
-        this.wakeReader = undefined;
-        resolve();
-      };
-      signal.addEventListener('abort', wake);
-      this.wakeReader = wake;
-    });
   }
 
   /** Acknowledgements made in one turn go in one write. */

@@ -1,3 +1,4 @@
+import { takeDone } from '../take';
 import type { Ack } from './codec';
 
 /** An acknowledgement that is owed. It holds no payload. */
@@ -17,7 +18,6 @@ export class Acknowledgements {
 
   /** The latest that is done and has none undone before it, unless it has been taken already. */
   takeReady(): Ack | undefined {
-    const firstUndone = this.tickets.findIndex(({ done }) => !done);
-    return this.tickets.splice(0, firstUndone < 0 ? this.tickets.length : firstUndone).at(-1);
+    return takeDone(this.tickets).at(-1);
   }
 }

@@ -3,6 +3,8 @@ import { isUtf8 } from 'node:buffer';
 import { formatAddress } from '../../message/address';
 import { bodyOfBytes } from '../../message/body';
 import {
+  DEFAULT_PRIORITY,
+  MAX_PRIORITY,
   ORIGINAL_TOPIC,
   type Address,
   type Body,
@@ -30,10 +32,8 @@ import { headersOf, systemPropertiesOf } from './headers';
 export type NativeMessage = Pick<Frame, 'flags' | 'bodyType' | 'priority' | 'properties' | 'body'>;
 
 /** Marks a message with no body as a JMS TextMessage whose text is null, which no other protocol has. */
-export const NULL_TEXT = 'NullText';
+const NULL_TEXT = 'NullText';
 
-const DEFAULT_PRIORITY = 4;
-const MAX_PRIORITY = 9;
 const EMPTY = Buffer.alloc(0);
 
 function isNullText({ bodyType, body }: NativeMessage): boolean {

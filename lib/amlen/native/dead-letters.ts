@@ -1,8 +1,8 @@
 import { Fault } from '../../delivery/fault';
 import { ORIGINAL_TOPIC, type Address } from '../../message/message';
-import { filterMatches, printable } from '../mqtt/topic';
 import { DEAD_LETTER_REASON, sideClientId } from '../names';
 import type { BrokerTarget } from '../target';
+import { filterMatches, printable } from '../topic';
 import {
   BODY_TYPE,
   bytes,

@@ -1,8 +1,9 @@
 import { Fault, textOf, type FaultKind } from '../../delivery/fault';
 import type { Address } from '../../message/message';
-import { printable } from '../mqtt/topic';
-import { addressOf, tlsCure } from '../socket';
+import { addressOf } from '../socket';
+import { CLOSED_BY_US, closure, silence, tlsFailure, type Stage } from '../socket-faults';
 import type { BrokerTarget } from '../target';
+import { printable } from '../topic';
 import { explain, generalCode, OversizedError, RC } from './codec';
 
 const QUOTED_LENGTH = 100;
@@ -61,15 +62,15 @@ export function unreadable(error: unknown): Fault {
 }
 
 export function closedByUs(): Fault {
-  return new Fault('connection', 'the bridge closed the connection', 'Nothing needs to be done.');
+  return new Fault(...CLOSED_BY_US);
+}
+
+export function unusableTls(error: unknown): Fault {
+  return new Fault(...tlsFailure(error));
 }
 
 export function silent(target: BrokerTarget): Fault {
-  return new Fault(
-    'connection',
-    `${addressOf(target)} did not answer for ${target.settings.keepAlive} s`,
-    'Check that the broker is running and can be reached, or raise the keep-alive.',
-  );
+  return new Fault(...silence(target, target.settings.keepAlive));
 }
 
 export function garbled(target: BrokerTarget, error: unknown, greeted: boolean): Fault {
@@ -82,22 +83,11 @@ export function garbled(target: BrokerTarget, error: unknown, greeted: boolean):
   return new Fault('connection', reason, cure);
 }
 
-/** Why the socket closed, given how far the connection had come. */
 export function socketClosed(
   target: BrokerTarget,
-  stage: 'dialling' | 'greeting' | 'connected',
+  stage: Stage,
   error: NodeJS.ErrnoException | undefined,
 ): Fault {
-  const address = addressOf(target);
-  const code = error?.code ?? 'closed';
-  if (stage === 'connected') {
-    const cure = 'The bridge reconnects by itself; if this recurs, see the log of the broker.';
-    return new Fault('connection', `${address} closed the connection`, cure);
-  }
-  const cureOfTls = target.tls && tlsCure(code);
-  if (cureOfTls) return new Fault('config', `TLS with ${address} failed (${code})`, cureOfTls);
-  if (stage === 'greeting')
-    return new Fault('connection', `${address} closed the connection before answering`, CHECK_PORT);
-  const cure = `Check the host and port, and that the broker is running${target.tls ? ' and speaks TLS there' : ''}.`;
-  return new Fault('connection', `cannot reach ${address} (${code})`, cure);
+  const connected = 'The bridge reconnects by itself; if this recurs, see the log of the broker.';
+  return new Fault(...closure(target, stage, error, { greeting: CHECK_PORT, connected }));
 }

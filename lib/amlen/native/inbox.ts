@@ -1,5 +1,6 @@
 import { MIB } from '../../basics/sizes';
 import type { Amount } from '../../delivery/source';
+import { takeFitting } from '../take';
 
 /** The deliveries that the broker sends before it waits to be asked for more. */
 export const BURST = 200;
@@ -29,17 +30,10 @@ export class Inbox<Entry extends { size: number }> {
     this.bytes += entry.size;
   }
 
-  /** As many as fit in `room`, or one that is larger. */
   take(room: Amount): Entry[] {
-    let count = 0;
-    let bytes = 0;
-    for (const { size } of this.entries) {
-      if (count >= room.count || (count > 0 && bytes + size > room.bytes)) break;
-      count++;
-      bytes += size;
-    }
-    this.bytes -= bytes;
-    return this.entries.splice(0, count);
+    const taken = takeFitting(this.entries, room);
+    for (const { size } of taken) this.bytes -= size;
+    return taken;
   }
 
   clear(): void {

@@ -1,10 +1,9 @@
 import { Fault } from '../../delivery/fault';
 import { pause } from '../../delivery/retry';
-import { unusableTls } from '../mqtt/faults';
-import { flawOfString } from '../mqtt/topic';
 import type { BrokerTarget } from '../target';
+import { flawOfString } from '../topic';
 import { integerOf, MalformedError, maskPassword, RC } from './codec';
-import { closedByUs, garbled, refused } from './faults';
+import { closedByUs, garbled, refused, unusableTls } from './faults';
 import { Link } from './link';
 import * as requests from './requests';
 

@@ -2,8 +2,8 @@ import { MIB } from '../../basics/sizes';
 import { Fault, messageFaultOf } from '../../delivery/fault';
 import type { OpenSink, Outgoing } from '../../delivery/sink';
 import type { Amount } from '../../delivery/source';
-import { flawOfTopic } from '../mqtt/topic';
 import type { BrokerTarget } from '../target';
+import { flawOfTopic } from '../topic';
 import { nativeMessageOf } from './convert';
 import { Writer, type Job } from './writer';
 

@@ -21,8 +21,6 @@ import {
   type NativeSourceOptions,
 } from './subscription';
 
-export type { NativeSourceOptions };
-
 interface Entry {
   frame: Frame;
   size: number;
@@ -70,12 +68,7 @@ class NativeSource implements Source {
 
   /** Rejects with the Fault once the connection is lost. */
   async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
-    if (this.inbox.isEmpty && !signal.aborted && !this.ending) {
-      const wake = (): void => this.changed.ring();
-      signal.addEventListener('abort', wake);
-      await this.changed.wait();
-      signal.removeEventListener('abort', wake);
-    }
+    if (this.inbox.isEmpty && !signal.aborted && !this.ending) await this.changed.waitUnlessAborted(signal);
     if (signal.aborted || this.closing) return [];
     if (this.ending) throw this.ending;
     const batch = this.inbox.take(room).map((entry) => this.handOut(entry));

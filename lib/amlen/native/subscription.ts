@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { Fault } from '../../delivery/fault';
 import type { Address } from '../../message/message';
-import { flawOfString } from '../mqtt/topic';
+import { flawOfString } from '../topic';
 import { Decoder, SHARING, stringOf } from './codec';
 import { describe } from './faults';
 import * as requests from './requests';

@@ -8,7 +8,7 @@ import { Fifo } from '../../delivery/fifo';
 import type { Amount, Received, Source } from '../../delivery/source';
 import type { FlowMessage, Original } from '../../message/flow-message';
 import type { Message } from '../../message/message';
-import type { OutLink } from '../../settings/duplicate';
+import type { OutLink } from '../../settings/out-links';
 
 const MAX_RELEASED = 100;
 const MAX_BYTES = 64 * MIB;

@@ -7,7 +7,7 @@ import type { Platform } from './platform';
 import { compileRulesets, type Ruleset, type Rulesets } from './ruleset';
 
 /** What one message may take, matching and formatting together, where that is not proved short. */
-export const TIME_LIMIT = { milliseconds: 100, morePerMebibyte: 20 };
+const TIME_LIMIT = { milliseconds: 100, morePerMebibyte: 20 };
 
 export interface Decision {
   /** Its id: 0 for nohit, then counted from 1. */

@@ -12,7 +12,7 @@ import { listOf, objectOf, Place, textOf, type PlacedProblem } from './place';
 
 export const NOHIT = 'nohit';
 /** QBroker's own limit. */
-export const MAX_RULESETS = 511;
+const MAX_RULESETS = 511;
 
 const RULESET_KEYS = [
   ...[

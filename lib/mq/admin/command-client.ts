@@ -8,7 +8,7 @@ import { faultOfMq, hasReason } from '../reasons';
 import type { MqSession, MqTarget } from '../session';
 
 /** How long the command server may be silent, unless the connection's call timeout is shorter. */
-export const MAX_SILENCE_SECONDS = 10;
+const MAX_SILENCE_SECONDS = 10;
 export const MAX_REPLIES = 50_000;
 
 const CODING = { encoding: LITTLE_ENDIAN, ccsid: UTF_8 };

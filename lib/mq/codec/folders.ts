@@ -6,7 +6,7 @@ import { readTypedElement, writeTypedElement } from './typed-element';
 import { MAX_XML_ELEMENTS, parseXml, writeParent, type XmlElement } from './xml';
 
 /** Half of what can be read, which leaves room for the other folders and for what MQ adds. */
-export const MAX_FOLDER_VALUES = MAX_XML_ELEMENTS / 2;
+const MAX_FOLDER_VALUES = MAX_XML_ELEMENTS / 2;
 
 /** MQ takes any other folder for data, unless it is marked as holding properties. */
 const PROPERTY_FOLDERS = new Set(['mcd', 'jms', 'usr', 'mqps']);

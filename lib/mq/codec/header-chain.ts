@@ -3,7 +3,7 @@ import { damaged } from './faults';
 import { MAX_HEADER_BYTES, readRfh2 } from './rfh2';
 import { FORMAT, type Content } from './structure';
 
-export const MAX_HEADERS = 16;
+const MAX_HEADERS = 16;
 
 export interface HeaderChain {
   /** The XML of every RFH2 folder, outermost first. */

@@ -1,4 +1,5 @@
 import { MIB } from '../../basics/sizes';
+import { withoutPadding } from './blanks';
 import { decodeText, UTF_8, type Coding } from './ccsid';
 import { damaged, unwritable } from './faults';
 import { StructureReader, StructureWriter, type Content, type Labels, type Layout } from './structure';
@@ -36,11 +37,6 @@ export function readRfh2(content: Content, room = MAX_HEADER_BYTES): { folders: 
 }
 
 /** MQ ignores whatever follows a NUL. */
-function withoutPadding(text: string): string {
-  const end = text.indexOf('\0');
-  return (end < 0 ? text : text.slice(0, end)).trimEnd();
-}
-
 /** The header alone, written in `coding` with UTF-8 folders, for content that has the labels `next`. */
 export function writeRfh2(folders: readonly string[], next: Labels, coding: Coding): Buffer {
   const sized = folders.map((xml) => ({ xml, size: Math.ceil(Buffer.byteLength(xml) / WORD) * WORD }));

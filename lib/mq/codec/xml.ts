@@ -4,8 +4,8 @@ import { MIB } from '../../basics/sizes';
 import { damaged, excerpt, unwritable } from './faults';
 
 /** In characters. Below MQ's limit on messages, as reading XML holds up the event loop. */
-export const MAX_XML_LENGTH = 16 * MIB;
-export const MAX_XML_DEPTH = 32;
+const MAX_XML_LENGTH = 16 * MIB;
+const MAX_XML_DEPTH = 32;
 export const MAX_XML_ELEMENTS = 100_000;
 const MAX_ATTRIBUTES = 32;
 

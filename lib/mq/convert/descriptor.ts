@@ -1,17 +1,17 @@
 // The values of the MQ message descriptor, and what a flow may set in one.
-import type { Descriptor } from '../../message/message';
+import { MAX_PRIORITY, type Descriptor } from '../../message/message';
 import { checkMqName } from '../../rules/names';
+import { isBlankId } from '../codec/blanks';
 import { excerpt, unwritable } from '../codec/faults';
 import type { Content, Labels } from '../codec/structure';
 import type { RawMessage } from '../session';
-import { ID_LENGTH, isNoId } from './ids';
+import { ID_LENGTH } from './ids';
 
 export const MSG_TYPE = { request: 1, datagram: 8 } as const;
 export const PERSISTENCE = { no: 0, yes: 1 } as const;
 /** MQ's AS_Q_DEF and AS_TOPIC_DEF, which are the same numbers. */
 export const AS_DESTINATION = { priority: -1, persistence: 2 } as const;
 export const REPORT_PASS_CORREL_ID = 64;
-export const MAX_PRIORITY = 9;
 /** Expiry counts tenths of a second. */
 export const EXPIRY = { never: -1, least: 1, most: 999_999_999, unitMs: 100 } as const;
 
@@ -100,7 +100,7 @@ export function checkedFields(mqmd: Record<string, unknown> = {}): Partial<Descr
     checked[field] = value instanceof Uint8Array ? Buffer.concat([value], BYTE_FIELDS[field]) : value;
   }
   const fields: Partial<Descriptor> = checked;
-  if (fields.MsgId && isNoId(fields.MsgId)) delete fields.MsgId;
+  if (fields.MsgId && isBlankId(fields.MsgId)) delete fields.MsgId;
   return fields;
 }
 

@@ -2,6 +2,7 @@ import { Fault } from '../../delivery/fault';
 import { parseAddress } from '../../message/address';
 import type { Conversion } from '../../rules/conversion';
 import {
+  MAX_PRIORITY,
   ORIGINAL_TOPIC,
   type Address,
   type Body,
@@ -18,15 +19,7 @@ import { restoreNames } from '../codec/property-names';
 import type { PendingRequest, PendingRequests } from '../pending-requests';
 import type { RawMessage } from '../session';
 import { bodyOf } from './body';
-import {
-  contentOf,
-  EXPIRY,
-  MAX_PRIORITY,
-  MSG_TYPE,
-  PERSISTENCE,
-  putTimeOf,
-  REPORT_PASS_CORREL_ID,
-} from './descriptor';
+import { contentOf, EXPIRY, MSG_TYPE, PERSISTENCE, putTimeOf, REPORT_PASS_CORREL_ID } from './descriptor';
 import { correlationIdOf, jmsIdOf, parseJmsId, requestHeldIn } from './ids';
 import { DEAD_LETTER_FOLDER, FolderReader, GROUP } from './values';
 

@@ -6,11 +6,6 @@ import type { PendingRequest } from '../pending-requests';
 export const ID_LENGTH = 24;
 const JMS_ID = /^ID:([\da-f]{48})$/i;
 
-/** All zeros is MQ's way to say "no id". */
-export function isNoId(id: Buffer): boolean {
-  return id.every((byte) => byte === 0);
-}
-
 export function jmsIdOf(id: Buffer): string {
   return `ID:${id.toString('hex')}`;
 }
@@ -45,7 +40,7 @@ const DATA_AT = 4;
 const SERIAL_AT = 20;
 const SERIALS = 2 ** 32;
 const NOT_HELD = 0xff;
-export const MAX_HELD_CORRELATION_BYTES = SERIAL_AT - DATA_AT;
+const MAX_HELD_CORRELATION_BYTES = SERIAL_AT - DATA_AT;
 
 let serial = randomInt(SERIALS);
 

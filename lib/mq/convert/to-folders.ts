@@ -1,5 +1,6 @@
 // The RFH2 folders of a message on its way to MQ.
 import { formatAddress } from '../../message/address';
+import { JMS_DELIVERY_MODE } from '../../message/flow-message';
 import {
   ORIGINAL_TOPIC,
   type Address,
@@ -28,7 +29,6 @@ export interface Outbound {
   now: number;
 }
 
-const DELIVERY_MODE = { nonPersistent: 1, persistent: 2 };
 const REPEATED_FROM_MQMD = ['Exp', 'Dlv', 'Pri'];
 
 export function foldersOf(outbound: Outbound): string[] {
@@ -39,7 +39,7 @@ export function foldersOf(outbound: Outbound): string[] {
   const groupId = properties.find(isGroupId);
   const sequence = properties.find(isGroupSequence);
 
-  const deliveryMode = message.persistent ? DELIVERY_MODE.persistent : DELIVERY_MODE.nonPersistent;
+  const deliveryMode = message.persistent ? JMS_DELIVERY_MODE.persistent : JMS_DELIVERY_MODE.nonPersistent;
   const jms = strings({
     Dst: isPlain && destination.kind === 'topic' ? undefined : formatAddress(destination),
     Rto: replyToOf(outbound),

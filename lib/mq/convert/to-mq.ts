@@ -1,6 +1,12 @@
 import type { Conversion } from '../../rules/conversion';
 import { MAX_MESSAGE_BYTES } from '../../message/limits';
-import type { Address, Descriptor, Message } from '../../message/message';
+import {
+  DEFAULT_PRIORITY,
+  MAX_PRIORITY,
+  type Address,
+  type Descriptor,
+  type Message,
+} from '../../message/message';
 import { checkMqName } from '../../rules/names';
 import { unwritable } from '../codec/faults';
 import { writeRfh2 } from '../codec/rfh2';
@@ -14,7 +20,6 @@ import {
   EXPIRY,
   hasContext,
   labelFields,
-  MAX_PRIORITY,
   MSG_TYPE,
   PERSISTENCE,
   putOrigin,
@@ -42,8 +47,6 @@ export interface Converted {
   request?: PendingRequest & { msgId: Buffer };
 }
 
-/** JMS's default, and what Amlen gives an MQTT message. */
-const DEFAULT_PRIORITY = 4;
 const RFH2_LABELS: Labels = { ...OWN_CODING, format: FORMAT.rfh2 };
 
 /** Throws a `message` Fault for what MQ cannot carry. */

@@ -1,5 +1,6 @@
 import { checkMqName } from '../../rules/names';
 import { quote } from '../../rules/problem';
+import { MAX_CHANNEL_LENGTH } from '../connection';
 import type { Field } from '../fields';
 import type { Catalogue } from './catalogue';
 import { ATTRIBUTES, QUEUE_TYPES, type AttributeValues, type ObjectType } from './object-types';
@@ -24,7 +25,6 @@ const SHORT_FORMS: Record<string, string> = {
   CHL: 'CHANNEL',
 };
 const FLAGS = ['REPLACE', 'NOREPLACE', 'FORCE'];
-const MAX_CHANNEL_NAME = 20;
 const KNOWN = Object.entries(COMMANDS)
   .map(([verb, types]) => `${verb} ${types.join(', ')}`)
   .join('; ');
@@ -95,7 +95,7 @@ function readName({ keyword, value, line }: Word, type: ObjectType): string {
   }
   const name = value?.trim();
   if (!name) throw new MqscError(line, `${keyword} has no name`, `Write ${keyword}(NAME).`);
-  const problem = checkMqName(name, type === 'CHANNEL' ? MAX_CHANNEL_NAME : undefined);
+  const problem = checkMqName(name, type === 'CHANNEL' ? MAX_CHANNEL_LENGTH : undefined);
   if (problem) throw new MqscError(line, `${quote(name)} is not a valid name`, `It ${problem.message}`);
   return name;
 }

@@ -1,6 +1,6 @@
 import { quote } from '../../rules/problem';
 
-export const MAX_MQSC_CHARACTERS = 1_000_000;
+const MAX_MQSC_CHARACTERS = 1_000_000;
 
 /** `KEYWORD` or `KEYWORD(value)`. As in MQ, whatever is not quoted is in upper case. */
 export interface Word {

@@ -7,7 +7,7 @@ import {
   string,
   SYSTEM_PROPERTY,
 } from '../../../lib/amlen/native/codec';
-import { MAX_STRING_BYTES, printable } from '../../../lib/amlen/mqtt/topic';
+import { MAX_STRING_BYTES, printable } from '../../../lib/amlen/topic';
 import type { Qos, TypedValue } from '../../../lib/message/message';
 import { findProperty, stamped, type Message } from '../message';
 

@@ -3,7 +3,7 @@ import { Encoder } from './encoder';
 import { bytes, int32, int64, integerOf, MalformedError, NULL, type Field } from './values';
 
 export const LENGTH_BYTES = 4;
-export const HEADER_BYTES = 20;
+const HEADER_BYTES = 20;
 const MAX_FIELDS = 15;
 const MAX_ACKS = 128;
 /** Enough for the fields and tags of most frames, so that their buffers need not grow. */

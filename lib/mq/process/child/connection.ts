@@ -1,4 +1,5 @@
 import type { Address, ResolvedNames } from '../../../message/message';
+import { isBlankId } from '../../codec/blanks';
 import { MQC } from '../../constants';
 import {
   MqError,
@@ -12,7 +13,6 @@ import {
   type Subscribed,
   type SubscriptionRequest,
 } from '../../session';
-import { isBlankId } from '../drivers/descriptor';
 import { expectOk, hasReason, type ConnectOptions, type Verbs } from '../drivers/verbs';
 import type { Operations } from '../protocol';
 import { Commands } from './commands';

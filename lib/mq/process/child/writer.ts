@@ -2,9 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { MAX_MESSAGE_BYTES } from '../../../message/limits';
 import type { Address, ResolvedNames } from '../../../message/message';
 import type { Bind } from '../../../settings/queue-routing';
+import { isBlankId } from '../../codec/blanks';
 import { MQC } from '../../constants';
 import { MqError, type Put } from '../../session';
-import { completeDescriptor, isBlankId, isValidDescriptor } from '../drivers/descriptor';
+import { completeDescriptor, isValidDescriptor } from '../drivers/descriptor';
 import { expectOk, fitsField, refusal, type Handle, type Opening, type Verbs } from '../drivers/verbs';
 
 /** A queue manager allows a connection 256 handles by default. */

@@ -1,5 +1,6 @@
 import { endianness } from 'node:os';
 import type { Descriptor } from '../../../message/message';
+import { withoutPadding } from '../../codec/blanks';
 import { MQC } from '../../constants';
 import { fitsField } from './verbs';
 
@@ -8,7 +9,7 @@ type NamesOf<Value> = {
 }[keyof Descriptor];
 
 /** Where each field lies in a version 1 MQMD: name, offset and, unless it is an integer, size. */
-export const INTEGER_FIELDS: readonly (readonly [NamesOf<number>, number])[] = [
+const INTEGER_FIELDS: readonly (readonly [NamesOf<number>, number])[] = [
   ['Report', 8],
   ['MsgType', 12],
   ['Expiry', 16],
@@ -82,16 +83,6 @@ export function isValidDescriptor(md: Descriptor): boolean {
 }
 
 /** An id of zeros is no id: a put replaces it, and a get matches any message with it. */
-export function isBlankId(id: Buffer): boolean {
-  return id.every((byte) => byte === 0);
-}
-
-/** MQ pads with blanks, and a NUL ends a text early. */
-export function withoutPadding(text: string): string {
-  const nul = text.indexOf('\0');
-  return (nul < 0 ? text : text.slice(0, nul)).trimEnd();
-}
-
 /** A little-endian MQMD. */
 export function encodeDescriptor(md: Descriptor): Buffer {
   const bytes = Buffer.allocUnsafe(MQC.MQMD_LENGTH_1).fill(' ');

@@ -1,7 +1,8 @@
-import type { Descriptor } from '../../../message/message';
+import type { Descriptor, ResolvedNames } from '../../../message/message';
+import { withoutPadding } from '../../codec/blanks';
 import { UTF_8 } from '../../codec/ccsid';
 import { MQC } from '../../constants';
-import { completeDescriptor, TEXT_FIELDS, withoutPadding } from './descriptor';
+import { completeDescriptor, TEXT_FIELDS } from './descriptor';
 import { loadBinding, type Binding, type Callback, type PutCounts, type Structure } from './ibmmq-binding';
 import {
   DEFAULT_DYNAMIC_NAME,
@@ -9,7 +10,6 @@ import {
   type ConnectOptions,
   type Handle,
   type Outcome,
-  type ResolvedNames,
   type Verbs,
 } from './verbs';
 

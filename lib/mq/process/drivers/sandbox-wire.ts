@@ -9,16 +9,10 @@
  */
 import { MIB } from '../../../basics/sizes';
 import { MAX_MESSAGE_BYTES } from '../../../message/limits';
+import type { ResolvedNames } from '../../../message/message';
+import { withoutPadding } from '../../codec/blanks';
 import { MQC } from '../../constants';
-import { withoutPadding } from './descriptor';
-import type {
-  Completion,
-  ConnectOptions,
-  Handle,
-  OpenOptions,
-  ResolvedNames,
-  SubscribeOptions,
-} from './verbs';
+import type { Completion, ConnectOptions, Handle, OpenOptions, SubscribeOptions } from './verbs';
 
 export type Call =
   | ({ verb: 'MQCONNX'; pid: number } & ConnectOptions)

@@ -35,8 +35,6 @@ export interface ConnectOptions {
   token: string;
 }
 
-export type { ResolvedNames };
-
 export type Handle = number;
 
 export interface OpenOptions {

@@ -1,3 +1,6 @@
+// Topics and strings, as both protocols limit them.
+import { matchesFilter } from '../rules/routing';
+
 export const MAX_STRING_BYTES = 65535;
 
 /** MQTT lets a broker close the connection on any of these, and Amlen and Mosquitto do. */
@@ -25,13 +28,8 @@ export function printable(text: string, length: number): string {
   return text.slice(0, length).replace(UNPRINTABLE, ' ');
 }
 
+/** As a broker matches: a share group is no part of the filter, and a leading wildcard passes over "$" topics. */
 export function filterMatches(filter: string, topic: string): boolean {
-  const wanted = filter.replace(SHARED_PREFIX, '').split('/');
-  const levels = topic.split('/');
-  if (topic.startsWith('$') && (wanted[0] === '+' || wanted[0] === '#')) return false;
-  for (const [index, level] of wanted.entries()) {
-    if (level === '#') return true;
-    if (index >= levels.length || (level !== '+' && level !== levels[index])) return false;
-  }
-  return wanted.length === levels.length;
+  const wanted = filter.replace(SHARED_PREFIX, '');
+  return !(topic.startsWith('$') && /^[+#]/.test(wanted)) && matchesFilter(wanted, topic);
 }
