@@ -1,11 +1,23 @@
 const assert = require('node:assert/strict');
-const { useRig, numbered, row, fn, probe, delay, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
+const {
+  amlenIn,
+  amlenOut,
+  delay,
+  FAIL_BAD,
+  fn,
+  mqIn,
+  mqOut,
+  numbered,
+  probe,
+  row,
+  useRig,
+} = require('./rig');
 
 const MEGABYTE = 1024 * 1024;
-const FAIL_BAD = `if (msg.payload === 'bad') throw new Error('no good'); return msg;`;
 
 describe('the duplicate node', () => {
   const rig = useRig();
+  const { payloadsAt, seen } = rig;
   let main, archive;
   beforeEach(async () => {
     [main, archive] = [
@@ -16,9 +28,6 @@ describe('the duplicate node', () => {
 
   const shut = (queue) => rig.mq.mqsc(`ALTER QLOCAL(${queue}) PUT(DISABLED)`);
   const open = (queue) => rig.mq.mqsc(`ALTER QLOCAL(${queue}) PUT(ENABLED)`);
-  const payloadsAt = (id) => rig.red.messages(id).map(({ payload }) => payload);
-  const seen = (id, count) =>
-    rig.red.until(() => rig.red.messages(id).length >= count, `${count} messages at ${id}`);
   const counts = () => rig.red.statuses('dup').at(-1)?.counts.links?.archive ?? {};
   const counted = (wanted) =>
     rig.red.until(

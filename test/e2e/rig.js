@@ -31,6 +31,9 @@ function row(...nodes) {
 }
 
 const fn = (id, func, more) => ({ id, type: 'function', name: id, func, outputs: 1, ...more });
+const caught = (...nodes) => row({ id: 'catch', type: 'catch' }, ...nodes);
+/** The code of a function node that fails one payload. */
+const FAIL_BAD = `if (msg.payload === 'bad') throw new Error('no good'); return msg;`;
 const probe = (id) => ({ id, type: 'probe' });
 const delay = (id, ms) => ({
   id,
@@ -49,6 +52,11 @@ let names = 0;
 /** A real Node-RED between a real Mosquitto and the sandbox's queue manager. */
 class Rig {
   #clients = [];
+
+  payloadsAt = (id) => this.red.messages(id).map(({ payload }) => payload);
+  seen = (id, count) =>
+    this.red.until(() => this.red.messages(id).length >= count, `${count} messages at ${id}`);
+  endings = async (queue, count) => (await this.texts(queue, count)).map((text) => text.slice(-3));
 
   async start({ driver = 'sandbox', sandbox } = {}) {
     this.driver = driver;
@@ -236,6 +244,8 @@ module.exports = {
   bodyOf,
   row,
   fn,
+  caught,
+  FAIL_BAD,
   probe,
   delay,
   amlenIn,

@@ -1,18 +1,24 @@
 const assert = require('node:assert/strict');
-const { useRig, numbered, row, fn, probe, delay, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
+const {
+  amlenIn,
+  amlenOut,
+  caught,
+  delay,
+  FAIL_BAD,
+  fn,
+  mqIn,
+  mqOut,
+  numbered,
+  probe,
+  row,
+  useRig,
+} = require('./rig');
 
-const NON_PERSISTENT = { Persistence: 0 };
-const FAIL_BAD = `if (msg.payload === 'bad') throw new Error('no good'); return msg;`;
 const DROP_BAD = `return msg.payload === 'bad' ? null : msg;`;
-const DEEP = numbered(32).join('/');
 
 describe('settling', () => {
   const rig = useRig();
-  const caught = (...nodes) => row({ id: 'catch', type: 'catch' }, ...nodes);
-  const payloadsAt = (id) => rig.red.messages(id).map(({ payload }) => payload);
-  const seen = (id, count) =>
-    rig.red.until(() => rig.red.messages(id).length >= count, `${count} messages at ${id}`);
-  const endings = async (queue, count) => (await rig.texts(queue, count)).map((text) => text.slice(-3));
+  const { payloadsAt, seen, endings } = rig;
 
   describe('a committed message', () => {
     it('is acknowledged only when no clone is live', async () => {
@@ -356,133 +362,6 @@ describe('settling', () => {
       await rig.put(source, ['bad']);
       assert.deepEqual(await endings(dead, 1), ['bad']);
       assert.deepEqual(await rig.texts(audit, 1), ['bad']);
-    });
-  });
-
-  describe('an undeliverable message', () => {
-    const subtree = (more) => row(mqIn(), rig.rule(9, rig.name, `to/${rig.name}`, more), amlenOut());
-    const publishDeep = (md) => rig.mq.publish(`${rig.name}/${DEEP}`, [{ data: 'bad', md }]);
-    const backlog = async () =>
-      (await rig.mq.subscriptions()).find(({ name }) => name.includes(`${rig.name}-`));
-
-    it('that is not persistent is discarded, counted and reported once', async () => {
-      await rig.run([...subtree(), ...caught(probe('errors'))]);
-      await publishDeep(NON_PERSISTENT);
-      await rig.red.status('rule', /^running.*1 discarded/);
-      assert.equal((await backlog()).depth, 0);
-      assert.deepEqual(payloadsAt('errors'), ['bad']);
-      assert.match(rig.red.messages('errors')[0].error.message, /has 34 levels/);
-    });
-
-    it('that is not persistent is reported even if no node failed it', async () => {
-      const source = await rig.queue();
-      await rig.run([
-        ...row(mqIn({ kind: 'queue', source, payloadAs: 'json' }), probe('seen')),
-        ...caught(probe('errors')),
-      ]);
-      await rig.put(source, ['{"a":', '{"a":1}'], NON_PERSISTENT);
-      await Promise.all([seen('errors', 1), seen('seen', 1), rig.depth(source, 0)]);
-      assert.deepEqual([payloadsAt('errors'), payloadsAt('seen')], [['{"a":'], [{ a: 1 }]]);
-    });
-
-    it('that is persistent moves to deadLetter with the reason', async () => {
-      const dead = await rig.queue('DEAD');
-      await rig.run(subtree({ deadLetter: dead }));
-      await publishDeep();
-      assert.match((await rig.texts(dead, 1))[0], /has 34 levels.*bad$/s);
-      assert.equal((await backlog()).depth, 0);
-    });
-
-    it("else moves to the queue's backout queue", async () => {
-      const backout = await rig.queue('BACKOUT');
-      const source = await rig.queue('Q', `BOQNAME(${backout})`);
-      await rig.run(
-        row(mqIn(), rig.rule(3, source, rig.name, { maxAttempts: 1 }), fn('failer', FAIL_BAD), amlenOut()),
-      );
-      await rig.put(source, ['bad']);
-      assert.deepEqual(await endings(backout, 1), ['bad']);
-    });
-
-    it("else holds its rule alone, until MQ's tools remove it", async () => {
-      const other = await rig.queue();
-      const [arrived, others] = [await rig.listen(`to/${rig.name}/#`), await rig.listen(other)];
-      const [reader, ...rest] = subtree();
-      await rig.run([
-        { ...reader, wires: [['rule', 'other']] },
-        ...rest,
-        rig.rule(3, other, other, { id: 'other', wires: [['out']] }),
-      ]);
-      const { queue } = await backlog();
-      await rig.mq.publish(`${rig.name}/a`, [{ data: 'before' }]);
-      await publishDeep();
-      await rig.mq.publish(`${rig.name}/a`, [{ data: 'after' }]);
-      await rig.red.status('rule', /^held.*has 34 levels/);
-      await rig.put(other, ['unhindered']);
-      assert.deepEqual(await others.texts(1), ['unhindered']);
-      await rig.red.until(async () => (await rig.mq.browse(queue))[0]?.md.BackoutCount >= 3, 'three tries');
-      assert.deepEqual(await arrived.texts(1), ['before']);
-
-      await rig.mq.inject({ verb: 'MQGET', action: 'hang', object: `${rig.name}/#` });
-      await rig.red.until(
-        async () => /bad$/.test((await rig.mq.browse(queue))[0]?.data),
-        'it to be back on its queue',
-      );
-      assert.match(String((await rig.mq.take(queue, 1))[0].data), /bad$/);
-      await rig.mq.clearFaults();
-      assert.deepEqual(await arrived.texts(2), ['before', 'after']);
-      await rig.red.running('rule');
-      await rig.red.logged(/is held/);
-      await rig.red.logged(/has recovered/);
-    });
-
-    it('is held while deadLetter refuses it, and moves once that accepts', async () => {
-      const [source, dead] = [await rig.queue(), await rig.queue('DEAD', 'PUT(DISABLED)')];
-      const arrived = await rig.listen(rig.name);
-      await rig.run(
-        row(mqIn(), rig.rule(3, source, rig.name, { deadLetter: dead }), fn('failer', FAIL_BAD), amlenOut()),
-      );
-      await rig.put(source, ['one', 'bad', 'two']);
-      await rig.red.status('rule', /^held.*2051/);
-      await rig.depth(source, 1);
-      await rig.mq.mqsc(`ALTER QLOCAL(${dead}) PUT(ENABLED)`);
-      assert.deepEqual(await endings(dead, 1), ['bad']);
-      await rig.put(source, ['three']);
-      assert.deepEqual(await arrived.texts(3), ['one', 'two', 'three']);
-    });
-
-    it('from MQTT holds its rule until a deploy mends its path', async () => {
-      const queue = await rig.queue();
-      const flow = (func) =>
-        row(amlenIn(), rig.rule(1, rig.name, queue, { maxAttempts: 1 }), fn('failer', func), mqOut());
-      await rig.run(flow(FAIL_BAD));
-      await rig.publish(rig.name, ['bad']);
-      await rig.red.status('rule', /^held.*no good/);
-      await rig.publish(rig.name, ['next']);
-      await rig.run(flow('return msg;'), 'nodes');
-      await rig.assertExactly(rig.name, queue, ['bad', 'next']);
-    });
-
-    it('from MQTT is held while nothing subscribes to its dead-letter topic', async () => {
-      const rule = rig.rule(1, rig.name, await rig.queue(), {
-        maxAttempts: 1,
-        deadLetter: `dead/${rig.name}`,
-      });
-      await rig.run(row(amlenIn(), rule, fn('failer', FAIL_BAD), mqOut()));
-      await rig.publish(rig.name, ['bad']);
-      await rig.red.status('rule', /^held.*nothing subscribes/);
-      assert.deepEqual(await (await rig.listen(`dead/${rig.name}`)).texts(1), ['bad']);
-      await rig.red.status('rule', /^running.*1 dead-lettered/);
-    });
-
-    it('is one that its destination refuses, such as one too long', async () => {
-      const queue = await rig.queue('Q', 'MAXMSGL(1000)');
-      const dead = await rig.listen(`dead/${rig.name}`);
-      await rig.run(
-        row(amlenIn(), rig.rule(1, rig.name, queue, { deadLetter: `dead/${rig.name}` }), mqOut()),
-      );
-      await rig.publish(rig.name, ['one', 'x'.repeat(2000), 'two']);
-      assert.deepEqual(await dead.texts(1), ['x'.repeat(2000)]);
-      await rig.assertExactly(rig.name, queue, ['one', 'two']);
     });
   });
 });

@@ -65,10 +65,7 @@ describe("the duplicate node's dialog [long]", () => {
     );
   });
 
-  afterEach(async () => {
-    if ((await page.locator('.amlen-mq-form').count()) > 0) await editor.cancel();
-    assert.deepEqual(editor.complaints.splice(0), []);
-  });
+  afterEach(() => editor.endTest());
 
   after(async () => {
     await editor?.close();

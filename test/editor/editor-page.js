@@ -1,3 +1,4 @@
+const assert = require('node:assert/strict');
 const { chromium } = require('playwright-core');
 const { findTool } = require('../support/tools');
 
@@ -51,6 +52,12 @@ class EditorPage {
 
   done() {
     return this.#leave('ok');
+  }
+
+  /** Closes a dialog that is still open, and fails if the page has complained. */
+  async endTest() {
+    if ((await this.page.locator('.amlen-mq-form').count()) > 0) await this.cancel();
+    assert.deepEqual(this.complaints.splice(0), []);
   }
 
   cancel() {

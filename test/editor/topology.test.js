@@ -67,10 +67,7 @@ describe('the dialogs of topics and aliases [long]', () => {
     await editor.load();
   });
 
-  afterEach(async () => {
-    if ((await page.locator('.amlen-mq-form').count()) > 0) await editor.cancel();
-    assert.deepEqual(editor.complaints.splice(0), []);
-  });
+  afterEach(() => editor.endTest());
 
   after(async () => {
     await editor?.close();
