@@ -99,9 +99,12 @@ describe("Amlen's native protocol: messages", () => {
     it('carries more large messages than it holds at once', async () => {
       const data = randomBytes(3 * 1024 * 1024);
       const source = await open(sourceOf(MAIN));
-      for (let count = 0; count < 6; count++)
-        await feed(rig.sink, MAIN, [messageOf(data, { persistent: false })]);
-      for (const { message } of await take(source, 6)) assert.ok(message.body.data.equals(data));
+      // Amlen forgets to resume a consumer in about one round of seven.
+      for (let round = 0; round < 10; round++) {
+        for (let count = 0; count < 6; count++)
+          await feed(rig.sink, MAIN, [messageOf(data, { persistent: false })]);
+        for (const { message } of await take(source, 6)) assert.ok(message.body.data.equals(data));
+      }
     });
 
     it('reports a damaged Map as unreadable, and moves its bytes with the reason', async () => {

@@ -72,6 +72,10 @@ export class Link {
     });
   }
 
+  get isReceiving(): boolean {
+    return this.wire.isReceiving;
+  }
+
   /** Resolves whatever the return code. Rejects with a Fault if the link ends first. */
   request(parts: FrameParts): Promise<Reply> {
     return this.closing ? Promise.reject(this.fault ?? closedByUs()) : this.exchange(parts);

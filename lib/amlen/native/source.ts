@@ -10,6 +10,7 @@ import { DeadLetters } from './dead-letters';
 import { closedByUs, Refusal, unreadable } from './faults';
 import { BURST, Inbox } from './inbox';
 import * as requests from './requests';
+import { Reminder } from './reminder';
 import { RetainedOnce } from './retained';
 import { openSession, type Session } from './session';
 import {
@@ -38,6 +39,7 @@ class NativeSource implements Source {
   private readonly acknowledgements = new Acknowledgements();
   private readonly unacknowledged = new WeakMap<Received, Entry>();
   private readonly changed = new Doorbell();
+  private readonly reminder = new Reminder(() => this.remind());
   /** The consumer's id, while the broker waits to be asked for more. */
   private pausedConsumer: number | undefined;
   private held = false;
@@ -119,12 +121,14 @@ class NativeSource implements Source {
 
   /** The connection is over, and what is unacknowledged goes back to the broker. */
   private letGo(): void {
+    this.reminder.stop();
     this.inbox.clear();
     this.changed.ring();
   }
 
   private receive(frame: Frame, size: number): void {
     const ticket = this.acknowledgements.issue(frame.item, frame.id);
+    this.reminder.restart();
     if (frame.flags & FLAG.paused) this.pausedConsumer = frame.item;
     if (this.retained?.admits(frame.flags) ?? true) {
       this.inbox.add({ frame, size, ticket });
@@ -175,10 +179,20 @@ class NativeSource implements Source {
     if (this.pausedConsumer !== undefined && this.inbox.wantsMore) {
       link.tell(requests.resumeConsumer(this.pausedConsumer));
       this.pausedConsumer = undefined;
+      this.reminder.restart();
     }
     if (this.held === this.inbox.isFull) return;
     this.held = this.inbox.isFull;
     link.hold(this.held);
+    if (!this.held) this.reminder.restart();
+  }
+
+  /** Not where the silence has a reason: the broker would add a message to those that it cannot send. */
+  private remind(): void {
+    const { link, id } = this.session;
+    if (this.ending) this.reminder.stop();
+    else if (this.pausedConsumer === undefined && !this.held && !link.isReceiving)
+      link.tell(requests.resumeSession(id));
   }
 }
 

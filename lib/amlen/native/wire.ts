@@ -35,6 +35,11 @@ export class Wire {
     socket.once('close', () => events.onClosed(failure));
   }
 
+  /** True while part of a frame has come. */
+  get isReceiving(): boolean {
+    return this.splitter.filledBytes > 0;
+  }
+
   send(frame: Buffer): void {
     this.unsent.push(frame);
     if (this.writing) return;

@@ -136,6 +136,35 @@ describe('the native client, against a scripted peer', () => {
       );
     });
 
+    it('resumes the session of a consumer that the broker has forgotten to resume', async () => {
+      const source = await openSource();
+      const waiting = numbered(3);
+      peer.script[ACTION.resumeSession] = () => waiting.length > 0 && peer.deliver(waiting.shift());
+      peer.deliver(waiting.shift());
+      assert.deepEqual(textsOf(await take(source, 3)), numbered(3));
+    });
+
+    for (const [when, silence] of Object.entries({
+      'it has no room for another burst': () => {
+        numbered(BURST + 1).forEach((text) => peer.deliver(text));
+        peer.deliver('last', { flags: FLAG.persistent | FLAG.paused });
+      },
+      'a large message is on its way': () => {
+        peer.deliver('first');
+        peer.script.ping = () => {};
+        peer.socket.write(
+          codec.encodeFrame({ action: ACTION.send, body: Buffer.alloc(MIB) }).subarray(0, 1000),
+        );
+      },
+    })) {
+      it(`does not resume the session while ${when}`, async () => {
+        await openSource({ keepAlive: 2 });
+        silence();
+        await until(() => peer.received('ping').length >= 2);
+        assert.deepEqual(peer.received(ACTION.resumeSession), []);
+      });
+    }
+
     it('holds few large messages while nobody reads, and goes on pinging', async () => {
       const source = await openSource({ keepAlive: 2 });
       for (let count = 0; count < 24; count++) peer.deliver(Buffer.alloc(MIB));
