@@ -27,8 +27,10 @@ export function amlenSink(
   responseTopic: string,
 ): OpenSink {
   // A sink keeps no session, so its id need only differ from every other, on any machine.
-  const clientId = `${prefix}-out-${randomBytes(6).toString('hex')}`;
-  return (usesMqtt(kind, target.settings) ? mqttSink : nativeSink)(target, { clientId, responseTopic });
+  const newClientId = (): string => `${prefix}-out-${randomBytes(6).toString('hex')}`;
+  return usesMqtt(kind, target.settings)
+    ? mqttSink(target, { newClientId, responseTopic })
+    : nativeSink(target, { clientId: newClientId(), responseTopic });
 }
 
 /** It takes the protocol that made a subscription to remove it, whatever the broker is set to now. */

@@ -35,7 +35,8 @@ describe('a broker that refuses a publish by closing', () => {
       const outcomes = await deliver(sinkOn(bench.peer, OLD), trio({ qos }));
       assert.deepEqual(outcomes.map(kindOf), ['committed', 'message', 'committed']);
       isFault('message', /closes the connection/)(outcomes[1]);
-      assert.equal(bench.peer.connections.length, 5);
+      // Each loss at QoS 2 costs one more, to take over the old connection.
+      assert.equal(bench.peer.connections.length, qos === 2 ? 9 : 5);
     });
   }
 

@@ -3,7 +3,7 @@ const { generate } = require('mqtt-packet');
 const { isFault, kindOf, numbered, take, textsOf } = require('../contract/harness');
 const { until } = require('../support/wait');
 const { GOOD_BROKER } = require('./peer');
-const { outgoing, sinkOn, sourceOn, useBench } = require('./support');
+const { outgoing, sinkOn, sourceOn, uniqueName, useBench } = require('./support');
 
 const MIB = 1024 * 1024;
 
@@ -43,6 +43,22 @@ describe('the MQTT sink', () => {
       assert.deepEqual(await kinds(await open(), batch), ['connection', 'connection']);
       assert.equal(published().length, 1);
     });
+
+    for (const [qos, ids] of [
+      [1, 'same'],
+      [2, 'same other'],
+    ]) {
+      it(`after a loss at QoS ${qos}, connects with these client ids: ${ids}`, async () => {
+        const opener = sinkOn(bench.peer, {}, { newClientId: uniqueName });
+        bench.peer.script.publish = (connection) => connection.drop();
+        assert.deepEqual(await kinds(await bench.open(opener), [outgoing('lost', { qos })]), ['connection']);
+        delete bench.peer.script.publish;
+        assert.deepEqual(await kinds(await bench.open(opener), [outgoing('again', { qos })]), ['committed']);
+        const [first, ...later] = bench.peer.connections.map((one) => one.sent('connect')[0].clientId);
+        assert.equal(later.map((id) => (id === first ? 'same' : 'other')).join(' '), ids);
+        assert.equal(published().length, 1);
+      });
+    }
 
     it('commits QoS 0 only once the broker is known to have read it', async () => {
       bench.peer.script.publish = (connection) => connection.drop();

@@ -29,7 +29,7 @@ function sourceOn({ port }, settings = {}, options = {}) {
 }
 
 function sinkOn({ port }, settings = {}, options = {}) {
-  return mqttSink(targetOf(port, settings), { clientId: 'writer', responseTopic: '', ...options });
+  return mqttSink(targetOf(port, settings), { newClientId: () => 'writer', responseTopic: '', ...options });
 }
 
 /** An Outgoing. What is not about its destination is a field of its message. */

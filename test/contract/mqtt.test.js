@@ -10,7 +10,7 @@ function fixtureOn(target) {
   const [main, dead] = [`contract/${name}/main`, `contract/${name}/dead`];
   return {
     openSource: mqttSource(target, { clientId: `${name}-in`, filter: main, qos: 1, durable: true }),
-    openSink: mqttSink(target, { clientId: `${name}-out`, responseTopic: '' }),
+    openSink: mqttSink(target, { newClientId: uniqueName, responseTopic: '' }),
     destination: topic(main),
     badDestination: topic(`contract/${name}/#`),
     openDeadLetterSource: mqttSource(target, {

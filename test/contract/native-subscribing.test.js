@@ -157,7 +157,7 @@ describe("Amlen's native protocol: subscribing", () => {
     it('reads what they publish', async () => {
       const source = await open(durable());
       const publisher = await open(
-        mqttSink(rig.server.target, { clientId: uniqueName(), responseTopic: '' }),
+        mqttSink(rig.server.target, { newClientId: uniqueName, responseTopic: '' }),
       );
       const sent = [messageOf('text'), messageOf(Buffer.from([0, 255]))];
       await feed(publisher, rig.here, sent);

@@ -108,6 +108,11 @@ export class Link {
     return this.unanswered.count;
   }
 
+  /** True if the broker may hold the packet id of a QoS 2 exchange that is not complete. */
+  get holdsPacketIds(): boolean {
+    return this.unanswered.hasQos2;
+  }
+
   listen(onArrival: (arrival: Arrival) => void): void {
     this.onArrival = onArrival;
     this.early.splice(0).forEach(onArrival);

@@ -6,6 +6,7 @@ import type { BrokerTarget } from '../target';
 import { flawOfTopic } from '../topic';
 import { publicationOf } from './convert';
 import { Dialer } from './dialer';
+import type { Link } from './link';
 import { Job, Publisher } from './publisher';
 import { Suspects } from './suspects';
 
@@ -13,7 +14,8 @@ import { Suspects } from './suspects';
 const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
 
 export interface MqttSinkOptions {
-  clientId: string;
+  /** Gives one that no client has had. */
+  newClientId: () => string;
   /** Given to messages whose reply-to is a queue. Blank: they get none. */
   responseTopic: string;
 }
@@ -30,14 +32,23 @@ function jobOf({ message, destination, chosenByMessage }: Outgoing, responseTopi
 }
 
 /** Publishes in a clean session. Reopen with the same function: it remembers what made the broker close. */
-export function mqttSink(target: BrokerTarget, { clientId, responseTopic }: MqttSinkOptions): OpenSink {
+export function mqttSink(target: BrokerTarget, { newClientId, responseTopic }: MqttSinkOptions): OpenSink {
   const dialer = new Dialer(target);
   const suspects = new Suspects();
+  let clientId = newClientId();
+  let former: Link | undefined;
   return async (context) => {
     const flaw = responseTopic && flawOfTopic(responseTopic);
     if (flaw) throw new Fault('config', `the response topic ${flaw}`, 'Correct it, or leave it blank.');
-    const publisher = await Publisher.open(dialer, clientId, suspects, context.signal);
-    const { link } = publisher;
+    const connect = (): Promise<Publisher> => Publisher.open(dialer, clientId, suspects, context.signal);
+    if (former?.holdsPacketIds) {
+      // Taking over ends the old connection, if the broker still has it. But Amlen then keeps its packet
+      // ids, even for a clean session, and refuses the messages that come to use them.
+      await (await connect()).link.close();
+      [clientId, former] = [newClientId(), undefined];
+    }
+    const publisher = await connect();
+    const link = (former = publisher.link);
     if (link.fault) throw link.fault;
     link.onLost = (fault) => context.onLost(fault);
     return {

@@ -29,6 +29,10 @@ export class Unanswered {
   /** `release` sends the PUBREL of a QoS 2 message. */
   constructor(private readonly release: (packetId: number) => void) {}
 
+  get hasQos2(): boolean {
+    return this.slots.some((exchange) => exchange && exchange.awaited !== PACKET.puback);
+  }
+
   /** Gives a packet id that is not in use. */
   add(qos: Qos, onAnswer: OnAnswer): number {
     if (this.count >= MAX_WINDOW) throw new RangeError('too many messages in flight');
