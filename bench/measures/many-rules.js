@@ -1,5 +1,5 @@
-const { startBridge } = require('../support/bridges');
-const { inTurn, printSamples, printTarget, ratio } = require('../support/figures');
+const { startBridge, startLoop } = require('../support/bridges');
+const { inTurn, printSamples, printTarget, ratio, shown } = require('../support/figures');
 const { stream } = require('../support/load');
 const { costOf } = require('../support/usage');
 
@@ -13,19 +13,28 @@ const BACKLOG = { step: 100 * RULES, ahead: 200 * RULES };
 
 exports.title = `${RULES} rules against one, the messages spread evenly: ${ROUNDS} runs of ${MESSAGES}`;
 
+/** Gives the CPU a message of many over that of one. */
+async function compare(stage, name, start) {
+  const subjects = {};
+  for (const count of [RULES, 1]) {
+    const { pid, publisher, subscriber } = await start(count);
+    await stream(publisher, subscriber, count * WARM_UP_A_RULE, BACKLOG);
+    subjects[`${count} × ${name}`] = () =>
+      costOf(pid, MESSAGES, () => stream(publisher, subscriber, MESSAGES, BACKLOG));
+  }
+  const samples = await inTurn(subjects, ROUNDS);
+  await stage.end();
+  printSamples(samples);
+  return ratio(...Object.values(samples).map(({ cpu }) => cpu));
+}
+
 exports.run = async (stage) => {
   for (const type of [5, 3]) {
-    const subjects = {};
-    for (const count of [RULES, 1]) {
-      const { pid, publisher, subscriber } = await startBridge(stage, type, { count });
-      await stream(publisher, subscriber, count * WARM_UP_A_RULE, BACKLOG);
-      subjects[`${count} of type ${type}`] = () =>
-        costOf(pid, MESSAGES, () => stream(publisher, subscriber, MESSAGES, BACKLOG));
-    }
-    const samples = await inTurn(subjects, ROUNDS);
-    await stage.end();
-    printSamples(samples);
-    const [many, one] = Object.values(samples).map(({ cpu }) => cpu);
-    printTarget(`the CPU a message of type ${type}`, ratio(many, one), '×', { most: 1.3 });
+    const rules = await compare(stage, `type ${type}`, (count) => startBridge(stage, type, { count }));
+    // The loops show what the same number of processes costs by itself.
+    const loops = await compare(stage, 'loop', (count) => startLoop(stage, type, { count, batch: 100 }));
+    printTarget(`the CPU a message of type ${type} (${shown(loops)}× for the loops)`, rules, '×', {
+      most: 1.3,
+    });
   }
 };

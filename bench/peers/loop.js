@@ -85,5 +85,13 @@ function fromMq() {
   process.send('ready', getSome);
 }
 
-send([{ cmd: 'connect', ...VERSION, clientId: 'loop', keepalive: 0, properties: { receiveMaximum: 1000 } }]);
+send([
+  {
+    cmd: 'connect',
+    ...VERSION,
+    clientId: `loop-${source}`,
+    keepalive: 0,
+    properties: { receiveMaximum: 1000 },
+  },
+]);
 next('connack').then(type === 5 ? towardsMq : fromMq);

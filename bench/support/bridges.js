@@ -13,6 +13,8 @@ const ENDS = {
   3: (name) => ({ source: name, destination: `${name}/out` }),
 };
 
+const namesOf = (count) => Array.from({ length: count }, (_, index) => `R${index}`);
+
 /** The rules, given as `[type, name]`, between one in-node and one out-node for each side. */
 function flowOf(broker, { connectionName }, rules) {
   const idsOf = (wanted) => rules.filter(([type]) => type === wanted).map(([, name]) => `rule-${name}`);
@@ -57,7 +59,7 @@ async function partiesOf(stage, broker, mq, type, names) {
 /** Gives `{ pid, publisher, subscriber }` for so many rules of one type, with servers of their own. */
 async function startBridge(stage, type, { count = 1, delays } = {}) {
   const [broker, mq] = [await stage.mosquitto(), await stage.queueManager()];
-  const names = Array.from({ length: count }, (_, index) => `R${index}`);
+  const names = namesOf(count);
   const parties = await partiesOf(stage, broker, mq, type, names);
   const { pid } = await startRules(
     stage,
@@ -69,12 +71,15 @@ async function startBridge(stage, type, { count = 1, delays } = {}) {
   return { pid, ...parties };
 }
 
-/** The same for a hand-written loop that commits up to `batch` messages at a time. */
-async function startLoop(stage, type, { batch, delays }) {
+/** The same for hand-written loops that commit up to `batch` messages at a time. `pid` is a list. */
+async function startLoop(stage, type, { count = 1, batch, delays }) {
   const [broker, mq] = [await stage.mosquitto(), await stage.queueManager()];
-  const parties = await partiesOf(stage, broker, mq, type, ['R0']);
-  const options = { type, batch, port: broker.port, connectionName: mq.connectionName, ...ENDS[type]('R0') };
-  return { pid: await stage.peer('loop.js', options, delays), ...parties };
+  const parties = await partiesOf(stage, broker, mq, type, namesOf(count));
+  const options = { type, batch, port: broker.port, connectionName: mq.connectionName };
+  const pid = [];
+  for (const name of namesOf(count))
+    pid.push(await stage.peer('loop.js', { ...options, ...ENDS[type](name) }, delays));
+  return { pid, ...parties };
 }
 
 module.exports = { amlenBroker, partiesOf, startBridge, startLoop, startRules };

@@ -10,7 +10,12 @@ function familyOf(pid) {
   return [pid, ...children.flatMap(familyOf)];
 }
 
-const sumOver = (pid, read) => familyOf(pid).reduce((sum, member) => sum + read(member), 0);
+/** `pid` may be a list. */
+const sumOver = (pid, read) =>
+  [pid]
+    .flat()
+    .flatMap(familyOf)
+    .reduce((sum, member) => sum + read(member), 0);
 
 /** User and system time so far. */
 function cpuMicroseconds(pid) {

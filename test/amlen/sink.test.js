@@ -60,6 +60,22 @@ describe('the MQTT sink', () => {
       });
     }
 
+    it('pings again when answers may be held back behind the answer to a ping', async () => {
+      const { script } = bench.peer;
+      const sink = await open();
+      const pings = () => bench.peer.last.sent('pingreq').length;
+      script.publish = (connection, packet) => `${packet.payload}` === 'prompt' && connection.answer(packet);
+      script.pingreq = (connection) => connection.answer(published().at(-1));
+      assert.deepEqual(await kinds(sink, [outgoing('prompt'), outgoing('held')]), ['committed', 'committed']);
+      assert.equal(pings(), 1);
+
+      script.publish = (connection) => connection.send({ cmd: 'pingresp' });
+      let isCommitted = false;
+      const writing = kinds(sink, [outgoing('held')]).finally(() => (isCommitted = true));
+      await until(() => isCommitted, 'a second ping');
+      assert.deepEqual([await writing, pings()], [['committed'], 2]);
+    });
+
     it('commits QoS 0 only once the broker is known to have read it', async () => {
       bench.peer.script.publish = (connection) => connection.drop();
       assert.deepEqual(await kinds(await open(), [outgoing('zero', { qos: 0 })]), ['connection']);

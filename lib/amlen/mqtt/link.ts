@@ -68,6 +68,7 @@ export class Link {
   private readonly nudge = new Nudge(() => this.sendPing(() => undefined));
   private onAnswered: (() => void) | undefined;
   private subscribing = 0;
+  private published = 0;
   /** A resumed session delivers before anyone can listen. */
   private readonly early: Arrival[] = [];
   private onArrival = (arrival: Arrival): void => void this.early.push(arrival);
@@ -146,6 +147,7 @@ export class Link {
     const packetId = qos > 0 ? this.unanswered.add(qos, onAnswer) : 0;
     this.wire.send(encodePublishHead(publication, this.limits.version, packetId));
     this.wire.send(payload);
+    this.published++;
     this.nudge.disarm();
   }
 
@@ -234,7 +236,12 @@ export class Link {
   }
 
   private sendPing(onAnswer: () => void): void {
-    this.pings.push(onAnswer);
+    const { published } = this;
+    this.pings.push(() => {
+      // The answers to later messages can be held back behind this one, as behind any other.
+      if (this.published > published && this.inFlight > 0) this.nudge.arm();
+      onAnswer();
+    });
     this.wire.write(generate({ cmd: 'pingreq' }));
   }
 
