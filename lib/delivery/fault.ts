@@ -27,6 +27,12 @@ export class Fault extends Error {
   }
 }
 
+/** For a text whose first sentence is the reason, and whose others are the cure. */
+export function faultFromText(kind: FaultKind, text: string): Fault {
+  const [reason = '', ...cure] = text.split(/\. (?=[A-Z])/);
+  return new Fault(kind, reason, cure.join('. '));
+}
+
 export function textOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error
     ? String(error.message)

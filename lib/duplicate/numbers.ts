@@ -3,6 +3,9 @@
 /** Longer text is not taken for a number, which bounds the work of reading it. */
 const MAX_NUMBER_LENGTH = 400;
 
+/** A bigint is Java's long, and a number its double. */
+export type Numeric = bigint | number;
+
 export const fitsBits = (value: bigint, bits: number): boolean => BigInt.asIntN(bits, value) === value;
 
 /** A 64-bit integer, with no space around it. */

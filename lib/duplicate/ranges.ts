@@ -1,8 +1,6 @@
 import { quote } from '../rules/problem';
 import { BadSetting } from './faults';
-import { parseDouble, parseLong } from './numbers';
-
-type Numeric = bigint | number;
+import { parseDouble, parseLong, type Numeric } from './numbers';
 
 const EXAMPLES = 'Write it as [1,10], [1,10) or (40,): a square bracket includes its bound.';
 

@@ -1,12 +1,13 @@
 import { oneLine } from '../../lib/basics/words';
 import { RUNNING } from '../../lib/delivery/condition';
-import { Fault, textOf } from '../../lib/delivery/fault';
+import { Fault, faultFromText, textOf } from '../../lib/delivery/fault';
 import { pause } from '../../lib/delivery/retry';
-import { compileDecider, type Decider } from '../../lib/duplicate/decider';
+import { compileDecider } from '../../lib/duplicate/decider';
 import type { CopyHistory } from '../../lib/duplicate/outlinks/copy-history';
 import { copyOf } from '../../lib/duplicate/outlinks/copy-of';
 import { Master, type Link, type LinkEvents } from '../../lib/duplicate/outlinks/link';
 import { CopyOrder } from '../../lib/duplicate/outlinks/passage';
+import type { Decider } from '../../lib/duplicate/rulesets/engine';
 import type { Plan } from '../../lib/flow/plan';
 import { totalUpheaval, type Upheaval } from '../../lib/flow/upheaval';
 import type { FlowMessage } from '../../lib/message/flow-message';
@@ -158,8 +159,7 @@ export class Duplicator implements Member {
       order = this.#orderFor(msg, this.#ready.decider);
     } catch (error) {
       // Another attempt would cost the same time and end the same way.
-      const [reason = '', ...cure] = textOf(error).split(/\. (?=[A-Z])/);
-      return done(new Fault('message', reason, cure.join('. ')));
+      return done(faultFromText('message', textOf(error)));
     }
     this.#lineFor(msg, this.#ready.host).add({ msg, done, order });
     this.#soon();

@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../lib/basics/unique-by';
 import { findBacklogLosses } from '../../lib/flow/backlog-loss';
 import { incumbentsIn } from '../../lib/flow/incumbents';
 import { planFlow, type Plan } from '../../lib/flow/plan';
@@ -14,9 +15,8 @@ export interface NodeProblems {
   problems: FieldProblem[];
 }
 
-const distinct = (problems: readonly FieldProblem[]): FieldProblem[] => [
-  ...new Map(problems.map((problem) => [problem.message, problem])).values(),
-];
+const distinct = (problems: readonly FieldProblem[]): FieldProblem[] =>
+  uniqueBy(problems, ({ message }) => message);
 
 /** By the node in the editor, which inside a subflow stands for each instance. */
 function problemsIn(plan: Plan): Map<RED.Node, FieldProblem[]> {

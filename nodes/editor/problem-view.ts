@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../lib/basics/unique-by';
 import { isError, type FieldProblem } from '../../lib/rules/problem';
 import type { Form } from './form';
 
@@ -17,7 +18,7 @@ function slotOf(form: Form, { field, path }: FieldProblem & { path?: readonly (s
 
 /** Shows each problem under its field, and those without one, such as wiring, under the form. */
 export function showProblems(form: Form, problems: readonly FieldProblem[]): void {
-  const distinct = [...new Map(problems.map((problem) => [problem.message, problem])).values()];
+  const distinct = uniqueBy(problems, ({ message }) => message);
   for (const [name, input] of form.inputs) {
     const invalid = distinct.some((problem) => problem.field === name && isError(problem));
     input.attr('aria-invalid', String(invalid));

@@ -63,12 +63,8 @@ function prepare(form: Form): Update<RuleSettings> {
     const { from, to } = mapping.type;
     form.input('source').attr('placeholder', PLACEHOLDERS[from.kind]);
     form.input('destination').attr('placeholder', PLACEHOLDERS[to.kind]);
-    form
-      .input('deadLetter')
-      .attr(
-        'placeholder',
-        `An ${describeEnd({ side: from.side, kind: from.side === 'mq' || from.kind === 'queue' ? 'queue' : 'topic' })} (optional)`,
-      );
+    const kind = from.side === 'mq' || from.kind === 'queue' ? 'queue' : 'topic';
+    form.input('deadLetter').attr('placeholder', `An ${describeEnd({ side: from.side, kind })} (optional)`);
   };
 }
 

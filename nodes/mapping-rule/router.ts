@@ -2,7 +2,7 @@ import { RUNNING, type Condition } from '../../lib/delivery/condition';
 import { Fault } from '../../lib/delivery/fault';
 import { Outputs } from '../../lib/delivery/outputs';
 import { canStart, type Plan, type PlannedRule } from '../../lib/flow/plan';
-import { describeNode, neighboursOf, outNodesOf } from '../../lib/flow/wiring';
+import { describeNode, neighboursOf } from '../../lib/flow/wiring';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { young } from '../../lib/message/young';
 import { isError } from '../../lib/rules/problem';
@@ -99,9 +99,8 @@ export class Router implements Member {
   }
 
   #usesSandbox(rule: PlannedRule): boolean {
-    const { plan, servers } = this.#bridge;
-    const writers = outNodesOf(plan.graph, rule.node).flatMap(({ id }) => plan.writers.get(id) ?? []);
-    return [...rule.readers, ...writers].some(({ server }) => servers.get(server)?.sandbox);
+    const { servers } = this.#bridge;
+    return [...rule.readers, ...rule.writers].some(({ server }) => servers.get(server)?.sandbox);
   }
 
   #take(msg: FlowMessage, done: Done): void {

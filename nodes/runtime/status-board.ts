@@ -6,7 +6,7 @@ import {
   type State,
   type Tally,
 } from '../../lib/delivery/condition';
-import { Fault } from '../../lib/delivery/fault';
+import { faultFromText } from '../../lib/delivery/fault';
 import { isError, quote, type FieldProblem } from '../../lib/rules/problem';
 import type { RedNode } from './red';
 import { LOOKS } from './state-looks';
@@ -41,8 +41,7 @@ export function invalidity(problems: readonly FieldProblem[]): Condition | undef
     .map(({ message }) => message)
     .join(' ');
   if (!text) return undefined;
-  const [reason = '', ...cure] = text.split(/\. (?=[A-Z])/);
-  return { state: 'invalid', fault: new Fault('config', reason, cure.join('. ')) };
+  return { state: 'invalid', fault: faultFromText('config', text) };
 }
 
 /** A node's status and log lines. It shows the worst of its parts' conditions, and speaks only of changes. */

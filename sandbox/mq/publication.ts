@@ -1,8 +1,8 @@
+import { UTF_8 } from '../../lib/mq/codec/ccsid';
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
 
 const FIXED_BYTES = 36;
-const UTF8 = 1208;
 
 /** MQ's topic wildcards: as whole levels, "+" is one level and "#" is any number, anywhere. */
 export function matches(filter: string, topic: string): boolean {
@@ -22,13 +22,6 @@ export function matches(filter: string, topic: string): boolean {
   return reached.includes(levels.length);
 }
 
-/** The levels of a filter before its first wildcard: where in the tree it takes its attributes from. */
-export function stemOf(filter: string): string {
-  const levels = filter.split('/');
-  const wild = levels.findIndex((level) => level === '+' || level === '#');
-  return wild < 0 ? filter : levels.slice(0, wild).join('/');
-}
-
 /** Puts an RFH2 with the `mqps` folder in front of a message, in the byte order of its descriptor. */
 export function withTopicHeader({ md, data }: RawMessage, topic: string, isRetained: boolean): RawMessage {
   const escaped = topic.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
@@ -46,8 +39,8 @@ export function withTopicHeader({ md, data }: RawMessage, topic: string, isRetai
   integer(16, md.CodedCharSetId);
   header.write(md.Format, 20, 8);
   integer(28, 0);
-  integer(32, UTF8);
+  integer(32, UTF_8);
   integer(FIXED_BYTES, folderBytes);
   header.write(folder, FIXED_BYTES + 4);
-  return { md: { ...md, Format: 'MQHRF2', CodedCharSetId: UTF8 }, data: Buffer.concat([header, data]) };
+  return { md: { ...md, Format: 'MQHRF2', CodedCharSetId: UTF_8 }, data: Buffer.concat([header, data]) };
 }

@@ -1,10 +1,11 @@
 import { MQC } from '../../lib/mq/constants';
 import type { RawMessage } from '../../lib/mq/session';
+import { stemOf } from '../../lib/rules/filters';
 import { DURABLE_MODEL, NON_DURABLE_MODEL } from '../../lib/settings/sandbox-mq/stock';
 import { isWithin, type EffectiveValues } from '../../lib/topology/inheritance';
 import { newMessageId } from './descriptor';
 import type { Carried } from './envelope';
-import { matches, stemOf, withTopicHeader } from './publication';
+import { matches, withTopicHeader } from './publication';
 import type { Queue } from './queue';
 import type { QueueManager } from './queue-manager';
 import { refuseIf } from './refusal';

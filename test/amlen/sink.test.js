@@ -62,7 +62,7 @@ describe('the MQTT sink', () => {
 
     it('pings again when answers may be held back behind the answer to a ping', async () => {
       const { script } = bench.peer;
-      const sink = await open();
+      const sink = await open({ keepAlive: 3600 });
       const pings = () => bench.peer.last.sent('pingreq').length;
       script.publish = (connection, packet) => `${packet.payload}` === 'prompt' && connection.answer(packet);
       script.pingreq = (connection) => connection.answer(published().at(-1));

@@ -1,8 +1,5 @@
 import { FormatFailure } from '../faults';
-import { fitsBits, formatDouble, parseDouble, parseLong } from '../numbers';
-
-/** A bigint is Java's long, and a number its double. */
-export type Numeric = bigint | number;
+import { fitsBits, formatDouble, parseDouble, parseLong, type Numeric } from '../numbers';
 
 export const textOfNumber = (value: Numeric): string =>
   typeof value === 'bigint' ? String(value) : formatDouble(value);

@@ -1,8 +1,8 @@
 import { FormatFailure } from '../faults';
 import type { Meter } from '../meter';
-import { parseDouble, parseLong } from '../numbers';
+import { parseDouble, parseLong, type Numeric } from '../numbers';
 import { Scanner } from '../../text/scanner';
-import { calculate, isOperator, textOfNumber, type Numeric } from './arithmetic';
+import { calculate, isOperator, textOfNumber } from './arithmetic';
 import { computedPattern } from './computed-pattern';
 
 /** A comparison gives 1 or 0. */

@@ -1,8 +1,8 @@
 import { quote } from '../../rules/problem';
 import { BadSetting, FormatFailure } from '../faults';
 import { hexOf } from '../hex';
-import { formatDouble } from '../numbers';
-import { calculate, doubleOf, longOf, parseNumber, textOfNumber, type Numeric } from './arithmetic';
+import { formatDouble, type Numeric } from '../numbers';
+import { calculate, doubleOf, longOf, parseNumber, textOfNumber } from './arithmetic';
 import { computedLiteral, computedPattern } from './computed-pattern';
 import { evaluate } from './evaluate';
 import { md5 } from './md5';

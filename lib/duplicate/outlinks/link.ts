@@ -173,12 +173,10 @@ export class Link {
   }
 
   async #release(room: Amount, signal: AbortSignal): Promise<Copy[]> {
-    const wake = (): void => this.#changed.ring();
     const allowed = (): number =>
       Math.min(MAX_RELEASED, Math.max(1, Math.floor(this.#settings.capacity / 2))) - this.#released;
-    signal.addEventListener('abort', wake);
-    while (!signal.aborted && (this.#waiting.length === 0 || allowed() <= 0)) await this.#changed.wait();
-    signal.removeEventListener('abort', wake);
+    while (!signal.aborted && (this.#waiting.length === 0 || allowed() <= 0))
+      await this.#changed.waitUnlessAborted(signal);
 
     const batch: Copy[] = [];
     for (

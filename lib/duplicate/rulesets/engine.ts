@@ -1,3 +1,4 @@
+import { MIB } from '../../basics/sizes';
 import { isError } from '../../rules/problem';
 import type { DuplicateSettings } from '../../settings/duplicate';
 import { Meter, OUT_OF_STEPS, UNTIMED_STEPS } from '../meter';
@@ -61,7 +62,7 @@ function work({ rulesets, nohit }: Rulesets, view: MessageView, meter: Meter): O
 function workWithinLimit(compiled: Rulesets, view: MessageView, length: number, platform: Platform): Outcome {
   // Reading a large body takes time that no pattern is to blame for.
   const bodyLength = compiled.rulesets.some(({ mayReadBody }) => mayReadBody) ? view.body().length : 0;
-  const mebibytes = Math.floor(Math.max(length, bodyLength) / 2 ** 20);
+  const mebibytes = Math.floor(Math.max(length, bodyLength) / MIB);
   const limit = TIME_LIMIT.milliseconds + mebibytes * TIME_LIMIT.morePerMebibyte;
   const meter = new Meter(Infinity);
   const outcome = platform.runWithin(limit, () => work(compiled, view.fork(), meter));

@@ -15,15 +15,13 @@ export const NOHIT = 'nohit';
 const MAX_RULESETS = 511;
 
 const RULESET_KEYS = [
-  ...[
-    'Name',
-    'XAMode',
-    'PreferredOutLink',
-    'SelectedOutLink',
-    'FormatterArgument',
-    'StringProperty',
-    'DisplayMask',
-  ],
+  'Name',
+  'XAMode',
+  'PreferredOutLink',
+  'SelectedOutLink',
+  'FormatterArgument',
+  'StringProperty',
+  'DisplayMask',
   ...FILTER_LISTS.map(({ key }) => key),
 ];
 

@@ -8,7 +8,7 @@ import {
   SYSTEM_PROPERTY,
 } from '../../../lib/amlen/native/codec';
 import { MAX_STRING_BYTES, printable } from '../../../lib/amlen/topic';
-import type { Qos, TypedValue } from '../../../lib/message/message';
+import { DEFAULT_PRIORITY, type Qos, type TypedValue } from '../../../lib/message/message';
 import { findProperty, stamped, type Message } from '../message';
 
 export interface Publication {
@@ -18,7 +18,6 @@ export interface Publication {
   retain: boolean;
 }
 
-const PRIORITY = 4;
 const DECIMALS = 6;
 const EMPTY = Buffer.alloc(0);
 
@@ -32,7 +31,7 @@ export function fromPublication({ topic, payload, qos, retain }: Publication): M
     block: retain ? stamped(block) : block,
     persistent: qos > 0 || retain,
     reliability: qos,
-    priority: PRIORITY,
+    priority: DEFAULT_PRIORITY,
     retention: clears ? 'clear' : retain ? 'retain' : 'none',
     expiresAt: Infinity,
   };

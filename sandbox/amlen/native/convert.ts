@@ -55,14 +55,9 @@ export function messageOf(frame: Frame, isTopic: boolean, isTransacted: boolean)
   };
 }
 
-/** Amlen also counts U+0080 to U+009F as control characters. */
-function readsAsText(payload: Buffer): boolean {
-  return looksLikeText(payload) && !/[\x80-\x9f]/.test(payload.toString());
-}
-
 function bodyTypeOf({ bodyType, body }: Message, conversion: Conversion): number {
   if (bodyType === 'mqtt' && conversion === 'auto')
-    return readsAsText(body ?? EMPTY) ? BODY_TYPE.text : BODY_TYPE.bytes;
+    return looksLikeText(body ?? EMPTY) ? BODY_TYPE.text : BODY_TYPE.bytes;
   if (bodyType === BODY_TYPE.mqttText || bodyType === BODY_TYPE.nullText) return BODY_TYPE.text;
   if (bodyType !== 'mqtt' && bodyType >= BODY_TYPE.none && bodyType <= BODY_TYPE.text) return bodyType;
   return conversion === 'text' ? BODY_TYPE.text : BODY_TYPE.bytes;
