@@ -8,6 +8,8 @@ const FOLDER = path.join(__dirname, 'measures');
 const MEASURES = fs.readdirSync(FOLDER).map((file) => path.basename(file, '.js'));
 
 async function main(names) {
+  if (names.some((name) => ['--help', '-h'].includes(name)))
+    return console.log(`Usage: npm run bench -- [${MEASURES.join('|')}]...`);
   if (process.platform !== 'linux') throw new Error('The benchmark reads /proc. Run it on Linux.');
   const unknown = names.find((name) => !MEASURES.includes(name));
   if (unknown) throw new Error(`There is no measure "${unknown}". Choose from ${MEASURES.join(', ')}.`);

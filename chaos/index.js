@@ -13,11 +13,19 @@ const NOT_JUDGED =
   'NOT JUDGED: the longest replay from Mosquitto, because this one sends more than Receive Maximum allows. ' +
   'To judge it, set MOSQUITTO_BIN to a Mosquitto of 2.0.13 or later.';
 
+function parseOrExplain(options) {
+  try {
+    return parseArgs({ options }).values;
+  } catch (error) {
+    throw new Error(`Each option is one of these, and each count a whole number. ${USAGE}`, { cause: error });
+  }
+}
+
 function readOptions() {
   const options = Object.fromEntries(
     ['subject', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
   );
-  const { subject = 'bridge', ...given } = parseArgs({ options }).values;
+  const { subject = 'bridge', ...given } = parseOrExplain(options);
   if (!Object.hasOwn(SUBJECTS, subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
   const wrong = Object.keys(given).find((name) => !/^\d{1,8}$/.test(given[name]));
   if (wrong) throw new Error(`--${wrong} must be a whole number of up to 8 digits. ${USAGE}`);
@@ -35,7 +43,7 @@ async function injectFaults(options) {
   function onRound(kinds, seconds, streams) {
     const figures = ['sent', 'repeated', 'missing'].map((figure) => `${total(streams, figure)} ${figure}`);
     console.log(
-      `${(struck += kinds.length)}. ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${figures.join(', ')}`,
+      `${(struck += kinds.length)} of ${options.faults}: ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${figures.join(', ')}`,
     );
   }
   const { streams, slowestRecovery, brokerOvershoots, failures } = await runChaos({
@@ -75,10 +83,19 @@ async function redeploy(options) {
 }
 
 async function main() {
+  if (process.argv.some((arg) => ['--help', '-h'].includes(arg))) return console.log(USAGE);
   const options = readOptions();
+  const redeploys = options.deploys > 0 && options.subject === 'bridge';
+  if (options.faults === 0 && !redeploys)
+    throw new Error(
+      `Nothing would be checked: messages are sent only with faults. Give --faults 1 or more. ${USAGE}`,
+    );
+  console.log(
+    options.faults > 0 ? `Seed ${options.seed}.` : 'There are no faults, so only the deploys are checked.',
+  );
   const failures = [
     ...(options.faults > 0 ? await injectFaults(options) : []),
-    ...(options.deploys > 0 && options.subject === 'bridge' ? await redeploy(options) : []),
+    ...(redeploys ? await redeploy(options) : []),
   ];
   console.log(failures.length > 0 ? `FAILED\n${failures.join('\n')}` : 'Passed.');
   process.exitCode = failures.length > 0 ? 1 : 0;

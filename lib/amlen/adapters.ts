@@ -4,11 +4,15 @@ import type { OpenSource } from '../delivery/source';
 import type { Input, Subscription } from '../flow/intakes';
 import { usesMqtt } from '../flow/server-facts';
 import type { Address } from '../message/message';
+import { leaveShareGroup, removeMqttSession } from './mqtt/removal';
 import { mqttSink } from './mqtt/sink';
-import { mqttSource, removeMqttSession } from './mqtt/source';
+import { mqttSource } from './mqtt/source';
 import { nativeSink } from './native/sink';
 import { nativeSource, removeNativeSubscription } from './native/source';
 import type { BrokerTarget } from './target';
+
+const mqttFilterOf = (filter: string, group: string | undefined): string =>
+  group ? `$share/${group}/${filter}` : filter;
 
 // Each of these picks the protocol: native for a queue, and the broker's choice for a topic.
 
@@ -16,8 +20,7 @@ export function amlenSource(target: BrokerTarget, input: Input): OpenSource {
   const { session: clientId, selector } = input;
   if (input.kind === 'queue' || !usesMqtt(input.kind, target.settings))
     return nativeSource(target, { clientId, selector, input });
-  const filter = input.shareGroup ? `$share/${input.shareGroup}/${input.filter}` : input.filter;
-  return mqttSource(target, { ...input, filter, clientId });
+  return mqttSource(target, { ...input, filter: mqttFilterOf(input.filter, input.shareGroup), clientId });
 }
 
 export function amlenSink(
@@ -34,10 +37,12 @@ export function amlenSink(
 }
 
 /** It takes the protocol that made a subscription to remove it, whatever the broker is set to now. */
-export function removeAmlenSubscription(
+export async function removeAmlenSubscription(
   target: BrokerTarget,
-  { protocol, name }: Subscription,
+  { protocol, name, filter, group }: Subscription,
   signal: AbortSignal,
 ): Promise<void> {
-  return (protocol === 'mqtt' ? removeMqttSession : removeNativeSubscription)(target, name, signal);
+  if (protocol !== 'mqtt') return removeNativeSubscription(target, name, signal);
+  if (group) await leaveShareGroup(target, name, mqttFilterOf(filter, group), signal);
+  await removeMqttSession(target, name, signal);
 }

@@ -1,5 +1,5 @@
 import type { Message } from '../message/message';
-import type { Fault } from './fault';
+import { Fault } from './fault';
 
 export interface Amount {
   count: number;
@@ -71,3 +71,14 @@ export interface SourceContext {
 
 /** Resolves once the source is subscribed. Rejects with a Fault, leaving nothing open. */
 export type OpenSource = (context: SourceContext) => Promise<Source>;
+
+/** A member has left its share group, and cannot be removed without losing its part of the messages. */
+export class Undrained extends Fault {
+  constructor() {
+    super(
+      'config',
+      'it holds messages that no other member would get',
+      'They are delivered when its rule or in-node runs here again. To retire it, pause the publishers first.',
+    );
+  }
+}

@@ -5,7 +5,7 @@ import { asksTheSame, isSameSlot, type Fate } from '../flow/subscription-fate';
 import { quote } from '../rules/problem';
 import { Fault, faultOf } from './fault';
 import { keepTrying } from './retry';
-import type { OpenSource, Source, SourceContext } from './source';
+import { Undrained, type OpenSource, type Source, type SourceContext } from './source';
 import type { RecordedSubscription, SubscriptionFile } from './subscription-file';
 
 export interface BookOptions {
@@ -136,6 +136,9 @@ export class SubscriptionBook {
         'belongs to no node of this flow',
         `Restore its node; deleting that then removes it. Or ${this.#byHand(entry)}`,
       );
+    } else if (isCommon(entry)) {
+      // Nothing is removed, so nothing needs confirming.
+      this.#doom(entry);
     } else {
       const cause = `an environment variable${entry.group === undefined ? '' : ' or the instance id'}`;
       this.#report(entry, `is no longer read, as ${cause} has changed`, CONFIRM);
@@ -154,7 +157,11 @@ export class SubscriptionBook {
         // Another address can be the same server, where a late removal would take the new subscription.
         await this.#remove(entry, signal).catch(() => undefined);
       } else if (entry.doomed) {
-        await this.#remove(entry, signal);
+        await this.#remove(entry, signal).catch((error: unknown) => {
+          if (!(error instanceof Undrained)) throw error;
+          // Its session has no subscription left, and its successor inherits the messages.
+          this.#entries.delete(entry);
+        });
       } else if (!asksTheSame(entry, subscription)) {
         const reason = `its name is taken by the ${describe(entry)}, which may hold a backlog`;
         throw new Fault(
@@ -191,6 +198,8 @@ export class SubscriptionBook {
     void keepTrying(() => this.#remove(entry, signal), {
       signal,
       onFault: (fault) => {
+        if (fault instanceof Undrained)
+          return this.#warnOnce(entry, `has left the group, but is kept: ${fault.message}`);
         const cure = `It is tried again while Node-RED runs. If that cannot succeed, ${this.#byHand(entry)}`;
         this.#report(entry, `cannot be removed yet (${fault.reason})`, cure);
       },
@@ -253,11 +262,13 @@ export class SubscriptionBook {
   }
 
   #report(entry: RecordedSubscription, fault: string, cure: string): void {
+    this.#warnOnce(entry, `${fault}. It goes on collecting, and blocks publishers once full. ${cure}`);
+  }
+
+  #warnOnce(entry: RecordedSubscription, text: string): void {
     if (this.#reported.has(entry)) return;
     this.#reported.add(entry);
-    this.#options.warn(
-      `The ${describe(entry)} ${fault}. It goes on collecting, and blocks publishers once full. ${cure}`,
-    );
+    this.#options.warn(`The ${describe(entry)} ${text}`);
   }
 
   #save(): void {

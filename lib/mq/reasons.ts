@@ -66,7 +66,7 @@ const TABLE: Record<ReasonClass, [code: number, name: string, hint: string][]> =
     [2189, 'CLUSTER_RESOLUTION_ERROR', "Check the channels to the cluster's full repositories."],
     [2192, 'STORAGE_MEDIUM_FULL', SPACE],
     [2268, 'CLUSTER_PUT_INHIBITED', 'Allow puts on at least one instance of the cluster queue.'],
-    [2429, 'SUBSCRIPTION_IN_USE', 'Stop the other holder of the subscription. After a crash, MQ frees it by itself.'],
+    [2429, 'SUBSCRIPTION_IN_USE', 'In a share group, this instance stands by. Else stop the other holder; after a crash, MQ frees it by itself.'],
     [2479, 'PUT_NOT_RETAINED', 'Make room on SYSTEM.RETAINED.PUB.QUEUE.'],
     [2502, 'PUBLICATION_FAILURE', "A subscriber's queue is full or inhibited. Empty it, or delete a forgotten subscription."],
     [2503, 'SUB_INHIBITED', 'Allow subscribing with ALTER TOPIC SUB(ENABLED).'],

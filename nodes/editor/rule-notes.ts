@@ -20,6 +20,8 @@ function policyText(rule: PlannedRule): string {
   const input = reader && intakeOf(reader, rule).input;
   if (input?.kind !== 'topic')
     return 'The policy is shown here once the rule is wired from an amlen in node.';
+  if (input.shareGroup)
+    return 'There is none: a share group is limited by the policy that Amlen applies to it.';
   const { json, obstacle } = limitPolicy({
     clientId: input.session,
     filter: input.filter,

@@ -1,5 +1,5 @@
 const assert = require('node:assert/strict');
-const { removeMqttSession } = require('../../dist/lib/amlen/mqtt/source');
+const { removeMqttSession } = require('../../dist/lib/amlen/mqtt/removal');
 const { feed, isFault, take, textsOf } = require('../contract/harness');
 const { makeCertificates } = require('../support/certificates');
 const { freePort, until } = require('../support/wait');

@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const mqtt = require('mqtt');
-const { removeMqttSession } = require('../../dist/lib/amlen/mqtt/source');
+const { removeMqttSession } = require('../../dist/lib/amlen/mqtt/removal');
 const { feed, hold, messageOf, numbered, take, textsOf } = require('../contract/harness');
 const { until } = require('../support/wait');
 const { GOOD_BROKER } = require('./peer');

@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { spawnSync } = require('node:child_process');
 const { Account } = require('../../chaos/account');
 const { findLeftovers } = require('../../chaos/leftovers');
 const { overshoots } = require('../../chaos/receive-maximum');
@@ -16,6 +17,17 @@ describe('the chaos checker', () => {
       { delivered, missing, repeated, longestReplay, overtaken, deadLettered, strays },
       { delivered: 3, missing: 1, repeated: 1, longestReplay: 5, overtaken: 1, deadLettered: 1, strays: 2 },
     );
+  });
+
+  it('does not pass a run that would check nothing', () => {
+    const { status, stderr } = spawnSync(process.execPath, [
+      require.resolve('../../chaos'),
+      '--faults',
+      '0',
+      '--deploys',
+      '0',
+    ]);
+    assert.deepEqual([status, /Nothing would be checked/.test(stderr)], [1, true]);
   });
 
   it('tells a broker that keeps to Receive Maximum from one that does not', async () => {

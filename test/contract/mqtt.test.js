@@ -1,5 +1,6 @@
+const { removeMqttSession } = require('../../dist/lib/amlen/mqtt/removal');
 const { mqttSink } = require('../../dist/lib/amlen/mqtt/sink');
-const { mqttSource, removeMqttSession } = require('../../dist/lib/amlen/mqtt/source');
+const { mqttSource } = require('../../dist/lib/amlen/mqtt/source');
 const { targetOf, topic, uniqueName } = require('../amlen/support');
 const { startAedes } = require('../support/aedes');
 const { startMosquitto } = require('../support/mosquitto');

@@ -21,8 +21,11 @@ describe('two Node-RED instances with one flow [long]', () => {
     await other.running('rule');
   }
 
+  const otherHolds = () =>
+    other.until(() => other.log.includes('[function:keeper] kept'), 'the other instance to hold a message');
+
   async function killOther() {
-    await other.until(() => other.log.includes('kept'), 'the other instance to hold a message');
+    await otherHolds();
     await other.halt('SIGKILL');
   }
 
@@ -37,6 +40,7 @@ describe('two Node-RED instances with one flow [long]', () => {
     await other.deploy([]);
     await other.halt();
     await other.start();
+    other.forget();
   });
 
   it('split an MQTT topic, keep a dead member its messages, and leave the group to the one that stays', async () => {
@@ -55,6 +59,25 @@ describe('two Node-RED instances with one flow [long]', () => {
     await rig.publish(rig.name, numbered(10, 40));
     assert.deepEqual(sorted(await rig.texts(queue, 50)), numbered(50));
   });
+
+  for (const [how, edit] of Object.entries({ deleted: undefined, 'moved to another group': 'next' })) {
+    it(`lose nothing that an MQTT member holds when its rule is ${how}`, async () => {
+      const queue = await rig.queue();
+      const flowOf = (shareGroup, ...between) => [
+        ...rig.servers(),
+        ...row(amlenIn(), rig.rule(1, rig.name, queue, { shareGroup }), ...between, mqOut()),
+      ];
+      await Promise.all([rig.run(flowOf('plant')), runOnOther(flowOf('plant', keeper))]);
+      await rig.publish(rig.name, numbered(40));
+      await otherHolds();
+      await other.deploy(edit ? flowOf(edit) : rig.servers());
+      await other.logged(/has left the group, but is kept: it holds messages/);
+      await rig.publish(rig.name, numbered(10, 40));
+      await rig.texts(queue, 30);
+      if (!edit) await runOnOther(flowOf('plant'));
+      await rig.red.until(async () => sorted(await rig.texts(queue)).length === 50, 'every message');
+    });
+  }
 
   it("share a native subscription, give a dead member's messages to the survivor, and never remove it", async () => {
     const queue = await rig.queue();

@@ -140,6 +140,17 @@ export class Link {
     });
   }
 
+  /** Resolves once the broker has answered. */
+  unsubscribe(filter: string): Promise<undefined> {
+    return this.wait((resolve) => {
+      this.subscribing++;
+      this.client.unsubscribe(filter, () => {
+        this.subscribing--;
+        resolve(undefined);
+      });
+    });
+  }
+
   /** `onAnswer` is not called at QoS 0, which has no answer, nor once the link has ended. Throws if it has. */
   publish(publication: Publication, onAnswer: OnAnswer): void {
     if (this.fault) throw this.fault;

@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const mqtt = require('mqtt');
-const { mqttSource, removeMqttSession } = require('../../../dist/lib/amlen/mqtt/source');
+const { removeMqttSession } = require('../../../dist/lib/amlen/mqtt/removal');
+const { mqttSource } = require('../../../dist/lib/amlen/mqtt/source');
 const { nativeSource, removeNativeSubscription } = require('../../../dist/lib/amlen/native/source');
 const { Fault } = require('../../../dist/lib/delivery/fault');
 const { limitPolicyName } = require('../../../dist/lib/settings/limit-policy');
