@@ -1,4 +1,3 @@
-import { uniqueBy } from '../../lib/basics/unique-by';
 import { findBacklogLosses } from '../../lib/flow/backlog-loss';
 import { incumbentsIn } from '../../lib/flow/incumbents';
 import { planFlow, type Plan } from '../../lib/flow/plan';
@@ -6,6 +5,7 @@ import { isError, type FieldProblem } from '../../lib/rules/problem';
 import { plannedIn } from './flow-check';
 import { editorNodeOf, flows } from './flows';
 import { exceptVariables } from './node-spec';
+import { distinct } from './problem-view';
 
 /** One action on the canvas raises an event for each node and wire that it touches. */
 const SETTLE_MS = 50;
@@ -14,9 +14,6 @@ export interface NodeProblems {
   node: RED.Node;
   problems: FieldProblem[];
 }
-
-const distinct = (problems: readonly FieldProblem[]): FieldProblem[] =>
-  uniqueBy(problems, ({ message }) => message);
 
 /** By the node in the editor, which inside a subflow stands for each instance. */
 function problemsIn(plan: Plan): Map<RED.Node, FieldProblem[]> {

@@ -4,6 +4,9 @@ import type { Form } from './form';
 
 const ICONS = { error: 'fa-times-circle', warning: 'fa-exclamation-triangle' };
 
+export const distinct = (problems: readonly FieldProblem[]): FieldProblem[] =>
+  uniqueBy(problems, ({ message }) => message);
+
 export function lineOf({ severity, field, message }: FieldProblem): JQuery {
   return $('<div>', { class: `amlen-mq-problem amlen-mq-${severity}`, 'data-field': field }).append(
     $('<i>', { class: `fa ${ICONS[severity]}`, role: 'img', 'aria-label': severity }),
@@ -17,22 +20,22 @@ function slotOf(form: Form, { field, path }: FieldProblem & { path?: readonly (s
 }
 
 /** Shows each problem under its field, and those without one, such as wiring, under the form. */
-export function showProblems(form: Form, problems: readonly FieldProblem[]): void {
-  const distinct = uniqueBy(problems, ({ message }) => message);
+export function showProblems(form: Form, all: readonly FieldProblem[]): void {
+  const problems = distinct(all);
   for (const [name, input] of form.inputs) {
-    const invalid = distinct.some((problem) => problem.field === name && isError(problem));
+    const invalid = problems.some((problem) => problem.field === name && isError(problem));
     input.attr('aria-invalid', String(invalid));
     // Node-RED also marks a reference, when the node that it names is missing or invalid.
     if (invalid || !(form.isNodeReds(name) && input.is('select'))) input.toggleClass('input-error', invalid);
   }
 
   // Leaving a field refreshes the form. Unchanged lines stay, so that a click or selection on them holds.
-  const shown = JSON.stringify(distinct);
+  const shown = JSON.stringify(problems);
   const lines = form.root.find('.amlen-mq-problem');
-  if (form.root.data('problems') === shown && lines.length === distinct.length) return;
+  if (form.root.data('problems') === shown && lines.length === problems.length) return;
   form.root.data('problems', shown);
   lines.remove();
-  for (const problem of distinct) {
+  for (const problem of problems) {
     const row = form.input(problem.field).closest('.form-row');
     const hint = row.children('.amlen-mq-hint').first();
     const slot = slotOf(form, problem);

@@ -70,10 +70,7 @@ describe('the MQTT sink', () => {
       assert.equal(pings(), 1);
 
       script.publish = (connection) => connection.send({ cmd: 'pingresp' });
-      let isCommitted = false;
-      const writing = kinds(sink, [outgoing('held')]).finally(() => (isCommitted = true));
-      await until(() => isCommitted, 'a second ping');
-      assert.deepEqual([await writing, pings()], [['committed'], 2]);
+      assert.deepEqual([await kinds(sink, [outgoing('held')]), pings()], [['committed'], 2]);
     });
 
     it('commits QoS 0 only once the broker is known to have read it', async () => {

@@ -21,7 +21,8 @@ function bookOn(servers) {
     return servers[address];
   };
   const remove = async (subscription) => void serverOf(subscription).delete(subscription.name);
-  const book = new SubscriptionBook({ remove, info: () => undefined, warn: () => undefined });
+  const warnings = [];
+  const book = new SubscriptionBook({ remove, info: () => undefined, warn: (text) => warnings.push(text) });
   const subscribe = (subscription) => {
     const open = async () => {
       const server = serverOf(subscription);
@@ -31,7 +32,7 @@ function bookOn(servers) {
     };
     return book.open(subscription, open, { signal: new AbortController().signal });
   };
-  return { book, subscribe };
+  return { book, subscribe, warnings };
 }
 
 describe('the subscription book', () => {
@@ -56,6 +57,18 @@ describe('the subscription book', () => {
       assert.deepEqual([...server], [['rule', ['b']]]);
     });
   }
+
+  it('leaves a subscription that others share when the instance id changes, and asks for no deploy', async () => {
+    const server = new Map();
+    const { book, subscribe, warnings } = bookOn({ here: server });
+    await subscribe({ ...at('here'), protocol: 'native', group: 'plant' });
+    book.review(
+      () => ({ kind: 'replaced' }),
+      () => false,
+    );
+    assert.match(await until(() => warnings[0]), /is left, as others may share it/);
+    assert.deepEqual([warnings.length, server.size], [1, 1]);
+  });
 
   it("removes one of two of the same name, on two servers, when that server's in-node is deleted", async () => {
     const servers = { east: new Map(), west: new Map() };

@@ -2,6 +2,7 @@ const assert = require('node:assert/strict');
 const {
   amlenIn,
   amlenOut,
+  caught,
   delay,
   FAIL_BAD,
   fn,
@@ -121,8 +122,8 @@ describe('the duplicate node', () => {
     });
 
     it('sends none for a primary that fails, even if a catch flow acknowledges it', async () => {
-      const caught = row({ id: 'catch', type: 'catch' }, { id: 'settle', type: 'settle' });
-      await rig.run([...bridged({ primary: [fn('failer', FAIL_BAD)] }), ...caught]);
+      const excused = caught({ id: 'settle', type: 'settle' });
+      await rig.run([...bridged({ primary: [fn('failer', FAIL_BAD)] }), ...excused]);
       await rig.publish(rig.name, ['one', 'bad', 'two']);
       assert.deepEqual(await rig.texts(archive, 2), ['one', 'two']);
     });

@@ -178,6 +178,13 @@ describe('the editor', () => {
       assert.equal(await editor.part('type-number').textContent(), 'Type 9');
     });
 
+    it('offers no policy for a rule in a share group', async () => {
+      await editor.open('idle');
+      await editor.show('Advanced');
+      await editor.field('shareGroup').fill('plant');
+      assert.match(await editor.part('policy').textContent(), /^There is none: a share group/);
+    });
+
     it('says what MQTT loses, and gives the policy that would enforce Max messages', async () => {
       await editor.open('idle');
       await editor.show('Advanced');
