@@ -4,7 +4,7 @@ import { filterOf } from '../rules/routing';
 import { SUB_LEVEL, usesMaxMessages, type Conversion } from '../rules/rule-types';
 import { capabilitiesOf, type Protocol } from './capabilities';
 import { canStart, type Plan, type PlannedEnd, type PlannedRule } from './plan';
-import { CONSUMER_FIELDS, type InSettings } from './schemas/in-node';
+import { CONSUMER_FIELDS, settingInForce, type InSettings } from './schemas/in-node';
 import { canResumeAs, isGroupSubscription, isSameSlot, type Subscription } from './subscription';
 
 interface BaseInput {
@@ -49,13 +49,11 @@ export interface InputSpec {
   input: Input;
 }
 
-/** A setting that a rule and its in-node both have. The rule's applies, unless it is the default. */
 export function consumerSettingOf(
   { reader, rule }: Pick<InputSpec, 'reader' | 'rule'>,
   name: 'retryDelay' | 'maxRetryDelay' | 'maxInFlight',
 ): number {
-  const isSet = rule && rule.settings[name] !== CONSUMER_FIELDS[name].default;
-  return (isSet ? rule : reader).settings[name];
+  return settingInForce(name, rule?.settings, reader.settings[name]);
 }
 
 /** An in-node that sets no limit of its own takes the smallest that is set on a rule after it. */

@@ -1,5 +1,5 @@
 import { Fault, messageFaultOf, SetAside } from '../common/errors';
-import { CONSUMER_FIELDS } from '../config/schemas/in-node';
+import { settingInForce } from '../config/schemas/in-node';
 import { Attempt, type AttemptWatcher, type RetryPolicy, type Verdict } from '../tracking/attempt';
 import type { Setback } from '../tracking/setbacks';
 import type { Counter } from './health';
@@ -101,13 +101,11 @@ export class Delivery implements AttemptWatcher {
     const { policy } = this.owner;
     const rulePolicy = this.latest?.retryPolicy;
     if (!rulePolicy) return policy;
-    const delay = (name: 'retryDelay' | 'maxRetryDelay'): number | undefined =>
-      rulePolicy[name] === CONSUMER_FIELDS[name].default ? policy[name] : rulePolicy[name];
     return {
       maxAttempts: rulePolicy.maxAttempts,
       deadLetter: rulePolicy.deadLetter || policy.deadLetter,
-      retryDelay: delay('retryDelay'),
-      maxRetryDelay: delay('maxRetryDelay'),
+      retryDelay: settingInForce('retryDelay', rulePolicy, policy.retryDelay),
+      maxRetryDelay: settingInForce('maxRetryDelay', rulePolicy, policy.maxRetryDelay),
     };
   }
 

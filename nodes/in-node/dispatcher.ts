@@ -56,10 +56,11 @@ export class FlowDispatcher extends WiredDispatcher {
     this.#form = reader.settings.payloadAs;
     this.#receivers = rule && first.map((id) => ({ id, node: this.parts.red.nodes.getNode(id) }));
     this.trace(first);
+    const reached = graph.downstream(first);
     this.#needsDeliveryId =
-      graph.downstream(first).some((node) => !isPlain(node)) ||
+      reached.some((node) => !isPlain(node)) ||
       [...graph.nodes.values()].some(({ type }) => type === 'catch' || type === 'complete');
-    const effective = graph.downstream(first).filter(({ id }) => graph.leadsToEffect(id));
+    const effective = reached.filter(({ id }) => graph.leadsToEffect(id));
     this.#canPassUnconverted =
       effective.some(({ type }) => type === OUT_NODES.mq) && effective.every(keepsPayloadInFlow);
     this.#isDeadEnd =

@@ -29,6 +29,16 @@ export const CONSUMER_FIELDS = {
   maxInFlight: integer(500, 1, 10_000),
 };
 
+/** For a setting that a rule and its in-node both have. The rule's applies, unless it is the default. */
+export function settingInForce<Value extends number | undefined>(
+  name: 'retryDelay' | 'maxRetryDelay' | 'maxInFlight',
+  ofRule: Partial<Record<typeof name, Value>> | undefined,
+  ofInNode: Value,
+): Value {
+  const value = ofRule?.[name];
+  return value === undefined || value === CONSUMER_FIELDS[name].default ? ofInNode : value;
+}
+
 const MAX_SELECTOR_LENGTH = 4096;
 
 /** Safe as a level of an MQTT filter, and in the name of a subscription on Amlen or MQ. */
