@@ -19,6 +19,8 @@ export interface ServerInfo {
   hasAdmin: boolean;
   /** Blank for a broker. */
   queueManager: string;
+  /** Blank for a broker, and for a connection that has none. */
+  stateQueue: string;
 }
 
 const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
@@ -26,17 +28,26 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
     const { settings } = readBroker(saved);
     const { clientId: prefix, protocol, mqttVersion, adminUrl } = settings;
     const addresses = brokerAddresses(settings);
-    return { addresses, prefix, protocol, mqttVersion, hasAdmin: adminUrl !== '', queueManager: '' };
+    return {
+      addresses,
+      prefix,
+      protocol,
+      mqttVersion,
+      hasAdmin: adminUrl !== '',
+      queueManager: '',
+      stateQueue: '',
+    };
   },
   mq(saved) {
     const { settings } = readConnection(saved);
-    const { subscriptionPrefix: prefix, queueManager } = settings;
+    const { subscriptionPrefix: prefix, queueManager, stateQueue } = settings;
     return {
       addresses: connectionAddresses(settings),
       prefix,
       protocol: 'mq',
       hasAdmin: false,
       queueManager,
+      stateQueue,
     };
   },
 };

@@ -35,6 +35,8 @@ export const CONNECTION_FIELDS = {
   pipelinePuts: flag(true),
   /** The model from which the queue for PCF replies is made. Blank: MQ's default one. */
   modelQueue: text(),
+  /** The local queue on which exactly-once rules keep their state. */
+  stateQueue: text(),
 };
 
 export type ConnectionSettings = ValuesOf<typeof CONNECTION_FIELDS>;
@@ -91,6 +93,7 @@ export function readConnection(saved: Saved, secrets: ConnectionSecrets = {}): R
     checkRoute(settings, report);
     checkLogin(values, report);
     if (settings.modelQueue) report('modelQueue', checkMqName(settings.modelQueue));
+    if (settings.stateQueue) report('stateQueue', checkMqName(settings.stateQueue));
     checkTls(values, report);
   });
 }

@@ -27,6 +27,9 @@ export const CONSUMER_FIELDS = {
   maxRetryDelay: seconds(5, 0.01, 3600),
   /** MQ's default limit on a unit of work is the most. */
   maxInFlight: integer(500, 1, 10_000),
+  delivery: choice('auto', 'exactly-once', 'at-least-once'),
+  /** A property of `msg`. A message with the value of a recent one is not delivered again. */
+  idempotencyKey: text(),
 };
 
 /** For a setting that a rule and its in-node both have. The rule's applies, unless it is the default. */
