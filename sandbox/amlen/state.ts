@@ -1,4 +1,5 @@
 import { Backlog } from './backlog';
+import { Branches } from './native/branches';
 import { STOCK_MAX_MESSAGES, Topics } from './topics';
 
 /** The limit of Amlen's demonstration endpoint. */
@@ -15,6 +16,7 @@ export interface AmlenOptions {
 export class AmlenState {
   readonly topics = new Topics();
   readonly queues = new Map<string, Backlog>();
+  readonly branches = new Branches();
   /** The native clients that are connected. */
   readonly nativeClientIds = new Set<string>();
   readonly #passwords: ReadonlyMap<string, string> | undefined;

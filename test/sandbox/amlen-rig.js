@@ -6,6 +6,7 @@
 const assert = require('node:assert/strict');
 const { randomBytes } = require('node:crypto');
 const mqtt = require('mqtt');
+const { xidText } = require('../../dist/lib/connectors/amlen/codec');
 const { STOCK_MAX_MESSAGES } = require('../../dist/sandbox/amlen/topics');
 const { startSandbox } = require('../../dist/sandbox/sandbox');
 const { until } = require('../support/wait');
@@ -20,6 +21,7 @@ async function sandboxServer() {
     port: amlenPort,
     defineQueue: (name, max) => amlen.defineQueue(name, max),
     limitSubscriptions: (max) => (amlen.topics.policy.maxMessages = max),
+    decideBranch: (xid, outcome) => amlen.branches.decide(xid, outcome),
     close,
   };
 }
@@ -43,6 +45,12 @@ function realServer() {
       undo.push(() => limit(STOCK_MAX_MESSAGES));
       return limit(max);
     },
+    async decideBranch(xid, outcome) {
+      const body = JSON.stringify({ XID: xidText(xid) });
+      const path = `/ima/v1/service/${outcome}/transaction`;
+      const response = await fetch(AMLEN_TEST_ADMIN_URL + path, { method: 'POST', body });
+      assert.ok(response.ok, await response.text());
+    },
     close: () => Promise.all(undo.map((step) => step())),
   };
 }
@@ -63,6 +71,10 @@ function useAmlen() {
   const rig = {
     name: () => `t${randomBytes(6).toString('hex')}`,
     limitSubscriptions: (max) => server.limitSubscriptions(max),
+    address: () => ({ host: server.host, port: server.port }),
+    xid: () => ({ formatId: 7, globalId: randomBytes(8), branch: randomBytes(2) }),
+    /** As an administrator. `outcome` is "commit" or "rollback". */
+    decideBranch: (xid, outcome) => server.decideBranch(xid, outcome),
     async queue(max = STOCK_MAX_MESSAGES) {
       const queue = rig.name();
       await server.defineQueue(queue, max);

@@ -6,8 +6,8 @@ const { dial } = require('./native-peer');
 
 const { ACTION, SYSTEM_PROPERTY } = codec;
 
-/** These need XA, MQTT 5, or an endpoint with policies of its own. */
-const BEYOND_THE_SANDBOX = ['xa-prepare-recover', 'xa-long-recover-rollback', 'from-mqtt', 'errors'];
+/** These need MQTT 5, or an endpoint with policies of its own. */
+const BEYOND_THE_SANDBOX = ['from-mqtt', 'errors'];
 
 const frameOf = ({ hex }) => codec.decodeFrame(Buffer.from(hex, 'hex').subarray(codec.LENGTH_BYTES));
 const isDelivery = (frame) => frame.itemType === codec.ITEM_TYPE.delivery;
@@ -51,7 +51,7 @@ describe("The sandbox, given the frames that Amlen's Java client sent", () => {
   for (const { name, frames } of scenarios.filter(({ name }) => !BEYOND_THE_SANDBOX.includes(name))) {
     it(`answers as Amlen did: ${name}`, async () => {
       const amlenLogins = name.includes('password') ? { alice: 'example-password' } : undefined;
-      sandbox = await startSandbox({ amlenPort: 0, mqPort: 0, amlenQueues: { Q1: 10 }, amlenLogins });
+      sandbox = await startSandbox({ amlenPort: 0, mqPort: 0, amlenQueues: { Q1: 10, Q2: 10 }, amlenLogins });
       const connections = new Map();
 
       for (const [index, captured] of resumingFirst(frames).entries()) {

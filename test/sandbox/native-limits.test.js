@@ -46,7 +46,7 @@ describe("The sandbox's native protocol", () => {
       flags: FLAG.expires,
       properties: charProperty,
     }),
-    XA: onSession(ACTION.xaRecover),
+    'an XA request with no xid': onSession(ACTION.xaPrepare),
   };
 
   for (const [what, bytes] of Object.entries(BAD_FRAMES)) {

@@ -2,7 +2,7 @@
 const net = require('node:net');
 const codec = require('../../dist/lib/connectors/amlen/codec');
 
-const { ACTION, ITEM_TYPE, NULL, boolean, int8, int32, string } = codec;
+const { ACTION, ITEM_TYPE, NULL, XA_FLAG, boolean, int8, int32, string } = codec;
 
 const TYPED = { string, boolean, number: int32, bigint: codec.int64, object: (value) => value };
 
@@ -102,6 +102,8 @@ function sessionOn(peer, id) {
     const acks = deliveries.map(({ item, id }) => ({ consumer: item, sequence: id }));
     return acks.length > 0 ? { fields: codec.ackFields(acks), acks } : {};
   };
+  const onBranch = async (action, xid, ...fields) =>
+    (await ask(action, { fields: [codec.xid(xid), ...fields] })).rc;
   const message = (to, body, { properties, ...parts } = {}) => ({
     fields: [kindOf(to), string(to.queue ?? to.topic)],
     flags: 0x82,
@@ -142,6 +144,22 @@ function sessionOn(peer, id) {
     recover: (...deliveries) => ask(ACTION.recover, listing(deliveries)),
     commit: (...deliveries) => ask(ACTION.commit, listing(deliveries)),
     rollBack: (...deliveries) => ask(ACTION.rollback, listing(deliveries)),
+    // Each of these gives only the rc.
+    xaStart: (xid, flags = XA_FLAG.none) => onBranch(ACTION.xaStart, xid, int32(flags)),
+    async xaEnd(deliveries = [], flags = XA_FLAG.success) {
+      const { fields = [], acks } = listing(deliveries);
+      return (await ask(ACTION.xaEnd, { fields: [int32(flags), ...fields], acks })).rc;
+    },
+    xaPrepare: (xid) => onBranch(ACTION.xaPrepare, xid),
+    xaCommit: (xid, onePhase = false) => onBranch(ACTION.xaCommit, xid, boolean(onePhase)),
+    xaRollBack: (xid) => onBranch(ACTION.xaRollback, xid),
+    xaForget: (xid) => onBranch(ACTION.xaForget, xid),
+    /** Gives the xids as text. */
+    async xaRecover(flags = XA_FLAG.startScan | XA_FLAG.endScan, max = 1000) {
+      const { values, body } = await ask(ACTION.xaRecover, { fields: [int32(flags), int32(max)] });
+      const decoder = new codec.Decoder(body);
+      return Array.from({ length: values[0] }, () => codec.xidText(decoder.field().value));
+    },
     resume: () => tell(ACTION.resumeSession),
     close: () => ask(ACTION.closeSession),
   };

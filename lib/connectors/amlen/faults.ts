@@ -21,6 +21,10 @@ const MEANINGS: Partial<Record<number, Meaning>> = {
     'the subscription has a consumer already',
     'Stop the other consumer.',
   ],
+  [RC.heuristicCommit]: ['AMLEN_HEURISTIC_COMMIT', 'an administrator has committed the branch'],
+  [RC.heuristicRollback]: ['AMLEN_HEURISTIC_ROLLBACK', 'an administrator has rolled the branch back'],
+  [RC.branchInUse]: ['AMLEN_BRANCH_IN_USE', 'the branch exists already, or another session has it open'],
+  [RC.invalidOperation]: ['AMLEN_WRONG_STAGE', 'the branch is at another stage, or still busy'],
   [RC.outOfMemory]: [
     'AMLEN_OUT_OF_MEMORY',
     'the broker is short of memory',
@@ -32,7 +36,7 @@ const MEANINGS: Partial<Record<number, Meaning>> = {
     'Drain its queues and subscriptions, or enlarge it.',
   ],
   [RC.notValidNow]: ['AMLEN_NOT_VALID_NOW', 'the request is not valid in this state'],
-  [RC.notFound]: ['AMLEN_NOT_FOUND', 'there is no such subscription'],
+  [RC.notFound]: ['AMLEN_NOT_FOUND', 'there is no such subscription or branch'],
   [RC.clientIdMissing]: ['AMLEN_CLIENT_ID_MISSING', 'the client id is missing', 'Set a client id prefix.'],
   [RC.clientIdInUse]: [
     'AMLEN_CLIENT_ID_IN_USE',

@@ -22,8 +22,8 @@ export async function startBroker(state: AmlenState): Promise<Broker> {
     maxInflightInbound: 0,
     queueLimit: 65535,
   });
-  takeOverPublishing(broker, state.topics);
   const sessions = takeOverSessions(broker, state);
+  takeOverPublishing(broker, state.topics, sessions);
   return {
     accept: (socket) => void broker.handle(socket),
     hasClient: (clientId) => sessions.has(clientId),

@@ -14,15 +14,22 @@ function refusal(returnCode: number): AuthenticateError {
   return Object.assign(new Error('connection refused'), { returnCode });
 }
 
+export interface Sessions {
+  has(clientId: string): boolean;
+  /** The packet ids of the QoS 2 messages that await its PUBREL. Undefined once it has been taken over. */
+  unreleasedOf(client: Client): Set<number> | undefined;
+}
+
 /**
- * Gives each session an Outbox, and returns them by client id. aedes has no window: it sends a whole backlog
+ * Gives each session an Outbox. aedes has no window: it sends a whole backlog
  * before it reads an acknowledgement, reuses packet ids that are in flight, and lets new messages overtake.
  */
-export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<string, Outbox> {
+export function takeOverSessions(broker: Aedes, state: AmlenState): Sessions {
   const sessions = new Map<string, Outbox>();
   // A connection that is being taken over must not reach the session of its successor.
   const outboxes = new WeakMap<Client, Outbox>();
   const resumed = new WeakSet<Outbox>();
+  const inboxes = new WeakMap<Outbox, { client: Client; unreleased: Set<number> }>();
 
   function end(clientId: string, outbox: Outbox): void {
     outbox.unsubscribeAll();
@@ -36,6 +43,7 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
     if (outbox === old) resumed.add(outbox);
     sessions.set(client.id, outbox);
     outboxes.set(client, outbox);
+    inboxes.set(outbox, { client, unreleased: inboxes.get(outbox)?.unreleased ?? new Set() });
     if (client.clean) client.conn.once('close', () => end(client.id, outbox));
   }
 
@@ -71,5 +79,12 @@ export function takeOverSessions(broker: Aedes, state: AmlenState): ReadonlyMap<
   store.outgoingUpdate = (client, { messageId }) => Promise.resolve(outboxes.get(client)?.release(messageId));
   store.outgoingClearMessageId = (client, { messageId }) =>
     Promise.resolve(outboxes.get(client)?.acknowledge(messageId));
-  return sessions;
+  return {
+    has: (clientId) => sessions.has(clientId),
+    unreleasedOf(client) {
+      const outbox = outboxes.get(client);
+      const inbox = outbox && inboxes.get(outbox);
+      return inbox?.client === client ? inbox.unreleased : undefined;
+    },
+  };
 }

@@ -19,6 +19,7 @@ import type { Connection } from './connection';
 import { checkDestination, queueNamed } from './destinations';
 import { acksOf, cacheOf, flagOf, kindOf, optionOf, textOf } from './request';
 import { selectorOf } from './subscriptions';
+import { XA_ACTIONS } from './xa';
 
 /** What follows the return code. */
 export interface Reply {
@@ -132,7 +133,7 @@ function answering(effect: Effect, reply: Reply | undefined): Run {
 const confirmed = (effect: Effect): Run => answering(effect, {});
 const silent = (effect: Effect): Run => answering(effect, undefined);
 
-/** Every request but the sends. XA is left out. */
+/** Every request but the sends. */
 export const ACTIONS = new Map<number, Action>([
   [ACTION.hello, { on: ITEM_TYPE.connection, run: hello }],
   [ACTION.connect, { on: ITEM_TYPE.connection, run: confirmed(connect) }],
@@ -155,4 +156,5 @@ export const ACTIONS = new Map<number, Action>([
   [ACTION.beginLocal, { on: ITEM_TYPE.session, run: confirmed(begin) }],
   [ACTION.commit, { on: ITEM_TYPE.session, run: confirmed(commit) }],
   [ACTION.rollback, { on: ITEM_TYPE.session, run: answering(rollBack, { fields: [int64(0)] }) }],
+  ...[...XA_ACTIONS].map(([action, run]) => [action, { on: ITEM_TYPE.session, run }] as const),
 ]);

@@ -91,6 +91,7 @@ export class Connection implements DeliveryConnection {
 
   disconnect(): void {
     for (const session of this.#sessions.values()) this.closeSession(session, true);
+    this.server.state.branches.abandon(this);
     this.server.state.nativeClientIds.delete(this.clientId);
     this.clientId = '';
   }
@@ -102,6 +103,7 @@ export class Connection implements DeliveryConnection {
   }
 
   closeSession(session: Session, isAbrupt = false): void {
+    this.server.state.branches.abandon(session);
     session.close(isAbrupt);
     this.#sessions.delete(session.id);
     for (const [id, item] of this.#items) if (item.session === session) this.#items.delete(id);

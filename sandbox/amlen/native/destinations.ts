@@ -5,7 +5,7 @@ import type { Message } from '../message';
 import type { AmlenState } from '../state';
 import { hasTooManyLevels } from '../topics';
 import { Refusal, refuseIf } from './refusal';
-import type { Transaction } from './session';
+import type { Transaction } from './transaction';
 
 const WILDCARD_LEVEL = /(^|\/)[+#](\/|$)/;
 /** Amlen's code for an empty topic, in a send that has no producer. */

@@ -1,24 +1,16 @@
 import { ACTION, FLAG, ITEM_TYPE, RC, type Ack, type FrameParts } from '../../../lib/connectors/amlen/codec';
-import type { Entry, Pending } from '../backlog';
+import type { Entry } from '../backlog';
+import type { Branch } from './branches';
 import type { DeliverySession, Consumer } from './consumer';
 import { deliveryOf, type Conversion } from './convert';
 import { Refusal, refuseIf } from './refusal';
+import { newTransaction, undo, type Transaction } from './transaction';
 
 /** What a session needs from its connection. */
 export interface DeliveryConnection {
   readonly isReady: boolean;
   readonly conversion: Conversion;
   write(frame: FrameParts): void;
-}
-
-export interface Transaction {
-  work: Pending[];
-  /** Sends whose reply has yet to be written. */
-  unanswered: number;
-  /** Its commit will return 0, but store nothing. */
-  isRollbackOnly: boolean;
-  /** The return code of the first send that failed and had no reply in which to say so. */
-  silentFailure?: number;
 }
 
 interface Delivery {
@@ -29,10 +21,12 @@ interface Delivery {
 
 const MAX_REDELIVERIES = 63;
 
-/** Deliveries that are not settled, and the local transaction if there is one. */
+/** Deliveries that are not settled, and the local transaction or XA branch if there is one. */
 export class Session implements DeliverySession {
   readonly consumers = new Set<Consumer>();
-  transaction: Transaction | undefined;
+  /** From xaStart to xaEnd. */
+  branch: Branch | undefined;
+  #local: Transaction | undefined;
   /** In the order sent. */
   readonly #outstanding = new Set<Delivery>();
   #lastSequence = 0;
@@ -41,7 +35,7 @@ export class Session implements DeliverySession {
 
   constructor(
     readonly id: number,
-    readonly isTransacted: boolean,
+    public isTransacted: boolean,
     connection: DeliveryConnection,
   ) {
     this.#connection = connection;
@@ -49,6 +43,12 @@ export class Session implements DeliverySession {
 
   get isReady(): boolean {
     return !this.#isSuspended && this.#connection.isReady;
+  }
+
+  /** What a send joins. Nothing, if the branch was prepared or finished before its end. */
+  get transaction(): Transaction | undefined {
+    if (!this.branch) return this.#local;
+    return this.branch.session === this ? this.branch.transaction : undefined;
   }
 
   deliver(consumer: Consumer, entry: Entry, isLast: boolean): void {
@@ -89,7 +89,18 @@ export class Session implements DeliverySession {
 
   begin(): void {
     refuseIf(!this.isTransacted, RC.notValidNow);
-    this.transaction ??= { work: [], unanswered: 0, isRollbackOnly: false };
+    this.#local ??= newTransaction();
+  }
+
+  /** As in Amlen, any session becomes a transacted one by this. */
+  enter(branch: Branch): void {
+    this.isTransacted = true;
+    this.branch = branch;
+  }
+
+  leave({ transaction }: Branch, acks: readonly Ack[]): void {
+    this.#enlist(transaction, acks);
+    this.branch = undefined;
   }
 
   commit(acks: readonly Ack[]): void {
@@ -122,8 +133,8 @@ export class Session implements DeliverySession {
 
   /** `isAbrupt` if the connection ends with it: the client may have seen anything that it was sent. */
   close(isAbrupt: boolean): void {
-    undo(this.transaction?.work ?? []);
-    this.transaction = undefined;
+    undo(this.#local?.work ?? []);
+    this.#local = undefined;
     const returned = this.#takeWhere(() => true);
     giveBack(returned, isAbrupt);
     for (const consumer of this.consumers) this.closeConsumer(consumer);
@@ -131,8 +142,14 @@ export class Session implements DeliverySession {
 
   /** Adds the listed deliveries to the transaction, and begins the next. */
   #endTransaction(acks: readonly Ack[]): Transaction {
-    const { transaction } = this;
+    const transaction = this.#local;
     if (!transaction) throw new Refusal(RC.notValidNow);
+    this.#enlist(transaction, acks);
+    this.#local = newTransaction();
+    return transaction;
+  }
+
+  #enlist(transaction: Transaction, acks: readonly Ack[]): void {
     for (const { consumer, entry } of this.#takeListed(acks)) {
       const { backlog } = consumer.source;
       transaction.work.push({
@@ -140,9 +157,6 @@ export class Session implements DeliverySession {
         rollBack: () => backlog.giveBack(entry, true),
       });
     }
-    this.transaction = undefined;
-    this.begin();
-    return transaction;
   }
 
   #takeListed(acks: readonly Ack[]): Delivery[] {
@@ -161,13 +175,8 @@ export class Session implements DeliverySession {
   }
 }
 
-// Both go backwards, so that each message returns to the front of its backlog, where that is cheap.
-
+/** Goes backwards, so that each message returns to the front of its backlog, where that is cheap. */
 function giveBack(deliveries: Delivery[], wereSeen: boolean): void {
   for (const { consumer, entry } of deliveries.toReversed())
     consumer.source.backlog.giveBack(entry, wereSeen);
-}
-
-function undo(work: Pending[]): void {
-  for (const pending of work.toReversed()) pending.rollBack();
 }

@@ -6,7 +6,7 @@ import { bytes, int32, int64, integerOf, MalformedError, NULL, type Field } from
 export const LENGTH_BYTES = 4;
 const HEADER_BYTES = 20;
 const MAX_FIELDS = 15;
-const MAX_ACKS = 128;
+export const MAX_ACKS = 128;
 /** Enough for the fields and tags of most frames, so that their buffers need not grow. */
 const SPARE_BYTES = 128;
 const TWO_TO_32 = 2 ** 32;

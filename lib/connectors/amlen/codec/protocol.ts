@@ -94,6 +94,17 @@ export const SHARING = {
   global: 'GlobalShared',
 } as const;
 
+export const XA_FLAG = {
+  none: 0,
+  join: 0x0020_0000,
+  endScan: 0x0080_0000,
+  startScan: 0x0100_0000,
+  suspend: 0x0200_0000,
+  success: 0x0400_0000,
+  resume: 0x0800_0000,
+  fail: 0x2000_0000,
+} as const;
+
 export const MAX_TOPIC_LEVELS = 32;
 
 export const RC = {
@@ -101,6 +112,8 @@ export const RC = {
   destinationFull: 14,
   rolledBack: 15,
   destinationInUse: 18,
+  heuristicCommit: 31,
+  heuristicRollback: 32,
   outOfMemory: 103,
   storeFull: 104,
   notValidNow: 105,
@@ -113,6 +126,9 @@ export const RC = {
   tooManyConsumers: 154,
   notAuthorised: 180,
   notAuthenticated: 181,
+  branchInUse: 206,
+  invalidParameter: 207,
+  invalidOperation: 208,
   singleConsumer: 210,
   sendNotAllowed: 211,
   sharedWithOtherFilter: 212,

@@ -57,6 +57,9 @@ export const MAX_IN_TAG = { int8: 20, name: 29, string: 60 } as const;
 /** An xid's format id and its two lengths. */
 export const XID_HEADER_BYTES = 6;
 
+/** The limit of an xid's global id, and of its branch qualifier. */
+export const MAX_XID_PART_BYTES = 64;
+
 export const NULL: TypedValue = { type: 'null', value: null };
 export const boolean = (value: boolean): TypedValue => ({ type: 'boolean', value });
 export const int8 = (value: number): TypedValue => ({ type: 'int8', value });
@@ -64,6 +67,7 @@ export const int32 = (value: number): TypedValue => ({ type: 'int32', value });
 export const int64 = (value: number | bigint): TypedValue => ({ type: 'int64', value: BigInt(value) });
 export const string = (value: string): TypedValue => ({ type: 'string', value });
 export const bytes = (value: Buffer): TypedValue => ({ type: 'bytes', value });
+export const xid = (value: Xid): Field => ({ type: 'xid', value });
 
 /** An integer of any width. Throws a MalformedError for anything else, or one too large to be exact. */
 export function integerOf(field: Field | undefined): number {
@@ -76,4 +80,15 @@ export function integerOf(field: Field | undefined): number {
 export function stringOf(field: Field | undefined): string {
   if (field?.type === 'string') return field.value;
   throw new MalformedError(`${field?.type ?? 'nothing'} in place of a string`);
+}
+
+/** Throws a MalformedError for anything but an xid. */
+export function xidOf(field: Field | undefined): Xid {
+  if (field?.type === 'xid') return field.value;
+  throw new MalformedError(`${field?.type ?? 'nothing'} in place of an xid`);
+}
+
+/** As Amlen's administration writes an xid. Equal texts mean equal xids. */
+export function xidText({ formatId, globalId, branch }: Xid): string {
+  return [(formatId >>> 0).toString(16), branch.toString('hex'), globalId.toString('hex')].join(':').toUpperCase();
 }
