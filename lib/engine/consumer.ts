@@ -72,8 +72,10 @@ function cancelAffected(deliveries: readonly Delivery[], deployDiff: DeployDiff)
 
 function keepIfDraining(delivery: Delivery): boolean {
   if (delivery.latest?.verdict()?.kind === 'succeeded') delivery.evaluateNow();
-  if (delivery.stage === 'in-flight' && delivery.latest?.isDraining) return true;
-  if (['ready', 'in-flight', 'backoff'].includes(delivery.stage)) delivery.restart();
+  // A staged output may wait for a message that this deploy holds back.
+  const drainingStage = delivery.source.isTransacted ? 'committing' : 'in-flight';
+  if (delivery.stage === drainingStage && delivery.latest?.isDraining) return true;
+  if (['ready', 'in-flight', 'committing', 'backoff'].includes(delivery.stage)) delivery.restart();
   return false;
 }
 
@@ -271,6 +273,7 @@ export class Consumer {
       this.#window.source = this.backlog = undefined;
       if (this.#window.health.state === 'held') this.#window.giveBack();
       await source.close();
+      if (source.isTransacted) this.#window.abandon(this.#window.unsettled);
     }
   }
 
@@ -360,6 +363,7 @@ export class Consumer {
     this.#stillReports = 0;
     // A read can be waiting for the very message that is now held.
     if (this.#window.blockingFault) this.#interrupt.abort();
+    this.#window.source?.review?.();
     this.#changed.notify();
     this.#report();
   }

@@ -50,7 +50,10 @@ export class DeadLetterHandler {
   }
 
   add(delivery: Delivery, why: Fault, contentRefusal?: ContentRefusal): void {
-    this.#moves = this.#moves.then(() => this.#dispose(delivery, why, contentRefusal));
+    // A transaction keeps the order by itself, and may need a later move before it can make this one.
+    if (delivery.source.isTransacted && !this.hold?.isOf(delivery.received))
+      queueMicrotask(() => void this.#dispose(delivery, why, contentRefusal));
+    else this.#moves = this.#moves.then(() => this.#dispose(delivery, why, contentRefusal));
   }
 
   /** Resolves when no move is under way. */

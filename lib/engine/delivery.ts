@@ -62,9 +62,10 @@ export interface DeliveryOwner {
 
 /**
  * ready → in-flight → settled, or → backoff → ready for another attempt, or → undeliverable. An
- * undeliverable message is settled once it is discarded or moved, and is held if it cannot be.
+ * undeliverable message is settled once it is discarded or moved, and is held if it cannot be. Only a
+ * message of an exactly-once source is ever committing, between in-flight and settled.
  */
-export type Stage = 'ready' | 'in-flight' | 'backoff' | 'undeliverable' | 'held' | 'settled';
+export type Stage = 'ready' | 'in-flight' | 'committing' | 'backoff' | 'undeliverable' | 'held' | 'settled';
 
 /** One message from being read to being settled, over all its attempts. It decides when to acknowledge. */
 export class Delivery implements AttemptWatcher {
@@ -80,6 +81,8 @@ export class Delivery implements AttemptWatcher {
   #passed: string[] | undefined;
   #failures: number;
   #postponements = 0;
+  /** It was to be sent again while it was committing, and will be if that commit fails. */
+  #isRestartDue = false;
   #timer: NodeJS.Timeout | undefined;
 
   /** `received` and `source` change if a new connection redelivers the message while it is in the flow. */
@@ -95,6 +98,11 @@ export class Delivery implements AttemptWatcher {
   /** True while a copy waits in a node such as join, so that it may not end until more is read. */
   get waitsForInput(): boolean {
     return this.stage === 'in-flight' && this.latest?.collector !== undefined;
+  }
+
+  /** True while its outputs wait for their transaction, and nothing else is left of it in the flow. */
+  get isStaged(): boolean {
+    return this.stage === 'in-flight' && this.latest?.isStaged === true;
   }
 
   get retryPolicy(): RetryPolicy {
@@ -154,6 +162,34 @@ export class Delivery implements AttemptWatcher {
     this.#resetTo('settled');
   }
 
+  /** Withdraws every other attempt, so that the outputs of just one can be committed. */
+  keepOnly(attempt: Attempt): void {
+    if (!this.#vanished?.length && attempt === this.latest && this.stage !== 'backoff' && this.stage !== 'ready')
+      return;
+    const others = [...(this.#vanished?.splice(0) ?? []), this.latest].filter((other) => other !== attempt);
+    // A pause for a service ends by itself, and must not be cut short.
+    const isPostponed = attempt === this.latest && attempt.hasSetback;
+    this.latest = attempt;
+    for (const other of others) other?.end(true);
+    if (isPostponed) return;
+    clearTimeout(this.#timer);
+    this.#enter('in-flight');
+  }
+
+  /** Until `endCommit`, nothing sends it again. */
+  beginCommit(): void {
+    this.stage = 'committing';
+  }
+
+  endCommit(isCommitted: boolean): void {
+    const { latest } = this;
+    if (this.stage !== 'committing' || !latest) return;
+    if (isCommitted) return this.#deliver(latest);
+    this.#enter('in-flight');
+    if (this.#isRestartDue) this.#withdraw();
+    else this.onIdle(latest);
+  }
+
   /** Acts on the newest attempt's verdict now, if it has one. */
   evaluateNow(): void {
     if (this.latest) this.#evaluate(this.latest);
@@ -176,7 +212,7 @@ export class Delivery implements AttemptWatcher {
   }
 
   #evaluate(attempt: Attempt): void {
-    const verdict = attempt.ended ? undefined : attempt.verdict();
+    const verdict = attempt.ended || this.stage === 'committing' ? undefined : attempt.verdict();
     if (!verdict) return;
     if (verdict.kind === 'succeeded') this.#deliver(attempt);
     else if (attempt === this.latest && this.stage === 'in-flight') this.#handleUncommitted(attempt, verdict);
@@ -269,6 +305,8 @@ export class Delivery implements AttemptWatcher {
   }
 
   #withdraw(): void {
+    this.#isRestartDue = this.stage === 'committing';
+    if (this.#isRestartDue) return;
     this.fault = undefined;
     this.#resetTo('ready');
   }

@@ -130,8 +130,8 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
     return this.#running?.collector;
   }
 
-  get isCollected(): boolean {
-    return this.#running?.isCollected === true;
+  get isAtRest(): boolean {
+    return this.#running?.isAtRest === true;
   }
 
   get visited(): string[] {

@@ -34,8 +34,12 @@ export function isSameHealth(one: Health, other: Health): boolean {
   return one.state === other.state && one.fault?.kind === other.fault?.kind;
 }
 
-/** What became of messages that were not delivered. */
-export type Counter = 'discarded' | 'dead-lettered' | 'unmatched' | 'filtered' | 'dropped';
+/**
+ * What became of messages that were not delivered. `duplicate` had the idempotency key of an earlier one.
+ * `at-least-once` were delivered, but without the guarantee of their exactly-once rule.
+ */
+export type Counter =
+  'discarded' | 'dead-lettered' | 'unmatched' | 'filtered' | 'dropped' | 'duplicate' | 'at-least-once';
 
 export interface Pause {
   /** Milliseconds since 1970. */

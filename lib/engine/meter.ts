@@ -17,6 +17,8 @@ export class Meter {
     unmatched: 0,
     filtered: 0,
     dropped: 0,
+    duplicate: 0,
+    'at-least-once': 0,
   };
   /** Sampled, in milliseconds. */
   readonly latency = { samples: 0, sum: 0, latest: 0 };

@@ -15,7 +15,7 @@ export interface PendingWrite {
   size: number;
   isWanted(): boolean;
   /** Offers it to another output of its rule. True if one took it. */
-  handBack(producer: Producer): boolean;
+  handBack(from: { readonly accepting: boolean }): boolean;
   /** A write did not commit it, and it is to be tried again. */
   onUnsent?(): void;
   /** Called once. A Fault always has the kind `message`. */

@@ -3,7 +3,7 @@ import type { Collector } from '../tracking/copy-counter';
 
 export interface SequenceMember {
   readonly collector: Collector | undefined;
-  readonly isCollected: boolean;
+  readonly isAtRest: boolean;
   /** The messages that it was made from. */
   readonly group: { readonly isOver: boolean };
   /** Another member will not come, through no fault of this one. */
@@ -89,7 +89,7 @@ export class Sequence {
   }
 
   #waits(member: SequenceMember): boolean {
-    return member.collector?.sequence === this.#id && member.isCollected;
+    return member.collector?.sequence === this.#id && member.isAtRest;
   }
 
   #giveUp(): void {

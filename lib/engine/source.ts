@@ -20,6 +20,8 @@ export interface Received {
   isOnlyCopy?: boolean;
   /** True if it is known to be a retained message that came because the subscription is new. */
   isFromBefore?: boolean;
+  /** It came to an exactly-once source with nothing that would tell a redelivery from a new message. */
+  mayRepeat?: boolean;
   /** More properties for its `msg`, if it was saved from a flow. */
   extras?: FlowMessage;
 }
@@ -33,6 +35,11 @@ export interface Source {
    * acknowledged.
    */
   readonly wasEmptied?: boolean;
+  /**
+   * It commits outputs together with their messages' acknowledgements. So nothing is gained by finishing a
+   * message once the connection is lost, and nothing is repeated by sending one through the flow again.
+   */
+  readonly isTransacted?: boolean;
 
   /**
    * The next messages in order: at most `room`, though one message may exceed its bytes. It never
@@ -70,6 +77,9 @@ export interface Source {
    * report that.
    */
   backlog?(): Promise<number | undefined>;
+
+  /** For a source that `isTransacted`: its messages have moved in the flow. */
+  review?(): void;
 
   /** An unacknowledged message's data as the server has it, where that is not just its body. */
   bytesOf?(received: Received): Buffer | undefined;

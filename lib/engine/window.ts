@@ -21,6 +21,11 @@ const SEND_ALONE_MS = { afterConnecting: 2000, afterHold: OVERDUE_MS };
 const isCollected = ({ stage, latest }: Delivery): boolean =>
   stage === 'in-flight' && latest?.isCollected === true;
 
+/** Its part in the flow is over, but its transaction may need other messages to be through too. */
+function waitsForTransaction({ stage, isStaged, source }: Delivery): boolean {
+  return isStaged || stage === 'committing' || (stage === 'undeliverable' && source.isTransacted === true);
+}
+
 /** False once it is settled, or waits for something that is no fault of its own. */
 function mayHoldRule({ stage, fault, waitsForInput }: Delivery): boolean {
   return stage !== 'settled' && !waitsForInput && (fault?.kind ?? 'message') === 'message';
@@ -110,7 +115,7 @@ export class InFlightWindow implements DeliveryOwner {
   }
 
   get waitingFor(): WaitingFor {
-    const { unsettled } = this;
+    const unsettled = this.unsettled.filter((delivery) => !waitsForTransaction(delivery));
     if (unsettled.length > 0 && unsettled.every(isCollected)) return 'input';
     const isInFlow = ({ stage, latest }: Delivery): boolean =>
       stage === 'backoff' || (stage === 'in-flight' && latest?.waitsForFlow === true);
@@ -147,7 +152,9 @@ export class InFlightWindow implements DeliveryOwner {
     const { hold } = this.deadLetterHandler;
     if (!hold) return undefined;
     const others = this.unsettled.filter(({ waitsForInput }) => !waitsForInput);
-    const isBusy = others.some(({ stage }) => stage === 'in-flight' || stage === 'undeliverable');
+    const isBusy = others.some(
+      (other) => (other.stage === 'in-flight' || other.stage === 'undeliverable') && !waitsForTransaction(other),
+    );
     return others[0]?.stage === 'held' && !isBusy ? hold.fault : undefined;
   }
 
@@ -193,7 +200,7 @@ export class InFlightWindow implements DeliveryOwner {
 
   /** Gives up the messages that are not in flight, because the source has them back. */
   giveBack(): void {
-    this.abandon(this.unsettled.filter(({ stage }) => stage !== 'in-flight'));
+    this.abandon(this.unsettled.filter(({ stage }) => stage !== 'in-flight' && stage !== 'committing'));
     this.#advance();
   }
 
@@ -269,7 +276,7 @@ export class InFlightWindow implements DeliveryOwner {
       // No message may overtake one that could be about to hold the rule.
       const { stage, latest } = delivery;
       const mayHold =
-        stage === 'undeliverable' ||
+        (stage === 'undeliverable' && !waitsForTransaction(delivery)) ||
         stage === 'held' ||
         (stage === 'in-flight' && latest?.willFail && !delivery.waitsForInput);
       if (mayHold || delivery === this.#sentAlone) break;

@@ -74,6 +74,7 @@ export class Attempt {
   /** Those that were made in a catch flow. */
   #derivedCaught: Set<Derived> | undefined;
   #hasCollected = false;
+  #hasStaged = false;
 
   #committed = false;
   #acknowledgedByCatch = false;
@@ -117,6 +118,11 @@ export class Attempt {
   /** Why a message that was made from it is being tried again. */
   get derivedFault(): Fault | undefined {
     return this.#derived?.fault;
+  }
+
+  /** True once a copy has waited in a node such as join or sort. */
+  get hasCollected(): boolean {
+    return this.#hasCollected;
   }
 
   get isHandedOn(): boolean {
@@ -164,16 +170,25 @@ export class Attempt {
     return (this.#hasCollected ? this.#copies.collectors[0] : undefined) ?? this.#derived?.collector;
   }
 
-  /** True when it has copies, and all wait for more input. */
-  get isCollected(): boolean {
+  /** True when it has copies, and each waits for more input or for the others. */
+  get isAtRest(): boolean {
+    const moving = this.#hasCollected ? this.#copies.uncollected : this.#copies.live;
     return (
-      (this.#hasCollected || this.#derived !== undefined) &&
       this.#isLive &&
+      moving === (this.#outputQueues?.length ?? 0) &&
       this.#outputQueues?.every(({ waitsForOtherCopies }) => waitsForOtherCopies) !== false &&
-      this.#copies.uncollected === (this.#outputQueues?.length ?? 0) &&
-      this.#derived?.isCollected !== false &&
-      this.collector !== undefined
+      this.#derived?.isAtRest !== false
     );
+  }
+
+  /** True when it is at rest, and cannot go on without more input. */
+  get isCollected(): boolean {
+    return (this.#hasCollected || this.#derived !== undefined) && this.isAtRest && this.collector !== undefined;
+  }
+
+  /** For an exactly-once source: all its outputs wait for their transaction, and nothing else can happen to it. */
+  get isStaged(): boolean {
+    return this.#hasStaged && this.isAtRest && !this.collector && !this.hasSetback && !this.parked;
   }
 
   get visited(): string[] {
@@ -283,6 +298,12 @@ export class Attempt {
     this.#checkIdle();
   }
 
+  /** An output that was made from its message waits for their transaction. */
+  noteStaged(): void {
+    this.#hasStaged = true;
+    this.#checkIdle();
+  }
+
   commit(): void {
     this.#committed = true;
   }
@@ -331,11 +352,15 @@ export class Attempt {
   /**
    * Undefined while a copy is live. A setback does not wait for collected copies, since the input that
    * they wait for may be the very copy that failed. It does wait for those of a catch flow, which may clear it.
+   * Nor does it wait for staged outputs, which must not be committed then.
    */
   verdict(): Verdict | undefined {
     if (this.parked) return undefined;
     const setback = this.#setbacks?.decisive;
-    if (this.#isLive) return setback && this.isCollected && !this.#collectsCaught ? setback : undefined;
+    if (this.#isLive) {
+      const isWaitingInVain = setback && (this.#hasStaged ? this.isAtRest : this.isCollected);
+      return isWaitingInVain && !this.#collectsCaught ? setback : undefined;
+    }
     if (setback) return setback;
     if (this.#committed || this.#acknowledgedByCatch || this.#isHandedOn) return SUCCEEDED;
     if (this.#declined && !this.#taken) return this.#declined;
@@ -355,6 +380,7 @@ export class Attempt {
   }
 
   #checkIdle(): void {
-    if ((!this.#isLive || this.#hasCollected || this.#derived) && !this.ended) this.watcher.onIdle(this);
+    const mayRest = this.#hasCollected || this.#hasStaged || this.#derived !== undefined;
+    if ((mayRest || !this.#isLive) && !this.ended) this.watcher.onIdle(this);
   }
 }

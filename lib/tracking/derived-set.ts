@@ -9,7 +9,7 @@ export interface Derived {
   readonly hasCopiesInFlow: boolean;
   readonly waitsForFlow: boolean;
   readonly collector: Collector | undefined;
-  readonly isCollected: boolean;
+  readonly isAtRest: boolean;
   readonly visited: readonly string[];
   readonly nodesWithCopies: readonly string[];
   forgetCopiesAt(node: string): void;
@@ -32,7 +32,7 @@ export class DerivedSet<Member extends Derived = Derived> implements Derived {
   /** These three are as of each member's last review. */
   #failing: Set<Member> | undefined;
   #withCollector: Set<Member> | undefined;
-  #collected: Set<Member> | undefined;
+  #atRest: Set<Member> | undefined;
 
   get size(): number {
     return this.#members.size;
@@ -59,8 +59,8 @@ export class DerivedSet<Member extends Derived = Derived> implements Derived {
     return undefined;
   }
 
-  get isCollected(): boolean {
-    return (this.#collected?.size ?? 0) === this.size && !this.#some(({ isCollected }) => !isCollected);
+  get isAtRest(): boolean {
+    return (this.#atRest?.size ?? 0) === this.size && !this.#some(({ isAtRest }) => !isAtRest);
   }
 
   get visited(): string[] {
@@ -82,7 +82,7 @@ export class DerivedSet<Member extends Derived = Derived> implements Derived {
     const hasCollector = isLive && member.collector !== undefined;
     this.#failing = keepIn(this.#failing, member, isLive && member.fault !== undefined);
     this.#withCollector = keepIn(this.#withCollector, member, hasCollector);
-    this.#collected = keepIn(this.#collected, member, hasCollector && member.isCollected);
+    this.#atRest = keepIn(this.#atRest, member, isLive && member.isAtRest);
   }
 
   forgetCopiesAt(node: string): void {
