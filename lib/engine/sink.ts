@@ -15,6 +15,8 @@ export interface Outgoing {
   destination: Address;
   /** The message named the destination, so an unknown or forbidden one is a `message` fault. */
   chosenByMessage: boolean;
+  /** The message chose only the queue manager. */
+  isNamedInSettings?: boolean;
   /** If the broker reports that nothing subscribes, the message counts as refused. */
   needsSubscriber?: boolean;
   /** For an MQ queue. */

@@ -51,7 +51,11 @@ export function bodyOfBytes(data: Buffer): Body {
   return body;
 }
 
-/** True for UTF-8 that counts as bytes only because it has a control character. */
+export function markAsPossibleText(body: Body): void {
+  guessedBytes.add(body);
+}
+
+/** True for UTF-8 that counts as bytes only because it has a control character, or was split or joined. */
 export function mayBeText(body: Body): boolean {
   return guessedBytes.has(body);
 }
@@ -83,11 +87,12 @@ export function sizeOfBody(body: Body): number {
   return bytesOfBody(body).length;
 }
 
-export function unconvertedError({ unconverted, ccsid }: MqBody): ContentError {
+export function unconvertedError({ unconverted, ccsid, invalidAt }: MqBody): ContentError {
   const inFlow = "To convert it in the flow, set the in-node's output to a Buffer.";
   if (unconverted === 'TEXT_INVALID') {
     const cure = `Correct the text or the CCSID at its sender. ${inFlow}`;
-    return new ContentError('TEXT_INVALID', `its text is not valid in CCSID ${ccsid}`, cure);
+    const where = invalidAt === undefined ? '' : `, at byte ${invalidAt + 1}`;
+    return new ContentError('TEXT_INVALID', `its text is not valid in CCSID ${ccsid}${where}`, cure);
   }
   const cure = `Have its sender, or the sending channel, convert it to CCSID 1208. ${inFlow}`;
   return new ContentError('CCSID_UNKNOWN', `the bridge cannot read text in CCSID ${ccsid}`, cure);

@@ -122,7 +122,7 @@ function bodyOf(type: unknown, data: unknown, items: unknown): Body {
 }
 
 function mqBodyOf(saved: unknown, body: Body): MqBody {
-  const { format, ccsid, encoding, domain, unconverted, data } = isRecord(saved) ? saved : ({} as Json);
+  const { format, ccsid, encoding, domain, unconverted, invalidAt, data } = isRecord(saved) ? saved : ({} as Json);
   const isWhole = (value: unknown): value is number => Number.isInteger(value);
   const hasLabels = typeof format === 'string' && isWhole(ccsid) && isWhole(encoding);
   if (!hasLabels || (domain !== undefined && typeof domain !== 'string'))
@@ -130,6 +130,7 @@ function mqBodyOf(saved: unknown, body: Body): MqBody {
   const bytes = data === undefined ? bytesOfBody(body) : bytesOf(data, 'base64', 'mqBody');
   const mqBody: MqBody = { format, encoding, ccsid, domain, data: bytes };
   if (unconverted) mqBody.unconverted = unconverted === 'TEXT_INVALID' ? unconverted : 'CCSID_UNKNOWN';
+  if (isWhole(invalidAt)) mqBody.invalidAt = invalidAt;
   return mqBody;
 }
 

@@ -1,5 +1,5 @@
 import { payloadOf } from './body';
-import { formatAddress, type Descriptor, type Message, type PayloadForm } from './message';
+import { formatAddress, type ByteOrigin, type Descriptor, type Message, type PayloadForm } from './message';
 import { plainRecordOf, withoutUndefined } from './plain-values';
 
 /** A Node-RED `msg`. Any node may have put anything in it. */
@@ -12,12 +12,16 @@ export class Original {
    * nothing.
    */
   text: string | undefined;
+  /** For a part or a batch: the bytes that it was made with. */
+  rearranged: { data: Buffer; origin: ByteOrigin } | undefined;
   readonly form: PayloadForm;
 
+  /** `first` is given for a part or a batch, and is the one that its in-node made. */
   constructor(
     readonly message: Message,
     form: PayloadForm,
     readonly shownAt: number,
+    readonly first?: Original,
   ) {
     this.form = message.payloadAs ?? form;
   }

@@ -1,6 +1,7 @@
 import { ContentError } from '../common/errors';
 import { isRecord } from '../common/records';
 import { bodyOf, unconvertedError } from './body';
+import { setRearrangedBody } from './byte-origin';
 import { fieldsOf, JMS_DELIVERY_MODE, type FlowMessage, type Original } from './flow-message';
 import {
   LABEL_FIELDS,
@@ -194,12 +195,25 @@ function bodyIn({ payload }: FlowMessage, asked: unknown, original: Original | u
 function keepRecordLabels(message: Message, { body, mqBody, formerLabels }: Message): void {
   if (message.body.type !== 'bytes' || body.type !== 'bytes') return;
   if (formerLabels) message.formerLabels = formerLabels;
-  if (message.body === body || !mqBody || mqBody.unconverted) return;
+  if (!mqBody || mqBody.unconverted) return;
   const { format, ccsid, encoding } = mqBody;
   if (format === '' || format === 'MQSTR') return;
   const { data } = message.body;
   if (data.length === body.data.length) message.mqBody = young({ ...mqBody, data });
   else message.formerLabels = { format, ccsid, encoding };
+}
+
+function keepBodyFacts(message: Message, { mqBody, formerLabels, hasFlowBytes, hasMixedBytes }: Message): void {
+  if (mqBody) message.mqBody = mqBody;
+  if (formerLabels) message.formerLabels = formerLabels;
+  if (hasFlowBytes) message.hasFlowBytes = true;
+  if (hasMixedBytes) message.hasMixedBytes = true;
+}
+
+/** True if no node has changed the bytes of a part or a batch, or said what they are. */
+function isAsRearranged(payload: unknown, jms: TrackedFields, data: Buffer): payload is Buffer {
+  const { bodyType = 'bytes' } = jms.now;
+  return Buffer.isBuffer(payload) && (bodyType === 'bytes' || !jms.changed('bodyType')) && payload.equals(data);
 }
 
 function statedPersistence(jms: TrackedFields, mqmd: TrackedFields): boolean | undefined {
@@ -249,10 +263,15 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
     mqmd: descriptorOf(mqmd, jms, headers, was?.headers ?? {}),
     replyTopic: msg.pick('replyTopic', TEXT, was?.replyTopic),
   });
-  if (was?.mqBody && message.body === was.body) message.mqBody = was.mqBody;
-  if (was && mqmd.now !== NOTHING) keepRecordLabels(message, was);
-  if (message.body.type === 'bytes' && (message.body !== was?.body || was.hasFlowBytes))
-    message.hasFlowBytes = true;
+  const { payload } = flowMessage;
+  if (was && message.body === was.body) {
+    keepBodyFacts(message, was);
+  } else if (original?.rearranged && isAsRearranged(payload, jms, original.rearranged.data)) {
+    setRearrangedBody(message, payload, original.rearranged.origin);
+  } else {
+    if (was && mqmd.now !== NOTHING) keepRecordLabels(message, was);
+    if (message.body.type === 'bytes') message.hasFlowBytes = true;
+  }
   const labels = labelsOf(mqmd, was?.labels);
   if (labels) message.labels = labels;
   if (chosenQos === undefined && !message.persistent) message.isQosAssumed = true;

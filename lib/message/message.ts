@@ -89,7 +89,17 @@ export interface MqBody {
   data: Buffer;
   /** Why its text cannot be converted. The message's body is then these bytes. */
   unconverted?: 'CCSID_UNKNOWN' | 'TEXT_INVALID';
+  /** For `TEXT_INVALID`, the offset of the first byte that starts no character. */
+  invalidAt?: number;
 }
+
+type ByteLabels = Pick<MqBody, 'format' | 'ccsid' | 'encoding' | 'unconverted'>;
+
+/** Where bytes that no flow has converted are from: UTF-8 text, a sender with or without labels, or several that differ. */
+export type ByteOrigin =
+  | { kind: 'text' | 'unlabelled'; labels?: undefined }
+  | { kind: 'labelled'; labels: ByteLabels }
+  | { kind: 'mixed'; labels?: ByteLabels };
 
 /** The one form that a message has between any two protocols. Treat it as immutable. */
 export interface Message {
@@ -111,10 +121,12 @@ export interface Message {
   mqmd?: Partial<Descriptor>;
   /** From MQ, and only for as long as `body` is unchanged, or is a record that was edited in place. */
   mqBody?: MqBody;
-  /** The labels of the record from MQ that a flow has replaced with bytes of another length. */
+  /** The labels of the record from MQ that a flow has split, joined or replaced with bytes of another length. */
   formerLabels?: Pick<MqBody, 'format' | 'ccsid' | 'encoding'>;
   /** A flow made its bytes, and so can say what CCSID they are in. */
   hasFlowBytes?: boolean;
+  /** Its bytes were joined from several CCSIDs or encodings, so no label is true of them. */
+  hasMixedBytes?: boolean;
   /** The labels that a flow has set in `msg.mqmd`. Not yet checked. */
   labels?: Partial<Pick<Descriptor, (typeof LABEL_FIELDS)[number]>>;
   /** On a message that was saved from a flow: the form that its unchanged payload had there. */

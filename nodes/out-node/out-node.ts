@@ -4,6 +4,7 @@ import type { DeployDiff } from '../../lib/config/deploy-diff';
 import { canStart, type Plan, type PlannedEnd, type PlannedRule } from '../../lib/config/plan';
 import { isInService } from '../../lib/config/schemas/mapping-rule';
 import { mindsCallers, type OutSettings } from '../../lib/config/schemas/out-node';
+import { takePlace } from '../../lib/connectors/mq/convert/taken-places';
 import type { Requesters } from '../../lib/connectors/mq/replies';
 import { RUNNING } from '../../lib/engine/health';
 import type { WriteResult } from '../../lib/engine/producer';
@@ -254,6 +255,9 @@ export class OutNode implements DeployParticipant {
     if (deadline) outgoing.cancellation = deadline;
     // Its source would send it here again, so a commit now would only make a repeat.
     const isFutile = (): boolean => this.#output?.isCutOff === true && ackHandle.hasSource && !input.isSaved;
+    const { side, server = '' } = this.#ready?.writer ?? {};
+    const original = side === 'mq' ? tracker.registrationOf(msg)?.entry.original : undefined;
+    const freePlace = takePlace(outgoing, original, server);
     ackHandle.queuedIn(producer);
     producer.add(
       young({
@@ -268,6 +272,7 @@ export class OutNode implements DeployParticipant {
           handBack(from, since),
         onUnsent: () => deadline?.onUnsent(),
         onResult: (result) => {
+          if (result !== 'committed') freePlace?.();
           if (!ackHandle.isTracked) untracked.giveBack(size);
           if (result === 'abandoned') deadline?.onAbandoned();
           if (deadline?.isGivenUp) return this.#noteLateResult(outgoing, result);

@@ -118,6 +118,79 @@ describe('text and labels, through a flow', () => {
     }
   });
 
+  describe('in a Buffer that join or split has made', () => {
+    const JOIN = { id: 'join', type: 'join', mode: 'custom', build: 'buffer', count: '2', joiner: '' };
+    const split = (length) => ({ id: 'split', type: 'split', splt: String(length), spltType: 'len' });
+    const record = (hex, CodedCharSetId) => ({ hex, md: { Format: 'REC', CodedCharSetId, Encoding: 785 } });
+    const shown = ({ hex, md }) => `${md.Format}/${md.CodedCharSetId} ${hex}`;
+    const asBuffer = () => reader({ payloadAs: 'buffer' });
+    const inCcsid = (ccsid) => fn('label', `msg.mqmd = { Format: 'MQSTR', CodedCharSetId: ${ccsid} }; return msg;`);
+    const [A, B, A_UMLAUT] = ['c1', 'c2', '63'].map((hex) => text(hex, 500));
+
+    for (const [what, nodes, given, wanted] of [
+      ['are converted for joined text', () => [asBuffer(), JOIN, inCcsid(37), writer()], [A, B], ['MQSTR/37 c1c2']],
+      [
+        'are converted for joined strings',
+        () => [reader(), JOIN, writer({ ccsid: 37, format: 'REC' })],
+        [A, B],
+        ['REC/37 c1c2'],
+      ],
+      [
+        'stay for parts of text that is not converted',
+        () => [asBuffer(), split(1), writer({ format: 'MQSTR' })],
+        [text('4142', UNKNOWN)],
+        ['MQSTR/4242 41', 'MQSTR/4242 42'],
+      ],
+      [
+        "stay for parts of a record, whatever the node's CCSID",
+        () => [reader(), split(1), writer({ ccsid: 819, format: 'MQSTR' })],
+        [record('c140', 500)],
+        ['MQSTR/500 c1', 'MQSTR/500 40'],
+      ],
+      [
+        'stay for records that were joined in an array, and split again',
+        () => [reader(), { ...JOIN, build: 'array' }, split(1), writer({ ccsid: 819, format: 'REC' })],
+        [record('c1', 500), record('c2c3', 500)],
+        ['REC/500 c1', 'REC/500 c2c3'],
+      ],
+      [
+        "are the flow's for bytes that it has converted itself",
+        () => [asBuffer(), fn('own', 'msg.payload = Buffer.from([0xc1, 0xc2]); return msg;'), split(1), inCcsid(37), writer()],
+        [A],
+        ['MQSTR/37 c1', 'MQSTR/37 c2'],
+      ],
+    ]) {
+      it(what, async () => {
+        await rig.run(row(...nodes()));
+        await put(...given);
+        assert.deepEqual((await bodiesOn(destination, wanted.length)).map(shown), wanted);
+      });
+    }
+
+    for (const [what, nodes, given] of [
+      ['a character that is cut in two', () => [asBuffer(), split(1), writer({ ccsid: 37, format: 'MQSTR' })], [A_UMLAUT]],
+      [
+        'text that is not converted, in another CCSID',
+        () => [asBuffer(), JOIN, writer({ ccsid: 37, format: 'MQSTR' })],
+        [text('c1', UNKNOWN), text('c2', UNKNOWN)],
+      ],
+      ['a part of a record, in another CCSID', () => [reader(), split(1), inCcsid(819), writer()], [record('c1c2', 500)]],
+      [
+        'records in two CCSIDs',
+        () => [reader(), JOIN, writer({ format: 'REC' })],
+        [record('41', 819), record('c2', 500)],
+      ],
+    ]) {
+      it(`are refused for ${what}`, async () => {
+        await rig.run(row(...nodes()));
+        await put(...given);
+        await rig.depth(source, 0);
+        assert.deepEqual((await bodiesOn(destination, 0)).map(shown), []);
+        assert.deepEqual(await bodiesOn(deadLetter, given.length), given);
+      });
+    }
+  });
+
   describe('that cannot be converted', () => {
     const BAD = [text('c1c2', UNKNOWN), text('0e45', 930)];
 

@@ -111,6 +111,34 @@ for (const { driver, label } of DRIVERS) {
       await rig.depth(source, 0);
     });
 
+    for (const [how, twice] of Object.entries({
+      'on one output': fn('twice', "return [[msg, { ...msg, payload: msg.payload + '2' }]];"),
+      'on two outputs': fn('twice', "return [msg, { ...msg, payload: msg.payload + '2' }];", {
+        outputs: 2,
+        wires: [['out'], ['out']],
+      }),
+    })) {
+      it(`give a place once to a member that is sent twice ${how}`, async () => {
+        await rig.mq.mqsc(`ALTER QLOCAL(${destination}) MAXDEPTH(1)`);
+        await rig.run(row(reader({ logicalOrder: true }), twice, writer()));
+        await rig.mq.put(source, [member('a', 1), member('b', 2, 24)]);
+        await rig.red.status('out', 'waiting MQRC_Q_FULL');
+        await rig.mq.mqsc(`ALTER QLOCAL(${destination}) MAXDEPTH(10)`);
+        assert.deepEqual(await rig.texts(destination, 4), ['a', 'a2', 'b', 'b2']);
+        const messages = await rig.mq.browse(destination);
+        assert.deepEqual(messages.map(placeOf), [[7, 1, 8], NO_PLACE, [7, 2, 24], NO_PLACE]);
+        assert.doesNotMatch(String(messages[3].data), /Gid|Seq|Group/);
+      });
+    }
+
+    it('keep their places on each queue that a function sends them to', async () => {
+      const code = `return [['${destination}', '${deadLetter}'].map((topic) => ({ ...msg, topic }))];`;
+      await rig.run(row(reader(), fn('both', code), writer({ destination: '' })));
+      await rig.mq.put(source, [member('a', 1, 24)]);
+      for (const queue of [destination, deadLetter])
+        assert.deepEqual((await on(queue, 1)).map(placeOf), [[7, 1, 24]]);
+    });
+
     for (const [node, texts] of [
       [{ type: 'split', splt: ',', spltType: 'str' }, ['a', 'b', 'c']],
       [

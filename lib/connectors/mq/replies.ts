@@ -1,8 +1,10 @@
 // The return addresses of MQ requests that were sent to Amlen: ReplyToQ at ReplyToQMgr.
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
+import { SetAside, type Fault } from '../../common/errors';
 import { MIB } from '../../common/sizes';
 import type { OutSettings } from '../../config/schemas/out-node';
+import type { Outgoing } from '../../engine/sink';
 import {
   parseAddress,
   type Address,
@@ -90,6 +92,28 @@ export function asReply(message: Message, read: Message | undefined): Message {
       ReplyToQMgr: '',
     },
   };
+}
+
+/** These end by themselves, but concern one queue or the route to it, and not the queue manager. */
+const BUSY_QUEUE = new Set([
+  'MQRC_Q_FULL',
+  'MQRC_PUT_INHIBITED',
+  'MQRC_CLUSTER_PUT_INHIBITED',
+  'MQRC_CLUSTER_RESOLUTION_ERROR',
+  'MQRC_Q_SPACE_NOT_AVAILABLE',
+]);
+
+/** One requester's queue must not block the replies to the others. Undefined if the put is to wait, or is no reply. */
+export function replyRefusal(
+  { message, destination, chosenByMessage, isNamedInSettings }: Outgoing,
+  fault: Fault,
+  ownQueueManager: string,
+): Fault | undefined {
+  if (!message.reply || !chosenByMessage) return undefined;
+  // All the replies go to that one queue, so none would gain by passing.
+  const isShared = isNamedInSettings && destination.queueManager === ownQueueManager;
+  const isRefused = fault.kind === 'busy' ? BUSY_QUEUE.has(fault.code) && !isShared : fault.kind !== 'connection';
+  return isRefused ? new SetAside('REPLY_REFUSED', `the reply cannot be put: ${fault.reason}`, fault.cure) : undefined;
 }
 
 const keyOf = (correlationId: string | Buffer): string =>

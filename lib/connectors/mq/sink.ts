@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Fault, faultOf, SetAside } from '../../common/errors';
+import { Fault, faultOf } from '../../common/errors';
 import { MIB } from '../../common/sizes';
 import { beginCommit, CANCELLED, isCancelled, noteCommitRefused } from '../../engine/cancellation';
 import type { OpenSink, Outcome, Outgoing, SentIds, Sink } from '../../engine/sink';
@@ -13,6 +13,7 @@ import { toMq, type Converted, type PutSettings, type ToMqOptions } from './conv
 import type { PendingRequests } from './pending-requests';
 import { closedFault, connect } from './process/open-session';
 import { faultOfMq, faultOfPut, hasReason, REASONS } from './reasons';
+import { replyRefusal } from './replies';
 import type { MqFailure, MqSession, MqTarget, Put, PutResult } from './session';
 
 interface MqSinkOptions extends PutSettings {
@@ -184,12 +185,9 @@ class MqSink implements Sink {
     const fault = faultOfPut(failure, nameOf(refused.put.destination), chosenByMessage);
     // An unknown code counts as a refusal only if the connection still works.
     if (!REASONS.has(failure.mqrc)) await this.#back();
-    // One requester's bad address must not block the replies to the others.
-    if (message.reply && chosenByMessage && (fault.kind === 'message' || fault.kind === 'config')) {
-      const reason = `the reply cannot be put: ${fault.reason}`;
-      outcomes[refused.index] = new SetAside('REPLY_REFUSED', reason, fault.cure);
-    } else if (fault.kind === 'message') outcomes[refused.index] = fault;
-    else throw fault;
+    const outcome = replyRefusal(refused.outgoing, fault, this.#session.queueManager) ?? fault;
+    if (outcome.kind !== 'message') throw fault;
+    outcomes[refused.index] = outcome;
     waiting.shift();
   }
 

@@ -1,6 +1,7 @@
 // The core nodes that keep their inputs until more have come: join, batch and sort.
 import { isRecord } from '../../../lib/common/records';
 import { derivedIdOf } from '../../../lib/engine/delivery-id';
+import { byteOriginOf } from '../../../lib/message/byte-origin';
 import type { FlowMessage } from '../../../lib/message/flow-message';
 import { leavingGroup } from '../../../lib/message/group';
 import type { Collecting } from '../../../lib/tracking/copy-counter';
@@ -173,7 +174,8 @@ export class JoinFollower extends Collector {
       ...persistenceFor(output.msg, inputs),
       ...leavingGroup(output.msg, inputs.at(-1)?.entry.original?.message),
     };
-    derive(this.parts, this.node, output, { inputs, changes, hasOnlyCopy: joined.some(isOnlyCopy) });
+    const byteOrigins = joined.map((msg) => byteOriginOf(msg, tokens.find(msg._delivery)?.entry.original));
+    derive(this.parts, this.node, output, { inputs, changes, hasOnlyCopy: joined.some(isOnlyCopy), byteOrigins });
   }
 }
 

@@ -1,7 +1,9 @@
 import { messageFaultOf } from '../../../lib/common/errors';
 import { copyOf } from '../../../lib/duplicate/outlinks/template';
 import { deliveryOf, DerivedDelivery } from '../../../lib/engine/derived-delivery';
+import { rearrangedFrom } from '../../../lib/message/byte-origin';
 import type { FlowMessage } from '../../../lib/message/flow-message';
+import type { ByteOrigin } from '../../../lib/message/message';
 import type { Attempt } from '../../../lib/tracking/attempt';
 import type { Registration } from '../../../lib/tracking/token-registry';
 import { HAND_BACK, markOf, type MappingMark } from '../../mapping-rule/mapping';
@@ -38,6 +40,8 @@ export interface Making {
   /** True if an earlier output stands for the input, so that this one's commit does not. */
   isExtra?: boolean;
   hasOnlyCopy?: boolean;
+  /** From a node that only splits or joins: where the bytes of its inputs were from. */
+  byteOrigins?: readonly (ByteOrigin | undefined)[];
 }
 
 /** The messages that are being sent again, which must not be derived once more. */
@@ -50,13 +54,14 @@ export function derive(
   { red, flow, tokens }: FollowingParts,
   node: RedNode,
   { msg, port, events }: Output,
-  { inputs, changes, isExtra = false, hasOnlyCopy }: Making,
+  { inputs, changes, isExtra = false, hasOnlyCopy, byteOrigins }: Making,
 ): DerivedDelivery | undefined {
   const last = inputs.at(-1);
   const origin = last && deliveryOf(last);
   if (!origin) return undefined;
   const { graph } = flow.plan;
-  const { identity, original } = last.entry;
+  const { identity, original: read } = last.entry;
+  const original = byteOrigins ? rearrangedFrom(read, msg, byteOrigins) : read;
   // The node may still use the object that it sent, which is often its input.
   let first: FlowMessage | undefined = { ...msg, ...changes };
   const mark = markOf(first);

@@ -2,8 +2,10 @@
 import { isRecord } from '../../../lib/common/records';
 import { derivedIdOf } from '../../../lib/engine/delivery-id';
 import { deliveryOf, DerivedDelivery } from '../../../lib/engine/derived-delivery';
+import { byteOriginOf } from '../../../lib/message/byte-origin';
 import type { FlowMessage } from '../../../lib/message/flow-message';
 import { leavingGroup } from '../../../lib/message/group';
+import type { ByteOrigin } from '../../../lib/message/message';
 import type { Registration } from '../../../lib/tracking/token-registry';
 import { internalsOf } from '../node-red-internals';
 import type { SendEvent } from '../red';
@@ -13,6 +15,9 @@ import { Pieces, type Piece } from './pieces';
 
 /** Gives each part a delivery of its own, so that each needs its own commit. */
 export class SplitterFollower extends Follower {
+  /** Filled by a node whose parts have the very bytes of its inputs. */
+  protected readonly byteOrigins = new WeakMap<Registration, ByteOrigin | undefined>();
+
   override onSend(events: SendEvent[]): undefined {
     for (const output of outputsOf(events)) {
       const input = this.#inputOf(output.msg);
@@ -35,7 +40,8 @@ export class SplitterFollower extends Follower {
     const ids = [...earlier.map((piece) => piece.deliveryId), deliveryId];
     const changes = deliveryId ? { deliveryId: derivedIdOf(ids, (sent[0] = (sent[0] ?? 0) + 1)) } : {};
     Object.assign(changes, leavingGroup(output.msg, inputs.at(-1)?.entry.original?.message));
-    derive(this.parts, this.node, output, { inputs, changes });
+    const byteOrigins = inputs.map((one) => this.byteOrigins.get(one));
+    derive(this.parts, this.node, output, { inputs, changes, byteOrigins });
   }
 
   /** The lines of a file have nothing of their input but its id. */
@@ -60,6 +66,11 @@ export class SplitFollower extends SplitterFollower {
       pendingDones: [],
     }),
   );
+
+  override onReceive(msg: FlowMessage, registration: Registration | undefined): void {
+    if (registration) this.byteOrigins.set(registration, byteOriginOf(msg, registration.entry.original));
+    super.onReceive(msg, registration);
+  }
 
   override onSend(events: SendEvent[]): undefined {
     for (const output of outputsOf(events)) {

@@ -43,6 +43,23 @@ export function toUtf8(data: Buffer, coding: Coding, nelAsLineFeed = false): Buf
   return text === undefined ? undefined : Buffer.from(text);
 }
 
+/** For bytes that `decodeText` refuses, the offset of the first that starts no character. */
+export function firstInvalidByte(data: Buffer, coding: Coding): number {
+  const { ccsid } = coding;
+  if (UTF_16.includes(ccsid)) {
+    const { text, start } = unitsOf(data.subarray(0, data.length & ~1), isUtf16LittleEndian(coding));
+    const lone = text.search(LONE_SURROGATE);
+    return start + 2 * (lone < 0 ? text.length : lone);
+  }
+  if (ccsid !== UTF_8) return codePageOf(ccsid)?.firstInvalid(data) ?? 0;
+  // Decoding replaces what is invalid, so the two differ from within that character on.
+  const replaced = Buffer.from(data.toString());
+  let at = 0;
+  while (at < data.length && data[at] === replaced[at]) at++;
+  while (((replaced[at] ?? 0) & 0xc0) === 0x80) at--;
+  return at;
+}
+
 /** Undefined if the CCSID is unknown, or lacks one of the characters. `lineFeedAsNel` applies to EBCDIC. */
 export function encodeText(text: string, coding: Coding, lineFeedAsNel = false): Buffer | undefined {
   const { ccsid } = coding;
@@ -61,13 +78,19 @@ function isUtf16LittleEndian({ ccsid, encoding }: Coding): boolean {
 
 function decodeUtf16(data: Buffer, labelledLittleEndian: boolean): string | undefined {
   if (data.length % 2 !== 0) return undefined;
+  const { text } = unitsOf(data, labelledLittleEndian);
+  return LONE_SURROGATE.test(text) ? undefined : text;
+}
+
+/** `start` is the offset of the text. */
+function unitsOf(data: Buffer, labelledLittleEndian: boolean): { text: string; start: number } {
   // A byte order mark is not part of the text, and overrides the label.
   const first = data.length > 0 ? data.readUInt16LE() : 0;
   const isMarked = first === 0xfeff || first === 0xfffe;
   const littleEndian = isMarked ? first === 0xfeff : labelledLittleEndian;
   const units = isMarked ? data.subarray(2) : data;
   const text = (littleEndian ? units : Buffer.from(units).swap16()).toString('utf16le');
-  return LONE_SURROGATE.test(text) ? undefined : text;
+  return { text, start: data.length - units.length };
 }
 
 /** A field ends at its first NUL. Any blanks that pad it are still there. */

@@ -6,10 +6,17 @@ import { young, type Body, type Message, type MqBody } from '../../../message/me
 import { isKnownCcsid, UTF_16, UTF_8 } from '../../../rules/labels';
 import { readMap, readStream, writeMap, writeStream } from '../codec/folders';
 import { FORMAT, readHeaderChain, type Content, type Labels } from '../codec/headers';
-import { decodeText, encodeText, isLittleEndian, OWN_CODING, toUtf8 } from '../codec/text';
+import { decodeText, encodeText, firstInvalidByte, isLittleEndian, OWN_CODING, toUtf8 } from '../codec/text';
 import { checkedLabels } from './descriptor';
 
 const EMPTY = Buffer.alloc(0);
+
+const MIXED_BYTES = new Fault(
+  'message',
+  'BYTES_NOT_CONVERTIBLE',
+  'its payload was joined from bytes in different CCSIDs or encodings',
+  'Join only messages with the same labels, or put the batch with a blank format.',
+);
 
 /** Text and bytes need none, as their format tells them apart. */
 const DOMAINS: Partial<Record<Body['type'], string>> = {
@@ -32,6 +39,7 @@ export function readBody(
   const mqBody: MqBody = young({ format, encoding, ccsid, domain, data });
   const body = decodeBody({ labels, data }, domain, nelAsLineFeed);
   if (!body) mqBody.unconverted = isKnownCcsid(ccsid) ? 'TEXT_INVALID' : 'CCSID_UNKNOWN';
+  if (mqBody.unconverted === 'TEXT_INVALID') mqBody.invalidAt = firstInvalidByte(data, labels);
   return { body: body ?? { type: 'bytes', data }, mqBody };
 }
 
@@ -86,7 +94,9 @@ export function writeBody(message: Message, settings: BodySettings): WrittenBody
   const isText = isWrittenAsText(message, askedFormat, stated.ccsid, nodeCcsid);
 
   const format = askedFormat ?? kept?.format ?? (isText ? FORMAT.text : FORMAT.none);
-  const former = format === message.formerLabels?.format ? message.formerLabels : undefined;
+  // The labels of bytes that were only split or joined are true under any format.
+  const sent = message.hasFlowBytes ? undefined : message.formerLabels;
+  const former = format === message.formerLabels?.format ? message.formerLabels : format ? sent : undefined;
   const encoding = stated.encoding ?? (kept ?? former)?.encoding ?? OWN_CODING.encoding;
   const domain = DOMAINS[body.type] ?? (format === kept?.format ? kept.domain : undefined);
 
@@ -102,15 +112,16 @@ export function writeBody(message: Message, settings: BodySettings): WrittenBody
     (stated.ccsid ?? nodeCcsid ?? kept.ccsid) !== kept.ccsid
   )
     throw Fault.from('message', unconvertedError(kept));
-  const ccsid =
-    stated.ccsid ?? kept?.ccsid ?? (format === FORMAT.none ? undefined : nodeCcsid) ?? former?.ccsid ?? UTF_8;
+  if (message.hasMixedBytes && (format !== FORMAT.none || (stated.ccsid ?? UTF_8) !== UTF_8)) throw MIXED_BYTES;
+  const takesNodeCcsid = format !== FORMAT.none && !sent;
+  const ccsid = stated.ccsid ?? kept?.ccsid ?? (takesNodeCcsid ? nodeCcsid : undefined) ?? former?.ccsid ?? UTF_8;
   const labels = { format, encoding, ccsid };
-  if (body.type === 'bytes' && !message.hasFlowBytes) checkSendersBytes(kept, labels);
+  if (body.type === 'bytes' && !message.hasFlowBytes) checkSendersBytes(kept ?? sent, labels);
   return { labels, data: dataOf(body), domain };
 }
 
 /** Bytes that are not converted may have only the CCSID that their sender gave them, or the default. */
-function checkSendersBytes(kept: MqBody | undefined, { format, ccsid }: Labels): void {
+function checkSendersBytes(kept: Labels | undefined, { format, ccsid }: Labels): void {
   if (ccsid === kept?.ccsid) return;
   if (ccsid === UTF_8 && (kept ? format === FORMAT.none : format !== FORMAT.text)) return;
   throw new Fault(
@@ -136,13 +147,13 @@ function statedFormat(format: string | undefined, body: Body): string | undefine
 
 /** One control character makes an MQTT payload bytes. It is text all the same if a label asks for text. */
 function isWrittenAsText(
-  { body, mqBody, hasFlowBytes }: Message,
+  { body, mqBody, formerLabels, hasFlowBytes, hasMixedBytes }: Message,
   format: string | undefined,
   statedCcsid: number | undefined,
   nodeCcsid: number | undefined,
 ): boolean {
   if (body.type !== 'bytes') return body.type === 'text' || body.type === 'map' || body.type === 'stream';
-  if (mqBody || (hasFlowBytes && statedCcsid !== undefined)) return false;
+  if (mqBody || hasMixedBytes || (hasFlowBytes ? statedCcsid !== undefined : formerLabels)) return false;
   if (format === FORMAT.text) return isUtf8(body.data);
   return mayBeText(body) && (statedCcsid ?? nodeCcsid ?? UTF_8) !== UTF_8;
 }
@@ -166,21 +177,33 @@ function encodeBody(body: Body, labels: Labels, { lineFeedAsNel }: BodySettings)
     const cure = 'Choose a CCSID that the page "Conversion" lists, or give the payload as a Buffer.';
     throw new Fault('message', 'CCSID_UNKNOWN', `the bridge cannot write text in CCSID ${ccsid}`, cure);
   }
-  if (!isUtf8(utf8))
-    throw new Fault('message', 'TEXT_INVALID', 'its text is not valid UTF-8', 'Correct its sender.');
+  if (!isUtf8(utf8)) {
+    const reason = `its text is not valid UTF-8, at byte ${firstInvalidByte(utf8, OWN_CODING) + 1}`;
+    throw new Fault('message', 'TEXT_INVALID', reason, 'Correct its sender, or the node that cut a character in two.');
+  }
   // A byte order mark is not part of the text.
   const text = utf8.toString().replace(/^\ufeff/, '');
   const data = encodeText(text, labels, lineFeedAsNel);
   if (data) return data;
 
-  const reason = `its text has a character that CCSID ${ccsid} lacks`;
+  const reason = `its text has a character that CCSID ${ccsid} lacks: ${firstLacking(text, labels)}`;
   const cure = 'Replace that character in the flow, or write a CCSID that has it, such as 1208.';
-  const fault = new Fault('message', 'CHARACTER_NOT_IN_CCSID', reason, cure);
-  throw fault.disclosing(`${reason}: ${firstLacking(text, labels)}`);
+  throw new Fault('message', 'CHARACTER_NOT_IN_CCSID', reason, cure);
 }
 
-/** In the form U+20AC. */
+/** In the form "U+20AC, at character 7". */
 function firstLacking(text: string, labels: Labels): string {
-  const lacking = [...new Set(text)].find((character) => !encodeText(character, labels));
-  return `U+${(lacking?.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
+  const known = new Set<string>();
+  let [position, previous] = [0, ''];
+  for (const character of text) {
+    position++;
+    if (known.has(character) || encodeText(character, labels)) known.add(character);
+    // Some pages have a combining mark only together with its letter.
+    else if (!encodeText(previous + character, labels)) {
+      const digits = (character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0');
+      return `U+${digits}, at character ${position}`;
+    }
+    previous = character;
+  }
+  return 'one of a sequence';
 }

@@ -4,6 +4,8 @@
 export interface CodePage {
   decode(data: Buffer): string | undefined;
   encode(text: string): Buffer | undefined;
+  /** The offset of the first byte that starts no character. */
+  firstInvalid(data: Buffer): number | undefined;
 }
 
 /** A code is the bytes of one character, read as a big-endian number. */
@@ -59,6 +61,17 @@ export class TableCodePage implements CodePage {
   }
 
   decode(data: Buffer): string | undefined {
+    const read = this.#read(data);
+    return typeof read === 'string' ? read : undefined;
+  }
+
+  firstInvalid(data: Buffer): number | undefined {
+    const read = this.#read(data);
+    return typeof read === 'number' ? read : undefined;
+  }
+
+  /** The text, or else the offset at which it fails. */
+  #read(data: Buffer): string | number {
     // No character has more units than bytes.
     const text = Buffer.allocUnsafe(data.length * 2);
     let length = 0;
@@ -75,15 +88,16 @@ export class TableCodePage implements CodePage {
       } else if (this.#isMixed && code === (isShifted ? SHIFT_IN : SHIFT_OUT)) {
         isShifted = !isShifted;
       } else {
+        const start = at - 1;
         // A first byte of 0 would leave the code of a single byte.
-        if (code === 0 || isShifted !== this.#isMixed) return undefined;
-        const end = Math.min(at - 1 + (isShifted ? 2 : MAX_CODE_BYTES), data.length);
+        if (code === 0 || isShifted !== this.#isMixed) return start;
+        const end = Math.min(start + (isShifted ? 2 : MAX_CODE_BYTES), data.length);
         let character: string | undefined;
         while (character === undefined && at < end) {
           code = code * 256 + (data[at++] ?? 0);
           character = this.#characters.get(code);
         }
-        if (character === undefined) return undefined;
+        if (character === undefined) return start;
         add(character.charCodeAt(0));
         if (character.length > 1) add(character.charCodeAt(1));
       }

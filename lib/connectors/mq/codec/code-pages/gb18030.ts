@@ -38,6 +38,17 @@ export function gb18030(library: Library, corrections: Corrections): CodePage {
       }
       return unlessRefused(() => text + decode(data.subarray(start)));
     },
+    firstInvalid(data) {
+      const valid = new Set<number>();
+      for (let at = 0, length; at < data.length; at += length) {
+        length = lengthAt(data, at);
+        const code = data.readUIntBE(at, length);
+        if (valid.has(code)) continue;
+        if (this.decode(data.subarray(at, at + length)) === undefined) return at;
+        valid.add(code);
+      }
+      return undefined;
+    },
     encode: (text) =>
       unlessRefused(() =>
         Buffer.concat(text.split(corrected).map((part) => codes.get(part) ?? encode(part))),
