@@ -2,6 +2,7 @@ import { isError } from '../common/diagnostics';
 import { Fault, faultOf } from '../common/errors';
 import { readConnection, type ConnectionSettings } from '../config/schemas/connection';
 import { connectOptions, locateKeyRepository } from '../connectors/mq/process/connect-options';
+import { hostsOf } from '../connectors/mq/process/dial';
 import { allowLogin } from '../connectors/mq/process/login-gate';
 import { Overdue, SLOW_TLS } from '../connectors/mq/process/mq-process';
 import { openSession } from '../connectors/mq/process/open-session';
@@ -23,11 +24,15 @@ const REASONS_BY_CAUSE: Partial<Record<Cause, number[]>> = {
 
 const TLS_FIELDS = ['cipherSpec', 'keyRepository', 'keyRepositoryPassword', 'certificateLabel', 'peerName'];
 
+/** For a host of a list that the connection did not need. */
+const SPARE_HOST_SECONDS = 10;
+
 const STOPPING = 'The queue manager is stopping. Try again once it is back.';
 /** These replace the hints that promise a reconnection, which a test does not make. */
 const CURES: Partial<Record<number, string>> = {
   2009: "The server closed the connection. Check that this port is an MQ listener, and see the queue manager's log.",
   2035: "Check the user and password, the channel's CHLAUTH rules, and that the user has the connect authority. The queue manager's log says which it was.",
+  2063: "Check the login. The queue manager's log has the cause.",
   ...Object.fromEntries([2161, 2162, 2202, 2203].map((code) => [code, STOPPING])),
 };
 
@@ -73,14 +78,34 @@ function failureOf(error: unknown, { settings }: MqTarget): Failure {
   return failure(error instanceof Fault && error.kind === 'config' ? 'client' : 'other', fault);
 }
 
-function describe({ settings, secrets }: MqTarget, { queueManager }: MqSession): string {
-  const { driver, ccdtUrl, connectionName, channel, cipherSpec } = settings;
+function describe({ settings, secrets }: MqTarget, { queueManager }: MqSession, host: string): string {
+  const { driver, ccdtUrl, channel, cipherSpec } = settings;
   const hasToken = Boolean(secrets.token) || settings.tokenFile !== '';
   const login = secrets.user ? `as ${secrets.user}` : hasToken ? 'with a token' : 'with no login';
-  const route = ccdtUrl ? `through ${ccdtUrl}` : `at ${connectionName} through channel ${channel}`;
+  const route = ccdtUrl ? `through ${ccdtUrl}` : `at ${host} through channel ${channel}`;
   const name = `queue manager ${queueManager || settings.queueManager}`;
   if (driver === 'sandbox') return `the sandbox's ${name} ${route}, ${login}`;
   return `${name} ${route}, ${login}${cipherSpec ? `, with TLS (${cipherSpec})` : ''}`;
+}
+
+/** Undefined if this one host of a list accepts a connection. */
+async function errorAt(host: string, { settings, secrets }: MqTarget, signal: AbortSignal): Promise<unknown> {
+  const callTimeout = Math.min(settings.callTimeout, SPARE_HOST_SECONDS);
+  const target = { secrets, settings: { ...settings, connectionName: host, callTimeout } };
+  allowLogin(target);
+  try {
+    await (await openSession(target, { signal, onLost: () => undefined })).close();
+    return undefined;
+  } catch (error) {
+    signal.throwIfAborted();
+    return error;
+  }
+}
+
+function hostWarning(host: string, error: unknown, target: MqTarget): string {
+  const { cause, reason, cure } = failureOf(error, target);
+  if (cause !== 'host' && cause !== 'down') return `Host ${host} cannot be used: ${reason}. ${cure}`;
+  return `Host ${host} is down: ${reason}. That is normal for a standby instance. For any other, check its name and its listener.`;
 }
 
 /**
@@ -96,17 +121,35 @@ export async function testMqConnection(
   if (refusal) return refusal;
   const callTimeout = Math.min(given.settings.callTimeout, MAX_TEST_SECONDS);
   const target = { ...given, settings: { ...given.settings, callTimeout } };
+  const hosts = hostsOf(await connectOptions(target));
+  /** By host. Undefined for one that was reached. */
+  const errors = new Map<string, unknown>();
+  const onHost = (host: string, error?: unknown): void => void errors.set(host, error);
   let session: MqSession;
   allowLogin(target);
   try {
-    session = await openSession(target, { signal, onLost: () => undefined });
+    session = await openSession(target, { signal, onLost: () => undefined, onHost });
   } catch (error) {
     signal.throwIfAborted();
-    return failureOf(error, target);
+    const failed = failureOf(error, target);
+    if (hosts.length === 1) return failed;
+    const each = hosts.map(
+      (host) =>
+        `Host ${host}: ${errors.has(host) ? failureOf(errors.get(host), target).reason : 'not tried'}.`,
+    );
+    return { ...failed, cure: [failed.cure, ...each].join(' ') };
   }
   try {
     await use?.(session);
-    return { ok: true, reached: describe(target, session) };
+    if (hosts.length === 1)
+      return { ok: true, reached: describe(target, session, target.settings.connectionName) };
+    const reached = hosts.filter((host) => errors.has(host) && errors.get(host) === undefined).join();
+    const untried = hosts.filter((host) => !errors.has(host));
+    await Promise.all(untried.map(async (host) => onHost(host, await errorAt(host, target, signal))));
+    const warnings = hosts.flatMap((host) =>
+      errors.get(host) ? hostWarning(host, errors.get(host), target) : [],
+    );
+    return { ok: true, reached: describe(target, session, reached), warnings };
   } finally {
     await session.close();
   }

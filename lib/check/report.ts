@@ -49,10 +49,14 @@ function describeNeed(need: Need): string {
 }
 
 function serverSection({ title, results, cautions = [] }: ServerCheck): Section {
-  const rows = results.map((result): Row => ({
-    state: result.ok ? 'ok' : 'failed',
-    text: sentenceOf(result),
-  }));
+  const rows = results.flatMap((result): Row[] => {
+    if (!result.ok) return [{ state: 'failed', text: sentenceOf(result) }];
+    const { warnings = [], ...reached } = result;
+    return [
+      { state: 'ok', text: sentenceOf(reached) },
+      ...warnings.map((text): Row => ({ state: 'warning', text })),
+    ];
+  });
   return { title, rows: [...rows, ...cautions] };
 }
 

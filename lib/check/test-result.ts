@@ -22,7 +22,7 @@ export interface Failure extends Explanation {
 }
 
 /** Plain data that holds no secret. `reached` is a phrase, such as "QM1 at mq(1414) through channel APP". */
-export type TestResult = { ok: true; reached: string } | Failure;
+export type TestResult = { ok: true; reached: string; warnings?: string[] } | Failure;
 
 /** The longest that a test waits for a server, whatever a running rule would allow. */
 export const MAX_TEST_SECONDS = 30;
@@ -33,5 +33,7 @@ export function failure(cause: Cause, { code, reason, cure }: Explanation, ownCu
 
 /** One line, in the same words for the editor and the command. */
 export function sentenceOf(result: TestResult): string {
-  return result.ok ? `Reached ${result.reached}.` : `${CAUSES[result.cause]}: ${describe(result)}`;
+  return result.ok
+    ? [`Reached ${result.reached}.`, ...(result.warnings ?? [])].join(' ')
+    : `${CAUSES[result.cause]}: ${describe(result)}`;
 }

@@ -127,8 +127,8 @@ export interface SourceContext {
   onBacklogLoss?: (loss: BacklogLoss) => void;
   /** The server refuses to give more, and the source stays open for the messages in flight. Not repeated for one cause. */
   onReadRefused?(fault: Fault): void;
-  /** Messages wait on the server for the rest of their group or their segments. Not repeated for the same ones. */
-  onIncomplete?(fault: Fault): void;
+  /** Messages wait on the server for the rest of their group or their segments. Undefined if none do. */
+  onIncomplete?(fault: Fault | undefined): void;
   /** For a source that reads in units of work. */
   onUnitEnded?(isCommitted: boolean): void;
 }

@@ -12,12 +12,22 @@ const UTF_8 = 1208;
 /** The Buffer, or those of an array or an object in a row. */
 function bytesIn(payload: unknown): Buffer | undefined {
   if (Buffer.isBuffer(payload)) return payload;
-  const values: unknown[] = Array.isArray(payload) ? payload : isRecord(payload) ? Object.values(payload) : [];
+  const values: unknown[] = Array.isArray(payload)
+    ? payload
+    : isRecord(payload)
+      ? Object.values(payload)
+      : [];
   const buffers = values.filter((value) => Buffer.isBuffer(value));
   return buffers.length > 0 ? Buffer.concat(buffers) : undefined;
 }
 
-function originOfBody({ body, mqBody, formerLabels, hasFlowBytes, hasMixedBytes }: Message): ByteOrigin | undefined {
+function originOfBody({
+  body,
+  mqBody,
+  formerLabels,
+  hasFlowBytes,
+  hasMixedBytes,
+}: Message): ByteOrigin | undefined {
   if (hasFlowBytes) return undefined;
   if ((body.type !== 'bytes' && body.type !== 'object') || mayBeText(body)) return TEXT;
   const labels = mqBody ?? formerLabels;
@@ -26,13 +36,18 @@ function originOfBody({ body, mqBody, formerLabels, hasFlowBytes, hasMixedBytes 
 }
 
 /** Undefined if it has no bytes, or the flow has made them. */
-export function byteOriginOf({ payload, jms }: FlowMessage, original: Original | undefined): ByteOrigin | undefined {
+export function byteOriginOf(
+  { payload, jms }: FlowMessage,
+  original: Original | undefined,
+): ByteOrigin | undefined {
   if (isRecord(jms) && jms.bodyType === 'raw') return undefined;
   if (typeof payload === 'string') return TEXT;
   if (!original) return undefined;
   const { message, rearranged } = original;
   if (rearranged && bytesIn(payload)?.equals(rearranged.data)) return rearranged.origin;
-  return Buffer.isBuffer(payload) && payload.equals(bytesOfBody(message.body)) ? originOfBody(message) : undefined;
+  return Buffer.isBuffer(payload) && payload.equals(bytesOfBody(message.body))
+    ? originOfBody(message)
+    : undefined;
 }
 
 function combined(origins: readonly ByteOrigin[]): ByteOrigin | undefined {

@@ -122,7 +122,9 @@ function bodyOf(type: unknown, data: unknown, items: unknown): Body {
 }
 
 function mqBodyOf(saved: unknown, body: Body): MqBody {
-  const { format, ccsid, encoding, domain, unconverted, invalidAt, data } = isRecord(saved) ? saved : ({} as Json);
+  const { format, ccsid, encoding, domain, unconverted, invalidAt, data } = isRecord(saved)
+    ? saved
+    : ({} as Json);
   const isWhole = (value: unknown): value is number => Number.isInteger(value);
   const hasLabels = typeof format === 'string' && isWhole(ccsid) && isWhole(encoding);
   if (!hasLabels || (domain !== undefined && typeof domain !== 'string'))

@@ -203,7 +203,10 @@ function keepRecordLabels(message: Message, { body, mqBody, formerLabels }: Mess
   else message.formerLabels = { format, ccsid, encoding };
 }
 
-function keepBodyFacts(message: Message, { mqBody, formerLabels, hasFlowBytes, hasMixedBytes }: Message): void {
+function keepBodyFacts(
+  message: Message,
+  { mqBody, formerLabels, hasFlowBytes, hasMixedBytes }: Message,
+): void {
   if (mqBody) message.mqBody = mqBody;
   if (formerLabels) message.formerLabels = formerLabels;
   if (hasFlowBytes) message.hasFlowBytes = true;
@@ -213,7 +216,9 @@ function keepBodyFacts(message: Message, { mqBody, formerLabels, hasFlowBytes, h
 /** True if no node has changed the bytes of a part or a batch, or said what they are. */
 function isAsRearranged(payload: unknown, jms: TrackedFields, data: Buffer): payload is Buffer {
   const { bodyType = 'bytes' } = jms.now;
-  return Buffer.isBuffer(payload) && (bodyType === 'bytes' || !jms.changed('bodyType')) && payload.equals(data);
+  return (
+    Buffer.isBuffer(payload) && (bodyType === 'bytes' || !jms.changed('bodyType')) && payload.equals(data)
+  );
 }
 
 function statedPersistence(jms: TrackedFields, mqmd: TrackedFields): boolean | undefined {

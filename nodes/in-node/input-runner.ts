@@ -27,7 +27,13 @@ import type { TrackingParts } from '../runtime/dispatcher';
 import type { Monitor, Runner } from '../runtime/monitor';
 import type { RedNode } from '../runtime/red';
 import type { Server } from '../runtime/servers';
-import { noteSaved, type StatusReporter, type StatusReporters } from '../runtime/status';
+import {
+  logLine,
+  noteIncomplete,
+  noteSaved,
+  type StatusReporter,
+  type StatusReporters,
+} from '../runtime/status';
 import { BacklogNotes, limitNote } from './backlog-notes';
 import { FlowDispatcher } from './dispatcher';
 import { FormerRules } from './former-rules';
@@ -198,8 +204,9 @@ export class InputRunner implements Runner {
     const { saveAbandoned, saveUnread, saveDeadLetter } = this.#saver;
     const reasonsLogged = new Set<string>();
     const onReadRefused = (fault: Fault): void =>
-      this.#owner.warn(oneLine(`Cannot read more while messages are in flight: ${fault.message}`));
-    const onIncomplete = (fault: Fault): void => this.#owner.warn(oneLine(fault.message));
+      this.#owner.warn(logLine('Cannot read more while messages are in flight', fault));
+    const onIncomplete = (fault: Fault | undefined): void =>
+      noteIncomplete(this.#ownerReporter, `${this.#part} incomplete`, fault);
     return new Consumer({
       saveAbandoned,
       meter,
@@ -234,17 +241,20 @@ export class InputRunner implements Runner {
         this.#ownerReporter.count(counter, count);
       },
       onDiscarded: (received, why, reported) => {
-        if (!reported) this.#reportDiscard(received, why);
+        if (reported)
+          this.#owner.warn(logLine(`Discarded a non-persistent ${describeMessage(received)}`, why));
+        else this.#reportDiscard(received, why);
       },
       onDeadLettered: (received, why) => {
-        this.#owner.warn(oneLine(`Dead-lettered a ${describeMessage(received)}: ${why.message}`));
+        this.#owner.warn(logLine(`Dead-lettered a ${describeMessage(received)}`, why));
       },
       setAside: async (received, why) => {
         await this.#saver.setAside(received, why);
         // Logged once for each reason, since a whole backlog can be set aside.
         if (reasonsLogged.size === reasonsLogged.add(why.reason).size) return;
-        const text = `Saved a ${describeMessage(received)}, and the sidebar lists all such: ${why.message}`;
-        this.#owner.warn(oneLine(text));
+        this.#owner.warn(
+          logLine(`Saved a ${describeMessage(received)}, and the sidebar lists all such`, why),
+        );
       },
     });
   }
@@ -257,7 +267,8 @@ export class InputRunner implements Runner {
     this.#host.reporter.forget(this.#part);
     this.#ruleReporter?.forget(this.#part);
     this.#backlogNotes.close();
-    for (const part of ['pause', 'saved', 'collected']) this.#ownerReporter.forget(`${this.#part} ${part}`);
+    for (const part of ['pause', 'saved', 'collected', 'incomplete'])
+      this.#ownerReporter.forget(`${this.#part} ${part}`);
     this.#host.parts.monitor.removeRunner(this);
     await Promise.all([stopped, savedStopped, this.#limitWatch?.stop()]);
   }
@@ -327,11 +338,13 @@ export class InputRunner implements Runner {
   #show(health: Health): void {
     this.#health = health;
     const { rule, reader } = this.#inputSpec;
+    const hold = health.state === 'held' ? this.#consumer?.hold : undefined;
+    const held = hold && { name: describeMessage(hold.received), code: hold.decision.why.code };
     if (!rule) {
-      this.#host.reporter.report(this.#part, health);
+      this.#host.reporter.report(this.#part, { ...health, held });
       return;
     }
-    this.#ruleReporter?.report(this.#part, { ...health, server: reader.server });
+    this.#ruleReporter?.report(this.#part, { ...health, held, server: reader.server });
     // A fault in one rule's messages is shown on that rule, and not on the in-node.
     const concernsReader = health.fault?.kind !== 'message';
     const shown = concernsReader ? health : RUNNING;
@@ -340,9 +353,9 @@ export class InputRunner implements Runner {
     });
   }
 
-  #reportDiscard(received: Received, { reason, cure }: Fault): void {
+  #reportDiscard(received: Received, { code, reason, cure }: Fault): void {
     const msg = toFlowMessage(new Original(received.message, 'auto', Date.now()));
     const what = oneLine(`Discarded a non-persistent ${describeMessage(received)}: ${reason}`);
-    this.#owner.error(new Fault('message', 'MESSAGE_DISCARDED', what, cure), msg);
+    this.#owner.error(new Fault('message', 'MESSAGE_DISCARDED', what, `${cure} [${code}]`), msg);
   }
 }

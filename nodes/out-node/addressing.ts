@@ -156,7 +156,12 @@ export class Addressing {
     if (destination.queueManager) return outgoing;
     if (targetQueueManager) destination.queueManager = targetQueueManager;
     else if (requester?.queue.queueManager)
-      return { ...outgoing, destination: requester.queue, chosenByMessage: true, isNamedInSettings: !outgoing.chosenByMessage };
+      return {
+        ...outgoing,
+        destination: requester.queue,
+        chosenByMessage: true,
+        isNamedInSettings: !outgoing.chosenByMessage,
+      };
     return outgoing;
   }
 

@@ -1,5 +1,5 @@
 import { isError, quote, type FieldProblem } from '../../lib/common/diagnostics';
-import { Fault } from '../../lib/common/errors';
+import { describe, Fault, type Explanation } from '../../lib/common/errors';
 import { oneLine } from '../../lib/common/words';
 import { isSameHealth, STATES, type Counter, type Health, type State } from '../../lib/engine/health';
 import type { RedNode } from './red';
@@ -18,6 +18,8 @@ interface Subject {
   destination?: string;
   /** The id of the configuration node that it concerns. */
   server?: string;
+  /** The message that holds the rule, and the code of why it is undeliverable. */
+  held?: { name: string; code: string };
 }
 
 /** Something to show beside the state. */
@@ -27,6 +29,11 @@ export interface Note {
   details?: object;
   /** Logged when it appears or changes. */
   warning?: string;
+}
+
+/** A line for the log. It ends with the code, by which the manual lists each error. */
+export function logLine(what: string, why: Explanation): string {
+  return oneLine(`${what}: ${describe(why)} [${why.code}]`);
 }
 
 /** The first error gives the code and the reason. Any others follow its cure. */
@@ -84,8 +91,8 @@ export class StatusReporter {
 
     const health = invalidity(problems) ?? own;
     const isNew = health.fault?.message !== this.#parts.get(OWN)?.fault?.message;
-    if (health.state === 'invalid' && isNew)
-      this.#node.error(oneLine(`Not started: ${health.fault?.message ?? ''}`));
+    if (health.state === 'invalid' && health.fault && isNew)
+      this.#node.error(logLine('Not started', health.fault));
     this.#parts.set(OWN, health);
     this.#show();
   }
@@ -93,9 +100,12 @@ export class StatusReporter {
   /** A health that concerns several nodes is logged by one, and is `quiet` on the others. */
   report(part: string, health: Health & Subject, { quiet = false } = {}): void {
     const before = this.#parts.get(part);
-    if (this.#closed || (before && isSameHealth(before, health))) return;
+    const isSame = before && isSameHealth(before, health) && before.held?.name === health.held?.name;
+    // A setting's cure must be up to date, as with the time of the next try of a password.
+    const isOutdated = health.fault?.kind === 'config' && health.fault.message !== before?.fault?.message;
+    if (this.#closed || (isSame && !isOutdated)) return;
     this.#parts.set(part, health);
-    if (!quiet) this.#log(before, health);
+    if (!quiet && (!isSame || before.fault?.code !== health.fault?.code)) this.#log(before, health);
     this.#show();
   }
 
@@ -128,12 +138,15 @@ export class StatusReporter {
     clearTimeout(this.#refresh);
   }
 
-  #log(before: Health | undefined, now: Health): void {
+  #log(before: Health | undefined, now: Health & Subject): void {
     const { rule } = this.#subject;
     const destination = now.destination ?? before?.destination ?? this.#subject.destination;
     const who = `${rule === undefined ? 'Delivery' : `Rule ${quote(rule)}`}${destination ? ` (to ${quote(destination)})` : ''}`;
     if (STALLS.includes(now.state)) {
-      this.#node.warn(oneLine(`${who} is ${now.state}: ${now.fault?.message ?? ''}`));
+      const { state, fault, held } = now;
+      const which = held ? ` It is the ${held.name}.` : '';
+      const codes = [fault?.code, held?.code].filter(Boolean).join(', ');
+      this.#node.warn(oneLine(`${who} is ${state}: ${fault?.message ?? ''}${which} [${codes}]`));
     } else if (before && STALLS.includes(before.state)) {
       const ending = now.isUntried ? 'has nothing left that waits on' : 'has recovered from';
       this.#node.log(oneLine(`${who} ${ending}: ${before.fault?.reason ?? ''}.`));
@@ -194,4 +207,12 @@ export function noteSaved(reporter: StatusReporter, { due, listed }: { due: numb
   const text = texts.filter(Boolean).join(' · ');
   if (text) reporter.note(PART, { text });
   else reporter.forget(PART);
+}
+
+/** Shows that messages wait on a queue for the rest of their group or segments. They stall nothing. */
+export function noteIncomplete(reporter: StatusReporter, part: string, fault: Fault | undefined): void {
+  if (!fault) return reporter.forget(part);
+  const { code, reason, cure } = fault;
+  const details = { incomplete: { code, reason, cure } };
+  reporter.note(part, { text: reason, details, warning: logLine('Messages cannot be read yet', fault) });
 }

@@ -2,6 +2,7 @@ import { quote } from '../../lib/common/diagnostics';
 import { MAX_CHANNEL_LENGTH } from '../../lib/config/schemas/connection';
 import type { Field } from '../../lib/config/schemas/fields';
 import { checkMqName } from '../../lib/rules/names';
+import { checkAttributeName } from './attribute-names';
 import { MAX_QUEUE_MANAGERS, Site, type Catalogue, type Definition } from './catalogue';
 import { ATTRIBUTES, type AttributeValues, type ObjectType } from './object-types';
 import { MqscRejection } from './rejection';
@@ -12,14 +13,13 @@ import {
   DEFINING_VERBS,
   ENDING_VERBS,
   inFull,
+  OPTIONS,
   OTHER_KINDS,
   OTHER_OBJECT_TYPES,
   OTHER_VALUES,
   OTHER_VERBS,
 } from './vocabulary';
 
-/** The words of a command that are no attribute. */
-const OPTIONS = ['REPLACE', 'NOREPLACE', 'FORCE', 'LIKE', 'PURGE', 'NOPURGE'];
 const CONTINUE = 'To continue a command, end the line before with +.';
 
 /** DEFINE, ALTER or DELETE, for an object of a type that the sandbox has. */
@@ -112,6 +112,7 @@ class Script {
 
   #perform(command: Command): void {
     const { action, type, name, line, rest } = command;
+    for (const word of rest) if (!OPTIONS.has(word.keyword)) checkAttributeName(word, type);
     const catalogue = this.#catalogue;
     const existing = catalogue.findByName(type, name);
     // A script for a new queue manager does not expect the sandbox's DEV objects.
@@ -142,7 +143,7 @@ class Script {
   #readAttributes({ type, rest }: Command): AttributeValues {
     const fields: Partial<Record<string, Field<string | number>>> = ATTRIBUTES[type];
     const values: Record<string, string | number> = {};
-    for (const word of rest.filter(({ keyword }) => !OPTIONS.includes(keyword))) {
+    for (const word of rest.filter(({ keyword }) => !OPTIONS.has(keyword))) {
       const { value = '', line } = word;
       const keyword = word.keyword === 'TARGQ' ? 'TARGET' : word.keyword;
       const field = fields[keyword];

@@ -23,7 +23,7 @@ export class Skipped {
     add(this.#attributes, type, line, keyword);
   }
 
-  /** In the order of their first lines. Every attribute is named, since one may be a misspelling. */
+  /** In the order of their first lines. Every attribute is named. */
   get sentences(): string[] {
     const commands = [...this.#commands].map(([what, { line, count, names }]) => {
       const more = names.size > MAX_NAMES ? ` and ${names.size - MAX_NAMES} more` : '';

@@ -1,6 +1,6 @@
 /** The words of MQSC, including those for what the sandbox does not imitate. */
 
-const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
+export const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
 /** MQ's synonyms for verbs and object types. */
 const SHORT_FORMS: Partial<Record<string, string>> = {
@@ -28,6 +28,9 @@ const SHORT_FORMS: Partial<Record<string, string>> = {
 };
 
 export const inFull = (keyword: string): string => SHORT_FORMS[keyword] ?? keyword;
+
+/** The words of a command that are no attribute. */
+export const OPTIONS = words('REPLACE NOREPLACE FORCE LIKE PURGE NOPURGE');
 
 export const DEFINING_VERBS = words('DEFINE ALTER DELETE');
 

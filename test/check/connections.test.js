@@ -58,6 +58,20 @@ for (const { driver, label } of DRIVERS) {
       await assertResult(test({ callTimeout: 1 }), 'host', /did not answer.*firewall/);
     });
 
+    it('says which hosts of a list are down, before or after the one that it reached', async () => {
+      const [before, after] = [`127.0.0.1(${await freePort()})`, `127.0.0.1(${await freePort()})`];
+      const up = rig.mq.connectionName;
+      const { reached, warnings } = await test({ connectionName: [before, up, after].join() });
+      assert.ok(reached.includes(` at ${up} through`), reached);
+      assert.deepEqual(
+        warnings.map((text) => /^Host (\S+) is down: 2538/.exec(text)?.[1]),
+        [before, after],
+      );
+      await rig.mq.inject({ verb: 'MQCONNX', reason: 2543, times: 1 });
+      const { cure } = await test({ connectionName: [before, up].join() });
+      assert.ok(cure.includes(`Host ${before}: 2538`) && cure.includes(`Host ${up}: 2543`), cure);
+    });
+
     it('can be given up', async () => {
       const hang = await rig.mq.inject({ verb: 'MQCONNX', action: 'hang' });
       const giveUp = new AbortController();

@@ -124,11 +124,17 @@ describe('text and labels, through a flow', () => {
     const record = (hex, CodedCharSetId) => ({ hex, md: { Format: 'REC', CodedCharSetId, Encoding: 785 } });
     const shown = ({ hex, md }) => `${md.Format}/${md.CodedCharSetId} ${hex}`;
     const asBuffer = () => reader({ payloadAs: 'buffer' });
-    const inCcsid = (ccsid) => fn('label', `msg.mqmd = { Format: 'MQSTR', CodedCharSetId: ${ccsid} }; return msg;`);
+    const inCcsid = (ccsid) =>
+      fn('label', `msg.mqmd = { Format: 'MQSTR', CodedCharSetId: ${ccsid} }; return msg;`);
     const [A, B, A_UMLAUT] = ['c1', 'c2', '63'].map((hex) => text(hex, 500));
 
     for (const [what, nodes, given, wanted] of [
-      ['are converted for joined text', () => [asBuffer(), JOIN, inCcsid(37), writer()], [A, B], ['MQSTR/37 c1c2']],
+      [
+        'are converted for joined text',
+        () => [asBuffer(), JOIN, inCcsid(37), writer()],
+        [A, B],
+        ['MQSTR/37 c1c2'],
+      ],
       [
         'are converted for joined strings',
         () => [reader(), JOIN, writer({ ccsid: 37, format: 'REC' })],
@@ -155,7 +161,13 @@ describe('text and labels, through a flow', () => {
       ],
       [
         "are the flow's for bytes that it has converted itself",
-        () => [asBuffer(), fn('own', 'msg.payload = Buffer.from([0xc1, 0xc2]); return msg;'), split(1), inCcsid(37), writer()],
+        () => [
+          asBuffer(),
+          fn('own', 'msg.payload = Buffer.from([0xc1, 0xc2]); return msg;'),
+          split(1),
+          inCcsid(37),
+          writer(),
+        ],
         [A],
         ['MQSTR/37 c1', 'MQSTR/37 c2'],
       ],
@@ -168,13 +180,21 @@ describe('text and labels, through a flow', () => {
     }
 
     for (const [what, nodes, given] of [
-      ['a character that is cut in two', () => [asBuffer(), split(1), writer({ ccsid: 37, format: 'MQSTR' })], [A_UMLAUT]],
+      [
+        'a character that is cut in two',
+        () => [asBuffer(), split(1), writer({ ccsid: 37, format: 'MQSTR' })],
+        [A_UMLAUT],
+      ],
       [
         'text that is not converted, in another CCSID',
         () => [asBuffer(), JOIN, writer({ ccsid: 37, format: 'MQSTR' })],
         [text('c1', UNKNOWN), text('c2', UNKNOWN)],
       ],
-      ['a part of a record, in another CCSID', () => [reader(), split(1), inCcsid(819), writer()], [record('c1c2', 500)]],
+      [
+        'a part of a record, in another CCSID',
+        () => [reader(), split(1), inCcsid(819), writer()],
+        [record('c1c2', 500)],
+      ],
       [
         'records in two CCSIDs',
         () => [reader(), JOIN, writer({ format: 'REC' })],
@@ -220,6 +240,18 @@ describe('text and labels, through a flow', () => {
       await put(text('f5409f', 1140), text('f5', 1140));
       assert.match((await on(deadLetter, 1))[0].data.toString(), /U\+20AC/);
       assert.deepEqual(await bodiesOn(destination, 1), [text('f5', 37)]);
+    });
+
+    it('hold their rule with a log line that names the message, the character and the code', async () => {
+      await rig.deploy(row(reader({ deadLetter: '' }), writer({ ccsid: 37 })));
+      await put(text('f5409f', 1140), text('c10e45', 930));
+      const ids = (await rig.mq.browse(source)).map(({ md }) => md.MsgId.toString('hex'));
+      const held = (why, id, code) =>
+        rig.red.logged(new RegExp(`is held: .*${why}.* "ID:${id}" .*\\[MESSAGE_HELD, ${code}\\]$`));
+      await held('U\\+20AC, at character 3', ids[0], 'CHARACTER_NOT_IN_CCSID');
+      const key = await rig.operator.heldKey('in');
+      await rig.operator.do('held/discard', { key });
+      await held('CCSID 930, at byte 3', ids[1], 'TEXT_INVALID');
     });
 
     it('reach MQTT if the flow converts them, or says that they are bytes', async () => {

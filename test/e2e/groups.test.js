@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { cases } = require('../fixtures/group-fields.json');
 const { DRIVERS } = require('../support/drivers');
 const { amlenOut, FAIL_BAD, fn, mqIn, mqOut, row, useRig } = require('./rig');
@@ -159,3 +160,26 @@ for (const { driver, label } of DRIVERS) {
     }
   });
 }
+
+describe('a group that lacks a member', () => {
+  const rig = useRig();
+
+  it('is shown in the status until the rest has come [long]', async () => {
+    const [source, destination] = [await rig.queue('FROM'), await rig.queue('TO')];
+    await rig.mq.put(source, [member('b', 2, 24)]);
+    await rig.run(
+      row(mqIn({ kind: 'queue', source, logicalOrder: true }), mqOut({ kind: 'queue', destination })),
+    );
+    const latest = () => rig.red.statuses('in').at(-1);
+    // The queue is looked at once a minute.
+    const shows = async (code) => {
+      while (latest().incomplete?.code !== code) await sleep(200);
+    };
+    await shows('MQ_GROUP_INCOMPLETE');
+    assert.match(latest().text, /^running.*waits for the rest of its group, with GroupId (07){24}/);
+    await rig.red.logged(/\[MQ_GROUP_INCOMPLETE\]$/);
+    await rig.mq.put(source, [member('a', 1)]);
+    assert.deepEqual(await rig.texts(destination, 2), ['a', 'b']);
+    await shows(undefined);
+  });
+});

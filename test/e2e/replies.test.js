@@ -287,6 +287,34 @@ describe('replies', () => {
       await rig.red.status('back', /^running/);
     });
 
+    it('are saved if their queue is full or inhibited, and the rest go on', async () => {
+      await start();
+      const [full, inhibited] = [
+        await rig.queue('FULL', 'MAXDEPTH(1)'),
+        await rig.queue('SHUT', 'PUT(DISABLED)'),
+      ];
+      await ask('fits', full);
+      await ask('one too many', full);
+      await ask('shut out', inhibited);
+      await ask('next', second);
+      await answer(4);
+      assert.deepEqual([await rig.texts(second, 1), await rig.texts(full)], [['next'], ['fits']]);
+      const saved = () => savedTexts(rig.red.userDir);
+      await until(() => saved().length === 2, 'the saved replies');
+      assert.deepEqual(saved().sort(), ['one too many', 'shut out']);
+      await rig.red.logged(/Saved a message .*MQRC_Q_FULL.*\[REPLY_REFUSED\]$/);
+    });
+
+    it("wait if the rule's own queue is full, since they all go there", async () => {
+      await start({ out: { answerRequests: false } });
+      await rig.mq.mqsc(`ALTER QLOCAL(${first}) MAXDEPTH(0)`);
+      await ask('patient', first);
+      await answer(1);
+      await rig.red.status('back', 'waiting MQRC_Q_FULL');
+      await rig.mq.mqsc(`ALTER QLOCAL(${first}) MAXDEPTH(1)`);
+      assert.deepEqual(await rig.texts(first, 1), ['patient']);
+    });
+
     it('are dead-lettered if their queue has gone or cannot be reached, and the rest go on', async () => {
       const dead = await rig.listen(`${rig.name}/dead`);
       await start({ back: { deadLetter: `${rig.name}/dead`, maxAttempts: 1 } });

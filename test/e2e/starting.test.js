@@ -89,6 +89,27 @@ describe('starting a flow', () => {
     await rig.red.logged(/is waiting/);
   });
 
+  it('says when a refused password is tried next, and tries a changed one at once', async () => {
+    const source = await rig.queue();
+    await rig.mq.restrict({ logins: { timed: 'right' } });
+    const flow = (password) => [
+      ...rig.servers({ qm: { credentials: { user: 'timed', password } } }),
+      mqIn({ kind: 'queue', source }),
+    ];
+    await rig.deploy(flow('wrong'));
+    const { cure } = await rig.red.status('in', 'waiting MQRC_NOT_AUTHORIZED');
+    assert.match(cure, /^The next try is after \d\d:\d\d:\d\d UTC.*Test connection/);
+    await rig.red.logged(/is waiting: .* \[MQRC_NOT_AUTHORIZED\]$/);
+    // After this second refusal, the wait is longer than any test.
+    await rig.deploy(flow('wrong'));
+    await rig.red.until(
+      () => ![cure, undefined].includes(rig.red.statuses('in').at(-1).cure),
+      'a later time',
+    );
+    await rig.run(flow('right'), 'nodes');
+    await rig.mq.restrict({});
+  });
+
   it("gives MQ the connection's credentials, and refuses TLS that is half set up", async () => {
     const source = await rig.queue();
     await rig.mq.restrict({ logins: { app: 'right' } });

@@ -33,6 +33,7 @@ describe('an undeliverable message', () => {
     assert.equal((await backlog()).depth, 0);
     assert.deepEqual(payloadsAt('errors'), ['bad']);
     assert.match(rig.red.messages('errors')[0].error.message, /has 34 levels/);
+    await rig.red.logged(/Discarded a non-persistent message .*has 34 levels.* \[[A-Z_]+\]$/);
   });
 
   it('that is not persistent is reported even if no node failed it', async () => {

@@ -48,7 +48,6 @@ describe('MQSC that was written for a real queue manager', () => {
     ['dis ql(*) where(curdepth gt 0)', 'DISPLAY QLOCAL (line 1): *'],
     ['def chl(a.b) chltype(sdr) conname(host(1414))', 'DEFINE CHANNEL with CHLTYPE(SDR) (line 1): A.B'],
     ["def sub(s) topicstr('a') dest(q)", 'DEFINE SUB (line 1): S'],
-    ['def ql(a) maxdepht(1)', 'attributes of QLOCAL (line 1): MAXDEPHT'],
     ['delete ql(a)', 'DELETE QLOCAL for what does not exist (line 1): A'],
     ['delete topic(system.base.topic)', "DELETE TOPIC for an object of MQ's own (line 1): SYSTEM.BASE.TOPIC"],
     ['def ql(a)\ndef ql(a) noreplace', 'DEFINE QLOCAL with NOREPLACE for what exists (line 2): A'],
@@ -56,6 +55,22 @@ describe('MQSC that was written for a real queue manager', () => {
     ['* Queue manager: the new one', `a heading that has no queue manager's name (line 1): "the new one"`],
   ]) {
     it(`has ${JSON.stringify(text)} named as skipped`, () => assert.deepEqual(skippedIn(text), [skipped]));
+  }
+
+  for (const [command, wrong, nearest] of [
+    ['DEFINE QLOCAL(B)', 'MAXDEPHT(1)', 'MAXDEPTH'],
+    ['DEFINE QLOCAL(B)', 'REPLCE', 'REPLACE'],
+    ['DEFINE QLOCAL(B)', 'TRIGDEPTH(1)', 'TRIGDPTH'],
+    ['DEFINE QLOCAL(A) NOREPLACE', 'DEFPERSIST(YES)', 'DEFPSIST'],
+    ['DEFINE TOPIC(B)', "TOPICSTRING('a')", 'TOPICSTR'],
+    ['DEFINE CHANNEL(B) CHLTYPE(SDR)', "CONAME('a')", 'CONNAME'],
+    ['ALTER QMGR', 'DEADQUEUE(A)', 'DEADQ'],
+  ]) {
+    it(`is wrong at the line of ${wrong}, for which it offers ${nearest}`, () => {
+      const text = `DEFINE QLOCAL(A) DISTL(NO)\n${command} +\n  ${wrong}`;
+      const message = new RegExp(`line 3: .* ${nearest}\\.$`);
+      assert.throws(() => skippedIn(text), { code: 'MQSC_ATTRIBUTE_UNKNOWN', message });
+    });
   }
 
   it('has a long list of objects cut short', () => {

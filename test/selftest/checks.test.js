@@ -73,6 +73,9 @@ const FAULTS = {
     WRONG,
   ],
   'connection.key-repository': refuse('MQCONNX', 2381, 'MQRC_KEY_REPOSITORY_ERROR', { after: 2, times: 2 }),
+  'pcf.queue-manager': garble('QM1'),
+  'pcf.topic': garble('SYSTEM.BASE.TOPIC'),
+  'pcf.queue': garble(QUEUE),
 };
 
 const idsOf = (checks) => checks.map(({ id }) => id);
@@ -97,6 +100,23 @@ describe("the selftest's checks", () => {
       assert.deepEqual(await site.mq.queueNames(), queues);
     });
   }
+
+  it('of PCF pass, and are not run where the user lacks a right', async () => {
+    const states = async () =>
+      (await site.report([...ALL_NAMES.slice(0, 2), ...only('pcf')])).checks.map(
+        ({ state, code }) => code ?? state,
+      );
+    const DENIED = 'MQRC_NOT_AUTHORIZED';
+    assert.deepEqual(await states(), ['passed', 'passed', 'passed']);
+    await site.mq.restrict({ deny: [{ authority: 'put', object: 'SYSTEM.ADMIN.COMMAND.QUEUE' }] });
+    const { checks } = await site.report([...ALL_NAMES.slice(0, 2), ...only('pcf')]);
+    assert.deepEqual(
+      checks.map(({ state, code }) => [state, code]),
+      new Array(3).fill(['not run', DENIED]),
+    );
+    await site.mq.restrict({ deny: [{ authority: 'dsp', object: 'SYSTEM.BASE.TOPIC' }] });
+    assert.deepEqual(await states(), ['passed', DENIED, 'passed']);
+  });
 
   it('each have a fault below', () => {
     assert.deepEqual(Object.keys(FAULTS), idsOf(CHECKS.filter((check) => !isOnTopic(check))));

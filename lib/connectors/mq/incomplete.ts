@@ -2,10 +2,13 @@ import { Fault } from '../../common/errors';
 import { isSegment, placeOf } from '../../message/group';
 import type { Descriptor } from '../../message/message';
 
+/** While one is reported, so that the status clears soon after the rest has come. */
+const RECHECK_MS = 5000;
+
 /** Notices messages that no get returns, since the rest of their group or of their segments has not come. */
 export class IncompleteWatch {
   #seen: string | undefined;
-  #reported: string | undefined;
+  #isReported = false;
   #lookedAt = performance.now();
   readonly #source: string;
   readonly #everyMs: number;
@@ -16,15 +19,17 @@ export class IncompleteWatch {
   }
 
   get isDue(): boolean {
-    return performance.now() - this.#lookedAt >= this.#everyMs;
+    return (
+      performance.now() - this.#lookedAt >= Math.min(this.#everyMs, this.#isReported ? RECHECK_MS : Infinity)
+    );
   }
 
-  /** `first` is what a queue still has after a get found nothing. Gives a Fault once, if it is there twice in a row. */
+  /** `first` is what a queue still has after a get found nothing. Gives a Fault if it was there the last time too. */
   see(first: Descriptor | undefined): Fault | undefined {
     const [before, place] = [this.#seen, placeOf(first)];
     [this.#seen, this.#lookedAt] = [place, performance.now()];
-    if (!first || place !== before || !place || place === this.#reported) return undefined;
-    this.#reported = place;
+    this.#isReported = place !== undefined && place === before;
+    if (!first || !this.#isReported) return undefined;
     const [code, missing] = isSegment(first)
       ? ['MQ_SEGMENTS_INCOMPLETE', 'a segment that waits for the rest of its message']
       : ['MQ_GROUP_INCOMPLETE', 'a message that waits for the rest of its group'];

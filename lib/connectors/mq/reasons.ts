@@ -21,7 +21,23 @@ const RECREATE = 'Use another subscription name, or delete the old one and its b
 const HEARTBEAT =
   "After a network fault the holder can be the bridge's own old connection, which MQ ends once it misses the heartbeat. That takes about 6 minutes by default, and 1 with HBINT(30) on the channel.";
 const REFUSED_LOGIN =
-  "Check the login, the channel's CHLAUTH rules and the connect authority. The queue manager's log says which it was. A refused password is tried again only rarely, so that its account is not locked: Test connection tries it at once.";
+  "Check the login, the channel's CHLAUTH rules and the connect authority. The queue manager's log says which it was.";
+
+/** A refused login with a password, which is not sent again before `nextTry`. */
+export class RefusedPassword extends MqError {
+  constructor(
+    { verb, mqcc, mqrc, clientLines }: MqError,
+    readonly nextTry: Date,
+  ) {
+    super(verb, mqcc, mqrc, clientLines);
+  }
+}
+
+function loginCure(error: MqError): string {
+  if (!(error instanceof RefusedPassword)) return REFUSED_LOGIN;
+  const time = error.nextTry.toISOString().slice(11, 19);
+  return `The next try is after ${time} UTC, so that the account is not locked. To try now, press Test connection in the connection's dialog, or choose Restart Flows. ${REFUSED_LOGIN}`;
+}
 
 // prettier-ignore
 const TABLE: Record<ReasonClass, [mqrc: number, name: string, cure: string][]> = {
@@ -167,7 +183,7 @@ export function faultOfPut({ mqrc }: MqFailure, object: string, chosenByMessage:
 export function faultOfMq(error: unknown, object: string): Fault {
   if (!(error instanceof MqError)) return faultOf(error);
   const { kind, code, reason, cure } = faultOfPut(error, object, false);
-  const fullCure = withClientLines(isRefusedLogin(error) ? REFUSED_LOGIN : cure, error.clientLines);
+  const fullCure = withClientLines(isRefusedLogin(error) ? loginCure(error) : cure, error.clientLines);
   // After an unknown code the unit of work is unknown too, so start again on a new connection.
   if (!REASONS.has(error.mqrc)) return new Fault('connection', code, reason, fullCure);
   return new Fault(kind === 'message' ? 'config' : kind, code, reason, fullCure);

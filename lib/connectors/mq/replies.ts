@@ -112,8 +112,11 @@ export function replyRefusal(
   if (!message.reply || !chosenByMessage) return undefined;
   // All the replies go to that one queue, so none would gain by passing.
   const isShared = isNamedInSettings && destination.queueManager === ownQueueManager;
-  const isRefused = fault.kind === 'busy' ? BUSY_QUEUE.has(fault.code) && !isShared : fault.kind !== 'connection';
-  return isRefused ? new SetAside('REPLY_REFUSED', `the reply cannot be put: ${fault.reason}`, fault.cure) : undefined;
+  const isRefused =
+    fault.kind === 'busy' ? BUSY_QUEUE.has(fault.code) && !isShared : fault.kind !== 'connection';
+  return isRefused
+    ? new SetAside('REPLY_REFUSED', `the reply cannot be put: ${fault.reason}`, fault.cure)
+    : undefined;
 }
 
 const keyOf = (correlationId: string | Buffer): string =>

@@ -319,7 +319,7 @@ class MqSource implements Source {
 
   async #lookForIncomplete(session: InputSession): Promise<void> {
     const fault = this.#incomplete.see(await session.findLeftBehind());
-    if (fault) this.#context.onIncomplete?.(fault);
+    this.#context.onIncomplete?.(fault);
   }
 
   /** Ending the source would repeat the messages in flight, so they finish first. */

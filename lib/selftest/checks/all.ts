@@ -1,12 +1,13 @@
 import { WINDOW } from '../../engine/window';
 import { contract } from '../contract/cases';
 import { onBoth, type Check } from './check';
+import { COMMAND_CHECKS } from './commands';
 import { CONNECTION_CHECKS } from './connections';
 import { CONTENT_CHECKS } from './content';
 import { GROUP_CHECKS } from './groups';
 import { SUBSCRIPTION_CHECKS } from './subscriptions';
 
-const AREAS = ['queue', 'topic', 'subscription', 'publication', 'group', 'connection'];
+const AREAS = ['queue', 'topic', 'subscription', 'publication', 'group', 'connection', 'pcf'];
 
 const CONTRACT_CHECKS = contract({ oneUnitOfWork: true, mostInFlight: WINDOW.count }).flatMap(
   ({ meaning, cases }) =>
@@ -26,6 +27,7 @@ export const CHECKS: readonly Check[] = [
   ...SUBSCRIPTION_CHECKS,
   ...GROUP_CHECKS,
   ...CONNECTION_CHECKS,
+  ...COMMAND_CHECKS,
 ].sort((one, other) => placeOf(one) - placeOf(other));
 
 /** `name` is a check's id, or the part before its dot. */

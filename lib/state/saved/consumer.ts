@@ -173,10 +173,10 @@ export class SavedConsumer implements StoreListener {
         Promise.resolve(
           (this.#source = new SavedSource(this.#store, () => ownerOf(this.recipient), context)),
         ),
-      onDeadLettered: (_received, { reason }) => {
+      onDeadLettered: (_received, { code, reason }) => {
         if (!hasWarned)
           this.#options.warn(
-            oneLine(`A saved message cannot be delivered: ${reason}. The sidebar lists all such.`),
+            oneLine(`A saved message cannot be delivered: ${reason}. The sidebar lists all such. [${code}]`),
           );
         hasWarned = true;
       },

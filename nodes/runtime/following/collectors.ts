@@ -175,7 +175,12 @@ export class JoinFollower extends Collector {
       ...leavingGroup(output.msg, inputs.at(-1)?.entry.original?.message),
     };
     const byteOrigins = joined.map((msg) => byteOriginOf(msg, tokens.find(msg._delivery)?.entry.original));
-    derive(this.parts, this.node, output, { inputs, changes, hasOnlyCopy: joined.some(isOnlyCopy), byteOrigins });
+    derive(this.parts, this.node, output, {
+      inputs,
+      changes,
+      hasOnlyCopy: joined.some(isOnlyCopy),
+      byteOrigins,
+    });
   }
 }
 

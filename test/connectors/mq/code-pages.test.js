@@ -3,7 +3,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { readOutNode } = require('../../../dist/lib/config/schemas/out-node');
-const { decodeText, encodeText } = require('../../../dist/lib/connectors/mq/codec/text');
+const { decodeText, encodeText, firstInvalidByte } = require('../../../dist/lib/connectors/mq/codec/text');
 const { isKnownCcsid, MAX_CCSID } = require('../../../dist/lib/rules/labels');
 
 const ROOT = path.resolve(__dirname, '../../..');
@@ -13,6 +13,21 @@ const encode = (text, ccsid) => encodeText(text, coding(ccsid))?.toString('hex')
 const KNOWN = Array.from({ length: MAX_CCSID }, (_, index) => index + 1).filter(isKnownCcsid);
 
 describe('code pages', () => {
+  it('tell where bytes stop being text', () => {
+    for (const [ccsid, hex, offset] of [
+      [1208, '41efbfbdff41', 4],
+      [1208, '41efbf41', 1],
+      [1208, 'c3a4c3', 2],
+      [1200, 'feff0041d83d0041', 4],
+      [1200, '004100', 2],
+      [930, 'c10e494445', 4],
+      [1392, '41d6d0ff', 3],
+    ]) {
+      assert.equal(decode(hex, ccsid), undefined, hex);
+      assert.equal(firstInvalidByte(Buffer.from(hex, 'hex'), coding(ccsid)), offset, hex);
+    }
+  });
+
   // The bytes are those of GNU iconv.
   for (const [ccsid, text, hex] of [
     [1141, 'Größe 5 €', 'c7996aa18540f5409f'],

@@ -35,7 +35,7 @@ describe('the MQ source, with groups and segments', () => {
     let report;
     const onIncomplete = (fault) => {
       report = fault;
-      stop.abort();
+      if (fault) stop.abort();
     };
     const source = await rig.source(input, { onIncomplete }, { openMs: 1, probeMs: 1e4, pollMs: 500 });
     while (!report) assert.deepEqual(await source.read({ count: 9, bytes: 999 }, stop.signal), []);

@@ -112,9 +112,11 @@ export function writeBody(message: Message, settings: BodySettings): WrittenBody
     (stated.ccsid ?? nodeCcsid ?? kept.ccsid) !== kept.ccsid
   )
     throw Fault.from('message', unconvertedError(kept));
-  if (message.hasMixedBytes && (format !== FORMAT.none || (stated.ccsid ?? UTF_8) !== UTF_8)) throw MIXED_BYTES;
+  if (message.hasMixedBytes && (format !== FORMAT.none || (stated.ccsid ?? UTF_8) !== UTF_8))
+    throw MIXED_BYTES;
   const takesNodeCcsid = format !== FORMAT.none && !sent;
-  const ccsid = stated.ccsid ?? kept?.ccsid ?? (takesNodeCcsid ? nodeCcsid : undefined) ?? former?.ccsid ?? UTF_8;
+  const ccsid =
+    stated.ccsid ?? kept?.ccsid ?? (takesNodeCcsid ? nodeCcsid : undefined) ?? former?.ccsid ?? UTF_8;
   const labels = { format, encoding, ccsid };
   if (body.type === 'bytes' && !message.hasFlowBytes) checkSendersBytes(kept ?? sent, labels);
   return { labels, data: dataOf(body), domain };
@@ -179,7 +181,12 @@ function encodeBody(body: Body, labels: Labels, { lineFeedAsNel }: BodySettings)
   }
   if (!isUtf8(utf8)) {
     const reason = `its text is not valid UTF-8, at byte ${firstInvalidByte(utf8, OWN_CODING) + 1}`;
-    throw new Fault('message', 'TEXT_INVALID', reason, 'Correct its sender, or the node that cut a character in two.');
+    throw new Fault(
+      'message',
+      'TEXT_INVALID',
+      reason,
+      'Correct its sender, or the node that cut a character in two.',
+    );
   }
   // A byte order mark is not part of the text.
   const text = utf8.toString().replace(/^\ufeff/, '');

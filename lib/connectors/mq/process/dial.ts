@@ -29,6 +29,9 @@ export interface Connected {
   queueManager: string;
 }
 
+/** Told of each host that was tried, with no error for the one that was reached. */
+export type OnHost = (host: string, error?: unknown) => void;
+
 /** One blank host for a channel table. */
 export const hostsOf = ({ connectionName }: ConnectOptions): string[] => connectionName.split(',');
 
@@ -41,6 +44,7 @@ export async function connectToAny(
   options: ConnectOptions,
   signal: AbortSignal,
   onEnding: (cause: Fault) => void,
+  onHost?: OnHost,
 ): Promise<Connected> {
   const hosts = inOrder(hostsOf(options));
   const setup: ProcessSetup = {
@@ -60,11 +64,11 @@ export async function connectToAny(
       const own = { ...options, connectionName: host, keyRepository };
       try {
         const isLast = host === hosts.at(-1);
-        return {
-          child,
-          queueManager: await connectTo(child, own, settings.callTimeout * 1000, signal, isLast),
-        };
+        const queueManager = await connectTo(child, own, settings.callTimeout * 1000, signal, isLast);
+        onHost?.(host);
+        return { child, queueManager };
       } catch (error) {
+        onHost?.(host, error);
         // Another host would count a wrong password against the same account.
         if (signal.aborted || isRefusedLogin(error) || (error instanceof Fault && error.kind === 'config'))
           throw error;

@@ -2,15 +2,15 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Notifier } from '../../../common/concurrency';
-import { isRefusedLogin } from '../reasons';
-import type { MqTarget } from '../session';
+import { isRefusedLogin, RefusedPassword } from '../reasons';
+import { MqError, type MqTarget } from '../session';
 
 const MINUTE_MS = 60_000;
 /**
  * The waits after each refusal of a password. The last one repeats. A directory typically locks an account
- * after 3 failures in 15 minutes, or after 5 with less than 30 minutes between them.
+ * after a few failures, and forgets them after 10 or 15 minutes.
  */
-const WAITS_MS = [15_000, 16 * MINUTE_MS, 31 * MINUTE_MS];
+const WAITS_MS = [15_000, 16 * MINUTE_MS];
 /** For this long after one has connected, the others connect side by side. */
 const TRUST_MS = 5000;
 const MAX_GATES = 1000;
@@ -45,8 +45,8 @@ class Gate {
       this.#refusal = undefined;
       return result;
     } catch (error) {
-      if (!signal.aborted) this.#fail((trial.failure = error as Error));
-      throw error;
+      if (signal.aborted) throw error;
+      throw (trial.failure = this.#fail(error as Error));
     } finally {
       trial.hasEnded = true;
       if (this.#trial === trial) this.#trial = undefined;
@@ -71,11 +71,15 @@ class Gate {
     if (trial.failure) throw trial.failure;
   }
 
-  #fail(error: Error): void {
+  /** Returns the error to report. */
+  #fail(error: Error): Error {
     this.#trustedUntil = 0;
-    if (!this.#hasPassword || !isRefusedLogin(error) || this.#isWaiting) return;
+    if (!this.#hasPassword || !(error instanceof MqError) || !isRefusedLogin(error)) return error;
+    if (this.#refusal && this.#isWaiting) return this.#refusal.error;
     const waitMs = WAITS_MS[Math.min(this.#refusals++, WAITS_MS.length - 1)] ?? 0;
-    this.#refusal = { error, until: performance.now() + waitMs };
+    const refused = new RefusedPassword(error, new Date(Date.now() + waitMs));
+    this.#refusal = { error: refused, until: performance.now() + waitMs };
+    return refused;
   }
 }
 

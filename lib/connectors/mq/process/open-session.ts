@@ -3,7 +3,7 @@ import { Fault } from '../../../common/errors';
 import { faultOfMq } from '../reasons';
 import type { MqSession, MqTarget } from '../session';
 import { connectOptions } from './connect-options';
-import { connectToAny, hostsOf, type Connected } from './dial';
+import { connectToAny, hostsOf, type Connected, type OnHost } from './dial';
 import { throughGate } from './login-gate';
 import { closedFault, startProcess, type MqProcess, type OnPart } from './mq-process';
 import type { DriverName, Operations } from './protocol';
@@ -15,6 +15,7 @@ interface SessionContext {
   signal: AbortSignal;
   /** Called once if the open session's process dies or is killed after a timeout; never for `close`. */
   onLost: (fault: Fault) => void;
+  onHost?: OnHost;
 }
 
 const MAX_WAIT_MS = 1500;
@@ -33,10 +34,10 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
   const options = await connectOptions(target);
 
   let isOpen = false;
-  const dial = (): Promise<Connected> =>
-    connectToAny(target, options, signal, (cause) => {
-      if (isOpen) context.onLost(cause);
-    });
+  const onEnding = (cause: Fault): void => {
+    if (isOpen) context.onLost(cause);
+  };
+  const dial = (): Promise<Connected> => connectToAny(target, options, signal, onEnding, context.onHost);
   // With one host and no password, connects that fail side by side cost nothing more.
   const isGated = options.password !== '' || hostsOf(options).length > 1;
   const { child, queueManager } = await (isGated ? throughGate(target, signal, dial) : dial());

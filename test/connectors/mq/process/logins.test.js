@@ -29,7 +29,7 @@ describe('An MQ password that is refused', () => {
   const stopTheClock = () => mock.method(performance, 'now', () => now);
   const accept = () => rig.mq.restrict({ logins: { [secrets.user]: secrets.password } });
 
-  it('is sent once for all connections and hosts, and three times in the first 45 minutes', async () => {
+  it('is sent once for all connections and hosts, and then every 16 minutes', async () => {
     stopTheClock();
     const list = { connectionName: `${rig.mq.connectionName},localhost(${rig.mq.mqPort})` };
     await refusedForAll(list);
@@ -38,9 +38,9 @@ describe('An MQ password that is refused', () => {
       now += MINUTE;
       await refusedForAll(list);
     }
-    assert.equal(await tries(), 3);
+    assert.equal(await tries(), 4);
     await accept();
-    now += 5 * MINUTE;
+    now += 4 * MINUTE;
     await rig.open(list, secrets);
   });
 
