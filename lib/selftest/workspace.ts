@@ -182,6 +182,7 @@ export class Workspace {
             if (retain) this.#retained.set(destination.name, expiresAt);
         }
       },
+      replace: () => Promise.reject(outside('a state queue')),
       commit: () => noted(session.commit()),
       back: () => noted(session.back()),
     };

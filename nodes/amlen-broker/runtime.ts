@@ -32,6 +32,7 @@ function createBroker(red: Red, node: RedNode, saved: Saved): Server {
     addresses: brokerAddresses(settings),
     problems,
     sandbox: false,
+    broker: target,
     admin: url
       ? { url, endpoint, user: adminUser, password: adminPassword, tls: tlsOf('adminTls') }
       : undefined,

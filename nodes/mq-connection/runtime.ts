@@ -3,12 +3,13 @@ import { oneLine } from '../../lib/common/words';
 import { connectionAddresses, readConnection } from '../../lib/config/schemas/connection';
 import type { Saved } from '../../lib/config/schemas/fields';
 import { SERVER_NODES } from '../../lib/config/schemas/node-types';
+import { openMqInput } from '../../lib/connectors/mq/adapters';
 import { PendingRequests } from '../../lib/connectors/mq/pending-requests';
 import { setUserDirectory } from '../../lib/connectors/mq/process/client-files';
 import { allowLogin } from '../../lib/connectors/mq/process/login-gate';
 import type { MqTarget } from '../../lib/connectors/mq/session';
 import { mqSink } from '../../lib/connectors/mq/sink';
-import { mqSource, removeMqSubscription } from '../../lib/connectors/mq/source';
+import { removeMqSubscription } from '../../lib/connectors/mq/source';
 import type { Deployer } from '../runtime/deployer';
 import type { Red, RedNode } from '../runtime/red';
 import type { Server } from '../runtime/servers';
@@ -32,23 +33,15 @@ function createConnection(
     ...target,
     ready: (signal) => topology.applied(addresses, signal, filter),
   });
+  const mq = { target, onceApplied, requests };
   return {
     side: 'mq',
     addresses,
     target,
     problems,
     sandbox: settings.driver === 'sandbox',
-    source(input) {
-      const { conversion, nelAsLineFeed } = input;
-      if (input.kind === 'queue') return mqSource(target, { input, requests, conversion, nelAsLineFeed });
-      const { kind, filter, subLevel, durable, session } = input;
-      return mqSource(onceApplied(filter), {
-        input: { kind, filter, subLevel, subscription: durable ? session : undefined },
-        requests,
-        conversion,
-        nelAsLineFeed,
-      });
-    },
+    mq,
+    source: (input) => (context) => openMqInput(mq, input, context),
     sink({ settings }) {
       const { rfh2, replyToQueue, conversion, deferPriority, deferPersistence } = settings;
       const { ccsid, format, lineFeedAsNel } = settings;

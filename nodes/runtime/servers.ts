@@ -7,6 +7,8 @@ import type { OutSettings } from '../../lib/config/schemas/out-node';
 import type { Subscription } from '../../lib/config/subscription';
 import { removeLimit } from '../../lib/connectors/amlen/admin/backlog-limit';
 import type { AdminTarget } from '../../lib/connectors/amlen/admin/rest-client';
+import type { BrokerTarget } from '../../lib/connectors/broker/target';
+import type { MqEnd } from '../../lib/connectors/mq/adapters';
 import type { MqTarget } from '../../lib/connectors/mq/session';
 import type { OpenSink } from '../../lib/engine/sink';
 import type { OpenSource } from '../../lib/engine/source';
@@ -25,6 +27,9 @@ export interface Server {
   admin?: AdminTarget;
   /** How to reach a queue manager. */
   target?: MqTarget;
+  /** An exactly-once rule makes its own connections, from one of these two. */
+  mq?: MqEnd;
+  broker?: BrokerTarget;
   source(input: Input): OpenSource;
   /** `kind` can decide the protocol. */
   sink(writer: PlannedEnd<OutSettings>, kind: Address['kind']): OpenSink;

@@ -12,7 +12,7 @@ import type { Connection } from './connection';
 import { nativeMessageOf, type NativeMessage } from './convert';
 import { describeAddress, ReturnCodeFault, sendRefused } from './faults';
 import * as requests from './requests';
-import { openSession } from './session';
+import { openSession, type Session } from './session';
 
 /** The server copies the properties of a retained message onto its stack. */
 const MAX_RETAINED_PROPERTY_BYTES = 256 * 1024;
@@ -42,7 +42,7 @@ function flawOfDestination({ kind, name }: Address): string | undefined {
 }
 
 /** Why a job can never be sent, if that is known without asking the server. */
-function faultOfJob({ message: { flags, properties, body }, destination }: Job): Fault | undefined {
+export function faultOfJob({ message: { flags, properties, body }, destination }: Job): Fault | undefined {
   const flaw = flawOfDestination(destination);
   if (flaw) {
     const reason = `${describeAddress(destination)} ${flaw}`;
@@ -59,6 +59,15 @@ function faultOfJob({ message: { flags, properties, body }, destination }: Job):
     return new Fault('message', 'RETAINED_PROPERTIES_TOO_LARGE', reason, 'Move them into the body.');
   }
   return undefined;
+}
+
+/** Resolves with the refusal, if there is one. */
+export async function sendJob({ connection, id }: Session, job: Job): Promise<Fault | undefined> {
+  const { message, destination, chosenByMessage } = job;
+  // At reliability 0 a full subscription is skipped silently.
+  const flags = message.flags & FLAG.reliability ? message.flags : message.flags | 1;
+  const { code } = await connection.request(requests.send(id, destination, { ...message, flags }));
+  return code === RC.ok ? undefined : sendRefused(destination, code, chosenByMessage);
 }
 
 /** Writes each batch as one local transaction. */
@@ -109,7 +118,7 @@ export class Writer {
   /** Commits all the items, or rolls back and returns those that were refused or cancelled. */
   async #transact(items: readonly Item[]): Promise<{ index: number; fault: Fault }[]> {
     // A commit that overtook a send would report success and deliver nothing.
-    const replies = await Promise.all(items.map((item) => this.#send(item)));
+    const replies = await Promise.all(items.map((item) => sendJob({ connection: this.connection, id: this.#session }, item)));
     const refusals = items.flatMap(({ index }, at) => (replies[at] ? [{ index, fault: replies[at] }] : []));
     if (refusals.length === 0 && !beginCommit(items))
       refusals.push(...items.filter(isCancelled).map(({ index }) => ({ index, fault: CANCELLED })));
@@ -121,15 +130,6 @@ export class Writer {
       this.connection.send(requests.resumeSession(this.#session));
     }
     return refusals;
-  }
-
-  async #send({ message, destination, chosenByMessage }: Job): Promise<Fault | undefined> {
-    // At reliability 0 a full subscription is skipped silently.
-    const flags = message.flags & FLAG.reliability ? message.flags : message.flags | 1;
-    const { code } = await this.connection.request(
-      requests.send(this.#session, destination, { ...message, flags }),
-    );
-    return code === RC.ok ? undefined : sendRefused(destination, code, chosenByMessage);
   }
 
   /** If this fails, the state of the session is unknown, and only a new connection is safe. */
@@ -152,7 +152,7 @@ function withId({ message, ids }: Outgoing): Message {
   return { ...message, headers: { ...message.headers, ...ids.jms } };
 }
 
-function jobOf(outgoing: Outgoing, responseTopic: string): Job | Fault {
+export function jobOf(outgoing: Outgoing, responseTopic: string): Job | Fault {
   const { destination, chosenByMessage, cancellation } = outgoing;
   try {
     const message = nativeMessageOf(withId(outgoing), destination, responseTopic);

@@ -3,7 +3,6 @@ import { MIB } from '../../common/sizes';
 import {
   InUse,
   type Amount,
-  type OpenSource,
   type Received,
   type Source,
   type SourceContext,
@@ -73,6 +72,16 @@ class StallWatchdog {
   }
 }
 
+/** For a source whose messages are acknowledged in XA branches. */
+export interface XaReading {
+  /** The most that it asks for at a time. */
+  burst: number;
+  /** Runs before the first delivery. */
+  onSession(session: Session): Promise<void>;
+  /** Its socket must never be paused, or no branch could end. This is called instead. */
+  onFull(unread: Amount): void;
+}
+
 type NativeAck = Ack & PendingAck;
 
 class NativeEntry implements InboxEntry {
@@ -100,13 +109,14 @@ class NativeEntry implements InboxEntry {
  * It has no `release`. Giving a message back gives back all that came after it, so those already
  * committed would be repeated on every try, and those of QoS 0 lost.
  */
-class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
+export class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
   readonly #session: Session;
   readonly #address: Address;
   /** Only a subscription that is not durable has one. */
   readonly #retained: RetainedFilter | undefined;
   /** No larger than the window, since what is read ahead is kept from the queue's other readers. */
   readonly #burst: number;
+  readonly #xa: XaReading | undefined;
   readonly #stallWatchdog = new StallWatchdog(() => this.#resumeIfStalled());
   /** The consumer's id, while the broker waits to be asked for more. */
   #pausedConsumer: number | undefined;
@@ -118,17 +128,20 @@ class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
     deadLetters: DeadLetterSender<Job>,
     retained: RetainedFilter | undefined,
     context: SourceContext,
+    xa: XaReading | undefined,
   ) {
     super(session.connection, deadLetters, context);
     this.#session = session;
     this.#address = address;
     this.#retained = retained;
-    this.#burst = Math.min(BURST, context.maxInFlight ?? BURST);
+    this.#burst = Math.min(xa?.burst ?? BURST, context.maxInFlight ?? BURST);
+    this.#xa = xa;
   }
 
   async start(options: NativeSourceOptions): Promise<this> {
     const { established } = this.context;
     const { connection } = this.#session;
+    await this.#xa?.onSession(this.#session);
     this.#retained?.begin(established);
     // Deliveries can come in the same chunk as the reply.
     connection.onDelivery = (frame, size) => this.#receive(frame, size);
@@ -144,6 +157,11 @@ class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
     entry.owner = undefined;
     this.#retained?.onAcknowledged(entry.frame.flags);
     this.complete(entry.pendingAck);
+  }
+
+  /** What acknowledges this message and all before it. */
+  ackOf(received: Received): Ack | undefined {
+    return this.unacknowledged(received)?.pendingAck;
   }
 
   /** Any request on the session would do, and this one changes nothing. */
@@ -176,7 +194,7 @@ class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
   protected sendAcks(acks: NativeAck[]): void {
     const { connection, id } = this.#session;
     const upTo = acks.at(-1);
-    if (!upTo) return;
+    if (!upTo || this.#xa) return;
     connection.request(requests.acknowledge(id, upTo)).then(
       ({ code }) =>
         code === RC.ok || connection.fail(new ReturnCodeFault('an acknowledgement', code, 'connection')),
@@ -195,7 +213,8 @@ class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
       this.#pausedConsumer = undefined;
       this.#stallWatchdog.restart();
     }
-    if (this.#isPaused === isFull) return;
+    if (this.#xa && isFull) this.#xa.onFull(this.inbox.kept);
+    if (this.#xa || this.#isPaused === isFull) return;
     this.#isPaused = isFull;
     connection.setPaused(isFull);
     if (!isFull) this.#stallWatchdog.restart();
@@ -236,18 +255,19 @@ class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
 }
 
 /** Reads a queue or a topic filter. Reopen with the same function: it remembers whether retained messages were missed. */
-export function nativeSource(target: BrokerTarget, options: NativeSourceOptions): OpenSource {
+export function nativeSource(target: BrokerTarget, options: NativeSourceOptions): (context: SourceContext, xa?: XaReading) => Promise<NativeSource> {
   const { input } = options;
   const address = addressOfInput(input);
   const retained = input.kind === 'topic' && !input.durable ? new RetainedFilter() : undefined;
-  return async (context) => {
+  return async (context, xa) => {
     checkInput(options);
     const deadLetters = new DeadLetterSender(options.clientId, (id, signal) =>
       Writer.open(target, id, signal),
     );
     const clientId = clientIdFor(options);
-    return openSession(target, { clientId, mode: 'clientAcknowledge', signal: context.signal }, (session) =>
-      new NativeSource(session, address, deadLetters, retained, context).start(options),
+    const mode = xa ? 'transacted' : 'clientAcknowledge';
+    return openSession(target, { clientId, mode, signal: context.signal }, (session) =>
+      new NativeSource(session, address, deadLetters, retained, context, xa).start(options),
     ).catch((error: unknown) => {
       throw hasReturnCode(error, RC.clientIdInUse) ? new InUse(error) : error;
     });

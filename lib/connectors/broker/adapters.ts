@@ -12,7 +12,7 @@ import { mqttSink } from '../mqtt/sink';
 import { mqttSource, removeMqttSession } from '../mqtt/source';
 import type { BrokerTarget } from './target';
 
-const mqttFilterOf = (filter: string, group: string | undefined): string =>
+export const mqttFilterOf = (filter: string, group: string | undefined): string =>
   group ? `$share/${group}/${filter}` : filter;
 
 export function amlenSource(target: BrokerTarget, input: Input): OpenSource {

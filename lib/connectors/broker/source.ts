@@ -3,6 +3,7 @@ import { Notifier } from '../../common/concurrency';
 import type { Fault } from '../../common/errors';
 import { pause } from '../../engine/retry';
 import type { Amount, Received, Source, SourceContext } from '../../engine/source';
+import type { DeadLetter } from '../../engine/transaction';
 import type { DeadLetterSender } from './dead-letters';
 import { closedByBridge } from './faults';
 
@@ -57,6 +58,16 @@ class Inbox<Entry extends InboxEntry> {
       this.#count(entry, -1);
     }
     return this.#entries.splice(0, count);
+  }
+
+  /** Takes those that match, wherever they are. */
+  takeWhere(matches: (entry: Entry) => boolean): Entry[] {
+    const taken: Entry[] = [];
+    for (const entry of this.takeAll()) {
+      if (matches(entry)) taken.push(entry);
+      else this.add(entry);
+    }
+    return taken;
   }
 
   takeAll(): Entry[] {
@@ -143,6 +154,20 @@ export abstract class BrokerSource<Entry extends InboxEntry, Ack extends Pending
     entry.movedTo = target;
     if (this.mayDiscardDeadLetters) await this.context.saveDeadLetter?.(received, target, why);
     this.acknowledge(received);
+  }
+
+  /**
+   * For an exactly-once source, which sends the dead letter itself. It first saves a copy if the broker could
+   * discard it unseen. Rejects with a Fault.
+   */
+  async planDeadLetter({ received, target, why }: DeadLetter): Promise<Job> {
+    const entry = this.unacknowledged(received);
+    if (!entry) throw closedByBridge();
+    const job = this.deadLetterOf(entry, target, why);
+    if (this.mayDiscardDeadLetters && entry.movedTo !== target)
+      await this.context.saveDeadLetter?.(received, target, why);
+    entry.movedTo = target;
+    return job;
   }
 
   close(): Promise<void> {

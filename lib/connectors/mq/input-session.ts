@@ -1,5 +1,6 @@
 import { Fault, faultOf } from '../../common/errors';
 import type { Amount, Received } from '../../engine/source';
+import type { DeadLetter } from '../../engine/transaction';
 import type { Descriptor } from '../../message/message';
 import { MQC } from './constants';
 import { DeadLetters } from './dead-letters';
@@ -29,6 +30,22 @@ const RELEASED = new Fault(
   'the message is back on its queue',
   'Move it when it is read again.',
 );
+
+const GONE = new Fault(
+  'connection',
+  'MESSAGE_GONE',
+  'a message in flight has left its queue, as it expired or another reader took it',
+  'The bridge reads the others again by itself.',
+);
+
+/** A unit of work in which the caller makes its own puts, and commits. */
+export interface OpenUnit {
+  readonly session: MqSession;
+  /** Set it before the first get or put. Without a commit, the unit is then backed out. */
+  isChanged: boolean;
+  /** Only a source's unit has this. It resolves with the refusal, if there is one. */
+  putDeadLetter?(deadLetter: DeadLetter): Promise<Fault | undefined>;
+}
 
 /** What the sessions of one source share. */
 export interface SessionOwner {
@@ -142,6 +159,37 @@ export class InputSession {
       message.move = move;
       this.unit.acknowledge(received);
       await this.#commitIfAcknowledged();
+    });
+  }
+
+  /** False if a get by id could not reach one of them past an earlier message with the same id. */
+  canCommitOnly(received: readonly Received[]): boolean {
+    const wanted = new Set(received);
+    const reached = this.unit.removable(this.#idOf, (message) => wanted.has(message));
+    return reached.length === received.filter((one) => this.unit.find(one)).length;
+  }
+
+  /**
+   * Runs `work` in a unit of work that has got just these messages. It resolves with whether it has committed.
+   * Every message that is not committed stays in flight.
+   */
+  commitOnly(received: readonly Received[], work: (unit: OpenUnit) => Promise<boolean>): Promise<void> {
+    return this.#step(async () => {
+      const messages = received.flatMap((one) => this.unit.find(one) ?? []);
+      if (messages.length < received.length) throw GONE;
+      const { size } = this.unit;
+      const isWhole = size === 0 || (messages.length === size && !this.isSuspended && !this.#order?.endsInsideGroup);
+      if (!isWhole) await this.#backOut(() => this.#getOnly(messages));
+      const unit = this.#openUnit();
+      let isCommitted = false;
+      try {
+        isCommitted = await work(unit);
+      } finally {
+        const removed = new Set(isCommitted ? messages : []);
+        // This failure must not hide that of `work`, which may say that the commit is in doubt.
+        const restored = isCommitted || !isWhole || unit.isChanged ? this.#keepRest(removed, isCommitted) : undefined;
+        await restored?.catch(() => undefined);
+      }
     });
   }
 
@@ -261,6 +309,39 @@ export class InputSession {
     backedOut.forget((other) => other === message);
     this.unit.add(message);
     return message;
+  }
+
+  async #getOnly(messages: Uncommitted[]): Promise<void> {
+    await this.#markNextMember(messages);
+    for (const wanted of chunksOf(messages))
+      if ((await this.#getAgain(wanted)).found.length < wanted.length) throw GONE;
+  }
+
+  #openUnit(): OpenUnit {
+    const unit: OpenUnit = {
+      session: this.#session,
+      isChanged: false,
+      putDeadLetter: async ({ received, target, why }) => {
+        const message = this.unit.find(received);
+        if (!message) throw GONE;
+        const move = await this.#deadLetters.plan(this.#handle, received, target, why).catch(faultOf);
+        if (move instanceof Fault && move.kind === 'connection') throw move;
+        if (move instanceof Fault) return move;
+        const refusal = await this.#failConnectionOnError(this.#deadLetters.put(message.raw, move));
+        unit.isChanged ||= !refusal;
+        if (refusal?.isUnitFull) this.#owner.onNoRoomToMove(this.unit.size);
+        return refusal?.fault;
+      },
+    };
+    return unit;
+  }
+
+  async #keepRest(removed: Set<Uncommitted>, isCommitted: boolean): Promise<void> {
+    const hadMessages = this.unit.size > 0;
+    if (!isCommitted) await this.#failConnectionOnError(this.#session.back());
+    await this.#failConnectionOnError(this.#getKept(removed));
+    this.isSuspended = false;
+    if (hadMessages) this.#owner.onUnitEnded(removed.size > 0);
   }
 
   async #commitIfAcknowledged(): Promise<void> {

@@ -157,7 +157,7 @@ export interface MqSession {
    */
   getById(input: InputHandle, ids: MessageId[]): Promise<RawMessage[]>;
   /** The next descriptors in physical order, from the front or after the last call's. It takes no message. */
-  browse(input: InputHandle, count: number, fromFront: boolean): Promise<Descriptor[]>;
+  browse(input: InputHandle, count: number, fromFront: boolean, correlId?: Buffer): Promise<Descriptor[]>;
   /** The first descriptor, even a lone segment's. It needs no `browse` authority, but an empty unit of work. */
   peek(input: InputHandle): Promise<Descriptor | undefined>;
   /** Opens a destination and closes it again, which tests its name and the authority without a put. */
@@ -169,6 +169,11 @@ export interface MqSession {
   probe(destination?: Address): Promise<void>;
   /** Stops at the first failure. With `commit`, the unit of work is then committed, unless nothing was put. */
   put(batch: Put[], options: PutOptions): Promise<PutResult>;
+  /**
+   * Removes the messages with these MsgIds, puts others, and commits the unit of work. If one is missing or a
+   * put fails, it says so, and the caller must back out.
+   */
+  replace(input: InputHandle, ids: Buffer[], batch: Put[]): Promise<'committed' | 'missing' | MqFailure>;
   commit(): Promise<void>;
   back(): Promise<void>;
   /** Puts a command for the command server. Unlike messages, it and its replies are outside the unit of work. */

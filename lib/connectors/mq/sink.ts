@@ -1,41 +1,31 @@
-import { randomBytes } from 'node:crypto';
 import { Fault, faultOf } from '../../common/errors';
 import { MIB } from '../../common/sizes';
 import { beginCommit, CANCELLED, isCancelled, noteCommitRefused } from '../../engine/cancellation';
-import type { OpenSink, Outcome, Outgoing, SentIds, Sink } from '../../engine/sink';
+import type { OpenSink, Outcome, Outgoing, Sink } from '../../engine/sink';
 import type { Amount } from '../../engine/source';
 import type { Address } from '../../message/message';
 import { checkMqName } from '../../rules/names';
 import { excerpt } from './codec/faults';
 import { MQC } from './constants';
-import { jmsIdOf } from './convert/descriptor';
-import { toMq, type Converted, type PutSettings, type ToMqOptions } from './convert/to-mq';
+import type { PutSettings, ToMqOptions } from './convert/to-mq';
 import type { PendingRequests } from './pending-requests';
 import { closedFault, connect } from './process/open-session';
-import { faultOfMq, faultOfPut, hasReason, REASONS } from './reasons';
-import { replyRefusal } from './replies';
-import type { MqFailure, MqSession, MqTarget, Put, PutResult } from './session';
+import { adaptReply, convert, faultOfRefused, nameOf, rememberRequests, type ReadyPut } from './puts';
+import { faultOfMq, hasReason, REASONS } from './reasons';
+import type { MqSession, MqTarget, PutResult } from './session';
 
 interface MqSinkOptions extends PutSettings {
   requests: PendingRequests;
 }
 
-const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * MIB };
+export const BATCH_LIMIT: Amount = { count: 100, bytes: 4 * MIB };
 /** A queue manager that is stopping waits for its applications, and tells one only in answer to a call. */
-const IDLE_PROBE_MS = 10_000;
-const MAX_NAME_IN_REASON = 128;
-/** The ids that MQ makes start with a capital letter. */
-const MSG_ID_PREFIX = Buffer.from('amlen-mq');
+export const IDLE_PROBE_MS = 10_000;
 
 /** A message that is ready to put, with its place in the batch. */
-interface Item extends Converted {
+interface Item extends ReadyPut {
   index: number;
-  outgoing: Outgoing;
-  wasReopened?: boolean;
 }
-
-/** A request keeps its id through retries, since each new id would add to the file of return addresses. */
-const requestIds = new WeakMap<Outgoing, Buffer>();
 
 /** Outlasts a connection, since the next may have nothing to write. */
 interface History {
@@ -100,7 +90,7 @@ class MqSink implements Sink {
         if (converted instanceof Fault) outcomes[index] = converted;
         else waiting.push({ put: converted.put, request: converted.request, index, outgoing });
       }
-      await this.#rememberRequests(waiting);
+      await rememberRequests(this.#options.requests, waiting);
       while (dropCancelled(waiting, outcomes) > 0) await this.#putSome(waiting, outcomes);
       return outcomes;
     } catch (error) {
@@ -141,30 +131,6 @@ class MqSink implements Sink {
     return { ...this.#options, queueManager: this.#session.queueManager, now: Date.now() };
   }
 
-  /** Must precede the put, as the reply may come before the commit returns, or after a kill. */
-  async #rememberRequests(items: readonly Item[]): Promise<void> {
-    const { requests } = this.#options;
-    const newRequests = items.flatMap(({ request }) => request ?? []);
-    for (const request of newRequests) requests.remember(request.msgId, request);
-    if (newRequests.length > 0) await requests.flush();
-  }
-
-  /** A requester's queue is often temporary. True if the reply should be put again at once. */
-  #adaptReply(item: Item, { mqrc }: MqFailure): boolean {
-    const { outgoing, put } = item;
-    if (mqrc === MQC.MQRC_PERSISTENT_NOT_ALLOWED && put.md.Persistence !== MQC.MQPER_NOT_PERSISTENT) {
-      const message = { ...outgoing.message, persistent: false };
-      const options = { ...this.#conversion(), deferPersistence: false };
-      item.put = { ...toMq(message, put.destination, options).put, bind: put.bind };
-      if (outgoing.ids) fixIds(item.put, outgoing.ids);
-      return true;
-    }
-    // The handle is closed by now, and a new one shows whether there is still a queue of that name.
-    if (item.wasReopened || (mqrc !== MQC.MQRC_Q_DELETED && mqrc !== MQC.MQRC_OBJECT_CHANGED)) return false;
-    item.wasReopened = true;
-    return true;
-  }
-
   /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
   async #putSome(waiting: Item[], outcomes: Outcome[]): Promise<void> {
     const { done, failure, resolved } = await this.#putAndCommit(waiting.slice(0, this.batchLimit.count));
@@ -180,14 +146,12 @@ class MqSink implements Sink {
       this.batchLimit = { ...this.batchLimit, count: done };
       return;
     }
-    const { message, chosenByMessage } = refused.outgoing;
-    if (message.reply && this.#adaptReply(refused, failure)) return;
-    const fault = faultOfPut(failure, nameOf(refused.put.destination), chosenByMessage);
+    if (adaptReply(refused, failure, this.#conversion())) return;
     // An unknown code counts as a refusal only if the connection still works.
     if (!REASONS.has(failure.mqrc)) await this.#back();
-    const outcome = replyRefusal(refused.outgoing, fault, this.#session.queueManager) ?? fault;
-    if (outcome.kind !== 'message') throw fault;
-    outcomes[refused.index] = outcome;
+    const fault = faultOfRefused(refused, failure, this.#session.queueManager);
+    if (fault.kind !== 'message') throw fault;
+    outcomes[refused.index] = fault;
     waiting.shift();
   }
 
@@ -239,32 +203,4 @@ function dropCancelled(waiting: Item[], outcomes: Outcome[]): number {
     waiting.splice(waiting.indexOf(item), 1);
   }
   return waiting.length;
-}
-
-/** The bridge chooses the MsgId. So it is known even if the commit's reply is lost, and a repeat has the same. */
-function fixIds({ md }: Put, ids: SentIds): void {
-  const randomLength = MQC.MQ_MSG_ID_LENGTH - MSG_ID_PREFIX.length;
-  md.MsgId ??= ids.mqmd?.MsgId ?? Buffer.concat([MSG_ID_PREFIX, randomBytes(randomLength)]);
-  ids.mqmd = { MsgId: md.MsgId, CorrelId: md.CorrelId ?? Buffer.alloc(MQC.MQ_MSG_ID_LENGTH) };
-  ids.jms = { messageId: jmsIdOf(md.MsgId) };
-}
-
-function convert(outgoing: Outgoing, options: ToMqOptions): Converted | Fault {
-  const { message, destination, bind } = outgoing;
-  const requestId = options.replyToQueue ? requestIds.get(outgoing) : undefined;
-  try {
-    const converted = toMq(message, destination, requestId ? { ...options, requestId } : options);
-    if (converted.request) requestIds.set(outgoing, converted.request.msgId);
-    converted.put.bind = bind;
-    if (outgoing.ids) fixIds(converted.put, outgoing.ids);
-    return converted;
-  } catch (error) {
-    if (error instanceof Fault) return error;
-    throw error;
-  }
-}
-
-function nameOf({ name, queueManager }: Address): string {
-  const shown = name === '' || name.length > MAX_NAME_IN_REASON ? excerpt(name) : name;
-  return queueManager ? `${shown} at ${queueManager}` : shown;
 }

@@ -14,7 +14,7 @@ import { MQC } from './constants';
 import { fromMq } from './convert/from-mq';
 import { IncompleteWatch } from './incomplete';
 import { addressOf, nameOfInput, openInput, type MqInput } from './input';
-import { InputSession, type SessionOwner } from './input-session';
+import { InputSession, type OpenUnit, type SessionOwner } from './input-session';
 import { LongWait, WAIT_TIMES, type WaitTimes } from './long-wait';
 import type { PendingRequests } from './pending-requests';
 import { closedFault, connect } from './process/open-session';
@@ -32,7 +32,17 @@ const IDLE = { afterWaits: 10, waitMs: 1500 };
 const REFUSED_GET_MS = 1000;
 const NEVER_ABORTS = new AbortController().signal;
 
-interface MqSourceOptions {
+/** A commit with no message waits this long for a unit of work to end by itself. */
+const EMPTY_COMMIT_MS = 50;
+
+/** How an exactly-once source may start its next unit of work. */
+export interface Pace {
+  count: number;
+  /** False while another commit is to follow, which a waiting get would delay. */
+  mayWait: boolean;
+}
+
+export interface MqSourceOptions {
   input: MqInput;
   requests: PendingRequests;
   /** Default: `full`. */
@@ -40,6 +50,8 @@ interface MqSourceOptions {
   nelAsLineFeed?: boolean;
   /** Default: `WAIT_TIMES`. `openMs` is also the time between two looks for incomplete messages. */
   times?: WaitTimes;
+  /** Call `wake` when its answer changes. */
+  pace?: () => Pace;
 }
 
 export function mqSource(target: MqTarget, options: MqSourceOptions): OpenSource {
@@ -68,7 +80,7 @@ interface Reader {
  * Reads a queue or a subscription through one session for each unit of work. A read starts a get on an empty
  * unit. While units have messages, a timer checks what those wait for, and may grow a unit or commit part of it.
  */
-class MqSource implements Source {
+export class MqSource implements Source {
   resumed = false;
 
   readonly #options: MqSourceOptions;
@@ -84,6 +96,8 @@ class MqSource implements Source {
   #isGetting = false;
   #emptyGets = 0;
   #reachedEnd = false;
+  /** For an exactly-once source: how many messages of its unit of work could be committed. */
+  #ready = 0;
   /** The last get, if MQ refused it while messages were in flight. */
   #refusal: { at: number; isUnitFull: boolean } | undefined;
   #reportedCode: string | undefined;
@@ -168,6 +182,34 @@ class MqSource implements Source {
     if (!this.#isEmpty) this.#policy.onAcknowledged();
   }
 
+  /** As in a `TransactionalSource`. The read policy is told, since such a source acknowledges nothing. */
+  mayCommit(messages: readonly Received[], isUrgent: boolean): boolean {
+    const [session] = this.#sessions;
+    if (!session) return false;
+    const { unit } = session;
+    for (; this.#ready < messages.length; this.#ready++) this.#policy.onAcknowledged();
+    if (messages.length === unit.size) return isUrgent || !this.#isGetting;
+    const waitingFor = this.#context.waitingFor?.();
+    const isComplete = waitingFor === 'commit' && !this.#isGetting && !(unit.hasUnread && this.#reader);
+    const isOverdue =
+      messages.length === 0
+        ? waitingFor !== 'commit' && performance.now() - unit.openedAt >= EMPTY_COMMIT_MS
+        : this.#policy.wantsPartialCommit(this.#policyLoad);
+    return (isUrgent || isComplete || isOverdue) && session.canCommitOnly(messages);
+  }
+
+  /** See `InputSession.commitOnly`. */
+  async commitOnly(messages: readonly Received[], work: (unit: OpenUnit) => Promise<boolean>): Promise<void> {
+    const [session] = this.#sessions;
+    if (this.#closing || !session) throw closedFault();
+    if (messages.length > 0) this.#policy.onPartialCommit();
+    await session.commitOnly(messages, work).finally(() => this.#checkIn(1));
+  }
+
+  wake(): void {
+    this.#reader?.wake();
+  }
+
   /** Each get is a round trip, so this only waits for the one under way. */
   async ping(): Promise<void> {
     await Promise.all(this.#sessions.map((session) => session.ping()));
@@ -235,6 +277,7 @@ class MqSource implements Source {
       onChange: () => this.#reader?.wake(),
       onUnitEnded: (isCommitted) => {
         this.#refusal = undefined;
+        if (isCommitted || this.#isEmpty) this.#ready = 0;
         if (this.#isEmpty) this.#policy.onEmpty();
         this.#context.onUnitEnded?.(isCommitted);
       },
@@ -263,7 +306,11 @@ class MqSource implements Source {
       unacknowledged += unit.unacknowledged;
     }
     const room = bytes < WINDOW.bytes ? Math.max(0, this.#maxInFlight - size) : 0;
-    return { size, bytes, unacknowledged, room };
+    return { size, bytes, unacknowledged: unacknowledged - this.#ready, room };
+  }
+
+  get #policyLoad(): Load {
+    return this.#refusal?.isUnitFull ? { ...this.#load, room: 0 } : this.#load;
   }
 
   get #isRefused(): boolean {
@@ -274,11 +321,13 @@ class MqSource implements Source {
     const session = this.#sessions.find(({ isIdle, unit }) => isIdle && unit.size === 0);
     if (!session) return;
     const { room, bytes } = this.#load;
-    if (room === 0 || this.#isRefused) return;
+    const { count = Infinity, mayWait = true } = this.#options.pace?.() ?? {};
+    if (room === 0 || count === 0 || this.#isRefused || (!mayWait && this.#emptyGets > 0)) return;
+    const waitMs = this.#emptyGets < IDLE.afterWaits ? GET_WAIT_MS : IDLE.waitMs;
     this.#startGet(reader, session, {
-      count: this.#policy.firstCount(Math.min(reader.room.count, room, this.#batchLimit)),
+      count: this.#policy.firstCount(Math.min(reader.room.count, room, this.#batchLimit, count)),
       bytes: Math.max(1, Math.min(reader.room.bytes, WINDOW.bytes - bytes)),
-      waitMs: this.#emptyGets < IDLE.afterWaits ? GET_WAIT_MS : IDLE.waitMs,
+      waitMs: mayWait ? waitMs : 0,
     });
   }
 
@@ -343,8 +392,7 @@ class MqSource implements Source {
   #check(): void {
     const waitingFor = this.#context.waitingFor?.();
     if (!waitingFor || this.#lost || this.#isEmpty) return;
-    const load = this.#load;
-    if (this.#refusal?.isUnitFull) load.room = 0;
+    const load = this.#policyLoad;
     this.#policy.check(waitingFor, load, performance.now());
     if (!this.#isGetting && !this.#commitPart(load)) {
       const wantsMore = this.#growth > 0;

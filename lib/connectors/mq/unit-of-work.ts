@@ -174,11 +174,14 @@ export class UnitOfWork {
    * The acknowledged messages that gets by id can reach. Such a get takes the first with that id, so it
    * cannot pass an unacknowledged one.
    */
-  removable(idOf: (raw: RawMessage) => MessageId): Uncommitted[] {
+  removable(
+    idOf: (raw: RawMessage) => MessageId,
+    isAcknowledged = ({ acknowledged }: Uncommitted): boolean => acknowledged,
+  ): Uncommitted[] {
     const blockedIds = new Set<string>();
-    return this.#messages.filter(({ raw, acknowledged }) => {
-      const id = idOf(raw);
-      if (!acknowledged) blockedIds.add(keyOf(id));
+    return this.#messages.filter((message) => {
+      const id = idOf(message.raw);
+      if (!isAcknowledged(message)) blockedIds.add(keyOf(id));
       return !blockedIds.has(keyOf(id)) && !(Buffer.isBuffer(id) && isBlankId(id));
     });
   }

@@ -8,6 +8,7 @@ import { closedByBridge } from '../broker/faults';
 import { BrokerSocket } from '../broker/socket';
 import type { BrokerTarget } from '../broker/target';
 import * as faults from './faults';
+import { InflightPublishes, type OnAck } from './inflight';
 import type { BrokerLimits } from './limits';
 import {
   decodeAck,
@@ -19,6 +20,7 @@ import {
   isOnlyPingResponses,
   PACKET,
   typeOf,
+  type AckKind,
   type InboundPublish,
   type Publication,
   type PublishAck,
@@ -32,77 +34,6 @@ const DISCONNECT_MS = 1000;
 /** A fixed header of five bytes, and the most that it can announce. */
 const MAX_PACKET_BYTES = 5 + 268_435_455;
 const NAGLE_PING_MS = 1;
-
-/** The most messages in flight, whatever a broker allows. */
-export const MAX_WINDOW = 1000;
-/** A packet id indexes its own slot, since a Map that churns this fast is costly to garbage-collect. */
-const SLOTS = 1024;
-const MAX_PACKET_ID = 0xffff;
-const NO_SUBSCRIBERS = 0x10;
-const PACKET_ID_NOT_FOUND = 0x92;
-
-/** Called once, when the broker has a message or has refused it with a reason code. Only MQTT 5 tells `hasNoSubscriber`. */
-export type OnAck = (refusal: number | undefined, hasNoSubscriber: boolean) => void;
-
-class Exchange {
-  /** At QoS 2 a broker can only say so in its PUBREC. */
-  hasNoSubscriber = false;
-
-  constructor(
-    readonly packetId: number,
-    public awaited: number,
-    readonly onAck: OnAck,
-  ) {}
-}
-
-/** The publishes of one connection that await the broker's acknowledgement. */
-export class InflightPublishes {
-  count = 0;
-
-  readonly #slots = new Array<Exchange | undefined>(SLOTS).fill(undefined);
-  #lastId = 0;
-  readonly #release: (packetId: number) => void;
-
-  /** `release` sends the PUBREL of a QoS 2 message. */
-  constructor(release: (packetId: number) => void) {
-    this.#release = release;
-  }
-
-  get hasQos2(): boolean {
-    return this.#slots.some((exchange) => exchange && exchange.awaited !== PACKET.puback);
-  }
-
-  /** Gives a packet id that is not in use. */
-  add(qos: Qos, onAck: OnAck): number {
-    if (this.count >= MAX_WINDOW) throw new RangeError('too many messages in flight');
-    do this.#lastId = (this.#lastId % MAX_PACKET_ID) + 1;
-    while (this.#slots[this.#lastId % SLOTS]);
-    const awaited = qos === 2 ? PACKET.pubrec : PACKET.puback;
-    this.#slots[this.#lastId % SLOTS] = new Exchange(this.#lastId, awaited, onAck);
-    this.count++;
-    return this.#lastId;
-  }
-
-  /** Ignores an unknown packet id. Throws on the wrong packet type, which confirms nothing. */
-  acknowledge({ type, packetId, reasonCode }: PublishAck): void {
-    const exchange = this.#slots[packetId % SLOTS];
-    if (exchange?.packetId !== packetId) return;
-    // The broker took the message with its PUBREC, so it must not be sent again (MQTT-4.3.3-6).
-    const isAlreadyReleased = type === PACKET.pubcomp && reasonCode === PACKET_ID_NOT_FOUND;
-    const refusal = reasonCode >= FIRST_REFUSAL && !isAlreadyReleased ? reasonCode : undefined;
-    exchange.hasNoSubscriber ||= reasonCode === NO_SUBSCRIBERS;
-    // A 3.1.1 broker may repeat its PUBREC.
-    if (type === PACKET.pubrec && exchange.awaited !== PACKET.puback && refusal === undefined) {
-      exchange.awaited = PACKET.pubcomp;
-      this.#release(packetId);
-      return;
-    }
-    if (type !== exchange.awaited) throw new RangeError(`the wrong kind of answer to message ${packetId}`);
-    this.#slots[packetId % SLOTS] = undefined;
-    this.count--;
-    exchange.onAck(refusal, exchange.hasNoSubscriber);
-  }
-}
 
 /**
  * A broker that leaves Nagle's algorithm on, as Mosquitto does, delays further acknowledgements until our TCP
@@ -218,7 +149,9 @@ export class Connection {
   #published = 0;
   /** A resumed session delivers messages before `listen` is called. */
   readonly #beforeListen: InboundPublish[] = [];
+  readonly #releasedBeforeListen: number[] = [];
   #onPublish = (inbound: InboundPublish): void => void this.#beforeListen.push(inbound);
+  #onRelease = (packetId: number): void => void this.#releasedBeforeListen.push(packetId);
 
   static async open(
     target: BrokerTarget,
@@ -278,6 +211,12 @@ export class Connection {
     this.#beforeListen.splice(0).forEach(onPublish);
   }
 
+  /** `onRelease` is given the packet id of each PUBREL, and must see to its PUBCOMP. */
+  listenForReleases(onRelease: (packetId: number) => void): void {
+    this.#onRelease = onRelease;
+    this.#releasedBeforeListen.splice(0).forEach(onRelease);
+  }
+
   /** Stops or restarts reading. Keep-alives go on. */
   setPaused(isPaused: boolean): void {
     if (this.fault) return;
@@ -286,7 +225,7 @@ export class Connection {
   }
 
   /** Resolves with the code of the SUBACK. */
-  subscribe(filter: string, qos: 0 | 1, retainHandling: number): Promise<number> {
+  subscribe(filter: string, qos: Qos, retainHandling: number): Promise<number> {
     return this.#wait((resolve) => {
       this.#subscribing++;
       this.#client.subscribe(filter, { qos, rap: true, rh: retainHandling }, (error, _granted, suback) => {
@@ -316,12 +255,21 @@ export class Connection {
   /** `onAck` is not called at QoS 0, which has no acknowledgement, nor once the connection has ended. Throws if it has. */
   publish(publication: Publication, onAck: OnAck): void {
     if (this.fault) throw this.fault;
-    const { qos, payload } = publication;
-    const packetId = qos > 0 ? this.#inflightPublishes.add(qos, onAck) : 0;
-    this.#socket.send(encodePublishHead(publication, this.limits.version, packetId));
-    this.#socket.send(payload);
-    this.#published++;
-    this.#nagleWorkaround.disarm();
+    const { qos } = publication;
+    this.#sendPublish(publication, qos > 0 ? this.#inflightPublishes.add(qos, onAck) : 0, false);
+  }
+
+  /** As `publish`, under the caller's packet id. At QoS 2 `onAck` is called for the PUBREC, and no PUBREL is sent. */
+  publishAs(packetId: number, publication: Publication, isResent: boolean, onAck: OnAck): void {
+    if (this.fault) throw this.fault;
+    this.#inflightPublishes.expect(packetId, publication.qos === 2 ? PACKET.pubrec : PACKET.puback, onAck);
+    this.#sendPublish(publication, packetId, isResent);
+  }
+
+  /** Sends the PUBRELs for `publishAs`. They are in flight until their PUBCOMPs. */
+  release(packetIds: readonly number[]): void {
+    for (const packetId of packetIds) this.#inflightPublishes.expect(packetId, PACKET.pubcomp, () => undefined);
+    this.acknowledge(packetIds, 'pubrel');
   }
 
   /** Resolves when the broker next acknowledges a publish. One call at a time. */
@@ -329,9 +277,9 @@ export class Connection {
     return this.#wait((resolve) => (this.#onNextAck = resolve));
   }
 
-  /** Sends PUBACKs in one write. */
-  acknowledge(packetIds: number[]): void {
-    if (!this.fault && packetIds.length > 0) this.#socket.send(encodeAcks('puback', packetIds));
+  /** Sends them in one write. */
+  acknowledge(packetIds: readonly number[], kind: AckKind = 'puback'): void {
+    if (!this.fault && packetIds.length > 0) this.#socket.send(encodeAcks(kind, packetIds));
   }
 
   /** Resolves once the broker has read all that was written before. */
@@ -391,6 +339,13 @@ export class Connection {
     this.#waiters.clear();
   }
 
+  #sendPublish(publication: Publication, packetId: number, isResent: boolean): void {
+    this.#socket.send(encodePublishHead(publication, this.limits.version, packetId, isResent));
+    this.#socket.send(publication.payload);
+    this.#published++;
+    this.#nagleWorkaround.disarm();
+  }
+
   #sendPing(onResponse?: () => void): void {
     const published = this.#published;
     this.#pings.push(() => {
@@ -448,22 +403,17 @@ export class Connection {
 
   #onFrame(frame: Buffer): void {
     const type = typeOf(frame);
-    if (type === PACKET.publish) this.#receive(decodePublish(frame, this.limits.version));
+    if (type === PACKET.publish) this.#onPublish(decodePublish(frame, this.limits.version));
     else if (this.fault) return;
     else if (type === PACKET.puback || type === PACKET.pubrec || type === PACKET.pubcomp)
       this.#onPublishAck(decodeAck(frame));
+    else if (type === PACKET.pubrel) this.#onRelease(decodeAck(frame).packetId);
     else this.#stream.push(frame);
   }
 
   #onSocketClosed(error: Error | undefined): void {
     const stage = this.#isConnected ? 'connected' : this.#socket.isEstablished ? 'handshake' : 'connecting';
     this.fail(faults.connectionLost(this.#target, stage, error));
-  }
-
-  #receive(inbound: InboundPublish): void {
-    // We never subscribe at QoS 2, where the broker would give up the message as soon as we received it.
-    if (inbound.publication.qos === 2) this.fail(faults.foreignSession());
-    else this.#onPublish(inbound);
   }
 
   #onPublishAck(ack: PublishAck): void {

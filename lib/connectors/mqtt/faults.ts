@@ -145,12 +145,6 @@ export function notMqtt(target: BrokerTarget, error: unknown): Fault {
   return new ConnectionFault({ kind: 'connection', code: 'NOT_MQTT', reason, cure }, 'dropped');
 }
 
-export function foreignSession(): Fault {
-  const reason = 'the session holds a QoS 2 subscription, which the bridge did not make';
-  const cure = 'Give the bridge a client id prefix that no other client has used.';
-  return new Fault('config', 'FOREIGN_SESSION', reason, cure);
-}
-
 export function connectionLost(target: BrokerTarget, stage: Stage, error: Error | undefined): Fault {
   const fault = socketClosed(target, stage, error, {
     handshake: `Check that this is an MQTT port, and whether it needs ${target.tls ? 'a client certificate' : 'TLS'}.`,
@@ -185,6 +179,13 @@ export function subscribeDowngraded(filter: string): Fault {
   const cure = 'Allow QoS 1 in the broker, or subscribe at QoS 0 and accept losses.';
   return new Fault('config', 'MQTT_QOS_NOT_SUPPORTED', reason, cure);
 }
+
+export const NO_QOS_2 = new Fault(
+  'config',
+  'MQTT_QOS_2_NOT_SUPPORTED',
+  'the broker does not allow QoS 2, which exactly once needs',
+  'Allow it in the broker, or set Delivery to auto or at least once.',
+);
 
 /** True for the codes that blame the topic, and so whoever chose it. */
 export function blamesTopic(reasonCode: number | undefined): reasonCode is number {

@@ -14,6 +14,16 @@ export interface BrokerLimits {
   retainAvailable: boolean;
 }
 
+/** For a broker that states no limit. Brokers keep QoS 2 messages until PUBREL, and keep only a few. */
+const ASSUMED_WINDOW = { 0: 128, 1: 128, 2: 10 };
+/** On 3.1.1 Mosquitto completes the QoS 2 messages beyond its limit and drops them, and its limit can be 1. */
+const QOS_2_WINDOW_OF_3_1_1 = 1;
+
+/** How many publications may await their last acknowledgement. */
+export function windowOf({ version, receiveMaximum }: BrokerLimits, qos: Qos): number {
+  return qos === 2 && version === 4 ? QOS_2_WINDOW_OF_3_1_1 : (receiveMaximum ?? ASSUMED_WINDOW[qos]);
+}
+
 function flawOfProperties(publication: Publication): string | undefined {
   const { userProperties, contentType, responseTopic, correlationData } = publication;
   for (const [name, value] of userProperties) {

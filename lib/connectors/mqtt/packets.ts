@@ -172,20 +172,23 @@ function writeProperties(bytes: Buffer, publication: Publication, start: number)
 }
 
 /** A PUBLISH up to its payload. The publication must have passed `fitTo`. */
-export function encodePublishHead(publication: Publication, version: Version, packetId: number): Buffer {
+export function encodePublishHead(publication: Publication, version: Version, packetId: number, isResent = false): Buffer {
   const { topic, qos, retain, payload } = publication;
   const properties = version === 5 ? sizeOfProperties(publication) : undefined;
   const length = remainingLength(publication, properties);
   const head = Buffer.allocUnsafe(1 + sizeOfLength(length) + length - payload.length);
-  let at = head.writeUInt8((PACKET.publish << 4) | (qos << 1) | (retain ? FLAG.retain : 0), 0);
+  const flags = (isResent ? FLAG.duplicate : 0) | (qos << 1) | (retain ? FLAG.retain : 0);
+  let at = head.writeUInt8((PACKET.publish << 4) | flags, 0);
   at = writeField(head, topic, writeLength(head, length, at));
   if (qos > 0) at = head.writeUInt16BE(packetId, at);
   if (properties !== undefined) writeProperties(head, publication, writeLength(head, properties, at));
   return head;
 }
 
+export type AckKind = Exclude<keyof typeof PACKET, 'publish'>;
+
 /** One packet for each id, in both versions. */
-export function encodeAcks(kind: 'puback' | 'pubrel', packetIds: readonly number[]): Buffer {
+export function encodeAcks(kind: AckKind, packetIds: readonly number[]): Buffer {
   const firstByte = (PACKET[kind] << 4) | (kind === 'pubrel' ? PUBREL_FLAGS : 0);
   const bytes = Buffer.allocUnsafe(packetIds.length * ACK_BYTES);
   let at = 0;
@@ -205,7 +208,7 @@ export class InboundPublish {
   ) {}
 }
 
-/** A PUBACK, PUBREC or PUBCOMP. */
+/** A PUBACK, PUBREC, PUBREL or PUBCOMP. */
 export interface PublishAck {
   type: number;
   packetId: number;

@@ -12,20 +12,17 @@ import type { Amount } from '../../engine/source';
 import type { Qos } from '../../message/message';
 import { sideClientId, type BrokerTarget } from '../broker/target';
 import { checkResponseTopic } from '../broker/topic';
-import { MAX_WINDOW, type Connection } from './connection';
+import type { Connection } from './connection';
 import { publicationOf } from './convert';
 import { Dialer } from './dialer';
 import { publishRefused, wasDropped } from './faults';
-import { fitTo } from './limits';
+import { MAX_WINDOW } from './inflight';
+import { fitTo, windowOf } from './limits';
 import { altered, type Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
 
 /** Half a window, so that the next batch fills while this one is confirmed. */
 const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
-/** For a broker that states no limit. Brokers keep QoS 2 messages until PUBREL, and keep only a few. */
-const ASSUMED_WINDOW = { 0: 128, 1: 128, 2: 10 };
-/** On 3.1.1 Mosquitto completes the QoS 2 messages beyond its limit and drops them, and its limit can be 1. */
-const QOS_2_WINDOW_OF_3_1_1 = 1;
 
 export class Job {
   constructor(
@@ -281,9 +278,7 @@ export class Publisher {
   }
 
   #windowFor(qos: Qos): number {
-    const { version, receiveMaximum } = this.connection.limits;
-    if (qos === 2 && version === 4) return QOS_2_WINDOW_OF_3_1_1;
-    return Math.min(this.#window, receiveMaximum ?? ASSUMED_WINDOW[qos]);
+    return Math.min(this.#window, windowOf(this.connection.limits, qos));
   }
 }
 
@@ -298,7 +293,7 @@ interface MqttSinkOptions {
   responseTopic: string;
 }
 
-function jobOf(outgoing: Outgoing, responseTopic: string): Job | Fault {
+export function jobOf(outgoing: Outgoing, responseTopic: string): Job | Fault {
   const { message, destination, chosenByMessage, needsSubscriber, ids, cancellation } = outgoing;
   if (destination.kind === 'queue') {
     const cure = "Send to a topic: Amlen's queues need its native protocol.";

@@ -1,6 +1,6 @@
 import { Fault, faultOf } from '../../common/errors';
 import { MIB } from '../../common/sizes';
-import type { Amount, OpenSource, Received, Source, SourceContext } from '../../engine/source';
+import type { Amount, Received, Source, SourceContext } from '../../engine/source';
 import type { Message } from '../../message/message';
 import { DeadLetterSender } from '../broker/dead-letters';
 import { closedByBridge } from '../broker/faults';
@@ -35,15 +35,24 @@ const CLOSE_LIMIT_MS = 4000;
 class PendingPuback implements PendingAck {
   done = false;
 
-  constructor(readonly packetId: number) {}
+  /** At QoS 2 the acknowledgement is a PUBREC. */
+  constructor(
+    readonly packetId: number,
+    readonly kind: 'puback' | 'pubrec',
+  ) {}
 }
 
-class MqttEntry implements InboxEntry {
+function pendingAckOf({ packetId, publication }: InboundPublish): PendingPuback | undefined {
+  return packetId === undefined ? undefined : new PendingPuback(packetId, publication.qos === 2 ? 'pubrec' : 'puback');
+}
+
+export class MqttEntry implements InboxEntry {
   readonly publication: Publication;
   readonly message: Message;
   readonly size: number;
   readonly redelivered: boolean;
   readonly isDroppable: boolean;
+  readonly mayRepeat: boolean;
   isFromBefore = false;
   movedTo: string | undefined;
 
@@ -58,10 +67,11 @@ class MqttEntry implements InboxEntry {
     this.size = inbound.size;
     this.redelivered = inbound.duplicate;
     this.isDroppable = !this.message.persistent;
+    this.mayRepeat = inbound.publication.qos < 2;
   }
 }
 
-class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
+export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   readonly #connection: Connection;
   readonly #spec: SubscriptionSpec;
   readonly #subscription: Subscription;
@@ -71,6 +81,8 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   #dropped = 0;
   #nextSaveAt = 0;
   #isPaused = false;
+  #hasStoppedReading = false;
+  #isRepeat: ((entry: MqttEntry) => boolean) | undefined;
   #onPause: (() => void) | undefined;
 
   constructor(
@@ -97,6 +109,7 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     const filled = new Promise<void>((resolve) => (this.#onPause = resolve));
     const subscribed = this.#subscription.start(connection, this.context);
     connection.listen((inbound) => this.#receive(inbound));
+    if (this.#spec.qos < 2) connection.listenForReleases((id) => connection.acknowledge([id], 'pubcomp'));
     await connection.unlessAborted(this.context.signal, Promise.race([subscribed, filled]));
     this.watchForLoss();
     this.#overflow?.start(dial);
@@ -111,6 +124,19 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     if (entry.pendingAck) this.complete(entry.pendingAck);
   }
 
+  /** From now on, and for those that are unread, a message that `isRepeat` is acknowledged and never read. */
+  skipRepeats(isRepeat: (entry: MqttEntry) => boolean): void {
+    this.#isRepeat = isRepeat;
+    for (const entry of this.inbox.takeWhere(isRepeat)) this.acknowledge(entry);
+    this.updateFlowControl();
+  }
+
+  /** Leaves new messages with the broker, so that its other packets can still be read. */
+  stopReading(): void {
+    this.beginClose();
+    this.#connection.setPaused(false);
+  }
+
   ping(): Promise<void> {
     return this.#connection.ping();
   }
@@ -120,7 +146,8 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   }
 
   protected get mayDiscardDeadLetters(): boolean {
-    return this.#connection.limits.version < 5;
+    // At QoS 2 Mosquitto answers before it looks for subscribers.
+    return this.#connection.limits.version < 5 || this.#spec.qos === 2;
   }
 
   protected deadLetterOf({ publication }: MqttEntry, topic: string, why: Fault): Job {
@@ -128,7 +155,7 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   }
 
   protected sendAcks(acks: PendingPuback[]): void {
-    this.#connection.acknowledge(acks.map(({ packetId }) => packetId));
+    this.#send(acks);
     this.updateFlowControl();
   }
 
@@ -139,7 +166,7 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
       reaches(kept, PAUSE_AT) ||
       (unacknowledged > this.#connection.receiveMaximum && kept.count >= PAUSE_EARLY_AT) ||
       unacknowledged >= MAX_PENDING_ACKS;
-    if (isFull === this.#isPaused || this.isClosing) return;
+    if (isFull === this.#isPaused || this.#hasStoppedReading) return;
     this.#isPaused = isFull;
     this.#connection.setPaused(isFull);
     if (isFull) this.#onPause?.();
@@ -153,14 +180,17 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   protected beginClose(): void {
     // A broker that exceeds our Receive Maximum can reuse an id, and would apply its PUBACK to the older message.
     const undone = new Set<number>();
-    const last: number[] = [];
-    for (const { packetId, done } of this.pendingAcks.splice(0)) {
-      if (!done) undone.add(packetId);
-      else if (!undone.has(packetId)) last.push(packetId);
+    const last: PendingPuback[] = [];
+    for (const ack of this.pendingAcks.splice(0)) {
+      if (!ack.done) undone.add(ack.packetId);
+      else if (!undone.has(ack.packetId)) last.push(ack);
     }
-    this.#connection.acknowledge(last);
+    this.#send(last);
+    this.#hasStoppedReading = true;
     this.#connection.listen((inbound) => {
-      if ((inbound.packetId === undefined || !this.#spec.durable) && this.#subscription.accepts(inbound))
+      const pendingAck = pendingAckOf(inbound);
+      if (pendingAck && this.#isRepeat?.(new MqttEntry(inbound, pendingAck, false, undefined))) this.#send([pendingAck]);
+      else if ((!pendingAck || !this.#spec.durable) && this.#subscription.accepts(inbound))
         this.#accept(new MqttEntry(inbound, undefined, true, this));
     });
   }
@@ -183,13 +213,21 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     // A 3.1.1 broker may resend a message that we have not yet acknowledged. A second PUBACK could
     // acknowledge the next message with that id.
     if (duplicate && this.#isPending(packetId)) return;
-    const pendingAck = packetId === undefined ? undefined : new PendingPuback(packetId);
+    const pendingAck = pendingAckOf(inbound);
     if (pendingAck) this.pendingAcks.push(pendingAck);
     this.#overflow?.observe(inbound);
     if (!isProbe(inbound, this.#spec.filter) && this.#subscription.accepts(inbound))
       this.#accept(new MqttEntry(inbound, pendingAck, !pendingAck || !this.#spec.durable, this));
     else if (pendingAck) this.complete(pendingAck);
     this.updateFlowControl();
+  }
+
+  /** MQTT asks for an order only among acknowledgements of one kind. */
+  #send(acks: readonly PendingPuback[]): void {
+    const packetIds = { puback: [] as number[], pubrec: [] as number[] };
+    for (const { kind, packetId } of acks) packetIds[kind].push(packetId);
+    this.#connection.acknowledge(packetIds.puback);
+    this.#connection.acknowledge(packetIds.pubrec, 'pubrec');
   }
 
   /** Called only for a redelivered message, so a search costs less than an index. */
@@ -199,6 +237,7 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
 
   #accept(entry: MqttEntry): void {
     const { publication } = entry;
+    if (this.#isRepeat?.(entry)) return this.acknowledge(entry);
     // On MQTT 5 a live message keeps its retain flag too.
     entry.isFromBefore = publication.retain && this.#connection.limits.version < 5;
     if (entry.isDroppable && reaches(this.inbox.droppable, DROP_AT) && !this.#saveInbox())
@@ -208,14 +247,16 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     if (this.context.onStray && !filterMatches(this.#spec.filter, publication.topic)) this.context.onStray();
   }
 
-  /** QoS 1 messages are saved too, or they would wait behind the saved ones for as long as QoS 0 messages flood in. */
+  /** QoS 1 messages are saved too, or they would wait behind the saved ones for as long as QoS 0 messages flood in.
+   * Those that an exactly-once source got at QoS 2 are not, since saved messages can repeat. */
   #saveInbox(): boolean {
     if (performance.now() < this.#nextSaveAt) return false;
-    if (!this.context.saveUnread?.([...this.inbox.all], 'full')) {
+    const maySave = ({ mayRepeat }: MqttEntry): boolean => mayRepeat || this.#spec.qos < 2;
+    if (!this.context.saveUnread?.(this.inbox.all.filter(maySave), 'full')) {
       this.#nextSaveAt = performance.now() + SAVE_RETRY_MS;
       return false;
     }
-    for (const entry of this.inbox.takeAll()) this.acknowledge(entry);
+    for (const entry of this.inbox.takeWhere(maySave)) this.acknowledge(entry);
     return true;
   }
 
@@ -229,18 +270,19 @@ class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   }
 }
 
-/** Reads one topic filter. Reopen with the same function: it remembers the MQTT version and any missed retained messages. */
+/** Reads one topic filter. Reopen with the same function: it remembers the MQTT version and any missed retained messages.
+ * `onConnected` is called before it subscribes. */
 export function mqttSource(
   target: BrokerTarget,
   options: SubscriptionSpec & { clientId: string },
-): OpenSource {
+): (context: SourceContext, onConnected?: (connection: Connection) => void) => Promise<MqttSource> {
   const dialer = new Dialer(target);
   const subscription = new Subscription(options);
   const poisonDetector = new PoisonDetector();
   const gaps = new Gaps(dropCounterOf(target));
   const dialForStatistics: Dial = (signal) =>
     dialer.dial({ clientId: sideClientId(options.clientId, 'sys'), durable: false }, signal);
-  return async (context) => {
+  return async (context, onConnected) => {
     const flaw = flawOfFilter(options.filter);
     if (flaw) throw new Fault('config', 'SOURCE_INVALID', `the source topic ${flaw}`, 'Correct it.');
     const connection = await dialer.dial({ ...options, receiveMaximum: context.maxInFlight }, context.signal);
@@ -248,6 +290,7 @@ export function mqttSource(
       Publisher.open({ dialer, clientId, poisonDetector, signal }),
     );
     try {
+      onConnected?.(connection);
       return await new MqttSource(connection, subscription, deadLetters, context, gaps).start(
         dialForStatistics,
       );

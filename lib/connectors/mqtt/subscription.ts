@@ -1,4 +1,6 @@
+import { faultOf } from '../../common/errors';
 import type { SourceContext } from '../../engine/source';
+import type { Qos } from '../../message/message';
 import type { Connection } from './connection';
 import { subscribeDowngraded, subscribeRefused } from './faults';
 import { FIRST_REFUSAL, RETAIN_HANDLING, type InboundPublish, type Publication } from './packets';
@@ -8,8 +10,15 @@ const QUIET_MS = 1000;
 
 export interface SubscriptionSpec {
   filter: string;
-  qos: 0 | 1;
+  qos: Qos;
   durable: boolean;
+  /** For QoS 2. */
+  upgrade?: {
+    /** True while the session's subscription may have a lower QoS. */
+    isDue(): boolean;
+    /** A Fault that it throws ends the connection. */
+    onGranted(qos: number): void;
+  };
 }
 
 /**
@@ -39,7 +48,7 @@ export class Subscription {
     if (connection.limits.version === 5) {
       const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
       await this.#subscribe(connection, RETAIN_HANDLING[handling]);
-    } else if (forwarded && resumed) {
+    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
       // A failure ends the connection, and is reported as that.
       this.#renewIfQuiet(connection).catch(() => undefined);
     } else {
@@ -84,8 +93,14 @@ export class Subscription {
     const { filter, qos } = this.spec;
     const granted = await connection.subscribe(filter, qos, retainHandling);
     if (granted >= FIRST_REFUSAL) connection.fail(subscribeRefused(filter, granted));
-    else if (granted < qos) connection.fail(subscribeDowngraded(filter));
+    else if (granted < Math.min(qos, 1)) connection.fail(subscribeDowngraded(filter));
     if (connection.fault) throw connection.fault;
+    try {
+      this.spec.upgrade?.onGranted(granted);
+    } catch (error) {
+      connection.fail(faultOf(error));
+      throw error;
+    }
     this.#needsRetained = false;
   }
 }

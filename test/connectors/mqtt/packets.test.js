@@ -9,7 +9,7 @@ const {
   FrameReader,
   packetSize,
 } = require('../../../dist/lib/connectors/mqtt/packets');
-const { MAX_WINDOW, InflightPublishes } = require('../../../dist/lib/connectors/mqtt/connection');
+const { MAX_WINDOW, InflightPublishes } = require('../../../dist/lib/connectors/mqtt/inflight');
 
 const V5 = { protocolVersion: 5 };
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });

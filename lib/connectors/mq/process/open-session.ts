@@ -72,6 +72,7 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     tryOutput: (...args) => call('tryOutput', args),
     probe: (...args) => call('probe', args),
     put: (...args) => call('put', args),
+    replace: (...args) => call('replace', args),
     commit: () => call('commit', []),
     back: () => call('back', []),
     sendCommand: (...args) => call('sendCommand', args),

@@ -44,7 +44,7 @@ function getMember(
   const member = reader.get(queue, 0, { groupId, sequence });
   if (member) return member;
   const later = reader
-    .browse(queue, MAX_BROWSED_MEMBERS, true, groupId)
+    .browse(queue, MAX_BROWSED_MEMBERS, true, { groupId })
     .map(({ MsgSeqNumber }) => MsgSeqNumber)
     .filter((number) => number > sequence);
   return later.length > 0 ? reader.get(queue, 0, { groupId, sequence: Math.min(...later) }) : undefined;

@@ -136,8 +136,8 @@ class Connection implements Operations {
     return found;
   }
 
-  browse(input: InputHandle, count: number, fromFront: boolean): Descriptor[] {
-    return this.#reader.browse(this.#inputs.find(input).queue, count, fromFront);
+  browse(input: InputHandle, count: number, fromFront: boolean, correlId?: Buffer): Descriptor[] {
+    return this.#reader.browse(this.#inputs.find(input).queue, count, fromFront, { correlId });
   }
 
   peek(input: InputHandle): Descriptor | undefined {
@@ -167,6 +167,20 @@ class Connection implements Operations {
     // With nothing put, a commit could only consume the message that was to be moved.
     if (commit && (this.#hasPuts || !result.failure)) this.commit();
     return result;
+  }
+
+  replace(input: InputHandle, ids: Buffer[], batch: Put[]): 'committed' | 'missing' | MqFailure {
+    const { queue } = this.#inputs.find(input);
+    this.#hasGets = true;
+    try {
+      if (!ids.every((id) => this.#reader.discard(queue, id))) return 'missing';
+    } catch (error) {
+      return this.#failureThatKeepsWork(error);
+    }
+    const { failure } = this.#putEach(batch, false);
+    if (failure) return failure;
+    this.commit();
+    return 'committed';
   }
 
   commit(): void {

@@ -61,13 +61,13 @@ export class Reader {
   }
 
   /** Up to `count` descriptors in physical order, from the front or from the handle's browse cursor. */
-  browse(handle: Handle, count: number, fromFront: boolean, groupId?: Buffer): Descriptor[] {
+  browse(handle: Handle, count: number, fromFront: boolean, match: Match): Descriptor[] {
     const found: Descriptor[] = [];
     while (found.length < count) {
       const step = fromFront && found.length === 0 ? MQC.MQGMO_BROWSE_FIRST : MQC.MQGMO_BROWSE_NEXT;
       const { mqcc, mqrc, value } = this.#verbs.get(
         handle,
-        { options: BROWSE | step, waitMs: 0, groupId },
+        { ...match, options: BROWSE | step, waitMs: 0 },
         NO_BUFFER,
       );
       if (mqrc === MQC.MQRC_NO_MSG_AVAILABLE) break;
@@ -75,6 +75,15 @@ export class Reader {
       found.push(value.md);
     }
     return found;
+  }
+
+  /** Gets the message with this MsgId under syncpoint, without its data. False if there is none. */
+  discard(handle: Handle, msgId: Buffer): boolean {
+    const options = GET | MQC.MQGMO_ACCEPT_TRUNCATED_MSG;
+    const { mqcc, mqrc } = this.#verbs.get(handle, { options, waitMs: 0, msgId }, NO_BUFFER);
+    if (mqrc === MQC.MQRC_NO_MSG_AVAILABLE) return false;
+    if (mqcc === MQC.MQCC_FAILED) throw new MqError('MQGET', mqcc, mqrc);
+    return true;
   }
 
   /** A get with no buffer returns the descriptor and leaves the message. Only an empty message `isTaken`. */

@@ -1,0 +1,234 @@
+// An exactly-once source over MQTT. The state holds the packet ids of what is committed.
+import { Notifier } from '../common/concurrency';
+import { Fault, faultOf } from '../common/errors';
+import type { BrokerTarget } from '../connectors/broker/target';
+import type { Connection } from '../connectors/mqtt/connection';
+import { NO_QOS_2 } from '../connectors/mqtt/faults';
+import { Job } from '../connectors/mqtt/sink';
+import { mqttSource, type MqttSource } from '../connectors/mqtt/source';
+import type { Received, SourceContext } from '../engine/source';
+import type { DeadLetter, Refusals, Transaction, TransactionalSource } from '../engine/transaction';
+import { StateCoordinator } from './coordinator';
+import { DestinationSide, type MqDestination } from './destination-side';
+import { stateChanged } from './faults';
+import { Outbox } from './outbox';
+import type { Participant } from './participant';
+import { ReceivedIds } from './received-ids';
+import type { RegisteredState } from './registered-state';
+import { isSameVersion, type State, type Version } from './state';
+
+/** How long a session that is being ended is given to send again what it has in flight. */
+const RESEND_MS = 1000;
+
+const STATE_READ_LATE = new Fault(
+  'connection',
+  'STATE_READ_LATE',
+  'its queue manager is back, and the broker must be connected after it',
+  'The bridge connects again by itself.',
+);
+
+/** What the participants of one connection share. */
+class Reading {
+  readonly ids: ReceivedIds;
+  readonly changed = new Notifier();
+  readonly participants: FromMqtt[] = [];
+  /** True once every state is known, so that a message can be told from a repeat. */
+  isReady = false;
+
+  constructor(
+    readonly source: MqttSource,
+    readonly connection: Connection,
+    readonly isEnding: boolean,
+  ) {
+    this.ids = new ReceivedIds((packetIds) => connection.acknowledge(packetIds, 'pubcomp'));
+  }
+
+  onState(): void {
+    if (this.isReady || this.ids.stateCount < this.participants.length) return;
+    this.isReady = true;
+    this.source.skipRepeats((entry) => this.ids.isRepeat(entry));
+    this.connection.listenForReleases((packetId) => {
+      this.ids.release(packetId);
+      this.onChange();
+    });
+    this.changed.notify();
+  }
+
+  onChange(): void {
+    for (const participant of this.participants) participant.onChange();
+  }
+}
+
+class FromMqtt implements Participant {
+  onChange: (lost?: Fault) => void = () => undefined;
+  /** The state as it was before the broker was connected. */
+  earlier: State | undefined;
+  /** Set before the first recovery. */
+  reading!: Reading;
+
+  readonly #registered: RegisteredState;
+  /** For dead letters. It connects when there is one. */
+  readonly #outbox: Outbox;
+  #prepared: { version: Version; messages: readonly Received[] } | undefined;
+
+  constructor(target: BrokerTarget, registered: RegisteredState) {
+    this.#registered = registered;
+    this.#outbox = new Outbox({
+      target,
+      prefix: registered.entry.prefix,
+      needsQos2: false,
+      // Only a send that is under way needs the connection, and that fails by itself.
+      onLost: () => undefined,
+      onRefused: (_publication, { message }) =>
+        Promise.resolve(registered.warn(`A dead letter was refused, and the sidebar lists it: ${message}`)),
+      onAtLeastOnce: () => undefined,
+      warn: (text) => registered.warn(text),
+    });
+  }
+
+  get isPending(): boolean {
+    return this.#outbox.isPending || this.reading.ids.holdsAny(this);
+  }
+
+  get isDue(): boolean {
+    return this.#outbox.isPending || this.reading.ids.hasEnded(this);
+  }
+
+  get window(): number {
+    return this.#outbox.window;
+  }
+
+  async connect(next: State, previous: State): Promise<void> {
+    const { earlier, reading } = this;
+    const { queue, hasNewSession } = this.#registered.entry;
+    // Whoever else has taken the state over since may have delivered the messages that this connection has.
+    const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
+    if (!isUnchanged && previous.record.holder !== next.record.holder)
+      reading.connection.fail(earlier ? stateChanged(queue) : STATE_READ_LATE);
+    if (reading.connection.fault) throw reading.connection.fault;
+    if (hasNewSession) next.record.received = [];
+    if (next.record.outbox) await this.#outbox.connect(next);
+  }
+
+  async recover(state: State): Promise<void> {
+    this.#registered.update({ hasNewSession: undefined });
+    this.#onCommitted(state);
+    this.reading.onState();
+    await this.#outbox.send(state, true);
+  }
+
+  async prepare({ messages, deadLetters }: Transaction, next: State): Promise<Refusals> {
+    const { source, connection, ids } = this.reading;
+    if (connection.fault) throw connection.fault;
+    const jobs = new Map<DeadLetter, Job | Fault>();
+    for (const deadLetter of deadLetters) {
+      const job = await source.planDeadLetter(deadLetter).catch(faultOf);
+      // It is saved by now, so a refusal need not hold the rule.
+      jobs.set(deadLetter, job instanceof Fault ? job : new Job(job.publication, true));
+    }
+    const refusals = new Map([...jobs].flatMap(([item, job]) => (job instanceof Fault ? [[item, job]] : [])));
+    if (refusals.size > 0) return refusals;
+    if ((jobs.size > 0 || this.#outbox.isPending) && !this.#outbox.isConnected) await this.#outbox.connect(next);
+    next.record.received = ids.listFor(this, messages);
+    this.#prepared = { version: next, messages };
+    return this.#outbox.prepare(jobs, next);
+  }
+
+  complete(state: State): Promise<void> {
+    this.#onCommitted(state);
+    return this.#outbox.send(state, false);
+  }
+
+  async finish(): Promise<void> {
+    const { source, connection, ids, isEnding, isReady } = this.reading;
+    // Without every state, no PUBREL is answered.
+    if (!isReady) return;
+    source.stopReading();
+    if (!isEnding || !ids.holdsAny(this)) return;
+    await connection.ping();
+    await connection.waitWhileOpen(RESEND_MS);
+    ids.endInherited();
+  }
+
+  close(): Promise<void> {
+    return this.#outbox.close();
+  }
+
+  #onCommitted(state: State): void {
+    const { source, ids } = this.reading;
+    const prepared = this.#prepared;
+    const committed = prepared && isSameVersion(prepared.version, state.record.transaction) ? prepared.messages : [];
+    this.#prepared = undefined;
+    ids.onCommitted(this, state, committed);
+    for (const received of committed) source.acknowledge(received);
+  }
+}
+
+export interface MqttPath {
+  clientId: string;
+  filter: string;
+  needsQos2: boolean;
+}
+
+/** Reopen with the same function, as for `mqttSource`. */
+export function fromMqtt(
+  target: BrokerTarget,
+  { clientId, filter, needsQos2 }: MqttPath,
+): (destinations: readonly MqDestination[], context: SourceContext) => Promise<TransactionalSource> {
+  let states: RegisteredState[] = [];
+  const upgrade = {
+    isDue: () => states.some(({ entry }) => !entry.hasQos2),
+    onGranted(qos: number): void {
+      if (qos < 2 && needsQos2) throw NO_QOS_2;
+      for (const state of states) state.note({ hasQos2: true });
+    },
+  };
+  const open = mqttSource(target, { clientId, filter, qos: 2, durable: true, upgrade });
+  return async (destinations, context) => {
+    states = destinations.map(({ registered }) => registered);
+    const sides = destinations.map(({ server, end, registered }) => {
+      const participant = new FromMqtt(target, registered);
+      return { server, participant, coordinator: new StateCoordinator(registered, new DestinationSide(end), participant) };
+    });
+    const closeSides = (): Promise<unknown> => Promise.all(sides.map(({ coordinator }) => coordinator.close()));
+    const abort = (): void => void closeSides();
+    const opened: { connection?: Connection; reading?: Reading } = {};
+    const onConnected = (connection: Connection): void => {
+      opened.connection = connection;
+      if (!connection.sessionPresent) for (const state of states) state.note({ hasNewSession: true });
+    };
+    const onLost = (fault: Fault): void => {
+      opened.reading?.changed.notify();
+      context.onLost(fault);
+    };
+
+    context.signal.addEventListener('abort', abort);
+    let source: MqttSource;
+    try {
+      // It subscribes even if MQ is down, so that the broker collects meanwhile.
+      await Promise.allSettled(sides.map(async (side) => (side.participant.earlier = await side.coordinator.read())));
+      source = await open({ ...context, onLost }, onConnected);
+    } catch (error) {
+      await closeSides();
+      throw error;
+    } finally {
+      context.signal.removeEventListener('abort', abort);
+    }
+    const reading = new Reading(source, opened.connection as Connection, context.purpose === 'ending');
+    opened.reading = reading;
+    for (const { participant } of sides) reading.participants.push(Object.assign(participant, { reading }));
+    return {
+      coordinators: new Map(sides.map(({ server, coordinator }) => [server, coordinator])),
+      isCumulative: false,
+      resumed: source.resumed,
+      async read(room, signal) {
+        while (!reading.isReady && !reading.connection.fault && !signal.aborted)
+          await reading.changed.waitUnlessAborted(signal);
+        return source.read(room, signal);
+      },
+      async close() {
+        await Promise.all([source.close(), closeSides()]);
+      },
+    };
+  };
+}
