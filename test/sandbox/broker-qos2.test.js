@@ -13,7 +13,7 @@ function brief(packets) {
   );
 }
 
-function scenarios(addressOf, newName) {
+function scenarios(addressOf, newName, { isAmlen = false } = {}) {
   let topic, peers;
   beforeEach(() => ([topic, peers] = [newName(), []]));
   afterEach(() => peers.forEach(({ socket }) => socket.destroy()));
@@ -73,12 +73,23 @@ function scenarios(addressOf, newName) {
   it('answers a repeated PUBLISH, and forwards it once, until its id is released', async () => {
     const [reader, writer] = [await subscriber(), await client()];
     const answers = await writer.ask(publish(1, 'a'), publish(1, 'a', true));
-    answers.push(...(await writer.ask(publish(1, 'a', true))), ...(await writer.ask(pubrel(1))));
-    assert.deepEqual(brief(answers), ['pubrec 1', 'pubrec 1', 'pubrec 1', 'pubcomp 1']);
+    answers.push(...(await writer.ask(pubrel(1))));
+    assert.deepEqual(brief(answers), ['pubrec 1', 'pubrec 1', 'pubcomp 1']);
     await writer.ask(publish(1, 'b', true));
     await writer.ask(pubrel(1));
     assert.deepEqual(await payloadsFor(reader), ['a', 'b']);
   });
+
+  // Mosquitto answers it, and forwards the second message in place of the first.
+  if (isAmlen) {
+    it('closes at a PUBLISH without DUP whose id is not released', async () => {
+      const [reader, writer] = [await subscriber(), await client()];
+      await writer.ask(publish(1, 'a'));
+      writer.send(publish(1, 'b'));
+      await writer.closed;
+      assert.deepEqual([writer.unread, await payloadsFor(reader)], [[], ['a']]);
+    });
+  }
 
   it('completes a PUBREL that it does not know', async () => {
     assert.deepEqual(brief(await (await client()).ask(pubrel(9))), ['pubcomp 9']);
@@ -137,7 +148,7 @@ function scenarios(addressOf, newName) {
 describe('MQTT 3.1.1 at QoS 2', () => {
   describe('in the sandbox as in Amlen', () => {
     const rig = useAmlen();
-    describe('the broker', () => scenarios(rig.address, rig.name));
+    describe('the broker', () => scenarios(rig.address, rig.name, { isAmlen: true }));
   });
 
   describe('Mosquitto', () => {

@@ -45,7 +45,7 @@ describe("The sandbox's MQTT broker", () => {
       ping: () => ask('pingresp', { cmd: 'pingreq' }),
       subscribe: (topic, qos = 1) =>
         ask('suback', { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos }] }),
-      publish: (payloads, { qos = 1, retain = false } = {}) =>
+      publish: (payloads, { qos = 1, retain = false, dup = false } = {}) =>
         ask(
           qos === 1 ? 'puback' : 'pubrec',
           ...payloads.map((payload, index) => ({
@@ -54,6 +54,7 @@ describe("The sandbox's MQTT broker", () => {
             payload,
             qos,
             retain,
+            dup,
             messageId: index + 1,
           })),
         ),
@@ -135,7 +136,7 @@ describe("The sandbox's MQTT broker", () => {
     const [reader, writer] = [await connect('reader'), await connect('writer')];
     await reader.subscribe('t');
     await writer.publish(['once'], { qos: 2 });
-    await writer.publish(['once'], { qos: 2 });
+    await writer.publish(['once'], { qos: 2, dup: true });
     await writer.publish(['end']);
     assert.deepEqual(payloads(await reader.have('publish', 2)), ['once', 'end']);
   });

@@ -79,7 +79,7 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
 
   it('lists more branches than fit in a reply, with the longest ids, in two scans at once', async () => {
     const { xa } = await open();
-    const longest = () => ({ formatId: -2, globalId: Buffer.alloc(64, rig.name()), branch: Buffer.alloc(64, 1) });
+    const longest = () => ({ formatId: -2, globalId: Buffer.alloc(64, rig.name()), branch: Buffer.alloc(57, 1) });
     const xids = [];
     for (const count of [SCAN_SIZE, SCAN_SIZE + 1]) {
       while (xids.length < count) xids.push(await prepare(xa, longest()));
@@ -121,6 +121,7 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
     const [{ xa }, xid] = [await open(), rig.xid()];
     await assert.rejects(xa.end(), RangeError);
     await assert.rejects(xa.start({ ...xid, globalId: Buffer.alloc(65) }), RangeError);
+    await assert.rejects(xa.start({ ...xid, globalId: Buffer.alloc(64), branch: Buffer.alloc(58) }), RangeError);
     await xa.start(xid);
     await assert.rejects(xa.start(rig.xid()), RangeError);
     for (const step of ['prepare', 'commit', 'commitOnePhase', 'rollBack']) await assert.rejects(xa[step](xid), RangeError);

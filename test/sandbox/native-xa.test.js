@@ -174,7 +174,8 @@ describe('XA branches, in the sandbox as in Amlen', () => {
         assert.equal(await (await rig.greet()).connect(clientId), RC.clientIdInUse);
         await session.peer.hangUp();
         assert.equal(await (await xaSession(clientId)).xaPrepare(xid), RC.notFound);
-        assert.deepEqual(await contentsOf(queue), ['a+']);
+        // Amlen can count the delivery twice.
+        assert.match(String(await contentsOf(queue)), /^a\+\+?$/);
       });
     }
 
@@ -210,6 +211,13 @@ describe('XA branches, in the sandbox as in Amlen', () => {
         assert.equal(await session[step](xid), RC.notFound, step);
       assert.equal(await session.xaStart(xid, XA_FLAG.resume), RC.notFound);
       assert.equal(await session.xaStart({ ...xid, formatId: -1 }), RC.invalidParameter);
+    });
+
+    it('end the connection at an xid of more than 121 bytes', async () => {
+      const xid = { formatId: 7, globalId: Buffer.alloc(64), branch: Buffer.alloc(58) };
+      const session = await xaSession();
+      assert.notEqual(await session.xaStart(xid), RC.ok);
+      await session.peer.closed;
     });
 
     it('refuse a step at the wrong stage, and can be used again once finished', async () => {

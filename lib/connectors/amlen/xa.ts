@@ -7,10 +7,10 @@ import {
   Decoder,
   int32,
   integerOf,
+  isXidTooLong,
   ITEM_TYPE,
   MalformedError,
   MAX_ACKS,
-  MAX_XID_PART_BYTES,
   RC,
   XA_FLAG,
   xid as xidField,
@@ -164,8 +164,7 @@ export class XaSession {
   }
 
   #onBranch(action: number, xid: Xid, ...fields: Field[]): FrameParts {
-    if (Math.max(xid.globalId.length, xid.branch.length) > MAX_XID_PART_BYTES)
-      throw new RangeError(`A part of an xid has more than ${MAX_XID_PART_BYTES} bytes`);
+    if (isXidTooLong(xid)) throw new RangeError('The xid is too long');
     // A prepare before the end succeeds without the acknowledgements.
     if (this.#open && xidText(this.#open.xid) === xidText(xid)) throw new RangeError('The XA branch has not been ended');
     return this.#request(action, xidField(xid), ...fields);

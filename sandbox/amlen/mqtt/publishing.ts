@@ -18,8 +18,7 @@ export function takeOverPublishing(broker: Aedes, topics: Topics, sessions: Sess
   }
 
   /** MQTT 3.1.1 refuses by closing. What came before is acknowledged first, and what follows is ignored. */
-  function publishOrClose(client: Client, publication: Publication): boolean {
-    if (publish(client, publication)) return true;
+  function refuse(client: Client): false {
     refused.add(client);
     setImmediate(() => client.conn.end(() => client.close()));
     return false;
@@ -30,8 +29,9 @@ export function takeOverPublishing(broker: Aedes, topics: Topics, sessions: Sess
     const unreleased = sessions.unreleasedOf(client);
     if (!unreleased || refused.has(client)) return false;
     const id = packet.qos === 2 ? packet.messageId : undefined;
-    if (id !== undefined && unreleased.has(id)) return true;
-    if (!publishOrClose(client, packet as Publication)) return false;
+    // Amlen takes a repeat only if it has DUP set.
+    if (id !== undefined && unreleased.has(id)) return packet.dup || refuse(client);
+    if (!publish(client, packet as Publication)) return refuse(client);
     if (id !== undefined) unreleased.add(id);
     return true;
   }

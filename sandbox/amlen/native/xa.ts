@@ -3,6 +3,8 @@ import {
   Encoder,
   int32,
   integerOf,
+  isXidTooLong,
+  MalformedError,
   RC,
   XA_FLAG,
   xid,
@@ -24,7 +26,9 @@ const scans = new WeakMap<Session, Xid[]>();
 /** For a request that names a branch, and whose reply is only a return code. */
 function onBranch(effect: (branches: Branches, id: Xid, session: Session, frame: Frame) => void): Run {
   return (connection, frame) => {
-    effect(connection.server.state.branches, xidOf(frame.fields[0]), connection.sessionOf(frame), frame);
+    const id = xidOf(frame.fields[0]);
+    if (isXidTooLong(id)) throw new MalformedError('an xid that is too long');
+    effect(connection.server.state.branches, id, connection.sessionOf(frame), frame);
     return {};
   };
 }

@@ -59,6 +59,8 @@ export const XID_HEADER_BYTES = 6;
 
 /** The limit of an xid's global id, and of its branch qualifier. */
 export const MAX_XID_PART_BYTES = 64;
+/** The limit of the two together. Amlen reads an xid's length as a signed byte, and closes the socket beyond it. */
+export const MAX_XID_BYTES = 127 - XID_HEADER_BYTES;
 
 export const NULL: TypedValue = { type: 'null', value: null };
 export const boolean = (value: boolean): TypedValue => ({ type: 'boolean', value });
@@ -91,4 +93,8 @@ export function xidOf(field: Field | undefined): Xid {
 /** As Amlen's administration writes an xid. Equal texts mean equal xids. */
 export function xidText({ formatId, globalId, branch }: Xid): string {
   return [(formatId >>> 0).toString(16), branch.toString('hex'), globalId.toString('hex')].join(':').toUpperCase();
+}
+
+export function isXidTooLong({ globalId, branch }: Xid): boolean {
+  return Math.max(globalId.length, branch.length) > MAX_XID_PART_BYTES || globalId.length + branch.length > MAX_XID_BYTES;
 }
