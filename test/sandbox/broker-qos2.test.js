@@ -18,7 +18,14 @@ function scenarios(addressOf, newName, { isAmlen = false } = {}) {
   beforeEach(() => ([topic, peers] = [newName(), []]));
   afterEach(() => peers.forEach(({ socket }) => socket.destroy()));
 
-  const publish = (messageId, payload, dup = false) => ({ cmd: 'publish', topic, qos: 2, messageId, payload, dup });
+  const publish = (messageId, payload, dup = false) => ({
+    cmd: 'publish',
+    topic,
+    qos: 2,
+    messageId,
+    payload,
+    dup,
+  });
 
   async function client(clientId = newName(), options = {}) {
     const peer = await connect(addressOf(), clientId, options);

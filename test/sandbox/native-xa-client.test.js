@@ -18,12 +18,18 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
     const session = await openSession(targetOf(port, { host }), options, async (opened) => opened);
     const { connection, id } = session;
     connections.push(connection);
-    const message = (text) => ({ flags: 0x82, bodyType: BODY_TYPE.text, properties: null, body: Buffer.from(text) });
+    const message = (text) => ({
+      flags: 0x82,
+      bodyType: BODY_TYPE.text,
+      properties: null,
+      body: Buffer.from(text),
+    });
     return {
       id,
       connection,
       xa: new XaSession(session),
-      send: ({ queue }, text) => connection.request(requests.send(id, { kind: 'queue', name: queue }, message(text))),
+      send: ({ queue }, text) =>
+        connection.request(requests.send(id, { kind: 'queue', name: queue }, message(text))),
     };
   }
 
@@ -60,7 +66,10 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
       await connection.close();
 
       const listed = await other.xa.recover();
-      assert.deepEqual(listed.filter(({ globalId }) => globalId.equals(xid.globalId)), [xid]);
+      assert.deepEqual(
+        listed.filter(({ globalId }) => globalId.equals(xid.globalId)),
+        [xid],
+      );
       assert.deepEqual([await other.xa[step](xid), await other.xa[step](xid)], ['done', 'unknown']);
       assert.deepEqual([await contentsOf(from), await contentsOf(to)], [left, sent]);
     });
@@ -79,7 +88,11 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
 
   it('lists more branches than fit in a reply, with the longest ids, in two scans at once', async () => {
     const { xa } = await open();
-    const longest = () => ({ formatId: -2, globalId: Buffer.alloc(64, rig.name()), branch: Buffer.alloc(57, 1) });
+    const longest = () => ({
+      formatId: -2,
+      globalId: Buffer.alloc(64, rig.name()),
+      branch: Buffer.alloc(57, 1),
+    });
     const xids = [];
     for (const count of [SCAN_SIZE, SCAN_SIZE + 1]) {
       while (xids.length < count) xids.push(await prepare(xa, longest()));
@@ -121,10 +134,14 @@ describe("The bridge's XA client, against the sandbox as against Amlen", () => {
     const [{ xa }, xid] = [await open(), rig.xid()];
     await assert.rejects(xa.end(), RangeError);
     await assert.rejects(xa.start({ ...xid, globalId: Buffer.alloc(65) }), RangeError);
-    await assert.rejects(xa.start({ ...xid, globalId: Buffer.alloc(64), branch: Buffer.alloc(58) }), RangeError);
+    await assert.rejects(
+      xa.start({ ...xid, globalId: Buffer.alloc(64), branch: Buffer.alloc(58) }),
+      RangeError,
+    );
     await xa.start(xid);
     await assert.rejects(xa.start(rig.xid()), RangeError);
-    for (const step of ['prepare', 'commit', 'commitOnePhase', 'rollBack']) await assert.rejects(xa[step](xid), RangeError);
+    for (const step of ['prepare', 'commit', 'commitOnePhase', 'rollBack'])
+      await assert.rejects(xa[step](xid), RangeError);
     await assert.rejects(xa.end(Array(129).fill({ consumer: 1, sequence: 1 })), RangeError);
     await xa.end();
     await assert.rejects(xa.end(), RangeError);

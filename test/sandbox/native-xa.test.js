@@ -79,7 +79,12 @@ describe('XA branches, in the sandbox as in Amlen', () => {
 
     for (const step of ['xaPrepare', 'xaCommit']) {
       it(`roll back at ${step} after a full subscription`, async () => {
-        const [to, session, reader, xid] = [{ topic: rig.name() }, await xaSession(), await rig.session(), rig.xid()];
+        const [to, session, reader, xid] = [
+          { topic: rig.name() },
+          await xaSession(),
+          await rig.session(),
+          rig.xid(),
+        ];
         await rig.limitSubscriptions(2);
         const consumer = await reader.consume(to);
         await session.xaStart(xid);
@@ -190,7 +195,8 @@ describe('XA branches, in the sandbox as in Amlen', () => {
     it('belong to it alone until their end, and then to anyone', async () => {
       const [session, other, xid] = [await xaSession(), await xaSession(), rig.xid()];
       await session.xaStart(xid);
-      for (const step of ['xaStart', 'xaPrepare', 'xaRollBack']) assert.equal(await other[step](xid), RC.branchInUse);
+      for (const step of ['xaStart', 'xaPrepare', 'xaRollBack'])
+        assert.equal(await other[step](xid), RC.branchInUse);
       assert.equal(await other.xaCommit(xid, true), RC.branchInUse);
       await session.xaEnd();
       assert.equal(await isListed(other, xid), false);

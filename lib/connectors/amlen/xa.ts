@@ -49,7 +49,8 @@ function xidsIn({ fields, body }: Frame): Xid[] {
   const decoder = new Decoder(body ?? Buffer.alloc(0));
   const xids: Xid[] = [];
   while (!decoder.isDone) xids.push(xidOf(decoder.field()));
-  if (xids.length !== integerOf(fields[1])) throw new MalformedError('a list of another length than announced');
+  if (xids.length !== integerOf(fields[1]))
+    throw new MalformedError('a list of another length than announced');
   return xids;
 }
 
@@ -104,7 +105,10 @@ export class XaSession {
 
   /** Once this resolves, the branch outlives the connection and a restart of the broker. */
   async prepare(xid: Xid): Promise<void> {
-    await this.#session.connection.requestOrThrow(this.#onBranch(ACTION.xaPrepare, xid), describe('prepare', xid));
+    await this.#session.connection.requestOrThrow(
+      this.#onBranch(ACTION.xaPrepare, xid),
+      describe('prepare', xid),
+    );
   }
 
   /** For a prepared branch of any client. */
@@ -118,7 +122,10 @@ export class XaSession {
     await this.#session.connection.requestOrThrow(request, describe('commit', xid));
   }
 
-  /** For an ended or prepared branch of any client. */
+  /**
+   * For an ended or prepared branch of any client. Do not let it race that branch's prepare on another
+   * connection: Amlen can then report both as done, and keep the branch listed.
+   */
   async rollBack(xid: Xid): Promise<Outcome> {
     return this.#finish(this.#onBranch(ACTION.xaRollback, xid), describe('roll back', xid));
   }
@@ -166,7 +173,8 @@ export class XaSession {
   #onBranch(action: number, xid: Xid, ...fields: Field[]): FrameParts {
     if (isXidTooLong(xid)) throw new RangeError('The xid is too long');
     // A prepare before the end succeeds without the acknowledgements.
-    if (this.#open && xidText(this.#open.xid) === xidText(xid)) throw new RangeError('The XA branch has not been ended');
+    if (this.#open && xidText(this.#open.xid) === xidText(xid))
+      throw new RangeError('The XA branch has not been ended');
     return this.#request(action, xidField(xid), ...fields);
   }
 

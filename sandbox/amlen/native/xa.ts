@@ -9,16 +9,17 @@ import {
   XA_FLAG,
   xid,
   xidOf,
+  type Field,
   type Frame,
   type Xid,
 } from '../../../lib/connectors/amlen/codec';
-import type { Action } from './actions';
 import type { Branches } from './branches';
+import type { Connection } from './connection';
 import { refuseIf } from './refusal';
 import { acksOf, flagOf } from './request';
 import type { Session } from './session';
 
-type Run = Action['run'];
+type Run = (connection: Connection, frame: Frame) => { fields?: Field[]; body?: Buffer } | undefined;
 
 /** What the scan of each session has yet to return. */
 const scans = new WeakMap<Session, Xid[]>();
@@ -74,7 +75,10 @@ export const XA_ACTIONS = new Map<number, Run>([
   [ACTION.xaStart, start],
   [ACTION.xaEnd, end],
   [ACTION.xaPrepare, onBranch((branches, id, session) => branches.prepare(id, session))],
-  [ACTION.xaCommit, onBranch((branches, id, session, { fields }) => branches.commit(id, session, flagOf(fields[1])))],
+  [
+    ACTION.xaCommit,
+    onBranch((branches, id, session, { fields }) => branches.commit(id, session, flagOf(fields[1]))),
+  ],
   [ACTION.xaRollback, onBranch((branches, id, session) => branches.rollBack(id, session))],
   [ACTION.xaForget, onBranch((branches, id) => branches.forget(id))],
   [ACTION.xaRecover, recover],

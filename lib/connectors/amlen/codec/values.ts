@@ -92,9 +92,14 @@ export function xidOf(field: Field | undefined): Xid {
 
 /** As Amlen's administration writes an xid. Equal texts mean equal xids. */
 export function xidText({ formatId, globalId, branch }: Xid): string {
-  return [(formatId >>> 0).toString(16), branch.toString('hex'), globalId.toString('hex')].join(':').toUpperCase();
+  return [(formatId >>> 0).toString(16), branch.toString('hex'), globalId.toString('hex')]
+    .join(':')
+    .toUpperCase();
 }
 
 export function isXidTooLong({ globalId, branch }: Xid): boolean {
-  return Math.max(globalId.length, branch.length) > MAX_XID_PART_BYTES || globalId.length + branch.length > MAX_XID_BYTES;
+  return (
+    Math.max(globalId.length, branch.length) > MAX_XID_PART_BYTES ||
+    globalId.length + branch.length > MAX_XID_BYTES
+  );
 }
