@@ -3,20 +3,23 @@ import {
   Encoder,
   int32,
   integerOf,
+  isXidTooLong,
+  MalformedError,
   RC,
   XA_FLAG,
   xid,
   xidOf,
+  type Field,
   type Frame,
   type Xid,
 } from '../../../lib/connectors/amlen/codec';
-import type { Action } from './actions';
 import type { Branches } from './branches';
+import type { Connection } from './connection';
 import { refuseIf } from './refusal';
 import { acksOf, flagOf } from './request';
 import type { Session } from './session';
 
-type Run = Action['run'];
+type Run = (connection: Connection, frame: Frame) => { fields?: Field[]; body?: Buffer } | undefined;
 
 /** What the scan of each session has yet to return. */
 const scans = new WeakMap<Session, Xid[]>();
@@ -24,7 +27,9 @@ const scans = new WeakMap<Session, Xid[]>();
 /** For a request that names a branch, and whose reply is only a return code. */
 function onBranch(effect: (branches: Branches, id: Xid, session: Session, frame: Frame) => void): Run {
   return (connection, frame) => {
-    effect(connection.server.state.branches, xidOf(frame.fields[0]), connection.sessionOf(frame), frame);
+    const id = xidOf(frame.fields[0]);
+    if (isXidTooLong(id)) throw new MalformedError('an xid that is too long');
+    effect(connection.server.state.branches, id, connection.sessionOf(frame), frame);
     return {};
   };
 }
@@ -70,7 +75,10 @@ export const XA_ACTIONS = new Map<number, Run>([
   [ACTION.xaStart, start],
   [ACTION.xaEnd, end],
   [ACTION.xaPrepare, onBranch((branches, id, session) => branches.prepare(id, session))],
-  [ACTION.xaCommit, onBranch((branches, id, session, { fields }) => branches.commit(id, session, flagOf(fields[1])))],
+  [
+    ACTION.xaCommit,
+    onBranch((branches, id, session, { fields }) => branches.commit(id, session, flagOf(fields[1]))),
+  ],
   [ACTION.xaRollback, onBranch((branches, id, session) => branches.rollBack(id, session))],
   [ACTION.xaForget, onBranch((branches, id) => branches.forget(id))],
   [ACTION.xaRecover, recover],
