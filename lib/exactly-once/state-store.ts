@@ -83,7 +83,7 @@ export class StateStore {
       }
       references[name] = reference;
     }
-    puts.push(this.#putOf(stateIdOf(next), encodeRecord(next.record, references), FORMAT.string));
+    puts.push(this.#putOf(stateIdOf(next), encodeRecord(next.record, references), FORMAT.text));
     return this.#use(session, async (handle) => {
       await this.#replace(session, handle, ids, puts);
       this.#unused = [];
@@ -122,8 +122,8 @@ export class StateStore {
 
   async #create(session: MqSession, handle: InputHandle): Promise<void> {
     const state = newState();
-    const marker = this.#putOf(markerIdOf(state.id), MARKER, FORMAT.string);
-    const first = this.#putOf(stateIdOf(state), encodeRecord({}, {}), FORMAT.string);
+    const marker = this.#putOf(markerIdOf(state.id), MARKER, FORMAT.text);
+    const first = this.#putOf(stateIdOf(state), encodeRecord({}, {}), FORMAT.text);
     await this.#replace(session, handle, [], [marker, first]);
     if ((await this.#list(session, handle)).length === 0) throw stateQueueNotLocal(this.#queue);
   }
