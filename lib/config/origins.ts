@@ -43,13 +43,21 @@ export function isActive({ rules }: Plan, { id, disabled }: FlowNode): boolean {
 export const isDynamicCall = ({ type, saved }: FlowNode): boolean =>
   type === 'link call' && saved.linkType === 'dynamic';
 
-function catches({ saved: { z, g, scope } }: FlowNode, { saved }: FlowNode): boolean {
+/** True if a catch or complete node has the other in its scope. */
+export function watches(
+  { id: own, type, saved: { z, g, scope } }: FlowNode,
+  { id, saved }: FlowNode,
+): boolean {
   if (z !== saved.z) return false;
-  return Array.isArray(scope) ? scope.includes(saved.id) : scope !== 'group' || g === saved.g;
+  if (!Array.isArray(scope)) return type === 'catch' && (scope !== 'group' || g === saved.g);
+  // In a subflow the list has ids as they are saved, without that of the instance before them.
+  const isInInstance = (listed: string): boolean =>
+    id.endsWith(`-${listed}`) && own.startsWith(id.slice(0, -listed.length));
+  return scope.some((listed) => listed === id || isInInstance(String(listed)));
 }
 
 /** Any other catch flow has no bearing on when a message is acknowledged. */
-function settlingCatchNodes(graph: FlowGraph): FlowNode[] {
+export function settlingCatchNodes(graph: FlowGraph): FlowNode[] {
   return [...graph.nodes.values()].filter(
     ({ type, wires }) =>
       type === 'catch' && graph.downstream(wires.flat()).some((node) => node.type === SETTLE_NODE),
@@ -75,7 +83,7 @@ function reachFrom(
       for (const next of wires)
         queue.push({ id: next, via: link && !link.guaranteed ? { node, link } : via });
     });
-    for (const catchNode of catchNodes) if (catches(catchNode, node)) queue.push({ id: catchNode.id, via });
+    for (const catchNode of catchNodes) if (watches(catchNode, node)) queue.push({ id: catchNode.id, via });
   }
   return { reached: new Set([...reached, ...unguaranteed.keys()]), unguaranteed };
 }

@@ -11,6 +11,7 @@ import { checkCounts } from './count-checks';
 import { planDefinitions } from './definitions';
 import { checkFollowing } from './follow-checks';
 import { FlowGraph, type FlowNode, type SavedNode } from './graph';
+import { checkGuarantees } from './guarantee-checks';
 import { inputSpecsOf, type InputSpec } from './inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from './plan';
 import { originsIn } from './origins';
@@ -23,6 +24,7 @@ import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from './sc
 import { readOutNode, type OutSettings } from './schemas/out-node';
 import { routingOf } from './schemas/queue-routing';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
+import { checkStateQueues } from './state-queue-checks';
 import type { RecordedSubscription } from './subscription';
 import { checkTopics } from './topic-checks';
 import {
@@ -245,6 +247,8 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   const origins = originsIn(plan);
   checkCounts(plan, origins, saved);
   checkFollowing(plan, origins);
+  checkGuarantees(plan);
+  checkStateQueues(plan);
   checkShareGroups(plan);
   checkAcrossRules(plan, clusters, runningIds);
   return plan;

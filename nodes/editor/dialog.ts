@@ -185,12 +185,14 @@ export class Dialog<S> {
     const draft = { ...this.#node, ...edits, ...this.#form.secrets() };
     const { settings, problems: own } = this.#spec.read(draft);
     const { problems: inFlow, backlogChanges, plan } = this.#checkInFlow(edits);
-    const problems = [...exceptVariables([...own, ...inFlow], draft), ...backlogChanges];
+    const flow = { plan, id: this.#node.id };
+    const found = [...own, ...inFlow, ...(this.#spec.problemsInFlow?.(flow) ?? [])];
+    const problems = [...exceptVariables(found, draft), ...backlogChanges];
 
     // A saved value that does not apply stays in sight for as long as it is a problem.
     const hidden = this.#inapplicable(draft).filter((name) => !problems.some(({ field }) => field === name));
     for (const [name, input] of this.#form.inputs) input.closest('.form-row').toggle(!hidden.includes(name));
-    this.#update?.(settings, { plan, id: this.#node.id });
+    this.#update?.(settings, flow);
     showProblems(this.#form, problems);
     revealProblems(this.#form.root);
   }

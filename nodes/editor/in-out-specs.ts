@@ -7,6 +7,7 @@ import {
   type OutSettings,
 } from '../../lib/config/schemas/out-node';
 import type { Side } from '../../lib/rules/rule-types';
+import { DELIVERY_OPTIONS, showGuarantee } from './guarantee-view';
 import type { NodeSpec } from './node-spec';
 
 const LOOKS = {
@@ -28,7 +29,8 @@ export function inNode(side: Side): NodeSpec<InSettings> {
     references: { [SERVER_FIELDS[side]]: SERVER_NODES[side] },
     options: {
       kind: { rules: 'The sources of the rules wired to it', topic: 'A topic', queue: 'A queue' },
-      qos: { 0: '0, at most once', 1: '1, at least once', 2: null },
+      qos: { 0: '0, at most once', 1: '1, or 2 where delivery is exactly once', 2: null },
+      delivery: DELIVERY_OPTIONS,
       payloadAs: { auto: 'Auto-detect', text: 'A string', buffer: 'A Buffer', json: 'A parsed JSON object' },
       conversion: CONVERSIONS,
       whenDropped: { retry: 'Retry the message', acknowledge: 'Acknowledge the message' },
@@ -48,7 +50,8 @@ export function inNode(side: Side): NodeSpec<InSettings> {
       kind === 'rules' ? 'messages for each rule' : `from ${kind} ${source}`,
     prepare:
       (form) =>
-      ({ kind }) => {
+      ({ kind }, flow) => {
+        showGuarantee(form, flow);
         form.part('source-title').text(titleOf(kind));
         const forRules = 'Each of these three applies to the rules that leave their own at its default.';
         form.showText('shared-settings', kind === 'rules' ? forRules : '');

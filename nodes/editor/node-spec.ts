@@ -29,6 +29,8 @@ export interface NodeSpec<S> {
   options?: { readonly [K in keyof S]?: Options<S[K]> };
   /** A field that does not apply is hidden, and goes back to its default with the next edit. */
   applies?: (settings: S) => { [K in keyof S]?: boolean };
+  /** The problems that it has because of other nodes, for a type that the plan does not list. */
+  problemsInFlow?: (flow: EditedFlow) => FieldProblem[];
   /** Its label when it has no name. */
   describe: (settings: S, saved: Saved) => string;
   inputLabel?: (settings: S) => string | undefined;
@@ -41,5 +43,5 @@ export interface NodeSpec<S> {
 
 /** Only the runtime knows the value of a `${VARIABLE}`, so only it can validate one. */
 export function exceptVariables<P extends FieldProblem>(problems: readonly P[], saved: Saved): P[] {
-  return problems.filter(({ field }) => !isVariable(saved[field]));
+  return problems.filter(({ field, code }) => !isVariable(saved[field]) && code !== 'VARIABLE_NOT_SET');
 }

@@ -25,6 +25,7 @@ import {
 } from '../../lib/rules/rule-types';
 import { runsAs } from '../editor/flows';
 import { optionOf, type Form } from '../editor/form';
+import { DELIVERY_OPTIONS, showGuarantee } from '../editor/guarantee-view';
 import { BIND_OPTIONS, showTargetPreview, TopicPicker } from '../editor/mq-routing';
 import type { EditedFlow, NodeSpec, Update } from '../editor/node-spec';
 
@@ -168,6 +169,7 @@ function prepare(form: Form): Update<RuleSettings> {
   const picker = new TopicPicker(form);
   return (settings, flow) => {
     showBrokerNotes(form, flow);
+    showGuarantee(form, flow);
     const mapping = mappingOfSettings(settings);
     showPreview(form, mapping);
     showTargetPreview(form, settings.targetQueueManager, flow);
@@ -190,6 +192,7 @@ export const mappingRule: NodeSpec<RuleSettings> = {
   references: { clusterTopic: TOPIC_NODE },
   options: {
     bind: BIND_OPTIONS,
+    delivery: DELIVERY_OPTIONS,
     retainedMessages: { None: 'None', All: 'All: retain each message at the destination' },
     whenDisabled: {
       keep: 'Keep the subscription and its backlog',

@@ -1,19 +1,22 @@
+import { error, type FieldProblem } from '../../lib/common/diagnostics';
 import {
   CONNECTION_FIELDS,
   readConnection,
   type ConnectionSecrets,
   type ConnectionSettings,
 } from '../../lib/config/schemas/connection';
-import type { Saved } from '../../lib/config/schemas/fields';
+import { problemAt, type Saved } from '../../lib/config/schemas/fields';
 import { ALIAS_NODE, SANDBOX_NODE, SERVER_NODES, TOPIC_NODE } from '../../lib/config/schemas/node-types';
 import { readSandbox } from '../../lib/config/schemas/sandbox';
+import { usesOfStateQueue } from '../../lib/config/state-queue-checks';
+import { describeNode } from '../../lib/config/wiring';
 import { clusterTopic } from '../cluster-topic/editor';
 import { offerConnectionTest } from '../editor/connection-test';
 import { addDefinition } from '../editor/definition/definition-view';
 import { flows } from '../editor/flows';
 import type { Form } from '../editor/form';
 import { editConfigNode } from '../editor/node-red-internals';
-import type { NodeSpec } from '../editor/node-spec';
+import type { EditedFlow, NodeSpec } from '../editor/node-spec';
 import { mqAlias } from '../mq-alias/editor';
 
 const describe = <S>(spec: NodeSpec<S>, saved: Saved): string =>
@@ -79,11 +82,24 @@ function offerSandbox(form: Form): (settings: ConnectionSettings) => void {
   };
 }
 
+function checkStateQueue({ plan, id }: EditedFlow): FieldProblem[] {
+  return usesOfStateQueue(plan, id)
+    .filter(({ owner }) => !owner.node.disabled)
+    .map(({ owner }) => {
+      const reason = `is also used by ${describeNode(owner.node)}, which then does not start`;
+      return problemAt(
+        'stateQueue',
+        error('STATE_QUEUE_IN_USE', reason, 'Choose a queue that nothing else uses.'),
+      );
+    });
+}
+
 export const mqConnection: NodeSpec<ConnectionSettings> = {
   type: SERVER_NODES.mq,
   fields: CONNECTION_FIELDS,
   read: (saved) => readConnection(saved, secretsIn(saved)),
   credentials: CREDENTIALS,
+  problemsInFlow: checkStateQueue,
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
     `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${driver === 'sandbox' ? ' (sandbox)' : ''}`,

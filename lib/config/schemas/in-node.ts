@@ -15,6 +15,7 @@ import {
   type Saved,
   type ValuesOf,
 } from './fields';
+import { checkIdempotencyKey } from './idempotency-key';
 import { SERVER_FIELDS } from './node-types';
 
 /** How many messages are read, and what happens to one that fails. In-nodes and rules both have these. */
@@ -139,10 +140,7 @@ export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
   return readFields(ALL_FIELDS, saved, (settings, report) => {
     const { kind, source } = settings;
     report(SERVER_FIELDS[side], checkChosen(settings[SERVER_FIELDS[side]]));
-    if (settings.qos === 2) {
-      const reason = '2 cannot be acknowledged late, so the subscription uses 1';
-      report('qos', warning('QOS_LOWERED', reason, 'Choose 1.'));
-    }
+    report('idempotencyKey', checkIdempotencyKey(settings.idempotencyKey));
     report('shareGroup', checkShareGroup(settings.shareGroup));
     if (side === 'mq') report('concurrency', checkConcurrency(settings));
     if (kind === 'rules') return;

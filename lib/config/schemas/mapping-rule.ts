@@ -5,6 +5,7 @@ import { MAX_MESSAGES, RULE_TYPES, ruleTypeOf, SUB_LEVEL, usesSubLevel } from '.
 import { checkRetention } from '../../rules/validate';
 import { sideSupports } from '../capabilities';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { checkIdempotencyKey } from './idempotency-key';
 import { checkDeadLetter, checkSelector, checkShareGroup, CONSUMER_FIELDS } from './in-node';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 
@@ -72,6 +73,7 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
   return readFields(RULE_FIELDS, saved, (settings, report) => {
     report('name', checkObjectName(settings.name));
     report('shareGroup', checkShareGroup(settings.shareGroup));
+    report('idempotencyKey', checkIdempotencyKey(settings.idempotencyKey));
     const mapping = mappingOfSettings(settings);
     if (!mapping) {
       const cure = `Choose what the rule goes from and to, which makes a type from 1 to ${RULE_TYPES.length}.`;
