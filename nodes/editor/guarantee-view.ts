@@ -40,7 +40,7 @@ function lineOf(plan: Plan, id: string): Line {
   if (problems.some((problem) => problem.field === 'delivery' && problem.code === code))
     return ['Does not start', ', as it could deliver only at least once.'];
   const note = code === NO_STATE_QUEUE ? noteOnMqtt(plan, id) : '';
-  return ['At least once', `, because ${reason}. For exactly once: ${cure}${note}`];
+  return ['At least once', `, because ${reason}. ${cure}${note}`];
 }
 
 export function showGuarantee(form: Form, { plan, id }: EditedFlow): void {
