@@ -10,6 +10,7 @@ const layers = [
   ['rest', 'selftest'],
   ['check'],
   ['import', 'metrics'],
+  ['exactly-once'],
   ['connectors', 'duplicate'],
   ['state'],
   ['engine'],

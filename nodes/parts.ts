@@ -8,8 +8,10 @@ import { oneLine } from '../lib/common/words';
 import { isLocalAddress } from '../lib/config/schemas/hosts';
 import type { Subscription } from '../lib/config/subscription';
 import { Requesters } from '../lib/connectors/mq/replies';
+import type { StateEntry } from '../lib/exactly-once/entries';
+import { StateRegistry } from '../lib/exactly-once/registry';
 import { Pauses } from '../lib/state/pauses';
-import type { Label } from '../lib/state/saved/label';
+import type { Label, Owner } from '../lib/state/saved/label';
 import { recordOfReceived } from '../lib/state/saved/records';
 import { DEFAULT_LIMIT_MIB, SavedStore } from '../lib/state/saved/store';
 import type { SubscriptionServers } from '../lib/state/subscription-ending';
@@ -91,6 +93,59 @@ function openSubscriptionRegistry(
   });
 }
 
+function openStateRegistry(
+  { userDir }: Red['settings'],
+  log: Red['log'],
+  { servers, saved, instance }: { servers: Servers; saved: SavedStore; instance: () => string },
+): StateRegistry {
+  const ownerOf = ({ owner, reader, ownerName }: StateEntry): Owner => ({
+    id: owner,
+    kind: owner === reader ? 'in-node' : 'rule',
+    name: ownerName,
+  });
+  return new StateRegistry({
+    userDir,
+    log,
+    instance,
+    endsOf: (entry) => servers.endsOfState(entry),
+    setAside(entry, messages, why) {
+      const label = {
+        owner: ownerOf(entry),
+        cause: 'they had left their source, and could not be sent',
+        isDue: false,
+      };
+      const records = messages.map((message) =>
+        recordOfReceived({ message, size: 0, redelivered: false }, why),
+      );
+      return saved.save(label, records);
+    },
+    saveUnread(entry, batch) {
+      const label = {
+        owner: ownerOf(entry),
+        cause: 'they came while its work in doubt was settled',
+        isDue: true,
+      };
+      return saved.trySave(
+        label,
+        batch.map((each) => recordOfReceived(each)),
+      );
+    },
+  });
+}
+
+/** Ending a subscription would repeat, or lose, the messages that a former state has in doubt. */
+function afterSettling(servers: SubscriptionServers, states: StateRegistry): SubscriptionServers {
+  const settled = ({ name }: Subscription, signal: AbortSignal): Promise<void> =>
+    states.settled(({ session }) => session === name, signal);
+  return {
+    open: (subscription, durable) => (context) =>
+      settled(subscription, context.signal).then(() => servers.open(subscription, durable)(context)),
+    remove: (subscription, signal) =>
+      settled(subscription, signal).then(() => servers.remove(subscription, signal)),
+    removeLimit: (subscription, signal) => servers.removeLimit(subscription, signal),
+  };
+}
+
 /** Node-RED's log, with this package's prefix and one line to an entry. */
 function logOf(red: Red): Red['log'] {
   const at = (level: keyof Red['log']) => (text: string) => red.log[level](oneLine(`[amlen-mq] ${text}`));
@@ -106,16 +161,22 @@ export function buildParts(red: Red) {
   const servers = new Servers();
   const topology = new Topology(servers);
   const saved = openSavedStore(red.settings, log);
-  const subscriptions = openSubscriptionRegistry(red.settings, log, servers, saved);
+  const instance = (): string => fingerprint(instanceIdOf(red) ?? hostname()).slice(-8);
+  const states = openStateRegistry(red.settings, log, { servers, saved, instance });
+  const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), saved);
   const pauses = new Pauses(red.settings.userDir, log.warn);
-  const sandboxes = new Sandboxes((ports) =>
-    subscriptions.forget(({ addresses }) => addresses.every((each) => isLocalAddress(each, ports))),
-  );
+  const sandboxes = new Sandboxes((ports) => {
+    const isEmptied = ({ addresses }: { addresses: string[] }): boolean =>
+      addresses.every((each) => isLocalAddress(each, ports));
+    subscriptions.forget(isEmptied);
+    states.forget(isEmptied);
+  });
   // One for all out-nodes: a reply can come back through any of them, and after a deploy.
   const requesters = new Requesters();
   const lastSends = new LastSends();
   const ruleReporters = new StatusReporters();
   const readerReporters = new StatusReporters();
+  const writerReporters = new StatusReporters();
   const monitor = new Monitor({
     flow,
     topology,
@@ -127,9 +188,9 @@ export function buildParts(red: Red) {
   const facts: Facts = () => ({
     subscriptions: subscriptions.recorded,
     runningRules: subscriptions.runningRules,
-    instance: fingerprint(instanceIdOf(red) ?? hostname()).slice(-8),
+    instance: instance(),
   });
-  const state = { saved, subscriptions, pauses };
+  const state = { saved, subscriptions, states, pauses };
   const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, ...state });
   // First, so that a node that opens a connection finds its definitions waiting to be applied.
   deployer.addParticipant(topology);
@@ -143,8 +204,18 @@ export function buildParts(red: Red) {
     topology,
     sandboxes,
     tracker,
-    forInNodes: { ...tracking, ...state, servers, monitor, ruleReporters, readerReporters },
-    forOutNodes: { ...tracking, saved, servers, monitor, ruleReporters, requesters, lastSends, answers },
+    forInNodes: { ...tracking, ...state, servers, monitor, ruleReporters, readerReporters, writerReporters },
+    forOutNodes: {
+      ...tracking,
+      saved,
+      servers,
+      monitor,
+      ruleReporters,
+      writerReporters,
+      requesters,
+      lastSends,
+      answers,
+    },
     forRules: { ...tracking, servers, ruleReporters },
     forDuplicate: { ...tracking, saved, log, lastSends },
     forRestApi: { red, flow, facts, monitor },

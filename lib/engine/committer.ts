@@ -178,7 +178,8 @@ export class Committer implements OutputQueue {
   async #commit(batch: Batch): Promise<boolean> {
     const { coordinator, meter } = this.#options;
     const strays = batch.staged.filter(({ queue }) => queue !== this);
-    if (strays.length > 0) return this.#refuse(batch, new Map(strays.map(({ write }) => [write, TWO_SERVERS])));
+    if (strays.length > 0)
+      return this.#refuse(batch, new Map(strays.map(({ write }) => [write, TWO_SERVERS])));
     // One that is cancelled is no longer wanted, and is left out of the next batch.
     if (!beginCommit(batch.staged.map(({ write }) => write.outgoing))) return false;
     for (const entry of batch.entries) {

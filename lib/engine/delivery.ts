@@ -164,7 +164,12 @@ export class Delivery implements AttemptWatcher {
 
   /** Withdraws every other attempt, so that the outputs of just one can be committed. */
   keepOnly(attempt: Attempt): void {
-    if (!this.#vanished?.length && attempt === this.latest && this.stage !== 'backoff' && this.stage !== 'ready')
+    if (
+      !this.#vanished?.length &&
+      attempt === this.latest &&
+      this.stage !== 'backoff' &&
+      this.stage !== 'ready'
+    )
       return;
     const others = [...(this.#vanished?.splice(0) ?? []), this.latest].filter((other) => other !== attempt);
     // A pause for a service ends by itself, and must not be cut short.

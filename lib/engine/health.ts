@@ -29,9 +29,11 @@ export interface Health {
 export const RUNNING: Health = { state: 'running' };
 export const STARTING: Health = { state: 'starting' };
 
-/** One outage can raise many faults of one kind, so only the state and the kind are compared. */
+/** One outage can raise many faults of one kind. Only those that need someone to act are told apart. */
 export function isSameHealth(one: Health, other: Health): boolean {
-  return one.state === other.state && one.fault?.kind === other.fault?.kind;
+  const causeOf = ({ fault }: Health): string | undefined =>
+    fault?.kind === 'config' ? fault.code : fault?.kind;
+  return one.state === other.state && causeOf(one) === causeOf(other);
 }
 
 /**

@@ -148,7 +148,10 @@ export class TransactedSource implements Source {
   get #mustWait(): boolean {
     const { count, bytes } = this.#uncommitted.acknowledged;
     if (count >= MAX_ACKNOWLEDGED.count || bytes >= MAX_ACKNOWLEDGED.bytes) return true;
-    return this.#options.keyOf !== undefined && [...this.#source.coordinators.values()].some((one) => !one.hasState);
+    return (
+      this.#options.keyOf !== undefined &&
+      [...this.#source.coordinators.values()].some((one) => !one.hasState)
+    );
   }
 
   /** False for a duplicate. */

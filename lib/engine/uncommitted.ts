@@ -150,7 +150,10 @@ function* runsOf(groups: readonly Batch[], firstUnready: number): Generator<Batc
   const collectedOutput = ({ entries, staged }: Batch): number | undefined =>
     entries[0]?.attempt?.hasCollected ? staged[0]?.number : undefined;
   for (const [index, group] of [...groups.entries()].reverse())
-    firstCollectedFrom[index] = Math.min(collectedOutput(group) ?? Infinity, firstCollectedFrom[index + 1] ?? 0);
+    firstCollectedFrom[index] = Math.min(
+      collectedOutput(group) ?? Infinity,
+      firstCollectedFrom[index + 1] ?? 0,
+    );
 
   let run: Batch | undefined;
   let [lastEntry, lastCollected] = [0, -1];

@@ -153,7 +153,8 @@ export class InFlightWindow implements DeliveryOwner {
     if (!hold) return undefined;
     const others = this.unsettled.filter(({ waitsForInput }) => !waitsForInput);
     const isBusy = others.some(
-      (other) => (other.stage === 'in-flight' || other.stage === 'undeliverable') && !waitsForTransaction(other),
+      (other) =>
+        (other.stage === 'in-flight' || other.stage === 'undeliverable') && !waitsForTransaction(other),
     );
     return others[0]?.stage === 'held' && !isBusy ? hold.fault : undefined;
   }

@@ -11,6 +11,15 @@ import { isSameVersion, readStamp, stampOf, type State } from './state';
 const FORMAT_ID = 0x4e524231;
 const QUALIFIER = Buffer.from('amlen-mq');
 
+const MAX_SCANS = 3;
+
+const STILL_LISTED = new Fault(
+  'busy',
+  'BRANCH_NOT_ENDED',
+  'Amlen still lists a branch that it has been told to end',
+  "The bridge tries again by itself. If this lasts, see Amlen's log.",
+);
+
 export type Decision = 'commit' | 'roll-back';
 
 export class Branches {
@@ -44,16 +53,27 @@ export class Branches {
 
   /** Call it after the takeover of `state`. */
   async recover(state: State): Promise<void> {
+    // Amlen can list a branch again that was rolled back while it was being prepared.
+    for (let scan = 0; scan < MAX_SCANS; scan++) if ((await this.#endAll(state)) === 0) return;
+    throw STILL_LISTED;
+  }
+
+  async #endAll(state: State): Promise<number> {
     const decided = (await this.list()).map((xid) => {
       const decision = this.decisionFor(xid, state);
       if (!decision) throw branchUnknown(xidText(xid));
       return { xid, decision };
     });
     for (const { xid, decision } of decided) await this.#end(xid, decision);
+    return decided.length;
   }
 
   /** Prepares the branch of `next`, unless some jobs are refused. It then returns those, and leaves no branch. */
-  async prepare<Item>(next: State, jobs: ReadonlyMap<Item, Job | Fault>, ack?: Ack): Promise<Map<Item, Fault>> {
+  async prepare<Item>(
+    next: State,
+    jobs: ReadonlyMap<Item, Job | Fault>,
+    ack?: Ack,
+  ): Promise<Map<Item, Fault>> {
     const refusals = new Map<Item, Fault>();
     const valid: [Item, Job][] = [];
     for (const [item, job] of jobs) {
@@ -99,6 +119,10 @@ export class Branches {
   }
 
   #xidOf(state: State): Xid {
-    return { formatId: FORMAT_ID, globalId: Buffer.concat([this.#key, stampOf(state.id, state)]), branch: QUALIFIER };
+    return {
+      formatId: FORMAT_ID,
+      globalId: Buffer.concat([this.#key, stampOf(state.id, state)]),
+      branch: QUALIFIER,
+    };
   }
 }

@@ -86,7 +86,9 @@ export class DestinationSide implements DecidingSide {
   async #probe(): Promise<void> {
     const session = this.#session;
     const destination = this.outputs.puts[0]?.destination;
-    await session?.probe(destination).catch((error: unknown) => this.#lose(session, faultOfMq(error, OBJECT)));
+    await session
+      ?.probe(destination)
+      .catch((error: unknown) => this.#lose(session, faultOfMq(error, OBJECT)));
     if (!this.#closing.signal.aborted) this.#idle.refresh();
   }
 

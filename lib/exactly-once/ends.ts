@@ -25,7 +25,8 @@ export function participantOf(registered: RegisteredState, ends: Ends, needsQos2
   const { entry } = registered;
   if (entry.role === 'to-mq') return new ToMq(ends.peerMq(), entry);
   if (entry.role === 'to-mqtt') return new ToMqtt(ends.broker(), registered, needsQos2);
-  if (entry.role !== 'local') return new ToNative(ends.broker(), { clientId: xaClientIdOf(entry), key: entry.key });
+  if (entry.role !== 'local')
+    return new ToNative(ends.broker(), { clientId: xaClientIdOf(entry), key: entry.key });
   const prepare = (): Promise<Refusals> => Promise.resolve(new Map());
   return { onChange: () => undefined, connect: nothing, recover: nothing, prepare, complete: nothing };
 }

@@ -40,13 +40,22 @@ export interface StateEntry {
   hasQos2?: boolean;
 }
 
-function roleOf({ reader }: InputSpec, { source }: ExactlyOncePath, { server, protocol }: PathDestination): Role {
+function roleOf(
+  { reader }: InputSpec,
+  { source }: ExactlyOncePath,
+  { server, protocol }: PathDestination,
+): Role {
   if (source !== 'mq') return `from-${source}`;
   return server === reader.server ? 'local' : `to-${protocol}`;
 }
 
 /** The state for one destination of a path. Its key changes with anything that the state's content depends on. */
-export function entryOf(plan: Plan, inputSpec: InputSpec, path: ExactlyOncePath, destination: PathDestination): StateEntry {
+export function entryOf(
+  plan: Plan,
+  inputSpec: InputSpec,
+  path: ExactlyOncePath,
+  destination: PathDestination,
+): StateEntry {
   const { reader, rule, input } = inputSpec;
   const writer = plan.writers.get(destination.writers[0] ?? '') ?? reader;
   const [mq, peer] = path.source === 'mq' ? [reader, writer] : [writer, reader];
@@ -61,7 +70,8 @@ export function entryOf(plan: Plan, inputSpec: InputSpec, path: ExactlyOncePath,
     peerQueue: peer.stateQueue,
     prefix: peer.prefix,
   };
-  const source = input.kind === 'queue' ? [input.name] : [input.filter, input.subLevel, input.shareGroup, input.session];
+  const source =
+    input.kind === 'queue' ? [input.name] : [input.filter, input.subLevel, input.shareGroup, input.session];
   const isShared = input.kind === 'queue' ? !input.exclusive : input.shareGroup !== undefined;
   // Devices that run one flow, each with a broker of its own, can share a queue manager.
   const isPerDevice = peer.addresses.every(isLoopbackAddress) && !mq.addresses.every(isLoopbackAddress);

@@ -25,7 +25,12 @@ export function stateTooNew(queue: string, format: number): Fault {
 
 export function stateLocked(queue: string): Fault {
   const cure = `MQ frees it when it ends the old connection, which takes about 6 minutes by default, and 1 with HBINT(30). If DISPLAY QSTATUS(${queue}) shows UNCOM(NO), a program has removed it: ${RESOLVE}.`;
-  return new NeedsOperator('busy', 'STATE_LOCKED', `its state on ${queue} is locked by another connection`, cure);
+  return new NeedsOperator(
+    'busy',
+    'STATE_LOCKED',
+    `its state on ${queue} is locked by another connection`,
+    cure,
+  );
 }
 
 export function stateChanged(queue: string): Fault {
@@ -63,5 +68,10 @@ export function branchUnknown(xid: string): Fault {
 export function branchDecided(xid: string, wasCommitted: boolean): Fault {
   const [done, due] = wasCommitted ? ['committed', 'rolled back'] : ['rolled back', 'committed'];
   const reason = `Amlen's administrator has ${done} its branch ${xid}, which had to be ${due}`;
-  return new NeedsOperator('config', 'BRANCH_DECIDED', reason, `Check that batch at both ends, and ${RESOLVE}.`);
+  return new NeedsOperator(
+    'config',
+    'BRANCH_DECIDED',
+    reason,
+    `Check that batch at both ends, and ${RESOLVE}.`,
+  );
 }

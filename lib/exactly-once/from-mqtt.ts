@@ -128,7 +128,8 @@ class FromMqtt implements Participant {
     }
     const refusals = new Map([...jobs].flatMap(([item, job]) => (job instanceof Fault ? [[item, job]] : [])));
     if (refusals.size > 0) return refusals;
-    if ((jobs.size > 0 || this.#outbox.isPending) && !this.#outbox.isConnected) await this.#outbox.connect(next);
+    if ((jobs.size > 0 || this.#outbox.isPending) && !this.#outbox.isConnected)
+      await this.#outbox.connect(next);
     next.record.received = ids.listFor(this, messages);
     this.#prepared = { version: next, messages };
     return this.#outbox.prepare(jobs, next);
@@ -157,7 +158,8 @@ class FromMqtt implements Participant {
   #onCommitted(state: State): void {
     const { source, ids } = this.reading;
     const prepared = this.#prepared;
-    const committed = prepared && isSameVersion(prepared.version, state.record.transaction) ? prepared.messages : [];
+    const committed =
+      prepared && isSameVersion(prepared.version, state.record.transaction) ? prepared.messages : [];
     this.#prepared = undefined;
     ids.onCommitted(this, state, committed);
     for (const received of committed) source.acknowledge(received);
@@ -188,9 +190,14 @@ export function fromMqtt(
     states = destinations.map(({ registered }) => registered);
     const sides = destinations.map(({ server, end, registered }) => {
       const participant = new FromMqtt(target, registered);
-      return { server, participant, coordinator: new StateCoordinator(registered, new DestinationSide(end), participant) };
+      return {
+        server,
+        participant,
+        coordinator: new StateCoordinator(registered, new DestinationSide(end), participant),
+      };
     });
-    const closeSides = (): Promise<unknown> => Promise.all(sides.map(({ coordinator }) => coordinator.close()));
+    const closeSides = (): Promise<unknown> =>
+      Promise.all(sides.map(({ coordinator }) => coordinator.close()));
     const abort = (): void => void closeSides();
     const opened: { connection?: Connection; reading?: Reading } = {};
     const onConnected = (connection: Connection): void => {
@@ -206,7 +213,9 @@ export function fromMqtt(
     let source: MqttSource;
     try {
       // It subscribes even if MQ is down, so that the broker collects meanwhile.
-      await Promise.allSettled(sides.map(async (side) => (side.participant.earlier = await side.coordinator.read())));
+      await Promise.allSettled(
+        sides.map(async (side) => (side.participant.earlier = await side.coordinator.read())),
+      );
       source = await open({ ...context, onLost }, onConnected);
     } catch (error) {
       await closeSides();

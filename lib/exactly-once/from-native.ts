@@ -54,7 +54,8 @@ class FromNative implements Participant {
     const ack = last && source?.ackOf(last);
     if (!source || !ack) throw closedByBridge();
     const jobs = new Map<DeadLetter, Job | Fault>();
-    for (const deadLetter of deadLetters) jobs.set(deadLetter, await source.planDeadLetter(deadLetter).catch(faultOf));
+    for (const deadLetter of deadLetters)
+      jobs.set(deadLetter, await source.planDeadLetter(deadLetter).catch(faultOf));
     this.#prepared = messages;
     return this.branches.prepare(next, jobs, ack);
   }
@@ -93,7 +94,8 @@ export function fromNative(
   let burst = BURST;
   return async (destinations, context) => {
     const sides: { server: string; participant: FromNative; coordinator: StateCoordinator }[] = [];
-    const closeSides = (): Promise<unknown> => Promise.all(sides.map(({ coordinator }) => coordinator.close()));
+    const closeSides = (): Promise<unknown> =>
+      Promise.all(sides.map(({ coordinator }) => coordinator.close()));
     const abort = (): void => void closeSides();
     const opened: { session?: Session } = {};
     const onSession = (session: Session): Promise<void> => {

@@ -48,11 +48,20 @@ export function transactionalSource(input: Input, path: ExactlyOncePath): OpenTr
     const broker = destinations[0].ends.broker();
     open ??=
       input.kind === 'topic' && path.source === 'mqtt'
-        ? fromMqtt(broker, { clientId, filter: mqttFilterOf(input.filter, input.shareGroup), needsQos2: path.isRequired })
+        ? fromMqtt(broker, {
+            clientId,
+            filter: mqttFilterOf(input.filter, input.shareGroup),
+            needsQos2: path.isRequired,
+          })
         : fromNative(broker, { clientId, selector, input });
-    const mqDestinations = destinations.map(({ server, registered, ends }) => ({ server, registered, end: ends.mq() }));
+    const mqDestinations = destinations.map(({ server, registered, ends }) => ({
+      server,
+      registered,
+      end: ends.mq(),
+    }));
     return open(mqDestinations, context).catch((error: unknown) => {
-      if (error instanceof Fault && !context.signal.aborted) for (const { registered } of destinations) registered.noteFault(error);
+      if (error instanceof Fault && !context.signal.aborted)
+        for (const { registered } of destinations) registered.noteFault(error);
       throw error;
     });
   };

@@ -6,7 +6,13 @@ import { Dialer } from '../connectors/mqtt/dialer';
 import { NO_QOS_2, publishRefused } from '../connectors/mqtt/faults';
 import { MAX_WINDOW } from '../connectors/mqtt/inflight';
 import { fitTo, windowOf } from '../connectors/mqtt/limits';
-import { altered, decodePublish, encodePublishHead, FrameReader, type Publication } from '../connectors/mqtt/packets';
+import {
+  altered,
+  decodePublish,
+  encodePublishHead,
+  FrameReader,
+  type Publication,
+} from '../connectors/mqtt/packets';
 import type { Job } from '../connectors/mqtt/sink';
 import type { OutboxRecord, State } from './state';
 
@@ -49,7 +55,9 @@ function storedIn({ attachments, record }: State): Stored[] {
 export function unsentIn(state: State): Publication[] {
   const { next, sending } = state.record.outbox ?? EMPTY;
   const places = new Set(sending.map(([place]) => place));
-  return storedIn(state).flatMap(({ publication }, place) => (place >= next || places.has(place) ? publication : []));
+  return storedIn(state).flatMap(({ publication }, place) =>
+    place >= next || places.has(place) ? publication : [],
+  );
 }
 
 export class Outbox {
@@ -148,7 +156,12 @@ export class Outbox {
       connection.publishAs(packetId, publication, isResent, (code) => {
         const isTaken = code === undefined || (isResent && code === PACKET_ID_IN_USE);
         if (isTaken) this.#answered.set(packetId, publication.qos === 2);
-        else refused.push({ packetId, publication, fault: publishRefused(publication.topic, code, chosenByMessage) });
+        else
+          refused.push({
+            packetId,
+            publication,
+            fault: publishRefused(publication.topic, code, chosenByMessage),
+          });
       });
     }
     while (connection.inFlight > 0) await connection.nextAck();

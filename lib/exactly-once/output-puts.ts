@@ -3,7 +3,14 @@ import { MQC } from '../connectors/mq/constants';
 import type { ToMqOptions } from '../connectors/mq/convert/to-mq';
 import type { OpenUnit } from '../connectors/mq/input-session';
 import type { MqEnd } from '../connectors/mq/adapters';
-import { adaptReply, convert, faultOfRefused, nameOf, rememberRequests, type ReadyPut } from '../connectors/mq/puts';
+import {
+  adaptReply,
+  convert,
+  faultOfRefused,
+  nameOf,
+  rememberRequests,
+  type ReadyPut,
+} from '../connectors/mq/puts';
 import { faultOfMq } from '../connectors/mq/reasons';
 import type { Put } from '../connectors/mq/session';
 import type { Amount } from '../engine/source';
@@ -44,19 +51,24 @@ export class OutputPuts {
     if (refusals.size === 0) await rememberRequests(this.#end.requests, items);
     const pipeline = this.#end.target.settings.pipelinePuts;
     // It goes on after a refusal, to find the others in the same round.
-    for (let waiting = refusals.size === 0 ? items : []; waiting[0]; ) {
+    for (let waiting = refusals.size === 0 ? items : []; waiting[0];) {
       const first = waiting[0].put.destination;
       unit.isChanged = true;
       const { done, failure, resolved } = await session
-        .put(waiting.map(({ put }) => put), { commit: false, pipeline })
+        .put(
+          waiting.map(({ put }) => put),
+          { commit: false, pipeline },
+        )
         .catch((error: unknown) => Promise.reject(faultOfMq(error, nameOf(first))));
-      for (const [place, { outgoing }] of waiting.slice(0, done).entries()) outgoing.resolved = resolved[place];
+      for (const [place, { outgoing }] of waiting.slice(0, done).entries())
+        outgoing.resolved = resolved[place];
       waiting = waiting.slice(done);
       const [refused] = waiting;
       if (!failure || !refused || adaptReply(refused, failure, refused.options)) continue;
       if (failure.mqrc === MQC.MQRC_SYNCPOINT_LIMIT_REACHED) {
         // A batch is over the limit only if it cannot be divided.
-        if (outputs.length > this.batchLimit.count) return refusals.set(refused.output, tooMany(outputs.length));
+        if (outputs.length > this.batchLimit.count)
+          return refusals.set(refused.output, tooMany(outputs.length));
         this.batchLimit = { ...this.batchLimit, count: Math.ceil((items.length - waiting.length) / 2) || 1 };
       }
       const fault = faultOfRefused(refused, failure, session.queueManager);

@@ -61,7 +61,8 @@ export class ReceivedIds {
   endInherited(): void {
     if (this.#hasAllResends) return;
     this.#hasAllResends = true;
-    for (const { inherited, ended } of this.#held.values()) for (const packetId of inherited) ended.add(packetId);
+    for (const { inherited, ended } of this.#held.values())
+      for (const packetId of inherited) ended.add(packetId);
   }
 
   /** Call it only once every state is known. */

@@ -36,7 +36,8 @@ export function hasKey({ attachments }: State, key: string): boolean {
     let index = indexes.get(page);
     if (!index) {
       indexes.set(page, (index = new Set()));
-      for (let at = 0; at < page.length; at += KEY_BYTES) index.add(page.toString('latin1', at, at + KEY_BYTES));
+      for (let at = 0; at < page.length; at += KEY_BYTES)
+        index.add(page.toString('latin1', at, at + KEY_BYTES));
     }
     if (index.has(key)) return true;
   }

@@ -59,7 +59,8 @@ export class RegisteredState {
   /** Throws a Fault, and changes nothing, if that cannot be recorded. */
   update(changes: Partial<StateEntry>): void {
     const entry = { ...this.entry, ...changes };
-    if (!this.isRecorded || JSON.stringify(entry) !== JSON.stringify(this.entry)) this.#host.record(this, entry);
+    if (!this.isRecorded || JSON.stringify(entry) !== JSON.stringify(this.entry))
+      this.#host.record(this, entry);
     [this.entry, this.isRecorded] = [entry, true];
     if (entry.isIdle) this.settled.notify();
   }

@@ -48,7 +48,8 @@ export class StateRegistry {
       record: (changed, entry) => this.#file.write([...this.#recordedBut(changed), entry]),
       warn: ({ ownerName }, text) => log.warn(`Rule ${quote(ownerName)}: ${text}`),
     };
-    for (const entry of this.#file.entries) this.#states.set(entry.key, new RegisteredState(entry, this.#host, true));
+    for (const entry of this.#file.entries)
+      this.#states.set(entry.key, new RegisteredState(entry, this.#host, true));
   }
 
   get all(): RegisteredState[] {
@@ -108,7 +109,8 @@ export class StateRegistry {
     try {
       return await state.exclusively(signal, () => this.#resolve(state, assume, user, signal));
     } finally {
-      if (hadTask && this.#states.has(key) && (state.isLeftover || !state.entry.isIdle)) this.#startTask(state);
+      if (hadTask && this.#states.has(key) && (state.isLeftover || !state.entry.isIdle))
+        this.#startTask(state);
     }
   }
 
@@ -121,13 +123,26 @@ export class StateRegistry {
     }
   }
 
-  async #resolve(state: RegisteredState, assume: Assumption, user: string | undefined, signal: AbortSignal): Promise<Findings> {
+  async #resolve(
+    state: RegisteredState,
+    assume: Assumption,
+    user: string | undefined,
+    signal: AbortSignal,
+  ): Promise<Findings> {
     const { entry, doubt } = state;
     if (!doubt) throw NOT_IN_DOUBT;
     let findings!: Findings;
     const record = (found: Findings): void => {
       const { code, reason } = doubt.fault;
-      this.#append({ at: new Date().toISOString(), user, assume, code, reason, state: entry, ...(findings = found) });
+      this.#append({
+        at: new Date().toISOString(),
+        user,
+        assume,
+        code,
+        reason,
+        state: entry,
+        ...(findings = found),
+      });
     };
     await resolveState(state, this.#options.endsOf(entry), { assume, record }, signal);
     state.update({ stateId: undefined, isIdle: true });
@@ -142,10 +157,19 @@ export class StateRegistry {
     const { userDir } = this.#options;
     try {
       // It can hold the messages of an outbox.
-      if (userDir) appendFileSync(path.join(userDir, RECORD_FILE), `${JSON.stringify(record)}\n`, { mode: 0o600, flush: true });
+      if (userDir)
+        appendFileSync(path.join(userDir, RECORD_FILE), `${JSON.stringify(record)}\n`, {
+          mode: 0o600,
+          flush: true,
+        });
     } catch (error) {
       const reason = `That cannot be recorded in ${RECORD_FILE} (${textOf(error)}), so nothing was done`;
-      throw new Fault('busy', 'RESOLUTION_NOT_RECORDED', reason, 'Free some space, or let Node-RED write to its user directory.');
+      throw new Fault(
+        'busy',
+        'RESOLUTION_NOT_RECORDED',
+        reason,
+        'Free some space, or let Node-RED write to its user directory.',
+      );
     }
   }
 

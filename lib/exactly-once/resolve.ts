@@ -55,7 +55,8 @@ async function releaseAll({ entry }: RegisteredState, ends: Ends, signal: AbortS
   const session = { clientId: outboxClientId(entry.prefix, entry.stateId), durable: true };
   const connection = await new Dialer(ends.broker()).dial(session, signal);
   try {
-    if (connection.sessionPresent) connection.release(Array.from({ length: MAX_WINDOW }, (_, index) => index + 1));
+    if (connection.sessionPresent)
+      connection.release(Array.from({ length: MAX_WINDOW }, (_, index) => index + 1));
     while (connection.inFlight > 0) await connection.nextAck();
   } finally {
     await connection.close();
@@ -94,7 +95,9 @@ export async function resolveState(
     }),
   );
   const names = { clientId: sideClientId(entry.prefix, 'resolve'), key: entry.key };
-  const amlen = entry.role.endsWith('native') ? await step(() => openBranches(ends.broker(), names, signal)) : undefined;
+  const amlen = entry.role.endsWith('native')
+    ? await step(() => openBranches(ends.broker(), names, signal))
+    : undefined;
   try {
     const { copies = [], state } = found ?? {};
     const assumed = (assume === 'delivered') === (entry.role === 'from-native') ? 'commit' : 'roll-back';
@@ -106,7 +109,10 @@ export async function resolveState(
     }));
     const outbox = state ? outboxOf(state, registered, ends) : [];
     record({
-      messages: copies.map(({ md, data }) => ({ msgId: md.MsgId.toString('hex'), data: data.toString('base64') })),
+      messages: copies.map(({ md, data }) => ({
+        msgId: md.MsgId.toString('hex'),
+        data: data.toString('base64'),
+      })),
       branches: branches.map(({ xid, decision }) => ({ xid: xidText(xid), decision })),
       saved: outbox.length,
       skipped,

@@ -87,9 +87,14 @@ export async function settle(registered: RegisteredState, ends: Ends, signal: Ab
 }
 
 /** Removes what an idle state has on its other server. Rejects with a Fault. */
-export async function removeFromPeer({ entry }: RegisteredState, ends: Ends, signal: AbortSignal): Promise<void> {
+export async function removeFromPeer(
+  { entry }: RegisteredState,
+  ends: Ends,
+  signal: AbortSignal,
+): Promise<void> {
   const { role, prefix, stateId } = entry;
-  if (role === 'to-mq') await withSession(ends.peerMq(), signal, (session) => destinationStoreOf(entry).clear(session));
+  if (role === 'to-mq')
+    await withSession(ends.peerMq(), signal, (session) => destinationStoreOf(entry).clear(session));
   else if (stateId && (role === 'to-mqtt' || role === 'from-mqtt'))
     await removeMqttSession(ends.broker(), outboxClientId(prefix, stateId), signal);
 }

@@ -10,7 +10,8 @@ const FILE_NAME = 'amlen-mq-states.json';
 const VERSION = 1;
 const TEXTS = ['key', 'owner', 'reader', 'ownerName', 'queue', 'peerQueue', 'prefix', 'session'];
 
-const isTexts = (value: unknown): boolean => Array.isArray(value) && value.every((one) => typeof one === 'string');
+const isTexts = (value: unknown): boolean =>
+  Array.isArray(value) && value.every((one) => typeof one === 'string');
 
 function isEntry(value: unknown): value is StateEntry {
   return (
@@ -56,7 +57,12 @@ export class StateFile {
       if (this.#file) writeJsonFile(this.#file, { version: VERSION, states });
     } catch (error) {
       const cure = 'Free some space, or let Node-RED write to its user directory.';
-      throw new Fault('busy', 'STATE_NOT_RECORDED', `${FILE_NAME} cannot be written (${textOf(error)})`, cure);
+      throw new Fault(
+        'busy',
+        'STATE_NOT_RECORDED',
+        `${FILE_NAME} cannot be written (${textOf(error)})`,
+        cure,
+      );
     }
   }
 }

@@ -1,6 +1,12 @@
 import { Fault } from '../common/errors';
 import { FORMAT } from '../connectors/mq/codec/headers';
-import { MqError, type InputHandle, type MqSession, type Put, type RawMessage } from '../connectors/mq/session';
+import {
+  MqError,
+  type InputHandle,
+  type MqSession,
+  type Put,
+  type RawMessage,
+} from '../connectors/mq/session';
 import {
   faultOfStateQueue,
   stateChanged,
@@ -135,7 +141,9 @@ export class StateStore {
     if (markers.length === 0) throw stateDamaged(this.#queue, 'its marker is gone');
     const states = markers.flatMap(({ id }) => found.findLast((one) => one.isState && one.id === id) ?? []);
     if (states.length < markers.length) return undefined;
-    const [chosen, ...others] = states.sort((one, other) => other.epoch - one.epoch || (one.id < other.id ? -1 : 1));
+    const [chosen, ...others] = states.sort(
+      (one, other) => other.epoch - one.epoch || (one.id < other.id ? -1 : 1),
+    );
     if (!chosen || others.some(({ epoch }) => epoch > 0)) throw stateDamaged(this.#queue, 'there are two');
     this.#unused = others.flatMap((other) => [stateIdOf(other), markerIdOf(other.id)]);
 
@@ -167,6 +175,10 @@ export class StateStore {
   }
 
   #putOf(MsgId: Buffer | undefined, data: Buffer, Format: string): Put {
-    return { destination: { kind: 'queue', name: this.#queue }, md: { MsgId, CorrelId: this.#key, Format }, data };
+    return {
+      destination: { kind: 'queue', name: this.#queue },
+      md: { MsgId, CorrelId: this.#key, Format },
+      data,
+    };
   }
 }

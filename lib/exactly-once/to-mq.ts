@@ -80,7 +80,10 @@ export class ToMq implements Participant {
     return this.#side.run([], async (unit) => {
       // Puts may be left from a transaction that the source did not commit.
       await unit.session.back();
-      const previous = await this.#store.read(unit.session, next.record.destinationId ? undefined : () => undefined);
+      const previous = await this.#store.read(
+        unit.session,
+        next.record.destinationId ? undefined : () => undefined,
+      );
       const { rule, instance, holder } = next.record;
       const state = { ...nextState(previous), epoch: previous.epoch + 1 };
       Object.assign(state.record, { rule, instance, holder });

@@ -47,7 +47,9 @@ export class ToMqtt implements Participant {
   }
 
   prepare({ outputs }: Transaction, next: State): Promise<Refusals> {
-    const jobs = new Map(outputs.map((output) => [output, jobOf(output.outgoing, output.settings.responseTopic)]));
+    const jobs = new Map(
+      outputs.map((output) => [output, jobOf(output.outgoing, output.settings.responseTopic)]),
+    );
     const refusals = this.#outbox.prepare(jobs, next);
     const blocking = [...refusals.values()].find(({ kind }) => kind !== 'message');
     return blocking ? Promise.reject(blocking) : Promise.resolve(refusals);

@@ -48,7 +48,9 @@ export class ToNative implements Participant {
   async prepare({ outputs }: Transaction, next: State): Promise<Refusals> {
     this.#hasBranch = outputs.length > 0;
     if (!this.#hasBranch) return new Map();
-    const jobs = new Map(outputs.map((output) => [output, jobOf(output.outgoing, output.settings.responseTopic)]));
+    const jobs = new Map(
+      outputs.map((output) => [output, jobOf(output.outgoing, output.settings.responseTopic)]),
+    );
     const refusals = await this.#branches.prepare(next, jobs);
     // A refusal of another kind after the first may only be a consequence of it.
     const [first] = refusals.values();

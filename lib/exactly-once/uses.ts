@@ -9,7 +9,9 @@ import type { Use } from './registry';
 export function entriesOf(plan: Plan, inputSpec: InputSpec): StateEntry[] {
   const guarantee = guaranteeOf(plan, inputSpec);
   if (guarantee.delivery !== 'exactly-once') return [];
-  return guarantee.path.destinations.map((destination) => entryOf(plan, inputSpec, guarantee.path, destination));
+  return guarantee.path.destinations.map((destination) =>
+    entryOf(plan, inputSpec, guarantee.path, destination),
+  );
 }
 
 /** What a plan does with each state. `running` are the inputs that have a consumer. */
@@ -24,7 +26,8 @@ export function usesIn(plan: Plan, running: readonly InputSpec[]): (entry: State
     // Whatever reads its session now would repeat what the state says is committed.
     if (running.some(({ input }) => input.session === session)) return 'gone';
     const nodes = [plan.rules.get(owner) ?? plan.readers.get(owner), plan.readers.get(reader)];
-    const isSuspended = nodes.every(Boolean) && nodes.some((one) => one && (one.node.disabled || !canStart(one)));
+    const isSuspended =
+      nodes.every(Boolean) && nodes.some((one) => one && (one.node.disabled || !canStart(one)));
     return plannedKeys.has(key) || isSuspended ? 'kept' : 'gone';
   };
 }

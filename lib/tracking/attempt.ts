@@ -183,7 +183,9 @@ export class Attempt {
 
   /** True when it is at rest, and cannot go on without more input. */
   get isCollected(): boolean {
-    return (this.#hasCollected || this.#derived !== undefined) && this.isAtRest && this.collector !== undefined;
+    return (
+      (this.#hasCollected || this.#derived !== undefined) && this.isAtRest && this.collector !== undefined
+    );
   }
 
   /** For an exactly-once source: all its outputs wait for their transaction, and nothing else can happen to it. */

@@ -13,7 +13,6 @@ import type { StatusReporters } from '../runtime/status';
 import { InputRunner, signatureOf, type InputHost, type InputParts } from './input-runner';
 
 export interface InNodeParts extends InputParts {
-  servers: Servers;
   readerReporters: StatusReporters;
 }
 
@@ -58,7 +57,9 @@ export class InNode implements DeployParticipant {
     const unreachable = serverProblems(reader, this.#server);
     const inputSpecs = unreachable.length > 0 ? [] : activeInputSpecs(plan, reader);
 
-    const wanted = new Map(inputSpecs.map((inputSpec) => [signatureOf(inputSpec), inputSpec]));
+    const wanted = new Map(
+      inputSpecs.map((inputSpec) => [signatureOf(this.#host.parts, inputSpec), inputSpec]),
+    );
     const obsolete = [...this.#runners.keys()].filter((signature) => !wanted.has(signature));
     for (const [signature, inputSpec] of wanted) {
       const runner = this.#runners.get(signature) ?? new InputRunner(this.#host, inputSpec);

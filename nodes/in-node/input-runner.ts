@@ -2,6 +2,7 @@ import { quote } from '../../lib/common/diagnostics';
 import { Fault } from '../../lib/common/errors';
 import { oneLine } from '../../lib/common/words';
 import { fullDeployDiff, type DeployDiff } from '../../lib/config/deploy-diff';
+import { guaranteeOf, type ExactlyOncePath } from '../../lib/config/guarantee';
 import {
   consumerSettingOf,
   maxInFlightOf,
@@ -9,12 +10,14 @@ import {
   subscriptionOf,
   type InputSpec,
 } from '../../lib/config/inputs';
+import type { Plan } from '../../lib/config/plan';
 import { LimitWatch } from '../../lib/connectors/amlen/admin/backlog-limit';
 import { Consumer } from '../../lib/engine/consumer';
 import type { Policy } from '../../lib/engine/delivery';
-import { RUNNING, STARTING, type Health } from '../../lib/engine/health';
+import { RUNNING, STARTING, type Counter, type Health } from '../../lib/engine/health';
 import type { Meter } from '../../lib/engine/meter';
 import type { OpenSource, Received } from '../../lib/engine/source';
+import type { StateEntry } from '../../lib/exactly-once/entries';
 import { Original, toFlowMessage } from '../../lib/message/flow-message';
 import type { Pauses } from '../../lib/state/pauses';
 import { SavedConsumer } from '../../lib/state/saved/consumer';
@@ -23,8 +26,7 @@ import { SourceSaver } from '../../lib/state/saved/source-saver';
 import { Standstill } from '../../lib/state/saved/standstill';
 import type { SavedStore } from '../../lib/state/saved/store';
 import type { SubscriptionRegistry } from '../../lib/state/subscription-registry';
-import type { TrackingParts } from '../runtime/dispatcher';
-import type { Monitor, Runner } from '../runtime/monitor';
+import type { Runner } from '../runtime/monitor';
 import type { RedNode } from '../runtime/red';
 import type { Server } from '../runtime/servers';
 import {
@@ -36,6 +38,7 @@ import {
 } from '../runtime/status';
 import { BacklogNotes, limitNote } from './backlog-notes';
 import { FlowDispatcher } from './dispatcher';
+import { ExactlyOnceInput, type ExactlyOnceParts } from './exactly-once';
 import { FormerRules } from './former-rules';
 
 /** Rules after a topic in-node pick what they want. Any other message was read in order to be delivered. */
@@ -59,13 +62,22 @@ function policyOf(inputSpec: InputSpec): Policy {
   };
 }
 
+function pathOf(plan: Plan, inputSpec: InputSpec): ExactlyOncePath | undefined {
+  const guarantee = guaranteeOf(plan, inputSpec);
+  return guarantee.delivery === 'exactly-once' ? guarantee.path : undefined;
+}
+
 /** Equal for two input specs that one consumer can serve, one after the other, without reconnecting. */
-export function signatureOf(inputSpec: InputSpec): string {
+export function signatureOf({ flow, servers }: InputParts, inputSpec: InputSpec): string {
+  const path = pathOf(flow.plan, inputSpec);
+  // An exactly-once consumer has the connections to its destinations too.
+  const destinations = path?.destinations.map(({ server, protocol }) => [servers.serialOf(server), protocol]);
   return JSON.stringify([
     inputSpec.rule?.node.id,
     inputSpec.input,
     policyOf(inputSpec),
     maxInFlightOf(inputSpec),
+    path && { ...path, destinations },
   ]);
 }
 
@@ -84,11 +96,10 @@ const PAUSED_IN_DOUBT: Health = {
   ),
 };
 
-export interface InputParts extends TrackingParts {
+export interface InputParts extends ExactlyOnceParts {
   saved: SavedStore;
   subscriptions: SubscriptionRegistry;
   pauses: Pauses;
-  monitor: Monitor;
   ruleReporters: StatusReporters;
 }
 
@@ -115,12 +126,16 @@ export class InputRunner implements Runner {
   readonly #formerRules: FormerRules;
   readonly #liveStandstill = new Standstill();
   #hasSaved = false;
+  /** These two are set if it is exactly once. */
+  #path: ExactlyOncePath | undefined;
+  #exactlyOnce: ExactlyOnceInput | undefined;
 
   constructor(host: InputHost, inputSpec: InputSpec) {
     this.#host = host;
     this.#inputSpec = inputSpec;
     this.#dispatcher = new FlowDispatcher(host.parts, host.node);
-    this.#part = `${host.node.id} ${signatureOf(inputSpec)}`;
+    this.#part = `${host.node.id} ${signatureOf(host.parts, inputSpec)}`;
+    this.#path = pathOf(host.parts.flow.plan, inputSpec);
     this.#backlogNotes = new BacklogNotes(() => this.#ownerReporter, this.#part);
     const { saved, monitor, subscriptions } = host.parts;
     this.#formerRules = new FormerRules(subscriptions, () => this.#consumer?.isCaughtUp === true);
@@ -184,7 +199,9 @@ export class InputRunner implements Runner {
   /** Applies a new plan, in which the input spec has the same signature. */
   follow(inputSpec: InputSpec): void {
     this.#inputSpec = inputSpec;
+    this.#path = pathOf(this.#host.parts.flow.plan, inputSpec);
     this.#dispatcher.follow(inputSpec);
+    this.#exactlyOnce?.show();
     this.#formerRules.follow(inputSpec, this.#host.parts.flow.plan);
     this.#show(this.#health);
     this.#backlogNotes.show();
@@ -199,7 +216,7 @@ export class InputRunner implements Runner {
   }
 
   #startConsumer(server: Server): Consumer {
-    const open = this.#withEstablished(this.#withLimit(server.source(this.#inputSpec.input), server));
+    const open = this.#withEstablished(this.#withLimit(this.#sourceOn(server), server));
     const meter = this.#meter;
     const { saveAbandoned, saveUnread, saveDeadLetter } = this.#saver;
     const reasonsLogged = new Set<string>();
@@ -220,7 +237,8 @@ export class InputRunner implements Runner {
         const onBacklogLoss = this.#backlogNotes.onLoss;
         const context = { ...given, saveUnread, saveDeadLetter, onBacklogLoss, onReadRefused, onIncomplete };
         const subscription = subscriptionOf(this.#inputSpec);
-        const { subscriptions } = this.#host.parts;
+        const { subscriptions, states } = this.#host.parts;
+        await states.settled((entry) => this.#follows(entry), context.signal);
         if (subscription)
           return subscriptions.open(subscription, open, context).finally(() => this.#formerRules.record());
         const slot = slotOf(this.#inputSpec);
@@ -236,10 +254,7 @@ export class InputRunner implements Runner {
         if (!collected) return this.#ownerReporter.forget(part);
         this.#ownerReporter.note(part, { text: `${collected.count} wait in ${collected.node} for more` });
       },
-      onCount: (counter, count) => {
-        meter.counters[counter] += count;
-        this.#ownerReporter.count(counter, count);
-      },
+      onCount: (counter, count) => this.#count(counter, count),
       onDiscarded: (received, why, reported) => {
         if (reported)
           this.#owner.warn(logLine(`Discarded a non-persistent ${describeMessage(received)}`, why));
@@ -270,7 +285,36 @@ export class InputRunner implements Runner {
     for (const part of ['pause', 'saved', 'collected', 'incomplete'])
       this.#ownerReporter.forget(`${this.#part} ${part}`);
     this.#host.parts.monitor.removeRunner(this);
+    this.#exactlyOnce?.close();
     await Promise.all([stopped, savedStopped, this.#limitWatch?.stop()]);
+  }
+
+  #sourceOn(server: Server): OpenSource {
+    const first = this.#path;
+    if (!first) return server.source(this.#inputSpec.input);
+    this.#exactlyOnce = new ExactlyOnceInput({
+      parts: this.#host.parts,
+      part: this.#part,
+      inputSpec: () => this.#inputSpec,
+      path: () => this.#path ?? first,
+      ownerReporter: () => this.#ownerReporter,
+      onCount: (counter, count) => this.#count(counter, count),
+    });
+    return this.#exactlyOnce.source();
+  }
+
+  /** True for a state whose work in doubt it could repeat or overtake. */
+  #follows({ owner, ownerName, session }: StateEntry): boolean {
+    return (
+      owner === this.ownerId ||
+      ownerName === this.#savedOwner.name ||
+      session === this.#inputSpec.input.session
+    );
+  }
+
+  #count(counter: Counter, count: number): void {
+    this.#meter.counters[counter] += count;
+    this.#ownerReporter.count(counter, count);
   }
 
   /** Without this, a subscription that is not durable would forward its retained messages at each reconnect. */

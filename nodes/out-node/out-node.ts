@@ -7,8 +7,9 @@ import { mindsCallers, type OutSettings } from '../../lib/config/schemas/out-nod
 import { takePlace } from '../../lib/connectors/mq/convert/taken-places';
 import type { Requesters } from '../../lib/connectors/mq/replies';
 import { RUNNING } from '../../lib/engine/health';
-import type { WriteResult } from '../../lib/engine/producer';
+import type { PendingWrite, WriteResult } from '../../lib/engine/producer';
 import type { Outgoing } from '../../lib/engine/sink';
+import { TransactedSource } from '../../lib/engine/transacted-source';
 import { sizeOfBody } from '../../lib/message/body';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { basisOf } from '../../lib/message/mapping-basis';
@@ -30,7 +31,7 @@ import {
 import type { Done, RedNode } from '../runtime/red';
 import { SavedInputs, type SavingParts } from '../runtime/saved-inputs';
 import { serverProblems, type Servers } from '../runtime/servers';
-import { invalidity, StatusReporter } from '../runtime/status';
+import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
 import { Addressing } from './addressing';
 import { Deadline, OUTCOME_UNKNOWN, STOPPED } from './deadline';
 import { giveIds, withoutGivenIds } from './given-ids';
@@ -42,6 +43,7 @@ export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   servers: Servers;
   requesters: Requesters;
   lastSends: LastSends;
+  writerReporters: StatusReporters;
 }
 
 /** An estimate for the buffer limit, before the message is converted. */
@@ -79,7 +81,7 @@ export class OutNode implements DeployParticipant {
     this.#parts = parts;
     this.#settings = settings;
     this.#node = node;
-    this.#reporter = new StatusReporter(node);
+    this.#reporter = parts.writerReporters.create(node);
     this.#saved = new SavedInputs({
       parts,
       node,
@@ -237,6 +239,8 @@ export class OutNode implements DeployParticipant {
     const { msg, caller, since } = input;
     const { producer, untracked } = route;
     const ackHandle = tracker.ackHandleOf(msg);
+    const staging = TransactedSource.stagingFor(ackHandle.source, this.#node.id);
+    const queue = staging?.queue ?? producer;
     const size = sizeOfBody(outgoing.message.body);
     const overflow = ackHandle.isTracked ? undefined : untracked.take(size);
     if (overflow)
@@ -248,7 +252,7 @@ export class OutNode implements DeployParticipant {
       since === undefined
         ? undefined
         : new Deadline({ setting: this.#settings.deadline, since, caller }, (why) => {
-            ackHandle.dequeuedFrom(producer);
+            ackHandle.dequeuedFrom(queue);
             if (why === OUTCOME_UNKNOWN && outgoing.ids) giveIds(msg, outgoing.ids);
             this.#fail(input, why);
           });
@@ -258,38 +262,38 @@ export class OutNode implements DeployParticipant {
     const { side, server = '' } = this.#ready?.writer ?? {};
     const original = side === 'mq' ? tracker.registrationOf(msg)?.entry.original : undefined;
     const freePlace = takePlace(outgoing, original, server);
-    ackHandle.queuedIn(producer);
-    producer.add(
-      young({
-        outgoing,
-        size,
-        isWanted: () => !tracker.isWithdrawn(msg) && !deadline?.isCancelled() && !isFutile(),
-        // Another out-node would not know that this one may have committed it.
-        handBack: (from) =>
-          handBack !== undefined &&
-          !deadline?.commitsBegun &&
-          !deadline?.isCancelled() &&
-          handBack(from, since),
-        onUnsent: () => deadline?.onUnsent(),
-        onResult: (result) => {
-          if (result !== 'committed') freePlace?.();
-          if (!ackHandle.isTracked) untracked.giveBack(size);
-          if (result === 'abandoned') deadline?.onAbandoned();
-          if (deadline?.isGivenUp) return this.#noteLateResult(outgoing, result);
-          deadline?.end();
-          ackHandle.dequeuedFrom(producer);
-          if (outgoing.resolved) {
-            msg.resolved = { ...outgoing.resolved };
-            producers.noteResolved(route, outgoing);
-          } else if (outgoing.ids?.mqmd) {
-            // It would be that of an earlier out-node.
-            delete msg.resolved;
-          }
-          if (result === 'committed') this.#commit(input, outgoing.ids);
-          else this.#finish(input, result === 'withdrawn' && isFutile() ? 'abandoned' : result);
-        },
-      }),
-    );
+    ackHandle.queuedIn(queue);
+    const write: PendingWrite = young({
+      outgoing,
+      size,
+      isWanted: () => !tracker.isWithdrawn(msg) && !deadline?.isCancelled() && !isFutile(),
+      // Another out-node would not know that this one may have committed it.
+      handBack: (from) =>
+        handBack !== undefined &&
+        !deadline?.commitsBegun &&
+        !deadline?.isCancelled() &&
+        handBack(from, since),
+      onUnsent: () => deadline?.onUnsent(),
+      onResult: (result) => {
+        if (result !== 'committed') freePlace?.();
+        if (!ackHandle.isTracked) untracked.giveBack(size);
+        if (result === 'abandoned') deadline?.onAbandoned();
+        if (deadline?.isGivenUp) return this.#noteLateResult(outgoing, result);
+        deadline?.end();
+        ackHandle.dequeuedFrom(queue);
+        if (outgoing.resolved) {
+          msg.resolved = { ...outgoing.resolved };
+          producers.noteResolved(route, outgoing);
+        } else if (outgoing.ids?.mqmd) {
+          // It would be that of an earlier out-node.
+          delete msg.resolved;
+        }
+        if (result === 'committed') this.#commit(input, outgoing.ids);
+        else this.#finish(input, result === 'withdrawn' && isFutile() ? 'abandoned' : result);
+      },
+    });
+    if (staging) staging.add({ ...write, settings: this.#settings, sendAlone: () => producer.add(write) });
+    else producer.add(write);
     deadline?.isCancelled();
   }
 

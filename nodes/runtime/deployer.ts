@@ -5,6 +5,8 @@ import { keepingTheirNames, movedRules, runningRulesOf } from '../../lib/config/
 import { planFlow } from '../../lib/config/planner';
 import type { Saved } from '../../lib/config/schemas/fields';
 import { dispositionsIn, type RuntimeState } from '../../lib/config/subscription-disposition';
+import type { StateRegistry } from '../../lib/exactly-once/registry';
+import { usesIn } from '../../lib/exactly-once/uses';
 import type { Pauses } from '../../lib/state/pauses';
 import type { SavedStore } from '../../lib/state/saved/store';
 import type { SubscriptionRegistry } from '../../lib/state/subscription-registry';
@@ -26,6 +28,7 @@ interface DeployerParts {
   servers: Servers;
   sandboxes: { expectStart(): void; reconcile(): Promise<void> };
   subscriptions: SubscriptionRegistry;
+  states: StateRegistry;
   saved: SavedStore;
   pauses: Pauses;
   monitor: Monitor;
@@ -83,11 +86,13 @@ export class Deployer {
     create: (node: RedNode, saved: Saved) => Server,
     credentials: CredentialTypes,
   ): void {
-    const { servers, subscriptions } = this.#parts;
+    const { servers, subscriptions, states } = this.#parts;
     const register = (node: RedNode, saved: Saved): DeployParticipant => {
       servers.add(node.id, create(node, saved));
       // A backlog that is being saved has its last batch acknowledged before the process ends.
-      return { apply: () => undefined, close: () => subscriptions.suspend() };
+      const close = async (): Promise<void> =>
+        void (await Promise.all([subscriptions.suspend(), states.suspend()]));
+      return { apply: () => undefined, close };
     };
     this.define(type, register, credentials);
   }
@@ -98,12 +103,13 @@ export class Deployer {
   }
 
   #prepare(event: FlowsEvent): void {
-    const { flow, subscriptions, saved } = this.#parts;
+    const { flow, subscriptions, states, saved } = this.#parts;
     const changes = changesIn(event);
     this.#deploys++;
     flow.beginDeploy();
     for (const id of changes?.rewired ?? []) this.#rewired.add(id);
     void subscriptions.suspend();
+    void states.suspend();
     saved.retryDisk();
     const { graph } = flow.plan;
     const deployDiff =
@@ -114,7 +120,7 @@ export class Deployer {
   }
 
   async #start(event: FlowsEvent): Promise<void> {
-    const { flow, facts, servers, sandboxes, subscriptions, saved, pauses, monitor } = this.#parts;
+    const { flow, facts, servers, sandboxes, subscriptions, states, saved, pauses, monitor } = this.#parts;
     const changes = changesIn(event);
     const deploy = ++this.#deploys;
     await sandboxes.reconcile();
@@ -136,6 +142,8 @@ export class Deployer {
     await Promise.all([...this.#participants].map(async (participant) => participant.apply(plan)));
     if (deploy !== this.#deploys) return;
 
+    // First, since a subscription must not end while it has work in doubt.
+    states.review(usesIn(plan, monitor.runningInputs));
     const before = changes && this.#reviewed;
     this.#reviewed = plan.graph;
     const dispositions = dispositionsIn(plan, before, (id) => servers.isUsable(id));

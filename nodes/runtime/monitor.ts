@@ -87,6 +87,10 @@ export class Monitor {
     this.#runners.delete(runner);
   }
 
+  get runningInputs(): InputSpec[] {
+    return [...this.#runners].map(({ inputSpec }) => inputSpec);
+  }
+
   runnersOf(owner: string): Runner[] {
     return [...this.#runners].filter(({ ownerId }) => ownerId === owner);
   }

@@ -12,6 +12,8 @@ import type { MqEnd } from '../../lib/connectors/mq/adapters';
 import type { MqTarget } from '../../lib/connectors/mq/session';
 import type { OpenSink } from '../../lib/engine/sink';
 import type { OpenSource } from '../../lib/engine/source';
+import type { Ends } from '../../lib/exactly-once/ends';
+import type { StateEntry } from '../../lib/exactly-once/entries';
 import type { Address } from '../../lib/message/message';
 import { sharesAddress } from '../../lib/rules/names';
 import type { Side } from '../../lib/rules/rule-types';
@@ -57,22 +59,49 @@ export function serverProblems(
 const isUsable = (server: Server | undefined): boolean =>
   server !== undefined && !server.problems.some(isError);
 
+function reached<End>(end: End | undefined): End {
+  if (end) return end;
+  throw new Fault(
+    'config',
+    'NO_CONNECTION_NODE',
+    'no configuration node reaches its server',
+    'Add one back, and deploy.',
+  );
+}
+
+function endsOf(mq: () => Server | undefined, peer: () => Server | undefined): Ends {
+  return {
+    mq: () => reached(mq()?.mq),
+    broker: () => reached(peer()?.broker),
+    peerMq: () => reached(peer()?.mq),
+  };
+}
+
 /** The configured servers, by node id. */
 export class Servers implements SubscriptionServers {
   readonly #current = new Map<string, Server>();
   /** Servers outlive their nodes here, since what a deleted node left on one must still be removed. */
   readonly #former = new Map<string, Server>();
 
+  readonly #serials = new Map<string, number>();
+  #added = 0;
   /** By in-node, deleted ones included: a backlog is saved as its in-node would have read it. */
   readonly #conversions = new Map<string, Pick<Input, 'conversion' | 'nelAsLineFeed'>>();
 
+  /** Changes whenever a deploy makes the node anew. */
+  serialOf(id: string): number | undefined {
+    return this.#serials.get(id);
+  }
+
   add(id: string, server: Server): void {
+    this.#serials.set(id, ++this.#added);
     this.#current.set(id, server);
     if (isUsable(server)) this.#former.set(JSON.stringify([server.addresses, server.admin?.url]), server);
   }
 
   delete(id: string): void {
     this.#current.delete(id);
+    this.#serials.delete(id);
   }
 
   get(id: string): Server | undefined {
@@ -105,19 +134,29 @@ export class Servers implements SubscriptionServers {
     await removeLimit(admin, subscription.name, signal);
   }
 
-  #serverOf(subscription: Subscription): Server {
-    const server = this.#reaching(subscription).at(-1);
-    if (server) return server;
-    throw new Fault(
-      'config',
-      'NO_CONNECTION_NODE',
-      'no configuration node reaches its server',
-      'Add one back, and deploy.',
+  /** For a running rule: its two configuration nodes. */
+  endsOfNodes(mq: string, peer: string): Ends {
+    return endsOf(
+      () => this.get(mq),
+      () => this.get(peer),
     );
   }
 
+  /** For a state whose rule may be gone. */
+  endsOfState({ addresses, peerAddresses, role }: StateEntry): Ends {
+    const side = role === 'to-mq' ? 'mq' : 'amlen';
+    return endsOf(
+      () => this.#reaching({ side: 'mq', addresses }).at(-1),
+      () => this.#reaching({ side, addresses: peerAddresses }).at(-1),
+    );
+  }
+
+  #serverOf(subscription: Subscription): Server {
+    return reached(this.#reaching(subscription).at(-1));
+  }
+
   /** The usable servers at a subscription's addresses, with the current ones last. */
-  #reaching({ side, addresses }: Subscription): Server[] {
+  #reaching({ side, addresses }: Pick<Subscription, 'side' | 'addresses'>): Server[] {
     const known = [...this.#former.values(), ...this.#current.values()];
     return known.filter(
       (server) => isUsable(server) && server.side === side && sharesAddress(server.addresses, addresses),

@@ -5,6 +5,8 @@ export function isLocalAddress(address: string, ports: readonly number[]): boole
   return ports.some((port) => address === `localhost:${port}` || address.endsWith(` at localhost(${port})`));
 }
 
+export const isLoopbackAddress = (address: string): boolean => /^localhost:| at localhost\(/.test(address);
+
 /** Normalises a host name, as far as that is possible without a DNS look-up. */
 export function canonicalHost(host: string): string {
   return LOOPBACK.has(host) ? 'localhost' : host.toLowerCase();

@@ -118,7 +118,9 @@ export class Writer {
   /** Commits all the items, or rolls back and returns those that were refused or cancelled. */
   async #transact(items: readonly Item[]): Promise<{ index: number; fault: Fault }[]> {
     // A commit that overtook a send would report success and deliver nothing.
-    const replies = await Promise.all(items.map((item) => sendJob({ connection: this.connection, id: this.#session }, item)));
+    const replies = await Promise.all(
+      items.map((item) => sendJob({ connection: this.connection, id: this.#session }, item)),
+    );
     const refusals = items.flatMap(({ index }, at) => (replies[at] ? [{ index, fault: replies[at] }] : []));
     if (refusals.length === 0 && !beginCommit(items))
       refusals.push(...items.filter(isCancelled).map(({ index }) => ({ index, fault: CANCELLED })));

@@ -1,12 +1,6 @@
 import type { Fault } from '../../common/errors';
 import { MIB } from '../../common/sizes';
-import {
-  InUse,
-  type Amount,
-  type Received,
-  type Source,
-  type SourceContext,
-} from '../../engine/source';
+import { InUse, type Amount, type Received, type Source, type SourceContext } from '../../engine/source';
 import type { Address, Message } from '../../message/message';
 import { DeadLetterSender } from '../broker/dead-letters';
 import { BrokerSource, reaches, type InboxEntry, type PendingAck } from '../broker/source';
@@ -255,7 +249,10 @@ export class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
 }
 
 /** Reads a queue or a topic filter. Reopen with the same function: it remembers whether retained messages were missed. */
-export function nativeSource(target: BrokerTarget, options: NativeSourceOptions): (context: SourceContext, xa?: XaReading) => Promise<NativeSource> {
+export function nativeSource(
+  target: BrokerTarget,
+  options: NativeSourceOptions,
+): (context: SourceContext, xa?: XaReading) => Promise<NativeSource> {
   const { input } = options;
   const address = addressOfInput(input);
   const retained = input.kind === 'topic' && !input.durable ? new RetainedFilter() : undefined;

@@ -14,7 +14,12 @@ export interface MqEnd {
 }
 
 /** Rejects with a Fault, leaving nothing open. */
-export function openMqInput(end: MqEnd, input: Input, context: SourceContext, pace?: () => Pace): Promise<MqSource> {
+export function openMqInput(
+  end: MqEnd,
+  input: Input,
+  context: SourceContext,
+  pace?: () => Pace,
+): Promise<MqSource> {
   const { conversion, nelAsLineFeed } = input;
   const options = { requests: end.requests, conversion, nelAsLineFeed, pace };
   if (input.kind === 'queue') return new MqSource({ ...options, input }, context).open(end.target);

@@ -178,7 +178,8 @@ export class InputSession {
       const messages = received.flatMap((one) => this.unit.find(one) ?? []);
       if (messages.length < received.length) throw GONE;
       const { size } = this.unit;
-      const isWhole = size === 0 || (messages.length === size && !this.isSuspended && !this.#order?.endsInsideGroup);
+      const isWhole =
+        size === 0 || (messages.length === size && !this.isSuspended && !this.#order?.endsInsideGroup);
       if (!isWhole) await this.#backOut(() => this.#getOnly(messages));
       const unit = this.#openUnit();
       let isCommitted = false;
@@ -187,7 +188,8 @@ export class InputSession {
       } finally {
         const removed = new Set(isCommitted ? messages : []);
         // This failure must not hide that of `work`, which may say that the commit is in doubt.
-        const restored = isCommitted || !isWhole || unit.isChanged ? this.#keepRest(removed, isCommitted) : undefined;
+        const restored =
+          isCommitted || !isWhole || unit.isChanged ? this.#keepRest(removed, isCommitted) : undefined;
         await restored?.catch(() => undefined);
       }
     });

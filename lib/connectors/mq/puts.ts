@@ -66,7 +66,10 @@ export function adaptReply(item: ReadyPut, { mqrc }: MqFailure, options: ToMqOpt
   if (!outgoing.message.reply) return false;
   if (mqrc === MQC.MQRC_PERSISTENT_NOT_ALLOWED && put.md.Persistence !== MQC.MQPER_NOT_PERSISTENT) {
     const message = { ...outgoing.message, persistent: false };
-    item.put = { ...toMq(message, put.destination, { ...options, deferPersistence: false }).put, bind: put.bind };
+    item.put = {
+      ...toMq(message, put.destination, { ...options, deferPersistence: false }).put,
+      bind: put.bind,
+    };
     if (outgoing.ids) fixIds(item.put, outgoing.ids);
     return true;
   }

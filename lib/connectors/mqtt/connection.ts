@@ -268,7 +268,8 @@ export class Connection {
 
   /** Sends the PUBRELs for `publishAs`. They are in flight until their PUBCOMPs. */
   release(packetIds: readonly number[]): void {
-    for (const packetId of packetIds) this.#inflightPublishes.expect(packetId, PACKET.pubcomp, () => undefined);
+    for (const packetId of packetIds)
+      this.#inflightPublishes.expect(packetId, PACKET.pubcomp, () => undefined);
     this.acknowledge(packetIds, 'pubrel');
   }
 

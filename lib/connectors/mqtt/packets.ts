@@ -172,7 +172,12 @@ function writeProperties(bytes: Buffer, publication: Publication, start: number)
 }
 
 /** A PUBLISH up to its payload. The publication must have passed `fitTo`. */
-export function encodePublishHead(publication: Publication, version: Version, packetId: number, isResent = false): Buffer {
+export function encodePublishHead(
+  publication: Publication,
+  version: Version,
+  packetId: number,
+  isResent = false,
+): Buffer {
   const { topic, qos, retain, payload } = publication;
   const properties = version === 5 ? sizeOfProperties(publication) : undefined;
   const length = remainingLength(publication, properties);

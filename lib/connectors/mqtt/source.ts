@@ -43,7 +43,9 @@ class PendingPuback implements PendingAck {
 }
 
 function pendingAckOf({ packetId, publication }: InboundPublish): PendingPuback | undefined {
-  return packetId === undefined ? undefined : new PendingPuback(packetId, publication.qos === 2 ? 'pubrec' : 'puback');
+  return packetId === undefined
+    ? undefined
+    : new PendingPuback(packetId, publication.qos === 2 ? 'pubrec' : 'puback');
 }
 
 export class MqttEntry implements InboxEntry {
@@ -189,7 +191,8 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     this.#hasStoppedReading = true;
     this.#connection.listen((inbound) => {
       const pendingAck = pendingAckOf(inbound);
-      if (pendingAck && this.#isRepeat?.(new MqttEntry(inbound, pendingAck, false, undefined))) this.#send([pendingAck]);
+      if (pendingAck && this.#isRepeat?.(new MqttEntry(inbound, pendingAck, false, undefined)))
+        this.#send([pendingAck]);
       else if ((!pendingAck || !this.#spec.durable) && this.#subscription.accepts(inbound))
         this.#accept(new MqttEntry(inbound, undefined, true, this));
     });
