@@ -1,0 +1,70 @@
+const { expectations } = require('./expect');
+const { remember, request } = require('./explorer');
+const { mqttBroker, queueManager, sourceQueue } = require('./servers');
+const { commitState, getMessages, lockState, readState, stateQueue, takeOver } = require('./steps');
+
+function model({ messages = 2, window = 1, forwardsAt, ...options }) {
+  const { takesOver = true, connectsFirst = true, sameVersion = true } = options;
+  const { recordsFirst = true, resendsReleases = true } = options;
+  const allIds = [1, 2, 3].slice(0, window);
+
+  function* release(ids) {
+    for (const id of ids) yield request('broker', 'send', 'PUBREL', id);
+  }
+
+  /** Gives the lowest free ids to the first publications of the outbox. */
+  function withIds(outbox, releases) {
+    const free = allIds.filter((id) => !releases.includes(id));
+    const publishes = outbox.slice(0, free.length).map((body, index) => ({ id: free[index], body }));
+    return { outbox: outbox.slice(publishes.length), publishes, releases };
+  }
+
+  function* bridge() {
+    const read = sameVersion ? yield* readState('mq') : undefined;
+    if (connectsFirst) yield request('broker', 'connect');
+    let state = takesOver ? yield* takeOver('mq', read) : read;
+    if (!connectsFirst) yield request('broker', 'connect');
+    let due = resendsReleases ? state.releases : [];
+
+    for (;;) {
+      yield remember('send', state, due);
+      yield* release(due);
+      for (const { id, body } of state.publishes) yield request('broker', 'send', 'PUBLISH', id, body);
+      for (let left = due.length + state.publishes.length; left > 0; ) {
+        left -= (yield request('broker', 'receive', left)).length;
+      }
+      yield remember('answered', state);
+      const received = state.publishes.map(({ id }) => id);
+      if (!recordsFirst) yield* release(received);
+
+      let { outbox } = state;
+      if (received.length + outbox.length > 0) yield* lockState('mq', state);
+      else outbox = yield* getMessages('mq', state, options);
+      state = yield* commitState('mq', state, withIds(outbox, received));
+      due = state.releases;
+    }
+  }
+  const state = stateQueue({ outbox: [], publishes: [], releases: [] });
+  return {
+    messages,
+    bridge,
+    servers: { mq: queueManager({ state, source: sourceQueue(messages) }), broker: mqttBroker({ forwardsAt }) },
+    arrived: ({ broker }) => [broker.out],
+  };
+}
+
+describe('the protocol to MQTT', () => {
+  const { holds, fails } = expectations(model);
+  for (const forwardsAt of ['PUBLISH', 'PUBREL']) {
+    holds(`if the broker forwards at ${forwardsAt}`, { forwardsAt });
+    holds(`with two ids, at ${forwardsAt} [long]`, { forwardsAt, messages: 3, batch: 3, window: 2 });
+  }
+  holds('with 3 faults [long]', { faults: 3 });
+  holds('if the state is first read after connecting', { sameVersion: false });
+  holds('if the state is first read after connecting, with 3 faults [long]', { sameVersion: false, faults: 3 });
+  fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
+  fails('without the takeover', 'repeat', { takesOver: false });
+  fails('if it connects after the takeover', 'repeat', { connectsFirst: false });
+  fails('if PUBREL is sent before PUBREC is recorded', 'repeat', { recordsFirst: false });
+  fails('if an id is used again without its PUBCOMP', 'loss', { resendsReleases: false });
+});
