@@ -65,7 +65,7 @@ function serverStart(server) {
       const renamed = new Map();
       const run = (connection, { verb, args = [] }) => {
         const data = JSON.parse(text);
-        const reply = server[verb](data, `@${connection}`, ...args);
+        const reply = server[verb]?.(data, `@${connection}`, ...args);
         if (reply === WAIT) return null;
         return { state: stateOf(JSON.stringify(data)), reply: JSON.stringify(reply ?? null) };
       };
@@ -82,6 +82,7 @@ function serverStart(server) {
 }
 
 const CLOSE = { id: -1, verb: 'close' };
+const ABANDON = { id: -4, verb: 'abandon' };
 const DROP = { id: -2, verb: 'drop' };
 const FORGET = { id: -3, verb: 'forgetSessions' };
 
@@ -145,6 +146,7 @@ function stepsOf(model, faults) {
 
   function linger(world, server, connection, asked) {
     const late = asked && indexOf(asked) === server && !models[server].reads.includes(asked.verb) ? asked : null;
+    call(world, server, connection, ABANDON);
     const state = world.servers[server];
     if (!late && state.call(connection, CLOSE).state === state) return;
     world.lingering.push({ server, connection, late });
@@ -153,6 +155,7 @@ function stepsOf(model, faults) {
 
   /** Closes the old connections that can no longer affect anything. */
   function closeSpent(world) {
+    if (world.lingering.length === 0) return;
     world.lingering = world.lingering.filter(({ server, connection, late }) => {
       if (!models[server].isSpent?.(world.servers[server].data, `@${connection}`, late?.verb)) return true;
       call(world, server, connection, CLOSE);
@@ -315,42 +318,51 @@ function problemOf(model, world, isFinal) {
 function explore(model, faults) {
   const { first, steps } = stepsOf(model, faults);
   const indexes = new Map([[keyOf(first), 0]]);
-  const worlds = [first];
+  const unexplored = [first];
   const parents = [-1];
-  const sources = [[]];
-  const ending = new Set();
+  const canEnd = [];
+  /** The steps without a fault, each as two entries: from and to. */
+  const edges = [];
 
   function report(problem, last) {
-    const trace = [];
-    for (let index = last; index > 0; index = parents[index]) {
-      let text;
-      steps(worlds[parents[index]], (next, label) => {
-        if (indexes.get(keyOf(next)) === index) text ??= label();
+    const path = [];
+    for (let index = last; index > 0; index = parents[index]) path.unshift(index);
+    let world = first;
+    const trace = path.map((index) => {
+      let step;
+      steps(world, (next, label) => {
+        if (indexes.get(keyOf(next)) === index) step ??= { next, label };
       });
-      trace.unshift(text);
-    }
-    return { states: worlds.length, problem, trace };
+      world = step.next;
+      return step.label();
+    });
+    return { states: parents.length, problem, trace };
   }
 
-  for (let index = 0; index < worlds.length; index++) {
-    const isFinal = steps(worlds[index], (next, _label, isOrdinary) => {
+  for (let index = 0; index < parents.length; index++) {
+    const world = unexplored[index];
+    unexplored[index] = null;
+    canEnd[index] = steps(world, (next, _label, isOrdinary) => {
       const target = cached(indexes, keyOf(next), () => {
         parents.push(index);
-        sources.push([]);
-        return worlds.push(next) - 1;
+        return unexplored.push(next) - 1;
       });
-      if (isOrdinary) sources[target].push(index);
+      if (isOrdinary) edges.push(index, target);
     });
-    const problem = problemOf(model, worlds[index], isFinal);
+    const problem = problemOf(model, world, canEnd[index]);
     if (problem) return report(problem, index);
-    if (isFinal) ending.add(index);
-    if (worlds.length > MAX_STATES) throw new Error(`The model has over ${MAX_STATES} states.`);
+    if (parents.length > MAX_STATES) throw new Error(`The model has over ${MAX_STATES} states.`);
   }
 
   // A final state must be reachable without the help of another fault.
-  for (const index of ending) for (const source of sources[index]) ending.add(source);
-  const endless = worlds.findIndex((_, index) => !ending.has(index));
-  return endless >= 0 ? report('endless', endless) : { states: worlds.length };
+  for (let hasGrown = true; hasGrown; ) {
+    hasGrown = false;
+    for (let at = edges.length - 2; at >= 0; at -= 2) {
+      if (canEnd[edges[at + 1]] && !canEnd[edges[at]]) hasGrown = canEnd[edges[at]] = true;
+    }
+  }
+  const endless = canEnd.indexOf(false);
+  return endless >= 0 ? report('endless', endless) : { states: parents.length };
 }
 
 module.exports = { FAILED, WAIT, choose, explore, remember, request };

@@ -73,7 +73,7 @@ describe('the protocol from MQTT', () => {
   holds('with two queue managers', { managers: ['mq1', 'mq2'], faults: 1 });
   holds('if the broker loses the session', { losesSessions: true });
   holds('without the DUP flag, while the broker keeps the session', { needsDup: false });
-  fails('without the takeover', 'repeat', { takesOver: false });
+  fails('without the takeover', 'repeat', { takesOver: false, window: 2, faults: 1 });
   fails('without the ping', 'repeat', { pings: false });
   fails('if it connects after the takeover', 'loss', { connectsFirst: false });
   fails('if PUBCOMP is sent before the id is dropped', 'loss', { dropsFirst: false });

@@ -1,7 +1,10 @@
 // Models of the servers. Each verb takes the server's data and a connection, and returns the reply.
 // `drop` ends a connection whose client does not know yet, and `close` one that its client has left.
 //
-// A verb in `reads` is not explored as a late request.
+//
+// Three members only keep the number of states down. `reads` lists the verbs that change nothing for others
+// when they arrive late. `abandon` forgets what only a client that has left could use. `isSpent` tells that
+// an old connection can no longer affect anything.
 //
 // All messages have the same payload and MsgId. A message's number is for the checks: no bridge reads it.
 const { FAILED, WAIT } = require('./explorer');
@@ -33,6 +36,8 @@ function withConnections(release, verbs) {
 /** A message keeps the place at which it was put. Nobody sees it while a unit of work holds it. */
 function queueManager(queues) {
   const isVisible = (message) => message.putBy === undefined && message.gotBy === undefined;
+  const holdsMessage = (data, connection) =>
+    Object.values(data.queues).some((queue) => queue.some((message) => message.gotBy === connection));
   const shown = ({ id, body }) => ({ id, body });
 
   function endUnit(data, connection, removed, kept) {
@@ -47,14 +52,13 @@ function queueManager(queues) {
   function put(data, connection, messages) {
     for (const { queue, id, body } of messages) data.queues[queue].push({ id, body, putBy: connection });
   }
-  function release(data, connection) {
-    endUnit(data, connection, 'putBy', 'gotBy');
-    endBrowse(data, connection);
-  }
+  const release = (data, connection) => endUnit(data, connection, 'putBy', 'gotBy');
 
   return {
     initial: { queues, dropped: [] },
-    reads: ['browse', 'browseNext'],
+    reads: ['browse', 'browseNext', 'put'],
+    abandon: endBrowse,
+    isSpent: (data, connection, lateVerb) => !lateVerb && !holdsMessage(data, connection),
     isSettled: (data) => Object.values(data.queues).flat().every(isVisible) && !data.queues.source?.length,
     ...withConnections(release, {
       put,
@@ -85,6 +89,11 @@ function queueManager(queues) {
         endUnit(data, connection, 'gotBy', 'putBy');
       },
     }),
+    close(data, connection) {
+      release(data, connection);
+      endBrowse(data, connection);
+      data.dropped = without(data.dropped, connection);
+    },
   };
 }
 
@@ -235,7 +244,7 @@ const randomIds = () => ({
   reads: ['next'],
   isSettled: () => true,
   close() {},
-  next: (data, _connection, sign) => sign * ++data.count,
+  next: (data, _connection, sign) => (data.count++ === 0 ? 1 : sign * data.count),
 });
 
 module.exports = { committedOutputs, mqttBroker, outputs, queueManager, randomIds, sourceQueue, xaBroker };

@@ -66,5 +66,5 @@ describe('the protocol to MQTT', () => {
   fails('without the takeover', 'repeat', { takesOver: false });
   fails('if it connects after the takeover', 'repeat', { connectsFirst: false });
   fails('if PUBREL is sent before PUBREC is recorded', 'repeat', { recordsFirst: false });
-  fails('if an id is used again without its PUBCOMP', 'loss', { resendsReleases: false });
+  fails('if the PUBRELs are not sent again', 'stuck', { resendsReleases: false });
 });
