@@ -1,14 +1,17 @@
-// Declares the tests of a model. With TRACE=1 they print their numbers of states and their counterexamples.
+// Declares the tests of a model. TRACE=1 prints their numbers of states and their counterexamples.
+// FAULTS sets the number of faults for all of them.
 const assert = require('node:assert/strict');
 const { explore } = require('./explorer');
 
 function expectations(modelOf) {
   const expect = (title, problem, { faults = 2, ...options } = {}) =>
     it(title, () => {
-      const started = process.cpuUsage();
-      const found = explore(modelOf(options), faults);
-      const text = [`${found.problem ?? 'no problem'} in ${found.states} states`, ...(found.trace ?? [])].join('\n  ');
-      if (process.env.TRACE) console.log(`cpu ${process.cpuUsage(started).user / 1000 | 0}`, text);
+      const found = explore(modelOf(options), Number(process.env.FAULTS ?? faults));
+      const text = [
+        `${found.problem ?? 'no problem'} in ${found.states} states`,
+        ...(found.trace ?? []),
+      ].join('\n  ');
+      if (process.env.TRACE) console.log(text);
       assert.equal(found.problem, problem, text);
     });
   return {

@@ -74,8 +74,11 @@ function serverStart(server) {
         data: JSON.parse(text),
         /** Numbers the connections in the order given. */
         renumber: (order) =>
-          cached(renamed, order.join(), () => stateOf(text.replace(/@(\d)/g, (_, old) => `@${order.indexOf(+old)}`))),
-        call: (connection, asked) => cached(results, asked.id * 16 + connection, () => run(connection, asked)),
+          cached(renamed, order.join(), () =>
+            stateOf(text.replace(/@(\d)/g, (_, old) => `@${order.indexOf(+old)}`)),
+          ),
+        call: (connection, asked) =>
+          cached(results, asked.id * 16 + connection, () => run(connection, asked)),
       };
     });
   return stateOf(JSON.stringify(server.initial));
@@ -145,7 +148,8 @@ function stepsOf(model, faults) {
   }
 
   function linger(world, server, connection, asked) {
-    const late = asked && indexOf(asked) === server && !models[server].reads.includes(asked.verb) ? asked : null;
+    const late =
+      asked && indexOf(asked) === server && !models[server].reads.includes(asked.verb) ? asked : null;
     call(world, server, connection, ABANDON);
     const state = world.servers[server];
     if (!late && state.call(connection, CLOSE).state === state) return;
@@ -262,7 +266,8 @@ function stepsOf(model, faults) {
 
   /** Emits each next world, and tells whether this one is final: only a fault leads on from it. */
   function steps(world, onStep) {
-    const emit = (next, label, isOrdinary) => withChoices(next, (chosen) => onStep(chosen, label, isOrdinary));
+    const emit = (next, label, isOrdinary) =>
+      withChoices(next, (chosen) => onStep(chosen, label, isOrdinary));
     if (world.instances.length === 0) {
       const next = copy(world);
       begin(next);
@@ -285,7 +290,13 @@ function stepsOf(model, faults) {
     return isFinal;
   }
 
-  const first = { servers: models.map(serverStart), instances: [], lingering: [], faults, isBackingOff: false };
+  const first = {
+    servers: models.map(serverStart),
+    instances: [],
+    lingering: [],
+    faults,
+    isBackingOff: false,
+  };
   return { first, steps };
 }
 
@@ -355,7 +366,7 @@ function explore(model, faults) {
   }
 
   // A final state must be reachable without the help of another fault.
-  for (let hasGrown = true; hasGrown; ) {
+  for (let hasGrown = true; hasGrown;) {
     hasGrown = false;
     for (let at = edges.length - 2; at >= 0; at -= 2) {
       if (canEnd[edges[at + 1]] && !canEnd[edges[at]]) hasGrown = canEnd[edges[at]] = true;

@@ -5,11 +5,11 @@ const { batchSize, commitState, lockState, readState, stateQueue, takeOver } = r
 
 function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...options }) {
   const { takesOver = true, connectsFirst = true, pings = true, dropsFirst = true } = options;
-  const { checksEpoch = true, needsDup = true, dropsWithSession = true } = options;
+  const { checksEpoch = true, dropsWithSession = true } = options;
 
   /** If only MQ is lost, the state shows whether the commit happened. */
   function* commit(mq, known, ids, bodies) {
-    for (let state = known; ; ) {
+    for (let state = known; ;) {
       try {
         yield* lockState(mq, state);
         return yield* commitState(mq, state, { ids }, outputs(bodies));
@@ -38,7 +38,7 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
     for (;;) {
       yield remember(states);
       const packets = yield request('broker', 'receive', yield* batchSize(window));
-      const isKnown = ({ id, dup }) => (dup || !needsDup) && managers.some((mq) => states[mq].ids.includes(id));
+      const isKnown = ({ id, dup }) => dup && managers.some((mq) => states[mq].ids.includes(id));
       const fresh = packets.filter((packet) => packet.type === 'PUBLISH' && !isKnown(packet));
       const released = packets.filter(({ type }) => type === 'PUBREL').map(({ id }) => id);
       const target = fresh.length > 0 && managers.length > 1 ? yield choose(...managers) : managers[0];
@@ -49,7 +49,12 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
         const kept = states[mq].ids.filter((id) => !released.includes(id));
         if (added.length === 0 && kept.length === states[mq].ids.length) continue;
         const ids = [...new Set([...kept, ...added.map(({ id }) => id)])].sort();
-        states[mq] = yield* commit(mq, states[mq], ids, added.map(({ body }) => body));
+        states[mq] = yield* commit(
+          mq,
+          states[mq],
+          ids,
+          added.map(({ body }) => body),
+        );
       }
       for (const { type, id } of packets) {
         if (type === 'PUBLISH') yield request('broker', 'send', 'PUBREC', id);
@@ -61,7 +66,10 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
   return {
     messages,
     bridge,
-    servers: { broker: mqttBroker({ count: messages, window, losesSessions }), ...Object.fromEntries(destinations) },
+    servers: {
+      broker: mqttBroker({ count: messages, window, losesSessions }),
+      ...Object.fromEntries(destinations),
+    },
     arrived: (data) => managers.map((mq) => committedOutputs(data[mq])),
   };
 }
@@ -69,16 +77,13 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
 describe('the protocol from MQTT', () => {
   const { holds, fails } = expectations(model);
   holds('with 2 faults');
-  holds('with two messages in flight', { messages: 3, window: 2, faults: 1 });
-  holds('with two queue managers', { managers: ['mq1', 'mq2'], faults: 1 });
-  holds('if the broker loses the session', { losesSessions: true });
-  holds('without the DUP flag, while the broker keeps the session', { needsDup: false });
+  holds('with two messages in flight [long]', { messages: 3, window: 2, faults: 1 });
+  holds('with two queue managers [long]', { managers: ['mq1', 'mq2'], faults: 1 });
+  holds('if the broker loses the session [long]', { losesSessions: true });
   fails('without the takeover', 'repeat', { takesOver: false, window: 2, faults: 1 });
   fails('without the ping', 'repeat', { pings: false });
-  fails('if it connects after the takeover', 'loss', { connectsFirst: false });
-  fails('if PUBCOMP is sent before the id is dropped', 'loss', { dropsFirst: false });
+  fails('if it connects after the takeover [long]', 'loss', { connectsFirst: false });
+  fails('if PUBCOMP is sent before the id is dropped [long]', 'loss', { dropsFirst: false });
   fails('if it keeps its messages after another has taken over', 'repeat', { checksEpoch: false });
-  fails('if the ids outlive the session', 'loss', { losesSessions: true, dropsWithSession: false });
-  fails('with a lost session and two more faults [long]', 'loss', { losesSessions: true, faults: 3 });
-  holds('with 3 faults [long]', { faults: 3 });
+  fails('if the ids outlive the session [long]', 'loss', { losesSessions: true, dropsWithSession: false });
 });

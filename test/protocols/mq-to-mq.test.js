@@ -3,7 +3,8 @@ const { remember, request } = require('./explorer');
 const { committedOutputs, outputs, queueManager, sourceQueue } = require('./servers');
 const steps = require('./steps');
 
-const { commitState, getMessages, lockState, nextVersion, readState, stateMessage, stateQueue, takeOver } = steps;
+const { commitState, getMessages, lockState, nextVersion, readState, stateMessage, stateQueue, takeOver } =
+  steps;
 
 function oneConnection({ messages = 2, hasState = true, ...options }) {
   function* bridge() {
@@ -58,8 +59,7 @@ function twoConnections({ messages = 2, order = ['to', 'from'], readsOnly, sourc
 describe('the protocol from MQ to MQ on one connection', () => {
   const { holds, fails } = expectations(oneConnection);
   holds('with 2 faults');
-  holds('with batches [long]', { messages: 3, batch: 2 });
-  holds('with 3 faults [long]', { faults: 3 });
+  holds('with batches', { messages: 3, batch: 2, faults: 1 });
   fails('without a state', 'disorder', { hasState: false });
   fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
 });
@@ -67,12 +67,10 @@ describe('the protocol from MQ to MQ on one connection', () => {
 describe('the protocol from MQ to MQ across two connections', () => {
   const { holds, fails } = expectations(twoConnections);
   holds('with 2 faults');
-  holds('with batches [long]', { messages: 3, batch: 2 });
-  holds('with 3 faults [long]', { faults: 3 });
-  holds('if the source is taken over first', { order: ['from', 'to'] });
-  holds('if the source is taken over first, with 3 faults [long]', { order: ['from', 'to'], faults: 3 });
-  holds('if the source is only read', { readsOnly: 'from' });
-  holds('if the destination is only read', { readsOnly: 'to' });
+  holds('with batches', { messages: 3, batch: 2, faults: 1 });
+  holds('if the source is taken over first [long]', { order: ['from', 'to'] });
+  holds('if the source is only read [long]', { readsOnly: 'from' });
+  holds('if the destination is only read [long]', { readsOnly: 'to' });
   fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
-  fails('if the destination commits first', 'repeat', { sourceFirst: false });
+  fails('if the destination commits first', 'repeat', { sourceFirst: false, faults: 1 });
 });

@@ -16,7 +16,8 @@ const without = (list, value) => list.filter((other) => other !== value);
 function withConnections(release, verbs) {
   const guarded = Object.entries(verbs).map(([name, verb]) => [
     name,
-    (data, connection, ...args) => (data.dropped.includes(connection) ? FAILED : verb(data, connection, ...args)),
+    (data, connection, ...args) =>
+      data.dropped.includes(connection) ? FAILED : verb(data, connection, ...args),
   ]);
   return {
     ...Object.fromEntries(guarded),
@@ -112,11 +113,20 @@ function xaBroker(count) {
     const branch = data.prepared.find((other) => JSON.stringify(other.xid) === JSON.stringify(xid));
     if (!branch) return FAILED;
     data.prepared = without(data.prepared, branch);
-    finish(branch, data.source.filter((message) => branch.acks.includes(message.body)));
+    finish(
+      branch,
+      data.source.filter((message) => branch.acks.includes(message.body)),
+    );
     return null;
   }
   return {
-    initial: { source: numbers(count).map((body) => ({ body })), out: [], prepared: [], clients: [], dropped: [] },
+    initial: {
+      source: numbers(count).map((body) => ({ body })),
+      out: [],
+      prepared: [],
+      clients: [],
+      dropped: [],
+    },
     // A late connect or receive only delays the next bridge, as does one that came in time.
     reads: ['list', 'connect', 'receive'],
     isSettled: (data) => data.prepared.length + data.source.length === 0,
@@ -209,7 +219,8 @@ function mqttBroker({ count = 0, window = 1, forwardsAt = 'PUBLISH', losesSessio
     },
     reads: ['receive', 'ping'],
     isSettled: (data) => data.source.length + data.sent.length + Object.keys(data.received).length === 0,
-    isSpent: (data, connection, lateVerb) => lateVerb !== 'connect' && (!lateVerb || data.owner !== connection),
+    isSpent: (data, connection, lateVerb) =>
+      lateVerb !== 'connect' && (!lateVerb || data.owner !== connection),
     ...(losesSessions && { forgetSessions }),
     drop,
     close(data, connection) {

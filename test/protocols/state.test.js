@@ -6,10 +6,10 @@ const marker = (id) => ({ queue: 'state', id: `M${id}`, body: { id } });
 const message = (id, epoch) => ({ queue: 'state', id: `S${id}.${epoch}`, body: { id, epoch } });
 
 /** Returns the ids of the markers, and the latest epoch of each state. */
-function* browse(pass) {
+function* browse() {
   const found = { markers: [], epochs: {} };
   for (;;) {
-    yield remember('browse', pass, found);
+    yield remember('browse', found);
     const next = yield request('mq', 'browseNext', 'state');
     if (!next) return found;
     if (next.id.startsWith('M')) found.markers = [...found.markers, next.body.id].sort();
@@ -19,7 +19,7 @@ function* browse(pass) {
 
 // The first takeover of a state puts the one message, so a second state in use shows as a repeat.
 function model(options) {
-  const { hasMarkers = true, needsMarker = true, browsesTwice = true } = options;
+  const { hasMarkers = true, keepsMarkers = true } = options;
   const { prefersUsed = true, removesOthers = true } = options;
 
   function* create() {
@@ -29,21 +29,23 @@ function model(options) {
   }
 
   function* bridge() {
-    let { markers, epochs } = yield* browse(1);
+    const { markers, epochs } = yield* browse();
     if (markers.length + Object.keys(epochs).length === 0) return yield* create();
-    if (browsesTwice && !Object.values(epochs).some((epoch) => epoch > 0)) {
-      ({ markers, epochs } = yield* browse(2));
-    }
-    const ids = Object.keys(epochs).map(Number).sort((a, b) => a - b);
-    if (ids.length === 0 || markers.some((id) => !ids.includes(id))) return;
-    if (hasMarkers && needsMarker && ids.some((id) => !markers.includes(id))) return;
+    const used = Number(Object.keys(epochs).find((id) => prefersUsed && epochs[id] > 0));
+    const ids = Object.keys(epochs)
+      .map(Number)
+      .sort((a, b) => a - b);
+    const isLocked = ids.length === 0 || markers.some((id) => !ids.includes(id));
+    if (isLocked && !(keepsMarkers && used)) return;
 
-    const chosen = (prefersUsed && ids.find((id) => epochs[id] > 0)) || ids[0];
-    yield remember('take over', markers, epochs);
-    for (const id of ids.filter((other) => removesOthers && other !== chosen)) {
-      if (markers.includes(id)) yield request('mq', 'get', 'state', marker(id).id);
-      yield request('mq', 'get', 'state', message(id, epochs[id]).id);
-    }
+    const chosen = used || ids[0];
+    const isOther = (id) => removesOthers && id !== chosen;
+    const removed = [
+      ...markers.filter((id) => isOther(id) && (used || !keepsMarkers)).map(marker),
+      ...ids.filter(isOther).map((id) => message(id, epochs[id])),
+    ];
+    yield remember('take over', chosen, epochs[chosen], removed);
+    for (const { id } of removed) yield request('mq', 'get', 'state', id);
     const epoch = epochs[chosen];
     yield request('mq', 'get', 'state', message(chosen, epoch).id);
     yield request('mq', 'commit', [...outputs(epoch === 0 ? [1] : []), message(chosen, epoch + 1)]);
@@ -62,9 +64,8 @@ describe('the protocol that makes and takes over a state', () => {
   const { holds, fails } = expectations(model);
   holds('with 1 fault', { faults: 1 });
   fails('without the marker', 'repeat', { hasMarkers: false, faults: 1 });
-  fails('if a state is removed whose marker was not seen', 'endless', { needsMarker: false, faults: 1 });
+  fails('if the first takeover removes the other markers', 'endless', { keepsMarkers: false, faults: 1 });
   fails('if the lowest id wins over a state in use', 'repeat', { prefersUsed: false, faults: 1 });
   fails('if the other states are not removed', 'repeat', { removesOthers: false, faults: 1 });
-  fails('if one browse is trusted', 'repeat', { browsesTwice: false });
-  holds('with 2 faults');
+  holds('with 2 faults [long]');
 });

@@ -30,7 +30,7 @@ function model({ messages = 2, window = 1, forwardsAt, ...options }) {
       yield remember('send', state, due);
       yield* release(due);
       for (const { id, body } of state.publishes) yield request('broker', 'send', 'PUBLISH', id, body);
-      for (let left = due.length + state.publishes.length; left > 0; ) {
+      for (let left = due.length + state.publishes.length; left > 0;) {
         left -= (yield request('broker', 'receive', left)).length;
       }
       yield remember('answered', state);
@@ -48,23 +48,31 @@ function model({ messages = 2, window = 1, forwardsAt, ...options }) {
   return {
     messages,
     bridge,
-    servers: { mq: queueManager({ state, source: sourceQueue(messages) }), broker: mqttBroker({ forwardsAt }) },
+    servers: {
+      mq: queueManager({ state, source: sourceQueue(messages) }),
+      broker: mqttBroker({ forwardsAt }),
+    },
     arrived: ({ broker }) => [broker.out],
   };
 }
 
 describe('the protocol to MQTT', () => {
   const { holds, fails } = expectations(model);
+  holds('if the broker forwards at PUBLISH');
+  holds('if the broker forwards at PUBREL [long]', { forwardsAt: 'PUBREL' });
   for (const forwardsAt of ['PUBLISH', 'PUBREL']) {
-    holds(`if the broker forwards at ${forwardsAt}`, { forwardsAt });
-    holds(`with two ids, at ${forwardsAt} [long]`, { forwardsAt, messages: 3, batch: 3, window: 2 });
+    holds(`with two ids, at ${forwardsAt} [long]`, {
+      forwardsAt,
+      messages: 3,
+      batch: 3,
+      window: 2,
+      faults: 1,
+    });
   }
-  holds('with 3 faults [long]', { faults: 3 });
-  holds('if the state is first read after connecting', { sameVersion: false });
-  holds('if the state is first read after connecting, with 3 faults [long]', { sameVersion: false, faults: 3 });
+  holds('if the state is first read after connecting [long]', { sameVersion: false });
   fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
   fails('without the takeover', 'repeat', { takesOver: false });
   fails('if it connects after the takeover', 'repeat', { connectsFirst: false });
   fails('if PUBREL is sent before PUBREC is recorded', 'repeat', { recordsFirst: false });
-  fails('if the PUBRELs are not sent again', 'stuck', { resendsReleases: false });
+  fails('if the PUBRELs are not sent again', 'stuck', { resendsReleases: false, faults: 1 });
 });

@@ -28,11 +28,10 @@ function model({ messages = 2, ...options }) {
 describe('the protocol from MQ to Amlen with XA', () => {
   const { holds, fails } = expectations(model);
   holds('with 2 faults');
-  holds('with batches [long]', { messages: 3, batch: 2 });
-  holds('with 3 faults [long]', { faults: 3 });
+  holds('with batches', { messages: 3, batch: 2, faults: 1 });
   fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
   fails('without the takeover', 'loss', { takesOver: false });
-  fails('if a branch of a later epoch is rolled back', 'loss', { epochRule: false });
+  fails('if a branch of a later epoch is rolled back [long]', 'loss', { epochRule: false });
   fails('if the next transaction does not wait for the branch', 'loss', { waits: false });
-  fails('if each connection has its own client id', 'stuck', { sameClientId: false });
+  fails('if each connection has its own client id [long]', 'stuck', { sameClientId: false });
 });

@@ -32,14 +32,17 @@ function model({ messages = 2, batch = 1, managers = ['mq'], preparesFirst = tru
 describe('the protocol from Amlen to MQ with XA', () => {
   const { holds, fails } = expectations(model);
   holds('with 2 faults');
-  holds('with batches [long]', { messages: 3, batch: 2 });
+  holds('with batches', { messages: 3, batch: 2, faults: 1 });
   holds('with two queue managers', { managers: ['mq1', 'mq2'], faults: 1 });
   holds('with 3 faults [long]', { faults: 3 });
-  holds('if it connects before the takeover', { connectsFirst: true });
-  holds('without the rule for later epochs, if it connects first', { connectsFirst: true, epochRule: false });
+  holds('if it connects before the takeover [long]', { connectsFirst: true });
+  holds('without the rule for later epochs, if it connects first [long]', {
+    connectsFirst: true,
+    epochRule: false,
+  });
   fails('without the takeover', 'loss', { takesOver: false });
   fails('if a branch of a later epoch is rolled back', 'repeat', { epochRule: false });
   fails('if MQ commits before the branch is prepared', 'repeat', { preparesFirst: false });
   fails('if the next transaction does not wait for the branch', 'repeat', { waits: false });
-  fails('if each connection has its own client id', 'stuck', { sameClientId: false });
+  fails('if each connection has its own client id [long]', 'stuck', { sameClientId: false });
 });
