@@ -5,7 +5,7 @@ const { batchSize, commitState, lockState, readState, stateQueue, takeOver } = r
 
 function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...options }) {
   const { takesOver = true, connectsFirst = true, pings = true, dropsFirst = true } = options;
-  const { checksEpoch = true, dropsWithSession = true } = options;
+  const { checksEpoch = true, dropsWithSession = true, awaitsResend = true, hasSession = true } = options;
 
   /** If only MQ is lost, the state shows whether the commit happened. */
   function* commit(mq, known, ids, bodies) {
@@ -30,10 +30,14 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
     for (const mq of managers) states[mq] = yield* takesOver ? takeOver(mq) : readState(mq);
     if (!connectsFirst) hadSession = yield request('broker', 'connect');
     if (pings) yield request('broker', 'ping');
+    const canBeNew = losesSessions || !hasSession;
+    if (canBeNew && hadSession && awaitsResend && managers.some((mq) => states[mq].ids.length > 0)) {
+      hadSession = !(yield request('broker', 'isSilent'));
+    }
     if (!hadSession && dropsWithSession) {
       for (const mq of managers) states[mq] = yield* commit(mq, states[mq], [], []);
     }
-    if (losesSessions) yield request('broker', 'send', 'SUBSCRIBE');
+    if (canBeNew) yield request('broker', 'send', 'SUBSCRIBE');
 
     for (;;) {
       yield remember(states);
@@ -62,12 +66,15 @@ function model({ messages = 2, window = 1, managers = ['mq'], losesSessions, ...
       }
     }
   }
-  const destinations = managers.map((mq) => [mq, queueManager({ state: stateQueue({ ids: [] }), out: [] })]);
+  const destinations = managers.map((mq) => [
+    mq,
+    queueManager({ state: stateQueue({ ids: hasSession ? [] : [1] }), out: [] }),
+  ]);
   return {
     messages,
     bridge,
     servers: {
-      broker: mqttBroker({ count: messages, window, losesSessions }),
+      broker: mqttBroker({ count: messages, window, losesSessions, hasSession }),
       ...Object.fromEntries(destinations),
     },
     arrived: (data) => managers.map((mq) => committedOutputs(data[mq])),
@@ -80,10 +87,13 @@ describe('the protocol from MQTT', () => {
   holds('with two messages in flight [long]', { messages: 3, window: 2, faults: 1 });
   holds('with two queue managers [long]', { managers: ['mq1', 'mq2'], faults: 1 });
   holds('if the broker loses the session [long]', { losesSessions: true });
-  fails('without the takeover', 'repeat', { takesOver: false, window: 2, faults: 1 });
+  fails('without the takeover [long]', 'repeat', { takesOver: false, window: 2, faults: 1 });
+  const afterLostSession = { hasSession: false, messages: 1 };
+  holds('with an id of a lost session in the state', afterLostSession);
+  fails('if only CONNACK tells of a lost session', 'loss', { ...afterLostSession, awaitsResend: false });
+  fails('if the ids outlive the session', 'loss', { ...afterLostSession, dropsWithSession: false });
   fails('without the ping', 'repeat', { pings: false });
   fails('if it connects after the takeover [long]', 'loss', { connectsFirst: false });
   fails('if PUBCOMP is sent before the id is dropped [long]', 'loss', { dropsFirst: false });
-  fails('if it keeps its messages after another has taken over', 'repeat', { checksEpoch: false });
-  fails('if the ids outlive the session [long]', 'loss', { losesSessions: true, dropsWithSession: false });
+  fails('if it keeps its messages after another has taken over [long]', 'repeat', { checksEpoch: false });
 });

@@ -162,7 +162,13 @@ function xaBroker(count) {
  * One durable session at QoS 2. A packet id is used again as soon as it is free. A client that has lost the
  * session can still read what was sent to it, and its own packets vanish without an error.
  */
-function mqttBroker({ count = 0, window = 1, forwardsAt = 'PUBLISH', losesSessions = false }) {
+function mqttBroker({
+  count = 0,
+  window = 1,
+  forwardsAt = 'PUBLISH',
+  losesSessions = false,
+  hasSession = true,
+}) {
   const tell = (data, packet) => data.unread[data.owner].push(packet);
 
   function deliver(data) {
@@ -214,10 +220,10 @@ function mqttBroker({ count = 0, window = 1, forwardsAt = 'PUBLISH', losesSessio
       out: [],
       unread: {},
       owner: null,
-      hasSession: true,
-      isSubscribed: true,
+      hasSession,
+      isSubscribed: hasSession,
     },
-    reads: ['receive', 'ping'],
+    reads: ['receive', 'ping', 'isSilent'],
     isSettled: (data) => data.source.length + data.sent.length + Object.keys(data.received).length === 0,
     isSpent: (data, connection, lateVerb) =>
       lateVerb !== 'connect' && (!lateVerb || data.owner !== connection),
@@ -228,14 +234,17 @@ function mqttBroker({ count = 0, window = 1, forwardsAt = 'PUBLISH', losesSessio
       delete data.unread[connection];
     },
     connect(data, connection) {
-      const { hasSession } = data;
+      const hadSession = data.hasSession;
       data.hasSession = true;
       data.owner = connection;
       data.unread[connection] = data.sent.map((packet) => ({ ...packet, dup: true }));
       deliver(data);
-      return hasSession;
+      return hadSession;
     },
     ping: (data, connection) => (data.owner === connection ? null : FAILED),
+    /** Stands for a wait that is long enough for the broker to send again what it has. */
+    isSilent: (data, connection) =>
+      data.owner === connection ? data.unread[connection].length === 0 : FAILED,
     send(data, connection, type, id, body) {
       if (data.owner !== connection) return;
       handlers[type](data, id, body);

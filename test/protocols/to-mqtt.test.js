@@ -72,7 +72,7 @@ describe('the protocol to MQTT', () => {
   holds('if the state is first read after connecting [long]', { sameVersion: false });
   fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
   fails('without the takeover', 'repeat', { takesOver: false });
-  fails('if it connects after the takeover', 'repeat', { connectsFirst: false });
+  fails('if it connects after the takeover [long]', 'repeat', { connectsFirst: false });
   fails('if PUBREL is sent before PUBREC is recorded', 'repeat', { recordsFirst: false });
   fails('if the PUBRELs are not sent again', 'stuck', { resendsReleases: false, faults: 1 });
 });

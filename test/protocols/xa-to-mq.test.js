@@ -41,7 +41,7 @@ describe('the protocol from Amlen to MQ with XA', () => {
     epochRule: false,
   });
   fails('without the takeover', 'loss', { takesOver: false });
-  fails('if a branch of a later epoch is rolled back', 'repeat', { epochRule: false });
+  fails('if a branch of a later epoch is rolled back [long]', 'repeat', { epochRule: false });
   fails('if MQ commits before the branch is prepared', 'repeat', { preparesFirst: false });
   fails('if the next transaction does not wait for the branch', 'repeat', { waits: false });
   fails('if each connection has its own client id [long]', 'stuck', { sameClientId: false });
