@@ -79,7 +79,12 @@ describe('XA branches, in the sandbox as in Amlen', () => {
 
     for (const step of ['xaPrepare', 'xaCommit']) {
       it(`roll back at ${step} after a full subscription`, async () => {
-        const [to, session, reader, xid] = [{ topic: rig.name() }, await xaSession(), await rig.session(), rig.xid()];
+        const [to, session, reader, xid] = [
+          { topic: rig.name() },
+          await xaSession(),
+          await rig.session(),
+          rig.xid(),
+        ];
         await rig.limitSubscriptions(2);
         const consumer = await reader.consume(to);
         await session.xaStart(xid);
@@ -174,7 +179,8 @@ describe('XA branches, in the sandbox as in Amlen', () => {
         assert.equal(await (await rig.greet()).connect(clientId), RC.clientIdInUse);
         await session.peer.hangUp();
         assert.equal(await (await xaSession(clientId)).xaPrepare(xid), RC.notFound);
-        assert.deepEqual(await contentsOf(queue), ['a+']);
+        // Amlen can count the delivery twice.
+        assert.match(String(await contentsOf(queue)), /^a\+\+?$/);
       });
     }
 
@@ -189,7 +195,8 @@ describe('XA branches, in the sandbox as in Amlen', () => {
     it('belong to it alone until their end, and then to anyone', async () => {
       const [session, other, xid] = [await xaSession(), await xaSession(), rig.xid()];
       await session.xaStart(xid);
-      for (const step of ['xaStart', 'xaPrepare', 'xaRollBack']) assert.equal(await other[step](xid), RC.branchInUse);
+      for (const step of ['xaStart', 'xaPrepare', 'xaRollBack'])
+        assert.equal(await other[step](xid), RC.branchInUse);
       assert.equal(await other.xaCommit(xid, true), RC.branchInUse);
       await session.xaEnd();
       assert.equal(await isListed(other, xid), false);
@@ -210,6 +217,13 @@ describe('XA branches, in the sandbox as in Amlen', () => {
         assert.equal(await session[step](xid), RC.notFound, step);
       assert.equal(await session.xaStart(xid, XA_FLAG.resume), RC.notFound);
       assert.equal(await session.xaStart({ ...xid, formatId: -1 }), RC.invalidParameter);
+    });
+
+    it('end the connection at an xid of more than 121 bytes', async () => {
+      const xid = { formatId: 7, globalId: Buffer.alloc(64), branch: Buffer.alloc(58) };
+      const session = await xaSession();
+      assert.notEqual(await session.xaStart(xid), RC.ok);
+      await session.peer.closed;
     });
 
     it('refuse a step at the wrong stage, and can be used again once finished', async () => {
