@@ -131,7 +131,7 @@ export class StateCoordinator implements Coordinator {
 
   async finish(signal: AbortSignal): Promise<void> {
     await this.#completing;
-    await this.#participant.finish?.();
+    this.#participant.finish?.();
     while (!signal.aborted && this.#isRecovered && (this.#completing ?? this.#participant.isPending)) {
       if (this.isDue) await this.commit(EMPTY_TRANSACTION);
       else await this.#changed.waitUnlessAborted(signal);

@@ -17,8 +17,8 @@ import { ReceivedIds } from './received-ids';
 import type { RegisteredState } from './registered-state';
 import { isSameVersion, type State, type Version } from './state';
 
-/** How long a session that is being ended is given to send again what it has in flight. */
-const RESEND_MS = 1000;
+/** How long a broker is given to send again what a session has in flight. Too short a time could cause repeats. */
+const RESEND_MS = 10_000;
 
 const STATE_READ_LATE = new Fault(
   'connection',
@@ -34,6 +34,7 @@ class Reading {
   readonly participants: FromMqtt[] = [];
   /** True once every state is known, so that a message can be told from a repeat. */
   isReady = false;
+  #hasDelivered = false;
 
   constructor(
     readonly source: MqttSource,
@@ -43,19 +44,47 @@ class Reading {
     this.ids = new ReceivedIds((packetIds) => connection.acknowledge(packetIds, 'pubcomp'));
   }
 
+  /** True once the session has shown that it is the one whose ids the states hold, or they hold none. */
+  get maySubscribe(): boolean {
+    return this.#hasDelivered || (this.isReady && !this.participants.some((one) => this.ids.holdsAny(one)));
+  }
+
+  /** Call it after each commit of a state. */
   onState(): void {
-    if (this.isReady || this.ids.stateCount < this.participants.length) return;
-    this.isReady = true;
-    this.source.skipRepeats((entry) => this.ids.isRepeat(entry));
-    this.connection.listenForReleases((packetId) => {
-      this.ids.release(packetId);
-      this.onChange();
-    });
+    if (!this.isReady && this.ids.stateCount === this.participants.length) this.#begin();
     this.changed.notify();
   }
 
   onChange(): void {
     for (const participant of this.participants) participant.onChange();
+  }
+
+  #begin(): void {
+    const { source, connection, ids } = this;
+    const noteDelivery = (): void => {
+      if (!this.#hasDelivered) this.changed.notify();
+      this.#hasDelivered = true;
+    };
+    this.isReady = true;
+    source.skipRepeats((entry) => {
+      noteDelivery();
+      return ids.isRepeat(entry);
+    });
+    connection.listenForReleases((packetId) => {
+      noteDelivery();
+      ids.release(packetId);
+      this.onChange();
+    });
+    // The connection reports its own end.
+    if (this.isEnding || !this.maySubscribe) this.#awaitResends().catch(() => undefined);
+  }
+
+  async #awaitResends(): Promise<void> {
+    await this.connection.ping();
+    await this.connection.waitWhileOpen(RESEND_MS);
+    if (this.#hasDelivered && !this.isEnding) return;
+    this.ids.endInherited();
+    this.onChange();
   }
 }
 
@@ -113,7 +142,6 @@ class FromMqtt implements Participant {
   async recover(state: State): Promise<void> {
     this.#registered.update({ hasNewSession: undefined });
     this.#onCommitted(state);
-    this.reading.onState();
     await this.#outbox.send(state, true);
   }
 
@@ -140,15 +168,9 @@ class FromMqtt implements Participant {
     return this.#outbox.send(state, false);
   }
 
-  async finish(): Promise<void> {
-    const { source, connection, ids, isEnding, isReady } = this.reading;
-    // Without every state, no PUBREL is answered.
-    if (!isReady) return;
-    source.stopReading();
-    if (!isEnding || !ids.holdsAny(this)) return;
-    await connection.ping();
-    await connection.waitWhileOpen(RESEND_MS);
-    ids.endInherited();
+  finish(): void {
+    // Without every state, a repeat could not be told from a message that can be left with the broker.
+    if (this.reading.isReady) this.reading.source.stopReading();
   }
 
   close(): Promise<void> {
@@ -163,6 +185,7 @@ class FromMqtt implements Participant {
     this.#prepared = undefined;
     ids.onCommitted(this, state, committed);
     for (const received of committed) source.acknowledge(received);
+    this.reading.onState();
   }
 }
 
@@ -178,7 +201,9 @@ export function fromMqtt(
   { clientId, filter, needsQos2 }: MqttPath,
 ): (destinations: readonly MqDestination[], context: SourceContext) => Promise<TransactionalSource> {
   let states: RegisteredState[] = [];
+  let safeToSubscribe: Promise<void> | undefined;
   const upgrade = {
+    whenSafe: () => safeToSubscribe,
     isDue: () => states.some(({ entry }) => !entry.hasQos2),
     onGranted(qos: number): void {
       if (qos < 2 && needsQos2) throw NO_QOS_2;
@@ -199,9 +224,17 @@ export function fromMqtt(
     const closeSides = (): Promise<unknown> =>
       Promise.all(sides.map(({ coordinator }) => coordinator.close()));
     const abort = (): void => void closeSides();
-    const opened: { connection?: Connection; reading?: Reading } = {};
+    const opened: { connection?: Connection; reading?: Reading; subscribe?: () => void } = {};
     const onConnected = (connection: Connection): void => {
       opened.connection = connection;
+      const mayHoldIds = sides.some(({ participant: { earlier } }, index) =>
+        earlier ? Boolean(earlier.record.received?.length) : states[index]?.entry.isIdle === false,
+      );
+      // The session could be a new one whose first CONNACK we missed. Its messages would then take the ids anew.
+      safeToSubscribe =
+        connection.sessionPresent && mayHoldIds
+          ? new Promise((resolve) => (opened.subscribe = resolve))
+          : undefined;
       if (!connection.sessionPresent) for (const state of states) state.note({ hasNewSession: true });
     };
     const onLost = (fault: Fault): void => {
@@ -226,6 +259,11 @@ export function fromMqtt(
     const reading = new Reading(source, opened.connection as Connection, context.purpose === 'ending');
     opened.reading = reading;
     for (const { participant } of sides) reading.participants.push(Object.assign(participant, { reading }));
+    const subscribeWhenSafe = async (): Promise<void> => {
+      while (!reading.maySubscribe) await reading.changed.wait();
+      opened.subscribe?.();
+    };
+    void subscribeWhenSafe();
     return {
       coordinators: new Map(sides.map(({ server, coordinator }) => [server, coordinator])),
       isCumulative: false,

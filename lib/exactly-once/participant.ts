@@ -43,6 +43,6 @@ export interface Participant {
   /** MQ's commit has failed after `prepare`. */
   onUndecided?(fault: Fault): void;
   /** No more messages will be committed. */
-  finish?(): Promise<void>;
+  finish?(): void;
   close?(): Promise<void>;
 }

@@ -140,12 +140,14 @@ export class StateStore {
     const markers = found.filter(({ isMarker }) => isMarker);
     if (markers.length === 0) throw stateDamaged(this.#queue, 'its marker is gone');
     const states = markers.flatMap(({ id }) => found.findLast((one) => one.isState && one.id === id) ?? []);
-    if (states.length < markers.length) return undefined;
     const [chosen, ...others] = states.sort(
       (one, other) => other.epoch - one.epoch || (one.id < other.id ? -1 : 1),
     );
-    if (!chosen || others.some(({ epoch }) => epoch > 0)) throw stateDamaged(this.#queue, 'there are two');
-    this.#unused = others.flatMap((other) => [stateIdOf(other), markerIdOf(other.id)]);
+    if (!chosen || (chosen.epoch === 0 && states.length < markers.length)) return undefined;
+    if (others.some(({ epoch }) => epoch > 0)) throw stateDamaged(this.#queue, 'there are two');
+    // A get hides a marker from other connections, which is safe only once they would all choose this state.
+    const otherMarkers = markers.filter(({ id }) => id !== chosen.id && chosen.epoch > 0);
+    this.#unused = [...others.map(stateIdOf), ...otherMarkers.map(({ id }) => markerIdOf(id))];
 
     try {
       const [message] = await session.getById(handle, [stateIdOf(chosen)]);

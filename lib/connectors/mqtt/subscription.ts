@@ -14,6 +14,8 @@ export interface SubscriptionSpec {
   durable: boolean;
   /** For QoS 2. */
   upgrade?: {
+    /** Gives a promise if it is not yet safe to subscribe. The session should have its subscription anyway. */
+    whenSafe(): Promise<void> | undefined;
     /** True while the session's subscription may have a lower QoS. */
     isDue(): boolean;
     /** A Fault that it throws ends the connection. */
@@ -44,17 +46,10 @@ export class Subscription {
     const forwarded = established && !this.#needsRetained;
     this.#skippingRetained = false;
     this.#hasDelivered = false;
-
-    if (connection.limits.version === 5) {
-      const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
-      await this.#subscribe(connection, RETAIN_HANDLING[handling]);
-    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
-      // A failure ends the connection, and is reported as that.
-      this.#renewIfQuiet(connection).catch(() => undefined);
-    } else {
-      this.#skippingRetained = forwarded;
-      await this.#subscribe(connection);
-    }
+    const safe = this.spec.upgrade?.whenSafe();
+    if (!safe) return this.#renew(connection, forwarded, resumed);
+    // A failure ends the connection, and is reported as that.
+    safe.then(() => this.#renew(connection, forwarded, resumed)).catch(() => undefined);
   }
 
   /** False for a retained message that has been passed on before. */
@@ -73,6 +68,19 @@ export class Subscription {
   /** A connection ended while such a message was unacknowledged. */
   noteRetainedMissed(): void {
     this.#needsRetained = true;
+  }
+
+  async #renew(connection: Connection, forwarded: boolean, resumed: boolean): Promise<void> {
+    if (connection.limits.version === 5) {
+      const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
+      await this.#subscribe(connection, RETAIN_HANDLING[handling]);
+    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
+      // A failure ends the connection, and is reported as that.
+      this.#renewIfQuiet(connection).catch(() => undefined);
+    } else {
+      this.#skippingRetained = forwarded;
+      await this.#subscribe(connection);
+    }
   }
 
   /**
