@@ -303,6 +303,13 @@ describe('replies', () => {
       await until(() => saved().length === 2, 'the saved replies');
       assert.deepEqual(saved().sort(), ['one too many', 'shut out']);
       await rig.red.logged(/Saved a message .*MQRC_Q_FULL.*\[REPLY_REFUSED\]$/);
+
+      await rig.mq.take(full);
+      await rig.mq.mqsc(`ALTER QLOCAL(${inhibited}) PUT(ENABLED)`);
+      for (const { key } of (await rig.operator.do('figures')).saved.sets)
+        await rig.operator.do('saved/send', { key, to: 'back' });
+      assert.deepEqual(await answersOn(full, 1), [['one too many', idOf('one too many')]]);
+      assert.deepEqual(await rig.texts(inhibited, 1), ['shut out']);
     });
 
     it("wait if the rule's own queue is full, since they all go there", async () => {
