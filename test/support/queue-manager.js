@@ -47,6 +47,7 @@
  *     action    'fail'        With `reason` and, for a warning, `mqcc: 1`. The default if there is a `reason`.
  *                             As in MQ, 2003 backs the work out and 2009 drops the connection.
  *               'hang'        No answer until the fault is removed; then the call goes ahead.
+ *               'hold-reply'  The call takes effect, and is not answered until the fault is removed.
  *               'delay'       The call goes ahead after `ms`.
  *               'crash'       SIGKILL for the process that made the call.
  *               'drop'        The connection drops before the call takes effect.

@@ -35,6 +35,11 @@ const ACTIONS = {
     await removed;
     return peer.socket.destroyed ? BROKEN : proceed();
   },
+  async 'hold-reply'({ removed }, { proceed }) {
+    const reply = await proceed();
+    await removed;
+    return reply;
+  },
   async delay({ ms }, { peer, proceed }) {
     await sleep(ms);
     return peer.socket.destroyed ? BROKEN : proceed();

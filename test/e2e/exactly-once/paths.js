@@ -1,16 +1,28 @@
 // Each protocol of exactly-once delivery, as the two ends of a flow on a rig.
+// The brokers are the rig's, or the Amlen that AMLEN_TEST_HOST and _PORT name.
 const assert = require('node:assert/strict');
+const { randomBytes } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
+const { startRelay } = require('../../support/step-relay');
 const { bodyOf, row, amlenIn, amlenOut, mqIn, mqOut } = require('../rig');
+
+const { AMLEN_TEST_HOST: host, AMLEN_TEST_PORT: port = 1883 } = process.env;
+const { AMLEN_TEST_USER: user, AMLEN_TEST_PASSWORD: password } = process.env;
+const REAL_AMLEN = host && { host, port: Number(port), credentials: { user, password } };
+/** A real server has the sessions of earlier runs. */
+const RUN = REAL_AMLEN ? randomBytes(3).toString('hex') : '';
 
 /** Under the least that any Mosquitto takes at QoS 2. */
 const BURST = 10;
 
+const at = (port) => REAL_AMLEN || { host: '127.0.0.1', port };
+
+/** The settings of each one's `amlen-broker`. */
 const BROKERS = {
-  native: (rig) => ({ port: rig.mq.amlenPort, protocol: 'native' }),
-  'MQTT 5': (rig) => ({ port: rig.mosquitto.port, mqttVersion: '5' }),
-  'MQTT 3.1.1': (rig) => ({ port: rig.mosquitto.port, mqttVersion: '3.1.1' }),
+  native: (rig) => ({ ...at(rig.mq.amlenPort), protocol: 'native' }),
+  'MQTT 5': (rig) => ({ ...at(rig.mosquitto.port), mqttVersion: '5' }),
+  'MQTT 3.1.1': (rig) => ({ ...at(rig.mosquitto.port), mqttVersion: '3.1.1' }),
 };
 
 /** By name: the protocols of its source and its destination. `MQ 2` is a second queue manager. */
@@ -27,31 +39,38 @@ const PATHS = Object.fromEntries(
 
 let clients = 0;
 
-/** A QoS 2 subscriber in a durable session. `texts` are what it has been given. */
-async function listen(rig, port, filter) {
-  const client = await rig.client({ port, protocolVersion: 4, clean: false, clientId: `judge-${++clients}` });
+/** An MQTT.js client, in a durable session unless `options` say otherwise. */
+function clientOf(rig, { host, port, credentials }, options) {
+  const login = { username: credentials?.user, password: credentials?.password };
+  const session = { protocolVersion: 4, clean: false, clientId: `judge${RUN}-${++clients}` };
+  return rig.client({ host, port, ...login, ...session, ...options });
+}
+
+/** A QoS 2 subscriber. Resolves to a function that gives the payloads so far, as text. */
+async function listen(rig, broker, filter) {
+  const client = await clientOf(rig, broker);
   const texts = [];
   client.on('message', (_topic, payload) => texts.push(String(payload)));
   await client.subscribeAsync(filter, { qos: 2 });
   return async () => [...texts];
 }
 
-async function brokerEnd(rig, port, role) {
-  const name = `${rig.name}/${role}`;
-  const dead = `${rig.name}/dead`;
-  if (role === 'to') return { kind: 'topic', name, texts: await listen(rig, port, name) };
-  const publisher = await rig.client({ port, protocolVersion: 4 });
+async function brokerEnd(rig, broker, base, role) {
+  const name = `${base}/${role}`;
+  const dead = `${base}/dead`;
+  if (role === 'to') return { kind: 'topic', name, texts: await listen(rig, broker, name) };
+  const publisher = await clientOf(rig, broker);
   async function send(payloads, options) {
     for (let sent = 0; sent < payloads.length; sent += BURST) {
       const burst = payloads.slice(sent, sent + BURST);
       await Promise.all(burst.map((payload) => publisher.publishAsync(name, payload, { qos: 2, ...options })));
     }
   }
-  return { kind: 'topic', name, send, dead, deadTexts: await listen(rig, port, dead) };
+  return { kind: 'topic', name, send, dead, deadTexts: await listen(rig, broker, dead) };
 }
 
-async function mqEnd(rig, role, queueManager) {
-  const [name, dead] = [role, 'dead'].map((suffix) => `${rig.name}.${suffix}`.toUpperCase());
+async function mqEnd(rig, base, role, queueManager) {
+  const [name, dead] = [role, 'dead'].map((suffix) => `${base}.${suffix}`.toUpperCase());
   const mq = queueManager ? rig.mq.on(queueManager) : rig.mq;
   const define = (queue, attributes = 'MAXDEPTH(100000)') =>
     rig.mq.mqsc(`${queueManager ? `* Queue manager: ${queueManager}\n` : ''}DEFINE QLOCAL(${queue}) ${attributes} REPLACE`);
@@ -70,25 +89,41 @@ async function mqEnd(rig, role, queueManager) {
   };
 }
 
-/** Makes the queues and clients of one path, under the rig's present name. */
-async function openPath(rig, name) {
+/**
+ * Makes the queues and clients of one path, under the rig's present name. Paths that share a flow each need an
+ * `id`, which ends the ids of their nodes. With `isRelayed`, the flow reaches its broker through `relay`.
+ */
+async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
   const { from, to } = PATHS[name];
+  const base = `${rig.name}${id}${RUN}`;
   const broker = (BROKERS[from] ?? BROKERS[to])?.(rig);
-  const stateQueue = await rig.queue('STATE');
-  const source = await (from === 'MQ' ? mqEnd(rig, 'from') : brokerEnd(rig, broker.port, 'from'));
-  const destination = await (BROKERS[to] ? brokerEnd(rig, broker.port, 'to') : mqEnd(rig, 'to', to === 'MQ 2' && 'QM2'));
-  const servers = rig.servers({ broker: { ...broker, clientId: rig.name }, qm: { stateQueue } });
+  const relay = isRelayed && broker ? await startRelay(broker) : undefined;
+  const stateQueue = await rig.queue(`STATE${id}`);
+  const source = await (from === 'MQ' ? mqEnd(rig, base, 'from') : brokerEnd(rig, broker, base, 'from'));
+  const destination = await (BROKERS[to] ? brokerEnd(rig, broker, base, 'to') : mqEnd(rig, base, 'to', to === 'MQ 2' && 'QM2'));
+  const servers = rig.servers({
+    broker: { id: `broker${id}`, ...broker, ...relay?.address, clientId: base },
+    qm: { id: `qm${id}`, stateQueue },
+  });
   if (to === 'MQ 2') {
     await destination.define(stateQueue);
-    servers.push({ ...servers[1], id: 'qm2', queueManager: 'QM2' });
+    servers.push({ ...servers[1], id: `qm2${id}`, queueManager: 'QM2' });
   }
   const inNode = (more) =>
-    (from === 'MQ' ? mqIn : amlenIn)({ kind: source.kind, source: source.name, delivery: 'exactly-once', ...more });
+    (from === 'MQ' ? mqIn : amlenIn)({
+      id: `in${id}`,
+      ...(from === 'MQ' ? { connection: `qm${id}` } : { broker: `broker${id}` }),
+      kind: source.kind,
+      source: source.name,
+      delivery: 'exactly-once',
+      ...more,
+    });
   const outNode = (more) =>
     (BROKERS[to] ? amlenOut : mqOut)({
+      id: `out${id}`,
+      ...(BROKERS[to] ? { broker: `broker${id}` } : { connection: `${to === 'MQ 2' ? 'qm2' : 'qm'}${id}` }),
       kind: destination.kind,
       destination: destination.name,
-      ...(to === 'MQ 2' && { connection: 'qm2' }),
       ...more,
     });
   const arrived = async (count) => {
@@ -100,8 +135,11 @@ async function openPath(rig, name) {
     return texts;
   };
   return {
+    id,
     from,
     to,
+    broker,
+    relay,
     source,
     destination,
     stateQueue,
@@ -137,4 +175,4 @@ async function removeFlow(rig) {
   );
 }
 
-module.exports = { PATHS, openPath, removeFlow, statesOf };
+module.exports = { BROKERS, PATHS, REAL_AMLEN, RUN, clientOf, openPath, removeFlow, statesOf };
