@@ -27,7 +27,7 @@ const TWO_SERVERS = new Fault(
 
 export interface CommitterEvents {
   meter: Meter;
-  onHealth(health: Health): void;
+  onHealth: (health: Health) => void;
 }
 
 interface CommitterOptions extends CommitterEvents {
@@ -35,7 +35,7 @@ interface CommitterOptions extends CommitterEvents {
   coordinator: Coordinator;
   uncommitted: Uncommitted;
   /** Messages have left `uncommitted`, or the coordinator has changed. */
-  onChange(committed: readonly Entry[]): void;
+  onChange: (committed: readonly Entry[]) => void;
 }
 
 function transactionOf({ entries, staged }: Batch): Transaction {

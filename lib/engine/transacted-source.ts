@@ -39,10 +39,12 @@ export interface Staging {
   add(write: StagedWrite): void;
 }
 
-function groupOf({ watcher }: Attempt): DerivedGroup | undefined {
-  return watcher instanceof Delivery && watcher.owner instanceof DerivedDelivery
-    ? watcher.owner.group
-    : undefined;
+const deliveryOf = ({ watcher }: Attempt): Delivery | undefined =>
+  watcher instanceof Delivery ? watcher : undefined;
+
+function groupOf(attempt: Attempt): DerivedGroup | undefined {
+  const owner = deliveryOf(attempt)?.owner;
+  return owner instanceof DerivedDelivery ? owner.group : undefined;
 }
 
 /** The attempts at the source messages from which this one's message was made. */
@@ -84,7 +86,7 @@ export class TransactedSource implements Source {
 
   /** Undefined if the out-node must commit this attempt's output by itself. */
   static stagingFor(attempt: Attempt | undefined, writer: string): Staging | undefined {
-    const source = attempt?.watcher instanceof Delivery ? attempt.watcher.source : undefined;
+    const source = attempt && deliveryOf(attempt)?.source;
     return attempt && source instanceof TransactedSource ? source.#stagingFor(attempt, writer) : undefined;
   }
 
@@ -173,7 +175,7 @@ export class TransactedSource implements Source {
     const committer = this.#committers.get(this.#options.serverOf(writer) ?? '');
     const bundle = committer && this.#bundleOf(attempt);
     if (!bundle) return undefined;
-    (attempt.watcher as Delivery).keepOnly(attempt);
+    deliveryOf(attempt)?.keepOnly(attempt);
     const add = (write: StagedWrite): void => {
       bundle.staged.push({ write, queue: committer, number: this.#outputs++, isRefused: false });
       attempt.noteStaged();
@@ -189,8 +191,7 @@ export class TransactedSource implements Source {
     const known = group && this.#bundles.get(group);
     if (known) return known;
     const roots = rootsOf(attempt);
-    const isOwn = ({ watcher }: Attempt): boolean => watcher instanceof Delivery && watcher.source === this;
-    if (roots.length === 0 || !roots.every(isOwn)) return undefined;
+    if (roots.length === 0 || !roots.every((root) => deliveryOf(root)?.source === this)) return undefined;
     const entries = roots.flatMap((root) => this.#entryOf(root) ?? []);
     // The source has one of them back, so their deliveries are about to end, and nothing may be sent.
     if (entries.length < roots.length) return new Bundle([]);
@@ -205,8 +206,9 @@ export class TransactedSource implements Source {
   }
 
   #entryOf(attempt: Attempt): Entry | undefined {
-    const delivery = attempt.watcher as Delivery;
-    const entry = attempt.ended ? undefined : this.#uncommitted.get(delivery.received);
+    const delivery = deliveryOf(attempt);
+    if (!delivery || attempt.ended) return undefined;
+    const entry = this.#uncommitted.get(delivery.received);
     if (!entry || entry.attempt === attempt) return entry;
     delivery.keepOnly(attempt);
     entry.unstage();

@@ -27,6 +27,6 @@ export function participantOf(registered: RegisteredState, ends: Ends, needsQos2
   if (entry.role === 'to-mqtt') return new ToMqtt(ends.broker(), registered, needsQos2);
   if (entry.role !== 'local')
     return new ToNative(ends.broker(), { clientId: xaClientIdOf(entry), key: entry.key });
-  const prepare = (): Promise<Refusals> => Promise.resolve(new Map());
+  const prepare = (): Promise<Refusals> => Promise.resolve(new Map<never, never>());
   return { onChange: () => undefined, connect: nothing, recover: nothing, prepare, complete: nothing };
 }

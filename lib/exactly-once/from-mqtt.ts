@@ -108,8 +108,10 @@ class FromMqtt implements Participant {
       needsQos2: false,
       // Only a send that is under way needs the connection, and that fails by itself.
       onLost: () => undefined,
-      onRefused: (_publication, { message }) =>
-        Promise.resolve(registered.warn(`A dead letter was refused, and the sidebar lists it: ${message}`)),
+      onRefused: (_publication, { message }) => {
+        registered.warn(`A dead letter was refused, and the sidebar lists it: ${message}`);
+        return Promise.resolve();
+      },
       onAtLeastOnce: () => undefined,
       warn: (text) => registered.warn(text),
     });

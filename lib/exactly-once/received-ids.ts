@@ -1,6 +1,6 @@
 // The packet ids of one MQTT connection's QoS 2 messages, from their commit to their PUBCOMP.
 import { crc32 } from 'node:zlib';
-import type { MqttEntry } from '../connectors/mqtt/source';
+import { MqttEntry } from '../connectors/mqtt/source';
 import type { Received } from '../engine/source';
 import type { State, StateRecord } from './state';
 
@@ -9,6 +9,9 @@ const checksumOf = ({ publication: { topic, payload } }: MqttEntry): number => c
 
 const packetIdOf = ({ pendingAck }: MqttEntry): number | undefined =>
   pendingAck?.kind === 'pubrec' ? pendingAck.packetId : undefined;
+
+const entriesIn = (messages: readonly Received[]): MqttEntry[] =>
+  messages.filter((one) => one instanceof MqttEntry);
 
 /** The ids that one queue manager's state holds. */
 class Held {
@@ -76,7 +79,7 @@ export class ReceivedIds {
   listFor(holder: object, messages: readonly Received[]): StateRecord['received'] {
     const { checksums, ended } = this.#held.get(holder) ?? new Held();
     const list = new Map([...checksums].filter(([packetId]) => !ended.has(packetId)));
-    for (const entry of messages as readonly MqttEntry[]) {
+    for (const entry of entriesIn(messages)) {
       const packetId = packetIdOf(entry);
       if (packetId !== undefined) list.set(packetId, checksumOf(entry));
     }
@@ -90,7 +93,7 @@ export class ReceivedIds {
     this.#held.set(holder, held);
     held.checksums = new Map(state.record.received);
     if (!known) for (const packetId of held.checksums.keys()) held.inherited.add(packetId);
-    for (const entry of added as readonly MqttEntry[]) held.ended.delete(packetIdOf(entry) ?? 0);
+    for (const entry of entriesIn(added)) held.ended.delete(packetIdOf(entry) ?? 0);
     for (const packetId of held.ended) if (!held.checksums.has(packetId)) held.ended.delete(packetId);
     this.#completeIfDropped([...this.#released]);
   }

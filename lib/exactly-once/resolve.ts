@@ -70,7 +70,7 @@ async function releaseAll({ entry }: RegisteredState, ends: Ends, signal: AbortS
 export async function resolveState(
   registered: RegisteredState,
   ends: Ends,
-  { assume, record }: { assume: Assumption; record(findings: Findings): void },
+  { assume, record }: { assume: Assumption; record: (findings: Findings) => void },
   signal: AbortSignal,
 ): Promise<void> {
   const { entry, isLeftover } = registered;

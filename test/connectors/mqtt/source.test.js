@@ -87,12 +87,20 @@ describe('the MQTT source', () => {
       assert.deepEqual(bench.peer.last.acknowledged, [2]);
     });
 
-    it('never accepts a QoS 2 message, which it could not leave unacknowledged', async () => {
-      await open();
-      bench.peer.last.deliver(1, { qos: 2 });
-      isFault('config', 'FOREIGN_SESSION')(await firstLoss());
-      await until(() => bench.peer.last.closed, 'the socket to close');
-      assert.deepEqual(bench.peer.last.sent('pubrec'), []);
+    it('answers a QoS 2 message only once it is acknowledged, and completes its release', async () => {
+      const source = await open();
+      const peer = bench.peer.last;
+      const idsOf = (cmd) => peer.sent(cmd).map(({ messageId }) => messageId);
+      peer.deliver(1, { qos: 2 });
+      const [received] = await hold(source, 1);
+      await source.ping();
+      assert.deepEqual(idsOf('pubrec'), []);
+
+      source.acknowledge(received);
+      await until(() => idsOf('pubrec').length > 0, 'the PUBREC');
+      peer.send({ cmd: 'pubrel', messageId: 1 });
+      await until(() => idsOf('pubcomp').length > 0, 'the PUBCOMP');
+      assert.deepEqual([idsOf('pubrec'), idsOf('pubcomp'), idsOf('puback')], [[1], [1], []]);
     });
 
     for (const mqttVersion of ['5', '3.1.1']) {
