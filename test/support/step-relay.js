@@ -49,9 +49,13 @@ async function startRelay({ host, port }) {
   const clientIds = new Set();
   const watches = new Set();
   let isDown = false;
+  let refused = 0;
 
   function relay(client) {
-    if (isDown) return void client.destroy();
+    if (isDown) {
+      refused++;
+      return void client.destroy();
+    }
     const broker = net.connect({ host, port, noDelay: true });
     const link = { isStopped: false, drop: () => [client, broker].forEach((socket) => socket.destroy()) };
     let reader;
@@ -106,6 +110,10 @@ async function startRelay({ host, port }) {
     goDown() {
       isDown = true;
       dropAll();
+    },
+    /** How many connections it has ended for that. */
+    get refused() {
+      return refused;
     },
     comeBack: () => void (isDown = false),
     close() {

@@ -3,7 +3,7 @@ const assert = require('node:assert/strict');
 const { MQC } = require('../../../dist/lib/connectors/mq/constants');
 const { useRig, fn, FAIL_BAD } = require('../rig');
 const { openPath, removeFlow } = require('./paths');
-const { packet, verb, stopAt, reached, takenOver, branchesOf, assertNothingLeft } = require('./steps');
+const { packet, verb, stopAt, reached, killAt, forAll, takenOver, assertNothingLeft } = require('./steps');
 
 /** Neither a payload nor a MsgId tells these apart. */
 const FIRST = ['a', 'a', 'b', 'a', 'c'];
@@ -40,9 +40,9 @@ const STEPS = {
   'native to MQ': [packet("broker's send", 2), ...PUT, ...XA, ...STATE, ...COMMIT],
   'MQ to native': [...GET, ...request('send', 1), ...XA, ...STATE, ...COMMIT],
   'MQTT 5 to MQ': FROM_MQTT,
-  'MQTT 3.1.1 to MQ': FROM_MQTT,
+  'MQTT 3.1.1 to MQ': [...COMMIT, ...RECEIVING],
   'MQ to MQTT 5': TO_MQTT,
-  'MQ to MQTT 3.1.1': TO_MQTT,
+  'MQ to MQTT 3.1.1': PUBLISHING,
   'MQ to MQ': [...GET, ...PUT, ...STATE, ...COMMIT],
   'MQ to MQ 2': [
     ...GET,
@@ -95,12 +95,7 @@ describe('exactly once, stopped at each step', () => {
 
   afterEach(() => runs.forEach(({ path }) => path.relay?.close()));
 
-  /** Runs the action for every case, and reports all that fail. */
-  async function forEach(action) {
-    const results = await Promise.allSettled(runs.map(action));
-    const failures = results.flatMap(({ reason }, index) => (reason ? `${runs[index].title}: ${reason.message}` : []));
-    assert.equal(failures.length, 0, failures.join('\n\n'));
-  }
+  const forEach = (action) => forAll(runs, action);
 
   async function open(one, index) {
     const { name, steps, isDead, repeats } = one;
@@ -120,35 +115,26 @@ describe('exactly once, stopped at each step', () => {
     return Promise.all(runs.map(stop));
   }
 
-  async function kill(stops) {
-    await reached(rig, stops);
-    await rig.red.halt('SIGKILL');
-    // A held call would otherwise go ahead.
-    await rig.red.until(async () => (await rig.mq.connections()).length === 0, 'its MQ connections to end');
-    await Promise.all(stops.map((stop) => stop.remove()));
-  }
-
-  /** Whatever is repeated arrives before the marker that follows it, or before one that follows a restart. */
+  /** Whatever is repeated arrives before the marker, or is left at the source when the flow is deleted. */
   async function assertDelivered(expected) {
-    const mark = (marker) =>
-      forEach(async ({ path, send }) => {
-        await send([marker]);
-        await rig.red.until(async () => (await path.destination.texts()).includes(marker), `the marker ${marker}`);
-      });
-    await mark('y');
-    await rig.red.deploy([], 'reload');
-    await mark('z');
-    await forEach(async ({ path, repeats, isDead, key }) => {
-      const texts = await path.destination.texts();
-      if (repeats) return assert.ok(texts.length > expected.length + 2, `it repeated nothing: ${texts}`);
-      assert.deepEqual(texts, [...expected, 'y', 'z']);
+    await forEach(async ({ path, send, isDead }) => {
+      await send(['end']);
+      await rig.red.until(async () => (await path.destination.texts()).includes('end'), 'the marker');
       if (isDead) await rig.red.until(async () => (await path.source.deadTexts()).length >= 2, 'the dead letters');
-      assert.deepEqual(await path.source.deadTexts(), isDead ? ['bad', 'bad'] : []);
-      if (path.broker?.protocol === 'native')
-        await rig.red.until(async () => (await branchesOf(path.broker, key)).length === 0, 'no branch');
     });
     await removeFlow(rig);
-    await forEach(({ path, key, repeats }) => repeats || assertNothingLeft(rig, path, key));
+    await rig.red.until(() => rig.red.subscriptions().length === 0, 'every subscription to be removed');
+    await forEach(async ({ path, repeats, isDead, key }) => {
+      const texts = await path.destination.texts();
+      if (repeats) return assert.ok(texts.length > expected.length + 1, `it repeated nothing: ${texts}`);
+      assert.deepEqual(texts, [...expected, 'end']);
+      assert.deepEqual(await path.source.deadTexts(), isDead ? ['bad', 'bad'] : []);
+      if (path.from === 'MQ') assert.equal(await rig.mq.depth(path.source.name), 0);
+      await assertNothingLeft(rig, path, key);
+    });
+    const { sets } = (await rig.operator.do('figures')).saved;
+    // The dead letters of an MQTT source are saved too.
+    if (!runs[0].isDead) assert.deepEqual(sets, []);
   }
 
   /** `how` is `hold`, which ends in a kill, or `drop`. */
@@ -160,7 +146,7 @@ describe('exactly once, stopped at each step', () => {
     await forEach(({ send, isDead }) => send(isDead ? ['bad', 'bad'] : FIRST));
     if (how === 'drop') await reached(rig, stops);
     for (let round = 1; how === 'hold' && round <= cases[0].steps.length; round++) {
-      await kill(stops);
+      await killAt(rig, stops);
       if (round < cases[0].steps.length) stops = await arm(round, how);
       await rig.red.start();
     }
@@ -197,7 +183,7 @@ describe('exactly once, stopped at each step', () => {
     runs = await Promise.all(names.flatMap((name) => steps.map((step) => ({ name, steps: [step] }))).map(open));
     const stops = await arm(0, 'hold');
     await rig.deploy(runs.flatMap(({ flow }) => flow));
-    await kill(stops);
+    await killAt(rig, stops);
     await rig.red.start();
     await rig.red.running(...runs.map(({ path }) => path.inNode().id));
     await forEach(async (run) => (run.key = (await takenOver(rig, run.path)).key));

@@ -99,8 +99,11 @@ async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
   const broker = (BROKERS[from] ?? BROKERS[to])?.(rig);
   const relay = isRelayed && broker ? await startRelay(broker) : undefined;
   const stateQueue = await rig.queue(`STATE${id}`);
-  const source = await (from === 'MQ' ? mqEnd(rig, base, 'from') : brokerEnd(rig, broker, base, 'from'));
-  const destination = await (BROKERS[to] ? brokerEnd(rig, broker, base, 'to') : mqEnd(rig, base, 'to', to === 'MQ 2' && 'QM2'));
+  const openSource = (suffix = '') =>
+    from === 'MQ' ? mqEnd(rig, base + suffix, 'from') : brokerEnd(rig, broker, base + suffix, 'from');
+  const openDestination = (suffix = '') =>
+    BROKERS[to] ? brokerEnd(rig, broker, base + suffix, 'to') : mqEnd(rig, base + suffix, 'to', to === 'MQ 2' && 'QM2');
+  const [source, destination] = [await openSource(), await openDestination()];
   const servers = rig.servers({
     broker: { id: `broker${id}`, ...broker, ...relay?.address, clientId: base },
     qm: { id: `qm${id}`, stateQueue },
@@ -142,6 +145,9 @@ async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
     relay,
     source,
     destination,
+    /** Each makes another end, with a suffix to its name. */
+    openSource,
+    openDestination,
     stateQueue,
     servers,
     inNode,

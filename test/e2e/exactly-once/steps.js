@@ -60,6 +60,22 @@ async function reached(rig, stops) {
   );
 }
 
+/** Kills Node-RED once it is at every stop. */
+async function killAt(rig, stops) {
+  await reached(rig, stops);
+  await rig.red.halt('SIGKILL');
+  // A held call would otherwise go ahead.
+  await rig.red.until(async () => (await rig.mq.connections()).length === 0, 'its MQ connections to end');
+  await Promise.all(stops.map((stop) => stop.remove()));
+}
+
+/** Runs the action for all cases at once, and reports each that fails by its `title`. */
+async function forAll(cases, action) {
+  const results = await Promise.allSettled(cases.map(async (one) => action(one)));
+  const failures = results.flatMap(({ reason }, index) => (reason ? `${cases[index].title}: ${reason.message}` : []));
+  if (failures.length > 0) throw new Error(failures.join('\n\n'));
+}
+
 /** Waits until the path's first state has been taken over, and returns its entry. */
 const takenOver = (rig, { stateQueue }) =>
   rig.red.until(
@@ -104,4 +120,4 @@ async function assertNothingLeft(rig, path, key) {
   );
 }
 
-module.exports = { packet, verb, stopAt, reached, takenOver, branchesOf, assertNothingLeft };
+module.exports = { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, assertNothingLeft };
