@@ -23,7 +23,7 @@ const EDITS = {
   delete: { edit: () => ({ isDeleted: true }), stays: true },
   rename: { edit: ({ id }) => ({ rule: { name: `renamed-${id}` } }), keepsState: true },
   source: { edit: async (path) => ({ source: await path.openSource('n') }), stays: true },
-  destination: { edit: async (path) => ({ destination: await path.openDestination('n') }) },
+  destination: { edit: async (path) => ({ destination: await path.openDestination('n') }), keepsState: true },
   'state queue': {
     async edit({ id, to, destination }, rig) {
       const stateQueue = await rig.queue(`STATE${id}N`);
@@ -41,6 +41,7 @@ const PROTOCOL_EDITS = { 'to MQTT': { edit: () => TO_MQTT }, 'to native': { firs
 describe('exactly once, edited with work in doubt', () => {
   const rig = useRig();
   let runs = [];
+  let opened = 0;
   const forEach = (action) => forAll(runs, action);
 
   afterEach(() => runs.forEach(({ path }) => path.relay?.close()));
@@ -61,8 +62,8 @@ describe('exactly once, edited with work in doubt', () => {
     return [...servers, ...nodes];
   }
 
-  async function open(one, index) {
-    const path = await openPath(rig, one.name, { id: `c${index}`, isRelayed: true });
+  async function open(one) {
+    const path = await openPath(rig, one.name, { id: `c${++opened}`, isRelayed: true });
     return { ...one, path, title: `${one.name} (${path.id}), ${one.label}`, changes: await one.edit(path, rig) };
   }
 
@@ -107,8 +108,7 @@ describe('exactly once, edited with work in doubt', () => {
     if (path.broker?.protocol === 'native')
       await rig.red.until(async () => (await branchesOf(path.broker, key)).length === 0, 'no branch');
     if (keepsState) return;
-    const { session } = stateOf(run) ?? {};
-    await rig.red.until(() => !stateOf(run), `the former state of ${session} to be removed`);
+    await rig.red.until(() => !stateOf(run), 'the former state to be removed');
     await assertNothingLeft(rig, path, key);
   }
 

@@ -92,14 +92,15 @@ const casesOf = (table, name, more) => table[name].map((steps) => ({ name, steps
 describe('exactly once, stopped at each step', () => {
   const rig = useRig();
   let runs = [];
+  let opened = 0;
 
   afterEach(() => runs.forEach(({ path }) => path.relay?.close()));
 
   const forEach = (action) => forAll(runs, action);
 
-  async function open(one, index) {
+  async function open(one) {
     const { name, steps, isDead, repeats } = one;
-    const path = await openPath(rig, name, { id: `c${index}`, isRelayed: true });
+    const path = await openPath(rig, name, { id: `c${++opened}`, isRelayed: true });
     const reader = { ...(repeats && { delivery: 'at-least-once' }), deadLetter: path.source.dead, maxAttempts: 1 };
     return {
       ...one,
