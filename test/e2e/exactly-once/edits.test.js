@@ -1,8 +1,8 @@
 // Each edit has a rule of its own in one flow. The message `a` is in doubt, and `b` and `c` wait behind it.
 const assert = require('node:assert/strict');
 const { useRig, numbered, row } = require('../rig');
-const { openPath, removeFlow, statesOf } = require('./paths');
-const { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, assertNothingLeft } = require('./steps');
+const { closeRelays, openPath, removeFlow, statesOf } = require('./paths');
+const { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, publishingSessionsOf, assertNothingLeft } = require('./steps');
 
 const BACKLOG = ['b', 'c'];
 const ALL = ['a', ...BACKLOG];
@@ -44,9 +44,10 @@ describe('exactly once, edited with work in doubt', () => {
   let opened = 0;
   const forEach = (action) => forAll(runs, action);
 
-  afterEach(() => runs.forEach(({ path }) => path.relay?.close()));
+  afterEach(() => runs.forEach(({ path }) => path.relay?.comeBack()));
+  after(closeRelays);
 
-  /** With a rule, unless both ends are on MQ. The last but one of its nodes then reads. */
+  /** With a rule, unless both ends are on MQ. The in-node then takes the rule's changes. */
   function flowOf(path, changes = {}) {
     const { source = path.source, destination = path.destination, rule, isDeleted } = changes;
     const servers = path.servers.map((node) => ({ ...node, ...changes[node.type === 'amlen-broker' ? 'broker' : 'qm'] }));
@@ -90,7 +91,7 @@ describe('exactly once, edited with work in doubt', () => {
     };
   }
 
-  /** A server that stays down a while has refused an attempt to settle. */
+  /** Even after an attempt to settle it. A disabled MQTT source makes none, as its packet ids lock nothing. */
   async function assertKeptWhileDown() {
     await forEach(async (run) => {
       if (run.path.relay && !(run.label === 'disable' && run.path.from.startsWith('MQTT'))) {
@@ -99,6 +100,8 @@ describe('exactly once, edited with work in doubt', () => {
       }
       assert.equal(stateOf(run)?.isIdle, false);
       assert.notEqual(await rig.mq.depth(run.path.stateQueue), 0);
+      if (/xa/.test(run.step.packet)) assert.equal((await branchesOf(run.path.broker, run.key)).length, 1);
+      if (run.step.packet === "broker's PUBREC") assert.equal((await publishingSessionsOf(rig, run.path)).length, 1);
     });
   }
 
@@ -107,9 +110,7 @@ describe('exactly once, edited with work in doubt', () => {
     if (!stays || step !== PREPARED) await arrived(path.destination, 1);
     if (path.broker?.protocol === 'native')
       await rig.red.until(async () => (await branchesOf(path.broker, key)).length === 0, 'no branch');
-    if (keepsState) return;
-    await rig.red.until(() => !stateOf(run), 'the former state to be removed');
-    await assertNothingLeft(rig, path, key);
+    if (!keepsState) await rig.red.until(() => !stateOf(run), 'the former state to be removed');
   }
 
   /** What an edit has left of the backlog: on its queue, or saved and listed. */
@@ -151,11 +152,12 @@ describe('exactly once, edited with work in doubt', () => {
     const last = statesOf(rig.red);
     await removeFlow(rig);
     await rig.red.until(() => rig.red.subscriptions().length === 0, 'every subscription to be removed');
-    await forEach(async ({ path, changes, texts, expected, left }) => {
+    await forEach(async ({ path, key, changes, texts, expected, left }) => {
       assert.deepEqual([await texts(), await leftAtSource(path)], [expected, left]);
+      await assertNothingLeft(rig, path, key);
       const { stateQueue = path.stateQueue } = changes.qm ?? {};
-      for (const { key } of last.filter(({ queue }) => queue === stateQueue))
-        await assertNothingLeft(rig, { ...path, stateQueue }, key);
+      for (const later of last.filter(({ queue }) => queue === stateQueue))
+        await assertNothingLeft(rig, { ...path, stateQueue }, later.key);
     });
   }
 

@@ -2,7 +2,7 @@
 const assert = require('node:assert/strict');
 const { MQC } = require('../../../dist/lib/connectors/mq/constants');
 const { useRig, fn, FAIL_BAD } = require('../rig');
-const { openPath, removeFlow } = require('./paths');
+const { closeRelays, openPath, removeFlow } = require('./paths');
 const { packet, verb, stopAt, reached, killAt, forAll, takenOver, assertNothingLeft } = require('./steps');
 
 /** Neither a payload nor a MsgId tells these apart. */
@@ -94,7 +94,7 @@ describe('exactly once, stopped at each step', () => {
   let runs = [];
   let opened = 0;
 
-  afterEach(() => runs.forEach(({ path }) => path.relay?.close()));
+  after(closeRelays);
 
   const forEach = (action) => forAll(runs, action);
 

@@ -38,6 +38,9 @@ const PATHS = Object.fromEntries(
 );
 
 let clients = 0;
+const relays = [];
+
+const closeRelays = () => relays.splice(0).forEach((relay) => relay.close());
 
 /** An MQTT.js client, in a durable session unless `options` say otherwise. */
 function clientOf(rig, { host, port, credentials }, options) {
@@ -98,6 +101,7 @@ async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
   const base = `${rig.name}${id}${RUN}`;
   const broker = (BROKERS[from] ?? BROKERS[to])?.(rig);
   const relay = isRelayed && broker ? await startRelay(broker) : undefined;
+  if (relay) relays.push(relay);
   const stateQueue = await rig.queue(`STATE${id}`);
   const openSource = (suffix = '') =>
     from === 'MQ' ? mqEnd(rig, base + suffix, 'from') : brokerEnd(rig, broker, base + suffix, 'from');
@@ -181,4 +185,4 @@ async function removeFlow(rig) {
   );
 }
 
-module.exports = { BROKERS, PATHS, REAL_AMLEN, RUN, clientOf, openPath, removeFlow, statesOf };
+module.exports = { BROKERS, PATHS, REAL_AMLEN, RUN, clientOf, closeRelays, openPath, removeFlow, statesOf };

@@ -3,7 +3,7 @@ const assert = require('node:assert/strict');
 const { exec } = require('node:child_process');
 const { promisify } = require('node:util');
 const { useRig, numbered } = require('../rig');
-const { REAL_AMLEN, openPath, removeFlow } = require('./paths');
+const { REAL_AMLEN, closeRelays, openPath, removeFlow } = require('./paths');
 const { packet, stopAt, reached, forAll, takenOver, assertNothingLeft } = require('./steps');
 
 const RECEIVING = ['PUBREC', "broker's PUBREL", 'PUBCOMP'];
@@ -26,7 +26,7 @@ describe('exactly once, across a clean restart of the broker [long]', () => {
   let runs = [];
   const forEach = (action) => forAll(runs, action);
 
-  afterEach(() => runs.forEach(({ path }) => path.relay.close()));
+  after(closeRelays);
 
   function restart() {
     if (!REAL_AMLEN) return rig.mosquitto.restart();

@@ -102,7 +102,8 @@ async function publishingSessionsOf(rig, { broker, relay }) {
     const client = await clientOf(rig, broker, { clientId });
     if (client.connackPacket.sessionPresent) left.push(clientId);
     await client.endAsync();
-    await (await clientOf(rig, broker, { clientId, clean: true })).endAsync();
+    // Asking has made one.
+    if (!left.includes(clientId)) await (await clientOf(rig, broker, { clientId, clean: true })).endAsync();
   }
   return left;
 }
@@ -120,4 +121,4 @@ async function assertNothingLeft(rig, path, key) {
   );
 }
 
-module.exports = { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, assertNothingLeft };
+module.exports = { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, publishingSessionsOf, assertNothingLeft };
