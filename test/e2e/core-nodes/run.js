@@ -70,6 +70,7 @@ const allOutputsOf = ({ outputs, later }) => [...outputs, ...later.outputs];
 class Run {
   #surroundings;
   #flow;
+  #hasDeployed = false;
 
   constructor(rows, ends) {
     this.ends = ends;
@@ -132,6 +133,7 @@ class Run {
   }
 
   deploy(what) {
+    this.#hasDeployed = true;
     const flow = this.#flow.map((node) => (EDITS[what](node) ? { ...node, name: 'edited' } : node));
     return this.red.deploy(flow, what === 'everything' ? 'full' : 'nodes');
   }
@@ -160,7 +162,8 @@ class Run {
       const { retried, lastError } = figures.get(`${id}-in`);
       if (!isDeepStrictEqual(arrived, wanted))
         wrong.push(`${name}: ${JSON.stringify(arrived)}, not ${JSON.stringify(wanted)}`);
-      if (retried > 0 && !row.mayRetry) wrong.push(`${name}: retried after ${lastError?.text}`);
+      if (retried > 0 && !(row.mayRetry && this.#hasDeployed))
+        wrong.push(`${name}: retried after ${lastError?.text}`);
     }
     assert.equal(wrong.length, 0, wrong.join('\n'));
   }
