@@ -53,12 +53,38 @@ function checkTcpRequest(
   return isShared ? refusal('Give each rule and in-node a tcp request node of its own.') : undefined;
 }
 
+/**
+ * It glues the end of each message to the start of the next, and keeps that end only in memory. A retry or a
+ * dead letter changes which is next, and no source can acknowledge the pieces of one part all at once.
+ */
+export function streamRefusal(name: string): Finding {
+  const reason = `The ${name} handles its messages as a stream, so a retry, a dead letter or a crash would garble its parts`;
+  const cure = 'Clear its "Handle as a stream of messages", and send only whole parts in each message.';
+  return error('SPLIT_NOT_FOLLOWED', reason, cure);
+}
+
+function checkSplit(plan: Plan, node: FlowNode): Finding | undefined {
+  const isRefused = node.saved.stream === true && plan.graph.leadsToEffect(node.id);
+  return isRefused ? streamRefusal(describeNode(node)) : undefined;
+}
+
+/** In an object, a message that comes again replaces itself. Node-RED's editor offers no other way to accumulate. */
+function checkJoin(plan: Plan, node: FlowNode): Finding | undefined {
+  const { mode, accumulate, build } = node.saved;
+  if (mode !== 'custom' || accumulate !== true || build === 'object' || build === 'merged') return undefined;
+  if (!plan.graph.leadsToEffect(node.id)) return undefined;
+  const reason = `The ${describeNode(node)} keeps a list of all its messages, so one that is sent again would be in it twice`;
+  return error('JOIN_NOT_FOLLOWED', reason, 'Let it create an object, or set its "accumulate" to false.');
+}
+
 export function checkFollowing(plan: Plan, origins: readonly Origin[]): void {
   for (const origin of origins) {
     const { problems } = origin.owner;
     for (const node of origin.reached) {
       const finding =
         (node.type === 'function' && checkFunction(plan, node)) ||
+        (node.type === 'split' && checkSplit(plan, node)) ||
+        (node.type === 'join' && checkJoin(plan, node)) ||
         (node.type === 'tcp request' && checkTcpRequest(plan, node, origin, origins));
       // A rule has an origin for each of its in-nodes.
       if (finding && !problems.some(({ message }) => message === finding.message))

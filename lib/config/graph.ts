@@ -6,6 +6,8 @@ const INSTANCE_PREFIX = 'subflow:';
 
 const MAX_CACHED_CALLERS = 4;
 
+const NO_NODES: readonly string[] = [];
+
 const CONDUITS = new Set(['junction', 'link in', 'link out']);
 
 /** The core nodes that change nothing outside the flow. */
@@ -138,12 +140,22 @@ const ownWires = ({ type, wires }: FlowNode): string[] =>
 
 const isReturn = ({ type, saved }: FlowNode): boolean => type === 'link out' && saved.mode === 'return';
 
+/** A scope lists the members of a subflow without the id of their instance. */
+function watchedBy({ id, saved: { scope, z } }: FlowNode, all: readonly FlowNode[]): FlowNode[] {
+  const isNamed = (other: string, name: unknown): boolean =>
+    other === name || (other.endsWith(`-${String(name)}`) && id.startsWith(other.slice(0, -String(name).length)));
+  return Array.isArray(scope)
+    ? all.filter((other) => other.saved.z === z && scope.some((name) => isNamed(other.id, name)))
+    : [];
+}
+
 type Through = (node: FlowNode) => boolean;
 
 /** The wiring of a saved flow, disabled nodes and tabs included. */
 export class FlowGraph {
   readonly nodes: ReadonlyMap<string, FlowNode>;
   readonly #senders = new Map<string, string[]>();
+  readonly #completeNodes = new Map<string, string[]>();
   readonly #commitsAfter = new Map<string, boolean>();
   readonly #leadingToCommit: ReadonlySet<string>;
   readonly #feedingCommit: ReadonlySet<string>;
@@ -156,6 +168,9 @@ export class FlowGraph {
     for (const { id, wires } of all) {
       for (const target of wires.flat())
         this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
+    }
+    for (const node of all.filter(({ type }) => type === 'complete')) {
+      for (const { id } of watchedBy(node, all)) this.#completeNodes.set(id, [...this.completeNodesOf(id), node.id]);
     }
     const committers = all.filter(settles).map(({ id }) => id);
     const returning = (call: string): string[] =>
@@ -212,6 +227,16 @@ export class FlowGraph {
   /** True if it, or a node downstream, may change something outside the flow. Any other node is a tap. */
   leadsToEffect(id: string): boolean {
     return this.#feedingEffect.has(id);
+  }
+
+  /** The complete nodes that have it in scope. */
+  completeNodesOf(id: string): readonly string[] {
+    return this.#completeNodes.get(id) ?? NO_NODES;
+  }
+
+  /** Whether a message waits for the flow of this complete node. One that only tells of a commit can lose nothing. */
+  isAwaited(completeNode: string, expectsCommit: boolean): boolean {
+    return expectsCommit ? this.leadsToAnyCommit(completeNode) : this.leadsToEffect(completeNode);
   }
 
   /** True when an enabled catch node on its tab has it in scope. */

@@ -64,6 +64,7 @@ function reachFrom(
   const reached = new Set<FlowNode>();
   const unguaranteed = new Map<FlowNode, CopyLink>();
   const queue: { id: string; via?: CopyLink }[] = first.map((id) => ({ id }));
+  const expectsCommit = first.some((id) => plan.graph.leadsToCommit(id));
   for (const { id, via } of queue) {
     const node = plan.graph.nodes.get(id);
     if (!node || !isActive(plan, node) || (via ? unguaranteed : reached).has(node)) continue;
@@ -76,6 +77,8 @@ function reachFrom(
         queue.push({ id: next, via: link && !link.guaranteed ? { node, link } : via });
     });
     for (const catchNode of catchNodes) if (catches(catchNode, node)) queue.push({ id: catchNode.id, via });
+    for (const next of plan.graph.completeNodesOf(id))
+      if (plan.graph.isAwaited(next, expectsCommit)) queue.push({ id: next, via });
   }
   return { reached: new Set([...reached, ...unguaranteed.keys()]), unguaranteed };
 }

@@ -41,8 +41,8 @@ export class AckHandle {
   }
 
   /**
-   * For a copy that came through a catch node. It is waited for, but its commit does not count: only a
-   * settle node does.
+   * For a copy that came through a catch or complete node. It is waited for, but its commit does not count:
+   * only a settle node after a catch node does.
    */
   caught(): AckHandle {
     return new AckHandle(this.#attempt, false, this.#rest?.caught());
@@ -116,6 +116,7 @@ export class AckHandle {
    */
   settle(failedAt: readonly string[], requested?: Setback): void {
     this.each((attempt, isCredited) => {
+      if (!requested && !isCredited && failedAt.length === 0) return;
       for (const node of failedAt) attempt.clearFailureAt(node);
       attempt.isSettledByNode ||= !requested;
       if (requested) attempt.request(requested);

@@ -6,7 +6,7 @@ import type { CopyQueue } from '../../lib/duplicate/outlinks/copy-queue';
 import { Primary, type PrimaryHost } from '../../lib/duplicate/outlinks/primary';
 import { BufferLimit } from '../../lib/engine/buffer-limit';
 import type { FlowMessage } from '../../lib/message/flow-message';
-import { sendFrom } from '../runtime/participant';
+import { sendFrom } from '../runtime/send-from';
 import type { Done, RedNode } from '../runtime/red';
 import type { SavedInputs } from '../runtime/saved-inputs';
 import type { Tracker } from '../runtime/tracker';

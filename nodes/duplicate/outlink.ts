@@ -14,7 +14,7 @@ import { recordOfMsg } from '../../lib/state/saved/records';
 import type { Owner } from '../../lib/state/saved/label';
 import type { Attempt } from '../../lib/tracking/attempt';
 import { WiredDispatcher, type TrackingParts } from '../runtime/dispatcher';
-import { sendFrom } from '../runtime/participant';
+import { sendFrom } from '../runtime/send-from';
 import type { RedNode } from '../runtime/red';
 import { msgOfSaved, type SavingParts } from '../runtime/saved-inputs';
 import type { StatusReporter } from '../runtime/status';

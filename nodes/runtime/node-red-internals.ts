@@ -156,7 +156,7 @@ interface CoreNodes {
   };
   join: { mode: string; timer: number; accumulate: unknown; pending: object; pending_count: number };
   batch: { topics?: unknown[] };
-  split: { stream?: boolean; remainder?: string; buffer?: Buffer; pendingDones?: unknown[] };
+  split: { stream?: boolean };
   csv: { multi: string; store: unknown[]; hdrSent: boolean };
   switch: { rules: { t: string; vt?: string; v2t?: string }[] };
 }
@@ -173,9 +173,9 @@ const CORE_MEMBERS: Record<string, readonly string[] | undefined> = {
   join: ['mode', 'timer', 'accumulate', 'pending', 'pending_count'],
   batch: ['topics'],
   sort: ['_closeCallbacks'],
-  split: ['stream', 'remainder', 'buffer', 'pendingDones'],
+  split: ['stream'],
   csv: ['multi', 'store', 'hdrSent'],
-  switch: ['rules', 'previousValue'],
+  switch: ['rules', 'previousValue', '_closeCallbacks'],
 };
 
 /** The first member that this package needs of a core node, and that the node lacks. */
@@ -192,6 +192,11 @@ export const internalsOf: <Type extends keyof CoreNodes>(node: RedNode, type: Ty
 /** The link calls that a message is inside, the outermost first. */
 export function callersOf({ _linkSource: calls }: FlowMessage): string[] {
   return Array.isArray(calls) ? calls.map((call: { node?: unknown } | null) => String(call?.node)) : [];
+}
+
+/** True for the error by which a core node tells that it has exceeded `nodeMessageBufferMaxLength`. */
+export function isOverflow(red: Red, { type }: RedNode, error: unknown): boolean {
+  return error === red._(`node-red:${type === 'switch' ? 'switch.errors' : type}.too-many`);
 }
 
 /** Runs the close handlers of a node, such as sort, whose handlers only clear what it has collected. */

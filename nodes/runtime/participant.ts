@@ -79,9 +79,3 @@ export function refuseInput(
   );
   ackHandle.left(id, msg);
 }
-
-export function sendFrom(node: RedNode, port: number, msg: FlowMessage): void {
-  const byPort = new Array<FlowMessage | null>(port + 1).fill(null);
-  byPort[port] = msg;
-  node.send(byPort);
-}

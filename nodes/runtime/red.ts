@@ -73,6 +73,8 @@ export interface AdminMessage extends IncomingMessage {
 export type AdminHandler = (request: AdminMessage, response: ServerResponse, next: () => void) => void;
 
 export interface Red {
+  /** The text of a message catalog's key, in Node-RED's language. */
+  _(key: string): string;
   nodes: {
     createNode(node: RedNode, saved: Saved): void;
     getNode(id: string): RedNode | null | undefined;

@@ -188,7 +188,10 @@ export class Tracker {
       return undefined;
     }
     if (node.type === 'complete') {
-      registration = this.#tokenRegistry.branch(registration, AckHandle.NONE);
+      const { entry, ackHandle } = registration;
+      const handle = this.#isAwaited(node.id, ackHandle) ? ackHandle.caught() : AckHandle.NONE;
+      // It carries no failure, even if the node that it watches is in a catch flow.
+      registration = this.#tokenRegistry.branch({ entry, failedAt: [] }, handle);
     } else if (node.type === 'catch') {
       const { source } = msg.error as { source: { id: string } };
       registration = this.#tokenRegistry.branch(registration, registration.ackHandle.caught(), source.id);
@@ -196,7 +199,9 @@ export class Tracker {
     msg._delivery = registration.token;
     if (canSendOn(node)) this.#tokenRegistry.remember(msg._msgid, node.id, registration, msg.mapping);
     registration.ackHandle.arrivedAt(node.id, msg);
-    const fault = this.#unfollowable.get(node);
+    const fault =
+      this.#unfollowable.get(node) ??
+      (follower?.objectionTo && registration.ackHandle.hasSource ? follower.objectionTo(msg) : undefined);
     if (fault) {
       registration.ackHandle.parkAt(node.id, fault);
       return false;
@@ -221,12 +226,22 @@ export class Tracker {
   #onComplete({ msg, node, error }: CompleteEvent): void {
     const follower = this.#followers.get(node.node);
     // An error goes on to `node.error`, and is counted there.
-    if (follower && !follower.isReplaying && !error) follower.onDone(msg);
+    if (!follower || follower.isReplaying || error) return;
+    for (const id of this.#flow.plan.graph.completeNodesOf(node.id)) this.#checkCompleteNode(msg, id);
+    follower.onDone(msg);
+  }
+
+  #isAwaited(completeNode: string, { source }: AckHandle): boolean {
+    return source !== undefined && this.#flow.plan.graph.isAwaited(completeNode, source.expectsCommit);
+  }
+
+  #checkCompleteNode(msg: FlowMessage, id: string): void {
+    if (this.#isAwaited(id, this.ackHandleOf(msg))) this.checkDestination(msg, id);
   }
 
   readonly #onError = (node: RedNode, error: unknown, msg: unknown): void => {
     if (!isRecord(msg)) return;
-    const registration = this.#followerOf(node).onError(msg);
+    const registration = this.#followerOf(node).onError(msg, error);
     if (!registration) return;
     // Catch nodes are about to be given clones of it.
     msg._delivery = registration.token;

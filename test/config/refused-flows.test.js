@@ -113,7 +113,7 @@ describe('a count that the window cannot reach', () => {
     'a batch': [30, batch(30)],
     'a batch with overlap': [30, batch(30, { overlap: 29 })],
     'a join after a join': [1000, join(10, { id: 'first' }), join(100)],
-    'a join after one that accumulates': [109, join(10, { id: 'first', accumulate: true }), join(100)],
+    'a join after one that accumulates': [109, join(10, { id: 'first', build: 'object', accumulate: true }), join(100)],
     'an automatic join after a batch': [40, batch(40), autoJoin],
     'a join of batches': [200, batch(40), autoJoin, join(5)],
     'a join of overlapping batches': [80, batch(40, { overlap: 30 }), autoJoin, join(5)],
@@ -397,5 +397,46 @@ describe('the examples', () => {
       codes.filter((code) => /^COUNT_|_NOT_FOLLOWED$/.test(code)),
       [],
     );
+  });
+});
+
+describe('a split that handles a stream', () => {
+  const stream = node('split', { stream: true });
+
+  it('is refused with the setting to clear', () => {
+    assert.match(refusal('SPLIT_NOT_FOLLOWED', through(stream)).cure, /Handle as a stream of messages/);
+    assertValid(through(node('split', { stream: false })));
+  });
+
+  it('is allowed on the way to a tap, and where no in-node feeds it', () => {
+    assertValid([...row(amlenIn(), rule(to('out', 'split')), out), ...row(stream, node('debug'))]);
+    assertValid(row(node('tcp in'), stream, out));
+  });
+});
+
+describe('a join that accumulates', () => {
+  it('is refused unless it builds an object', () => {
+    const flow = (build) => through(join(2, { build, accumulate: true }));
+    for (const build of ['array', 'string', 'buffer', undefined]) refusal('JOIN_NOT_FOLLOWED', flow(build));
+    for (const build of ['object', 'merged']) assertValid(flow(build));
+    assertValid(through(join(2, { accumulate: 'false' })));
+  });
+});
+
+describe('a complete flow', () => {
+  const late = fn('late', 'later(() => node.send(msg));');
+  const watching = (id) => node('complete', { id: 'watcher', scope: [id] });
+  const audit = { ...out, id: 'audit' };
+
+  it('is checked if the message waits for it', () => {
+    refusal('FUNCTION_NOT_FOLLOWED', [...through(), ...row(watching('out'), late, audit)]);
+    assertValid([...through(), ...row(watching('other'), late, audit)]);
+    assertValid([...through(), ...row(watching('out'), late, node('e-mail'))]);
+  });
+
+  it('is checked inside a subflow', () => {
+    const [instance, ...subflow] = subflowOf(node('change', { id: 'inner' }));
+    const inner = row(watching('inner'), late, audit).map((member) => ({ ...member, z: 'sub' }));
+    refusal('FUNCTION_NOT_FOLLOWED', [...through(instance), ...subflow, ...inner]);
   });
 });

@@ -4,14 +4,20 @@ import { derivedIdOf } from '../../../lib/engine/delivery-id';
 import type { FlowMessage } from '../../../lib/message/flow-message';
 import { leavingGroup } from '../../../lib/message/group';
 import type { Collecting } from '../../../lib/tracking/copy-counter';
+import type { Setback } from '../../../lib/tracking/setbacks';
 import type { Registration } from '../../../lib/tracking/token-registry';
 import { markOf } from '../../mapping-rule/mapping';
-import { internalsOf, runCloseHandlers } from '../node-red-internals';
+import { internalsOf, isOverflow, runCloseHandlers } from '../node-red-internals';
 import type { SendEvent } from '../red';
-import { derive, outputsOf } from './derive';
+import { derive, outputsOf, withdraw } from './derive';
 import { Follower } from './follower';
+import { brokenSequenceAt, overflowOf, overflowsOf, sequenceOf, type Dropped } from './dropped';
 
-const sequenceOf = ({ parts }: FlowMessage): unknown => (isRecord(parts) ? parts.id : undefined);
+/** The inputs that a node has let go unsent in one tick, and its error if it has reported one. */
+interface Loss {
+  dropped: Dropped[];
+  cause?: 'overflow' | 'error';
+}
 
 /**
  * A withdrawn message will come again, so its copy must leave the node first. These nodes can only forget
@@ -22,6 +28,7 @@ abstract class Collector extends Follower {
   /** In order, the untracked too. */
   protected readonly waiting = new Map<FlowMessage, Registration | undefined>();
   #isPurgeDue = false;
+  #loss: Loss | undefined;
 
   protected abstract get collecting(): Collecting;
 
@@ -42,13 +49,30 @@ abstract class Collector extends Follower {
   }
 
   override onDone(msg: FlowMessage): void {
+    if (this.isFailing) this.noteDropped(msg);
     this.waiting.delete(msg);
     super.onDone(msg);
   }
 
-  override onError(msg: FlowMessage): Registration | undefined {
+  /** It fails one input, and calls `done` for the others that it throws away with it. */
+  override onError(msg: FlowMessage, error: unknown): Registration | undefined {
+    const hasOverflowed = isOverflow(this.parts.red, this.node, error);
+    this.#openLoss().cause = hasOverflowed ? 'overflow' : 'error';
+    if (hasOverflowed) return void this.onDone(msg);
     this.waiting.delete(msg);
-    return super.onError(msg);
+    return super.onError(msg, error);
+  }
+
+  /** True for the rest of the tick in which it has reported an error. */
+  protected get isFailing(): boolean {
+    return this.#loss?.cause !== undefined;
+  }
+
+  /** The input is sent again if the node reports an error in this tick. */
+  protected noteDropped(msg: FlowMessage): void {
+    const { dropped } = this.#openLoss();
+    if (this.waiting.has(msg)) dropped.push({ msg, registration: this.waiting.get(msg) });
+    this.waiting.delete(msg);
   }
 
   protected get saved(): FlowMessage {
@@ -57,6 +81,26 @@ abstract class Collector extends Follower {
 
   protected sendReset(like: FlowMessage): void {
     this.node.receive({ ...like, _msgid: undefined, _delivery: undefined, reset: true });
+  }
+
+  #openLoss(): Loss {
+    if (this.#loss) return this.#loss;
+    const loss: Loss = (this.#loss = { dropped: [] });
+    // A verdict is taken only in a later turn.
+    queueMicrotask(() => {
+      this.#loss = undefined;
+      if (!loss.cause) return;
+      const setbackOf = this.#setbacksOf(loss);
+      for (const { msg, registration } of loss.dropped)
+        if (!this.isTapFor(msg)) registration?.ackHandle.each((attempt) => attempt.request(setbackOf(msg)));
+    });
+    return loss;
+  }
+
+  #setbacksOf({ dropped, cause }: Loss): (msg: FlowMessage) => Setback {
+    if (cause === 'overflow' && this.awaitsSequence) return overflowsOf(this.name, dropped, this.parts.tokens);
+    const setback = cause === 'overflow' ? overflowOf(this.name) : brokenSequenceAt(this.name);
+    return () => setback;
   }
 
   #schedulePurge(): void {
@@ -103,22 +147,36 @@ export class JoinFollower extends Collector {
   /** The inputs of the output that is being sent. */
   #joined: FlowMessage[] | undefined;
   #hasSent = false;
+  /** True while it keeps what it has sent. Its timeout then runs no more, unless an input restarts it. */
+  #isAccumulating = false;
+  #latest: { isComplete: boolean; restartsTimeout: boolean } | undefined;
 
   protected get collecting(): Collecting {
-    return internalsOf(this.node, 'join').timer > 0 ? 'timed' : 'untimed';
+    const isOver = this.#isAccumulating && !this.#latest?.restartsTimeout;
+    return internalsOf(this.node, 'join').timer > 0 && !isOver ? 'timed' : 'untimed';
   }
 
   protected get awaitsSequence(): boolean {
     return internalsOf(this.node, 'join').mode !== 'custom';
   }
 
+  get #accumulates(): boolean {
+    const { accumulate, mode } = internalsOf(this.node, 'join');
+    return accumulate === true && mode === 'custom';
+  }
+
   override onReceive(msg: FlowMessage, registration: Registration | undefined): void {
     this.#joined = undefined;
+    if (this.#accumulates) {
+      this.#latest = { isComplete: 'complete' in msg, restartsTimeout: 'restartTimeout' in msg };
+      if ('reset' in msg) this.#isAccumulating = false;
+    }
     super.onReceive(msg, registration);
   }
 
   override onSend(events: SendEvent[]): Promise<void> | undefined {
     this.#hasSent = true;
+    this.#isAccumulating = this.#latest?.isComplete === false;
     if (![...this.waiting.values()].some(Boolean)) return undefined;
     const joined: FlowMessage[] = (this.#joined = []);
     return Promise.resolve().then(() => {
@@ -139,14 +197,18 @@ export class JoinFollower extends Collector {
   }
 
   override onDone(msg: FlowMessage): void {
-    if (this.#joined) this.#joined.push(msg);
-    else super.onDone(msg);
+    const joined = this.#joined;
+    const reduces = internalsOf(this.node, 'join').mode === 'reduce';
+    // When it reduces, it goes on with its queue in the same tick, and calls `done` before it reports an error.
+    if (joined && (!reduces || sequenceOf(msg) === sequenceOf(joined[0] ?? msg))) return void joined.push(msg);
+    if (reduces) this.noteDropped(msg);
+    super.onDone(msg);
   }
 
   protected clear(): boolean {
     const join = internalsOf(this.node, 'join');
     // It keeps inputs that have been acknowledged, which cannot be given to it again.
-    if (join.accumulate === true && join.mode === 'custom' && this.#hasSent) return false;
+    if (this.#accumulates && this.#hasSent) return false;
     if (join.mode === 'reduce') Object.assign(join, { pending: {}, pending_count: 0 });
     else
       for (const msg of new Map([...this.waiting.keys()].map((one) => [sequenceOf(one), one])).values())
@@ -182,7 +244,9 @@ abstract class Sequencer extends Collector {
   override onSend(events: SendEvent[]): undefined {
     for (const output of outputsOf(events)) {
       const input = this.registrationOf(output.msg);
-      if (input) derive(this.parts, this.node, output, { inputs: [input] });
+      // A batch that concatenates can send the very inputs that it has just failed.
+      if (input && this.isFailing) withdraw(this.parts.tokens, output.events);
+      else if (input) derive(this.parts, this.node, output, { inputs: [input] });
     }
   }
 }

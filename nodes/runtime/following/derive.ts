@@ -3,10 +3,11 @@ import { copyOf } from '../../../lib/duplicate/outlinks/template';
 import { deliveryOf, DerivedDelivery } from '../../../lib/engine/derived-delivery';
 import type { FlowMessage } from '../../../lib/message/flow-message';
 import type { Attempt } from '../../../lib/tracking/attempt';
-import type { Registration } from '../../../lib/tracking/token-registry';
+import type { Registration, TokenRegistry } from '../../../lib/tracking/token-registry';
 import { HAND_BACK, markOf, type MappingMark } from '../../mapping-rule/mapping';
 import { callersOf } from '../node-red-internals';
 import type { RedNode, SendEvent } from '../red';
+import { sendFrom } from '../send-from';
 import type { FollowingParts } from './follower';
 
 /** One message that leaves by one port, with an event for each wire. */
@@ -45,6 +46,12 @@ const resent = new WeakSet<FlowMessage>();
 
 export const isResent = (msg: FlowMessage): boolean => resent.has(msg);
 
+/** Puts in the place of an output an empty message, which no out-node sends. */
+export function withdraw(tokens: TokenRegistry, events: readonly SendEvent[]): void {
+  const token = tokens.withdrawnToken();
+  for (const event of events) event.msg = { _msgid: token, _delivery: token };
+}
+
 /** Gives an output a delivery of its own. Undefined if none of its inputs has a source, or it cannot be copied. */
 export function derive(
   { red, flow, tokens }: FollowingParts,
@@ -71,8 +78,7 @@ export function derive(
     // Node-RED would only drop it, and the inputs could be acknowledged on their other outputs.
     const refusal = { kind: 'refused', fault: messageFaultOf(error), reported: false } as const;
     for (const { ackHandle } of inputs) ackHandle.each((attempt) => attempt.request(refusal));
-    const token = tokens.withdrawnToken();
-    for (const event of events) event.msg = { _msgid: token, _delivery: token };
+    withdraw(tokens, events);
     return undefined;
   }
   const mapping = red.util.cloneMessage({ mapping: first.mapping });
@@ -91,7 +97,7 @@ export function derive(
     }
     if (mapping.mapping !== undefined) Object.assign(sent, red.util.cloneMessage(mapping));
     resent.add(sent);
-    node.send([...new Array<null>(port).fill(null), sent]);
+    sendFrom(node, port, sent);
     resent.delete(sent);
   };
   const derived: DerivedDelivery = new DerivedDelivery(origin, {

@@ -1,8 +1,9 @@
+import type { Fault } from '../../../lib/common/errors';
 import { describeNode } from '../../../lib/config/wiring';
 import { deliveryOf } from '../../../lib/engine/derived-delivery';
 import type { FlowMessage } from '../../../lib/message/flow-message';
 import type { Registration, TokenRegistry } from '../../../lib/tracking/token-registry';
-import { callsDone } from '../node-red-internals';
+import { callersOf, callsDone } from '../node-red-internals';
 import type { Red, RedNode, SendEvent } from '../red';
 import type { RunningFlow } from '../running-flow';
 
@@ -39,6 +40,9 @@ export class Follower {
     return tokens.find(msg._delivery) ?? tokens.lastInputOf(msg._msgid, this.node.id)?.registration;
   }
 
+  /** Why a message that has a source must wait before the node until the flow is changed. */
+  objectionTo?(msg: FlowMessage): Fault | undefined;
+
   /** A tracked message waits for a promise that this returns, before the node gets it. */
   whenFree(): Promise<void> | undefined {
     return undefined;
@@ -72,6 +76,7 @@ export class Follower {
   }
 
   /** The node has reported an error, with or without a message. Returns the tracked message that it fails. */
+  onError(msg: FlowMessage, error: unknown): Registration | undefined;
   onError(msg: FlowMessage): Registration | undefined {
     return this.registrationOf(msg);
   }
@@ -79,6 +84,13 @@ export class Follower {
   /** False after a deciding `http request`, whose bad answers are withdrawn but may still be sorted and shown. */
   protected get leadsToCommit(): boolean {
     return this.parts.flow.plan.graph.leadsToAnyCommit(this.node.id);
+  }
+
+  /** True if nothing is lost with what the node drops. The plan does not show all that a link call leads to. */
+  protected isTapFor(msg: FlowMessage): boolean {
+    const { graph } = this.parts.flow.plan;
+    const { id } = this.node;
+    return graph.nodes.has(id) && ![id, ...callersOf(msg)].some((node) => graph.leadsToEffect(node));
   }
 
   /** For an error's reason. */

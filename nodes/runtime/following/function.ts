@@ -48,9 +48,9 @@ export class FunctionFollower extends Follower {
   }
 
   /** Node-RED reports an error in a timer with an empty message. */
-  override onError(msg: FlowMessage): Registration | undefined {
+  override onError(msg: FlowMessage, error: unknown): Registration | undefined {
     const input = Object.keys(msg).length === 0 ? this.#runningInput : undefined;
-    if (!input) return super.onError(msg);
+    if (!input) return super.onError(msg, error);
     // The failure takes the place of a copy.
     input.ackHandle.holdAt(this.node.id, msg);
     // An interval that throws may never reach its `clearInterval`.

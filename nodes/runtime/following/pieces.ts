@@ -9,15 +9,11 @@ export interface Piece {
 }
 
 /**
- * The inputs that a node has had since it last kept nothing back, such as the pieces of a stream. One that
- * came again without those before it would begin in the middle of a part. So they are acknowledged, sent
- * again or refused together.
+ * The inputs that a node keeps for its next output, such as the lines of a table. One that came again
+ * without the others would make a table of its own. So they are sent again or refused together.
  */
 export class Pieces {
   #all: Piece[] = [];
-  /** Those whose ends will be in the next output. */
-  #unsent: Piece[] = [];
-  #outputs = 0;
   readonly #tokens: TokenRegistry;
   readonly #node: string;
   readonly #forgetKept: () => void;
@@ -29,46 +25,30 @@ export class Pieces {
     this.#forgetKept = forgetKept;
   }
 
-  get isEmpty(): boolean {
-    return this.#all.length === 0;
+  get all(): readonly Piece[] {
+    return this.#all;
   }
 
   add(registration: Registration, { deliveryId }: FlowMessage): void {
     const { ackHandle, entry, token } = registration;
     const all = this.#all;
-    const piece = { registration, deliveryId, release: ackHandle.holdAt(this.#node) };
-    all.push(piece);
-    this.#unsent.push(piece);
+    all.push({ registration, deliveryId, release: ackHandle.holdAt(this.#node) });
     ackHandle.collectedAt(this.#node, 'untimed');
     (entry.closers ??= []).push(() => {
       if (this.#tokens.isWithdrawn(token)) this.#withdraw(all, registration);
-      else if (piece === all[0]) for (const other of all.splice(0)) other.release();
     });
-  }
-
-  /** The pieces that wait for an output. The first waits for every output, and the others wait for the first. */
-  takeForOutput(): Piece[] {
-    if (!this.isEmpty) this.#outputs++;
-    return [...new Set([...this.#all.slice(0, 1), ...this.#unsent.splice(0)])];
   }
 
   /** The node has sent all that it kept. */
   end(): void {
-    // A single output is made from them all, so none need wait for the first.
-    for (const piece of this.#outputs > 1 ? this.#all.slice(0, 1) : this.#all) piece.release();
-    this.#begin();
-  }
-
-  #begin(): void {
+    for (const piece of this.#all) piece.release();
     this.#all = [];
-    this.#unsent = [];
-    this.#outputs = 0;
   }
 
   #withdraw(all: Piece[], withdrawn: Registration): void {
     if (all === this.#all) {
       this.#forgetKept();
-      this.#begin();
+      this.#all = [];
     }
     const fault = withdrawn.ackHandle.source?.willFail ? deliveryOf(withdrawn)?.fault : undefined;
     for (const piece of all.splice(0)) {

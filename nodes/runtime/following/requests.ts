@@ -63,13 +63,13 @@ export class HttpRequestFollower extends Follower {
     super.onDone(msg);
   }
 
-  override onError(msg: FlowMessage): Registration | undefined {
+  override onError(msg: FlowMessage, error: unknown): Registration | undefined {
     const request = this.#requests.get(msg);
     if (request?.state === 'open') {
       request.state = 'failed';
       if (request.decides) request.registration.ackHandle.dequeuedFrom(SERVICE);
     }
-    return super.onError(msg);
+    return super.onError(msg, error);
   }
 
   /** False if the message was not delivered. */
@@ -162,9 +162,9 @@ export class TcpRequestFollower extends Follower {
     super.onDone(msg);
   }
 
-  override onError(msg: FlowMessage): Registration | undefined {
+  override onError(msg: FlowMessage, error: unknown): Registration | undefined {
     this.#unanswered?.end();
-    return super.onError(msg);
+    return super.onError(msg, error);
   }
 
   /** How long it goes on reading once a reply has begun. Undefined if it reads none. */

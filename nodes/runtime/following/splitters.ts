@@ -1,5 +1,7 @@
 // The core nodes that make several messages of one: split, csv, html and file in.
+import { Fault } from '../../../lib/common/errors';
 import { isRecord } from '../../../lib/common/records';
+import { streamRefusal } from '../../../lib/config/follow-checks';
 import { derivedIdOf } from '../../../lib/engine/delivery-id';
 import { deliveryOf, DerivedDelivery } from '../../../lib/engine/derived-delivery';
 import type { FlowMessage } from '../../../lib/message/flow-message';
@@ -50,43 +52,27 @@ export class SplitterFollower extends Follower {
   }
 }
 
-/** It sends before its handler returns, but may call `done` late or never. In a stream it keeps a remainder. */
+/** It sends before its handler returns, but may call `done` late or never. */
 export class SplitFollower extends SplitterFollower {
   override readonly refusesWithdrawn = true;
-  readonly #pieces = new Pieces(this.parts.tokens, this.node.id, () =>
-    Object.assign(internalsOf(this.node, 'split'), {
-      remainder: '',
-      buffer: Buffer.alloc(0),
-      pendingDones: [],
-    }),
-  );
+
+  /** For a stream that the plan cannot see, such as one behind a dynamic link call. */
+  override objectionTo(msg: FlowMessage): Fault | undefined {
+    if (internalsOf(this.node, 'split').stream !== true || this.isTapFor(msg)) return undefined;
+    const { code, reason, cure } = streamRefusal(this.name);
+    return new Fault('config', code, reason, cure);
+  }
 
   override onSend(events: SendEvent[]): undefined {
-    for (const output of outputsOf(events)) {
-      const earlier = this.#isOfStream(output.msg) ? this.#pieces.takeForOutput() : [];
-      this.derivePart(output, this.registrationOf(output.msg), earlier);
-    }
+    for (const output of outputsOf(events)) this.derivePart(output, this.registrationOf(output.msg));
   }
 
   override afterReceive(msg: FlowMessage): void {
-    const registration = this.registrationOf(msg);
-    if (this.#isOfStream(msg)) {
-      const { remainder, buffer } = internalsOf(this.node, 'split');
-      const hasRemainder = Boolean(remainder?.length || buffer?.length);
-      if (registration && (hasRemainder || !this.#pieces.isEmpty)) this.#pieces.add(registration, msg);
-      if (!hasRemainder) this.#pieces.end();
-    }
-    registration?.ackHandle.left(this.node.id, msg);
+    this.registrationOf(msg)?.ackHandle.left(this.node.id, msg);
   }
 
   override onDone(): void {
     // `afterReceive` has dealt with it.
-  }
-
-  /** The node also sets `parts` on its input. */
-  #isOfStream({ parts }: FlowMessage): boolean {
-    const isText = isRecord(parts) && (parts.type === 'string' || parts.type === 'buffer');
-    return isText && internalsOf(this.node, 'split').stream === true;
   }
 }
 
@@ -114,7 +100,7 @@ export class CsvFollower extends SplitterFollower {
       const isCollected = output.msg.payload === internalsOf(this.node, 'csv').store;
       if (input) this.#isSilentLine = false;
       if (isCollected || output.msg.parts !== undefined)
-        this.derivePart(output, input, isCollected ? this.#lines.takeForOutput() : []);
+        this.derivePart(output, input, isCollected ? this.#lines.all : []);
       if (isCollected) this.#lines.end();
     }
   }
@@ -136,8 +122,8 @@ export class CsvFollower extends SplitterFollower {
     // `afterReceive` deals with it.
   }
 
-  override onError(msg: FlowMessage): Registration | undefined {
+  override onError(msg: FlowMessage, error: unknown): Registration | undefined {
     this.#isSilentLine = false;
-    return super.onError(msg);
+    return super.onError(msg, error);
   }
 }

@@ -160,13 +160,37 @@ describe('core nodes [long]', () => {
       assert.deepEqual(await dead.texts(1), ['a,x,b']);
     });
 
-    it('dead-letter together the pieces of a stream that one bad part lies among', async () => {
-      const check = fn('check', `if (msg.payload === 'aa') throw new Error('no'); return msg;`);
-      await rig.run(row(reader({ retryDelay: 0.5 }), split({ stream: true }), check, out()));
-      await rig.publish(rig.name, ['a', 'a,b', 'b,', 'c,']);
-      assert.deepEqual((await dead.texts(3)).sort(), ['a', 'a,b', 'b,']);
-      await settled();
-      assert.deepEqual(await rig.texts(target), ['bb', 'c']);
+    it('keep the order of the parts when one is retried before a switch that recreates the sequence', async () => {
+      const flaky = fn('flaky', `if (msg.attempt === 1 && msg.payload === 'a') throw new Error('no'); return msg;`);
+      const notX = repairs({ t: 'neq', v: 'x', vt: 'str' });
+      await rig.run(row(reader({ whenDropped: 'acknowledge' }), split(), flaky, notX, rejoin, out()));
+      await rig.publish(rig.name, ['a,x,b,c']);
+      await assertDelivered(['a,b,c']);
+    });
+
+    it('lose no message of a sequence when a sort fails one', async () => {
+      const batch = { id: 'batch', type: 'batch', mode: 'count', count: 3 };
+      const sort = { id: 'sort', type: 'sort', targetType: 'seq', seqKey: '$number(payload)', seqKeyType: 'jsonata' };
+      await rig.run(row(reader({ whenDropped: 'acknowledge', maxAttempts: 1 }), batch, sort, out()));
+      await rig.publish(rig.name, ['2', 'x', '1']);
+      assert.deepEqual((await dead.texts(3)).sort(), ['1', '2', 'x']);
+    });
+
+    it('wait before a split of a stream that only a dynamic link call leads to', async () => {
+      const flow = (stream) => [
+        ...row(
+          reader(),
+          fn('aim', `msg.target = 'callee'; return msg;`),
+          { id: 'call', type: 'link call', linkType: 'dynamic' },
+          out(),
+        ),
+        ...row({ id: 'callee', type: 'link in' }, split({ stream }), { id: 'back', type: 'link out', mode: 'return' }),
+      ];
+      await rig.run(flow(true));
+      await rig.publish(rig.name, ['a,b']);
+      await rig.red.status('in', 'waiting SPLIT_NOT_FOLLOWED');
+      await rig.deploy(flow(false), 'nodes');
+      await assertDelivered(['a', 'b']);
     });
 
     it('wait before a node that did not start, even beside a branch that commits', async () => {
@@ -216,6 +240,15 @@ describe('core nodes [long]', () => {
       await rig.seen('seen', 3);
       await rig.publish(rig.name, ['1']);
       await assertDelivered(['["0","1"]']);
+    });
+
+    it('show that an accumulating join cannot fill, once its timeout has passed', async () => {
+      const join = { id: 'join', type: 'join', mode: 'custom', build: 'object', key: 'payload' };
+      await rig.run(row(reader({ maxInFlight: 2 }), { ...join, count: '9', timeout: 0.1, accumulate: true }, out()));
+      await rig.publish(rig.name, ['a']);
+      await assertDelivered(['{"a":"a"}']);
+      await rig.publish(rig.name, ['b', 'c']);
+      await rig.red.status('in', 'waiting BATCH_CANNOT_FILL');
     });
 
     it('pass the retry of a message through a filter, and still drop its repeat', async () => {

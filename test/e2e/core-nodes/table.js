@@ -254,11 +254,7 @@ const triggers = {
   'extends its wait': { node: trigger('nul', 'payl', { bytopic: 'all', extend: true }), ...KEEPS_LATEST },
 };
 
-const byLength = (splt, more) => ({ spltType: 'len', splt, ...more });
-/** No input but the last ends where a part does. */
-const STREAM = { outputs: ['aa', 'bb'], inParts: true };
-const DELIMITED = { ...STREAM, inputs: ['a', 'a,b', 'b,c'], later: [['c,'], ['cc']] };
-const COUNTED = { ...STREAM, inputs: ['a', 'ab', 'bc'], later: [['c'], ['cc']] };
+const byLength = (splt) => ({ spltType: 'len', splt });
 
 const splits = {
   'a string': { node: split, ...LISTS, ...PARTS, withMq: true },
@@ -272,10 +268,6 @@ const splits = {
     inputs: json(...ABC.map((one) => ({ x: `${one}1`, y: `${one}2` }))),
     ...PARTS,
   },
-  'a stream of strings': { node: { ...split, stream: true }, ...DELIMITED },
-  'a stream of strings by length': { node: byLength('2', { stream: true }), ...COUNTED },
-  'a stream of buffers': { node: { ...split, stream: true }, ...AS_BUFFER, ...DELIMITED },
-  'a stream of buffers by length': { node: byLength('2', { stream: true }), ...AS_BUFFER, ...COUNTED },
 };
 
 const manual = (build, count, more) => ({ mode: 'custom', build, count, joiner: ',', ...more });
@@ -528,6 +520,11 @@ const TABLE = {
       node: { scope: ['@watched'], wires: [['@settle']] },
       after: [pause],
       beside: [settle],
+    },
+    'leads to the out-node': {
+      before: [{ ...set('seen', '1', 'num'), id: '@watched', wires: [[]] }],
+      node: { scope: ['@watched'] },
+      after: [pause],
     },
   },
   split: splits,
