@@ -143,7 +143,8 @@ const isReturn = ({ type, saved }: FlowNode): boolean => type === 'link out' && 
 /** A scope lists the members of a subflow without the id of their instance. */
 function watchedBy({ id, saved: { scope, z } }: FlowNode, all: readonly FlowNode[]): FlowNode[] {
   const isNamed = (other: string, name: unknown): boolean =>
-    other === name || (other.endsWith(`-${String(name)}`) && id.startsWith(other.slice(0, -String(name).length)));
+    other === name ||
+    (other.endsWith(`-${String(name)}`) && id.startsWith(other.slice(0, -String(name).length)));
   return Array.isArray(scope)
     ? all.filter((other) => other.saved.z === z && scope.some((name) => isNamed(other.id, name)))
     : [];
@@ -170,7 +171,8 @@ export class FlowGraph {
         this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
     }
     for (const node of all.filter(({ type }) => type === 'complete')) {
-      for (const { id } of watchedBy(node, all)) this.#completeNodes.set(id, [...this.completeNodesOf(id), node.id]);
+      for (const { id } of watchedBy(node, all))
+        this.#completeNodes.set(id, [...this.completeNodesOf(id), node.id]);
     }
     const committers = all.filter(settles).map(({ id }) => id);
     const returning = (call: string): string[] =>

@@ -147,7 +147,11 @@ export class TokenRegistry {
   }
 
   /** A registration for a copy that continues under another ack handle. */
-  branch({ entry, failedAt }: Pick<Registration, 'entry' | 'failedAt'>, ackHandle: AckHandle, alsoFailedAt?: string): Registration {
+  branch(
+    { entry, failedAt }: Pick<Registration, 'entry' | 'failedAt'>,
+    ackHandle: AckHandle,
+    alsoFailedAt?: string,
+  ): Registration {
     return this.#issue(entry, ackHandle, alsoFailedAt === undefined ? failedAt : [...failedAt, alsoFailedAt]);
   }
 

@@ -113,7 +113,11 @@ describe('a count that the window cannot reach', () => {
     'a batch': [30, batch(30)],
     'a batch with overlap': [30, batch(30, { overlap: 29 })],
     'a join after a join': [1000, join(10, { id: 'first' }), join(100)],
-    'a join after one that accumulates': [109, join(10, { id: 'first', build: 'object', accumulate: true }), join(100)],
+    'a join after one that accumulates': [
+      109,
+      join(10, { id: 'first', build: 'object', accumulate: true }),
+      join(100),
+    ],
     'an automatic join after a batch': [40, batch(40), autoJoin],
     'a join of batches': [200, batch(40), autoJoin, join(5)],
     'a join of overlapping batches': [80, batch(40, { overlap: 30 }), autoJoin, join(5)],

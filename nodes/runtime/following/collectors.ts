@@ -98,7 +98,8 @@ abstract class Collector extends Follower {
   }
 
   #setbacksOf({ dropped, cause }: Loss): (msg: FlowMessage) => Setback {
-    if (cause === 'overflow' && this.awaitsSequence) return overflowsOf(this.name, dropped, this.parts.tokens);
+    if (cause === 'overflow' && this.awaitsSequence)
+      return overflowsOf(this.name, dropped, this.parts.tokens);
     const setback = cause === 'overflow' ? overflowOf(this.name) : brokenSequenceAt(this.name);
     return () => setback;
   }
@@ -200,7 +201,8 @@ export class JoinFollower extends Collector {
     const joined = this.#joined;
     const reduces = internalsOf(this.node, 'join').mode === 'reduce';
     // When it reduces, it goes on with its queue in the same tick, and calls `done` before it reports an error.
-    if (joined && (!reduces || sequenceOf(msg) === sequenceOf(joined[0] ?? msg))) return void joined.push(msg);
+    if (joined && (!reduces || sequenceOf(msg) === sequenceOf(joined[0] ?? msg)))
+      return void joined.push(msg);
     if (reduces) this.noteDropped(msg);
     super.onDone(msg);
   }

@@ -31,7 +31,11 @@ export function overflowOf(name: string): Extract<Setback, { kind: 'failed' }> {
  * the dead letters. One must, or sequences that overflow together could go round for ever. None does if
  * withdrawn messages took up the room.
  */
-export function overflowsOf(name: string, dropped: readonly Dropped[], tokens: TokenRegistry): (msg: FlowMessage) => Setback {
+export function overflowsOf(
+  name: string,
+  dropped: readonly Dropped[],
+  tokens: TokenRegistry,
+): (msg: FlowMessage) => Setback {
   const failure = overflowOf(name);
   const longest = dropped.reduce<Dropped | undefined>(
     (most, one) => (most && lengthOf(most) >= lengthOf(one) ? most : one),
@@ -39,5 +43,6 @@ export function overflowsOf(name: string, dropped: readonly Dropped[], tokens: T
   );
   const id = longest && sequenceOf(longest.msg);
   const hadRoom = dropped.some(({ msg }) => tokens.isWithdrawn(msg._delivery));
-  return (msg) => (!hadRoom && sequenceOf(msg) === id ? failure : { ...failure, kind: 'postponed', afterMs: 0 });
+  return (msg) =>
+    !hadRoom && sequenceOf(msg) === id ? failure : { ...failure, kind: 'postponed', afterMs: 0 };
 }

@@ -161,7 +161,10 @@ describe('core nodes [long]', () => {
     });
 
     it('keep the order of the parts when one is retried before a switch that recreates the sequence', async () => {
-      const flaky = fn('flaky', `if (msg.attempt === 1 && msg.payload === 'a') throw new Error('no'); return msg;`);
+      const flaky = fn(
+        'flaky',
+        `if (msg.attempt === 1 && msg.payload === 'a') throw new Error('no'); return msg;`,
+      );
       const notX = repairs({ t: 'neq', v: 'x', vt: 'str' });
       await rig.run(row(reader({ whenDropped: 'acknowledge' }), split(), flaky, notX, rejoin, out()));
       await rig.publish(rig.name, ['a,x,b,c']);
@@ -170,7 +173,13 @@ describe('core nodes [long]', () => {
 
     it('lose no message of a sequence when a sort fails one', async () => {
       const batch = { id: 'batch', type: 'batch', mode: 'count', count: 3 };
-      const sort = { id: 'sort', type: 'sort', targetType: 'seq', seqKey: '$number(payload)', seqKeyType: 'jsonata' };
+      const sort = {
+        id: 'sort',
+        type: 'sort',
+        targetType: 'seq',
+        seqKey: '$number(payload)',
+        seqKeyType: 'jsonata',
+      };
       await rig.run(row(reader({ whenDropped: 'acknowledge', maxAttempts: 1 }), batch, sort, out()));
       await rig.publish(rig.name, ['2', 'x', '1']);
       assert.deepEqual((await dead.texts(3)).sort(), ['1', '2', 'x']);
@@ -181,10 +190,14 @@ describe('core nodes [long]', () => {
         ...row(
           reader(),
           fn('aim', `msg.target = 'callee'; return msg;`),
-          { id: 'call', type: 'link call', linkType: 'dynamic' },
+          { id: 'call', type: 'link call', linkType: 'dynamic', links: [] },
           out(),
         ),
-        ...row({ id: 'callee', type: 'link in' }, split({ stream }), { id: 'back', type: 'link out', mode: 'return' }),
+        ...row({ id: 'callee', type: 'link in' }, split({ stream }), {
+          id: 'back',
+          type: 'link out',
+          mode: 'return',
+        }),
       ];
       await rig.run(flow(true));
       await rig.publish(rig.name, ['a,b']);
@@ -244,11 +257,16 @@ describe('core nodes [long]', () => {
 
     it('show that an accumulating join cannot fill, once its timeout has passed', async () => {
       const join = { id: 'join', type: 'join', mode: 'custom', build: 'object', key: 'payload' };
-      await rig.run(row(reader({ maxInFlight: 2 }), { ...join, count: '9', timeout: 0.1, accumulate: true }, out()));
+      const flow = (maxInFlight) =>
+        row(reader({ maxInFlight }), { ...join, count: '4', timeout: 0.1, accumulate: true }, out());
+      await rig.run(flow(2));
       await rig.publish(rig.name, ['a']);
       await assertDelivered(['{"a":"a"}']);
       await rig.publish(rig.name, ['b', 'c']);
       await rig.red.status('in', 'waiting BATCH_CANNOT_FILL');
+      await rig.run(flow(3), 'nodes');
+      await rig.publish(rig.name, ['d']);
+      await assertDelivered(['{"a":"a"}', '{"a":"a","b":"b","c":"c","d":"d"}']);
     });
 
     it('pass the retry of a message through a filter, and still drop its repeat', async () => {

@@ -9,7 +9,7 @@ const CASES = [
   ['89-trigger.js', 'tout', { type: 'trigger', op1type: 'nul', op2type: 'pay', duration: 1 }],
   ['89-delay.js', 'buffer', { type: 'delay', pauseType: 'delay', timeout: 0 }],
   ['rbe.js', 'previous', { type: 'rbe', func: 'rbe' }],
-  ['17-split.js', 'remainder', { type: 'split' }],
+  ['17-split.js', 'stream', { type: 'split' }],
   ['17-split.js', 'accumulate', { type: 'join', ...MANUAL }],
   ['19-batch.js', 'topics', { type: 'batch', mode: 'count', count: 1 }],
   ['70-CSV.js', 'store', { type: 'csv' }],

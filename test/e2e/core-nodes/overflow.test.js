@@ -5,7 +5,13 @@ const { useRig, numbered, row, fn, mqIn, mqOut } = require('../rig');
 const LIMIT = 6;
 const split = { id: 'split', type: 'split', splt: ',', spltType: 'str' };
 const rejoin = { id: 'rejoin', type: 'join', mode: 'auto' };
-const switchOf = (rule, repair) => ({ id: 'node', type: 'switch', property: 'payload', rules: [rule], repair });
+const switchOf = (rule, repair) => ({
+  id: 'node',
+  type: 'switch',
+  property: 'payload',
+  rules: [rule],
+  repair,
+});
 const repairs = switchOf({ t: 'nnull' }, true);
 const batch = (more) => ({ id: 'node', type: 'batch', ...more });
 const listOf = (count, from) => numbered(count, from).join();
@@ -60,7 +66,7 @@ describe('a core node that overflows nodeMessageBufferMaxLength [long]', () => {
         const [long, others] = [listOf(size), [listOf(2, 20), listOf(3, 30), listOf(3, 40)]];
         await send([others[0], long, ...others.slice(1)], [split, ...nodes], { maxAttempts: 2 });
         await assertEnded(others, [long]);
-        assert.equal((await rig.operator.figures('in')).lastError.code, 'NODE_BUFFER_FULL');
+        assert.match((await rig.operator.figures('in')).lastError.text, /nodeMessageBufferMaxLength/);
         await rig.put(source, ['1,2']);
         await assertEnded([...others, '1,2'], [long]);
       });
