@@ -100,14 +100,17 @@ export function derive(
     sendFrom(node, port, sent);
     resent.delete(sent);
   };
+  const wires = node.wires[port] ?? [];
+  // Only this sees past the return from a dynamic link call.
+  const expectsCommit = graph.commitsAfter(wires, callersOf(msg));
   const derived: DerivedDelivery = new DerivedDelivery(origin, {
     node: node.id,
     inputs,
     parts: msg.parts,
-    expectsCommit: graph.commitsAfter(node.wires[port] ?? [], callersOf(msg)),
+    expectsCommit,
     replacesInputs:
       !isExtra &&
-      (node.wires[port] ?? []).some((id) => graph.leadsToAnyCommit(id) || graph.leadsToRequest(id)),
+      (expectsCommit || wires.some((id) => graph.leadsToAnyCommit(id) || graph.leadsToRequest(id))),
     hasOnlyCopy,
     send,
   });

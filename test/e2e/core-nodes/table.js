@@ -492,6 +492,13 @@ const TABLE = {
       beside: callee(split, pause, rejoin),
       ...LISTS,
     },
+    'is dynamic, and returns parts': {
+      before: [set('target', '@callee', 'str')],
+      node: { linkType: 'dynamic', links: [] },
+      beside: callee(split),
+      ...LISTS,
+      ...PARTS,
+    },
     'returns parts': { node: { links: ['@callee'] }, beside: callee(split), ...LISTS, ...PARTS },
   },
   subflow: {
