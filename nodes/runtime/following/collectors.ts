@@ -58,9 +58,9 @@ abstract class Collector extends Follower {
   override onError(msg: FlowMessage, error: unknown): Registration | undefined {
     const hasOverflowed = isOverflow(this.parts.red, this.node, error);
     this.#openLoss().cause = hasOverflowed ? 'overflow' : 'error';
-    if (hasOverflowed) return void this.onDone(msg);
+    if (hasOverflowed) this.onDone(msg);
     this.waiting.delete(msg);
-    return super.onError(msg, error);
+    return hasOverflowed ? undefined : super.onError(msg, error);
   }
 
   /** True for the rest of the tick in which it has reported an error. */

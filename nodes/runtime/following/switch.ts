@@ -89,7 +89,10 @@ export class SwitchFollower extends Follower {
   }
 
   override onError(msg: FlowMessage, error: unknown): Registration | undefined {
-    if (isOverflow(this.parts.red, this.node, error)) return void this.#onOverflow(msg);
+    if (isOverflow(this.parts.red, this.node, error)) {
+      this.#onOverflow(msg);
+      return undefined;
+    }
     const oldest = this.#queue.peekFront();
     if (oldest?.msg === msg) {
       // The failure takes the place of a copy.
