@@ -30,13 +30,15 @@ class Leg {
   onward = new Map();
   /** The legs that began at a catch node, each with the node that it `failedAt`. */
   caught = [];
+  /** The legs that began at a complete node. */
+  completed = [];
   settlements = 0;
   isCommitted = false;
   isDropped = false;
   /** A settle node asked for a retry, a wait or a dead letter. */
   isRejected = false;
 
-  /** `via` is `catch` or `complete` from such a node on. */
+  /** `via` is `catch` or `complete` from such a node on, or `new` where that sends a message of its own. */
   constructor(part, trip, earlier, via = earlier?.via) {
     Object.assign(this, { part, trip, earlier, via });
   }
@@ -62,8 +64,10 @@ class Leg {
     );
     if (failure) return `failed at ${failure}`;
     if (this.isRejected) return 'was rejected by a settle node';
-    const flaw = this.caught.map(({ leg }) => leg.#flaw).find(Boolean);
-    return flaw && `${flaw} in a catch flow`;
+    const flaw = [...this.caught.map(({ leg }) => leg), ...this.completed]
+      .map((leg) => leg.#flaw)
+      .find(Boolean);
+    return flaw && `${flaw} in a catch or complete flow`;
   }
 
   get #soundLaterLegs() {

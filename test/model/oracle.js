@@ -44,7 +44,7 @@ class Oracle {
   #deadLetters = new Set();
   /** Those that only a killed process had. */
   #excused = new Set();
-  /** As `node payload`, the copies from a complete node that an out-node has taken on. No source has them. */
+  /** As `node payload`, the new messages from a complete node that an out-node has taken on. No source has them. */
   #untracked = new Set();
 
   constructor(clock, { whenDropped, parts }) {
@@ -97,17 +97,18 @@ class Oracle {
   }
 
   /** A catch or complete node sends this. Gives the payload to send in its place. */
-  relayed(via, { payload, error }) {
-    this.passed(via, payload);
+  relayed(node, { payload, error }, via = node) {
+    this.passed(node, payload);
     return this.#mark(payload, (part, earlier) => {
       const leg = new Leg(part, earlier.trip, earlier, via);
       if (via === 'catch') earlier.caught.push({ failedAt: error.source.id, leg });
+      if (via === 'complete') earlier.completed.push(leg);
       return leg;
     });
   }
 
   takenOn(node, payload) {
-    if (this.#legsIn(payload)[0].via === 'complete') this.#untracked.add(`${node} ${payload}`);
+    if (this.#legsIn(payload)[0].via === 'new') this.#untracked.add(`${node} ${payload}`);
   }
 
   killed(onlyInMemory) {
@@ -215,9 +216,8 @@ class Oracle {
 
   #owe(node, msg) {
     if (!msg.payload.includes('#')) msg.payload = this.#beginTrip(msg);
-    // Nothing waits for what a complete node sends.
     if (node === 'complete' || !this.committers.has(node)) return;
-    for (const leg of this.#legsIn(msg.payload)) if (leg.via !== 'complete') leg.owed.push(node);
+    for (const leg of this.#legsIn(msg.payload)) if (leg.via !== 'new') leg.owed.push(node);
   }
 
   /** An in-node's clones share their `_msgid`. */

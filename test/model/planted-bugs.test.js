@@ -84,6 +84,7 @@ const BUGS = [
     'Array.of(',
   ),
   tracker('credits a commit after a complete node', "node.type === 'complete'", 'false'),
+  tracker('does not wait for a complete flow', 'this.#isAwaited(node.id, ackHandle)', 'false'),
   tracker('overlooks copies on a wire', 'this.ackHandleOf(msg).sentTo(destination.id)', 'undefined'),
   follower(
     'waits for done from a node that takes none',

@@ -127,6 +127,7 @@ const stormyWith = (between, parts) =>
     // A count of errors may never be reached.
     onError: array(branch(between(odds, []), weighted([1, out], [2, settle('wait')])), { maxLength: 2 }),
     onComplete: array(branch(step(odds), out), { maxLength: 1 }),
+    completeSendsNew: constantFrom(false, true),
     events: timeline(
       weighted(
         [5, put],
@@ -206,7 +207,8 @@ function flowOf(scenario) {
   }
   const scope = flow.filter(({ type }) => type === 'step' || type === 'amlen-out').map(({ id }) => id);
   for (const [type, rows] of Object.entries({ catch: onError, complete: onComplete })) {
-    const listener = rows.length > 0 && add(undefined, { id: type, type, scope });
+    const sendsNew = type === 'complete' && scenario.completeSendsNew;
+    const listener = rows.length > 0 && add(undefined, { id: type, type, scope, sendsNew });
     for (const { steps, end } of rows) addRow(listener, [...steps, end]);
   }
   return flow;

@@ -81,10 +81,11 @@ function registerSteps(red, world) {
   });
 
   for (const type of ['catch', 'complete']) {
-    define(type, (node) =>
+    define(type, (node, { sendsNew }) =>
       node.on('input', (msg, _send, done) => {
-        msg.payload = oracle.relayed(type, msg);
-        node.send(msg);
+        msg.payload = oracle.relayed(type, msg, sendsNew ? 'new' : type);
+        // No source has a new message, so an out-node must keep it.
+        node.send(sendsNew ? { payload: msg.payload } : msg);
         done();
       }),
     );
