@@ -140,14 +140,17 @@ const ownWires = ({ type, wires }: FlowNode): string[] =>
 
 const isReturn = ({ type, saved }: FlowNode): boolean => type === 'link out' && saved.mode === 'return';
 
-/** A scope lists the members of a subflow without the id of their instance. */
-function watchedBy({ id, saved: { scope, z } }: FlowNode, all: readonly FlowNode[]): FlowNode[] {
-  const isNamed = (other: string, name: unknown): boolean =>
-    other === name ||
-    (other.endsWith(`-${String(name)}`) && id.startsWith(other.slice(0, -String(name).length)));
-  return Array.isArray(scope)
-    ? all.filter((other) => other.saved.z === z && scope.some((name) => isNamed(other.id, name)))
-    : [];
+/** True if a catch or complete node has the other in its scope. */
+export function watches(
+  { id: own, type, saved: { z, g, scope } }: FlowNode,
+  { id, saved }: FlowNode,
+): boolean {
+  if (z !== saved.z) return false;
+  if (!Array.isArray(scope)) return type === 'catch' && (scope !== 'group' || g === saved.g);
+  // In a subflow the list has ids as they are saved, without that of the instance before them.
+  const isInInstance = (listed: string): boolean =>
+    id.endsWith(`-${listed}`) && own.startsWith(id.slice(0, -listed.length));
+  return scope.some((listed) => listed === id || isInInstance(String(listed)));
 }
 
 type Through = (node: FlowNode) => boolean;
@@ -171,7 +174,7 @@ export class FlowGraph {
         this.#senders.set(target, [...(this.#senders.get(target) ?? []), id]);
     }
     for (const node of all.filter(({ type }) => type === 'complete')) {
-      for (const { id } of watchedBy(node, all))
+      for (const { id } of all.filter((other) => watches(node, other)))
         this.#completeNodes.set(id, [...this.completeNodesOf(id), node.id]);
     }
     const committers = all.filter(settles).map(({ id }) => id);

@@ -1,7 +1,7 @@
 // The windows from which messages enter a flow, and the nodes that each one's messages reach.
 import { quote } from '../common/diagnostics';
 import { usesMaxMessages } from '../rules/rule-types';
-import type { FlowGraph, FlowNode } from './graph';
+import { watches, type FlowGraph, type FlowNode } from './graph';
 import { consumerSettingOf, maxInFlightOf, type InputSpec } from './inputs';
 import type { Plan, Planned } from './plan';
 import type { OutLink } from './schemas/duplicate';
@@ -43,13 +43,8 @@ export function isActive({ rules }: Plan, { id, disabled }: FlowNode): boolean {
 export const isDynamicCall = ({ type, saved }: FlowNode): boolean =>
   type === 'link call' && saved.linkType === 'dynamic';
 
-function catches({ saved: { z, g, scope } }: FlowNode, { saved }: FlowNode): boolean {
-  if (z !== saved.z) return false;
-  return Array.isArray(scope) ? scope.includes(saved.id) : scope !== 'group' || g === saved.g;
-}
-
 /** Any other catch flow has no bearing on when a message is acknowledged. */
-function settlingCatchNodes(graph: FlowGraph): FlowNode[] {
+export function settlingCatchNodes(graph: FlowGraph): FlowNode[] {
   return [...graph.nodes.values()].filter(
     ({ type, wires }) =>
       type === 'catch' && graph.downstream(wires.flat()).some((node) => node.type === SETTLE_NODE),
@@ -76,7 +71,7 @@ function reachFrom(
       for (const next of wires)
         queue.push({ id: next, via: link && !link.guaranteed ? { node, link } : via });
     });
-    for (const catchNode of catchNodes) if (catches(catchNode, node)) queue.push({ id: catchNode.id, via });
+    for (const catchNode of catchNodes) if (watches(catchNode, node)) queue.push({ id: catchNode.id, via });
     for (const next of plan.graph.completeNodesOf(id))
       if (plan.graph.isAwaited(next, expectsCommit)) queue.push({ id: next, via });
   }

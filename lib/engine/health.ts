@@ -29,13 +29,19 @@ export interface Health {
 export const RUNNING: Health = { state: 'running' };
 export const STARTING: Health = { state: 'starting' };
 
-/** One outage can raise many faults of one kind, so only the state and the kind are compared. */
+/** One outage can raise many faults of one kind. Only those that need someone to act are told apart. */
 export function isSameHealth(one: Health, other: Health): boolean {
-  return one.state === other.state && one.fault?.kind === other.fault?.kind;
+  const causeOf = ({ fault }: Health): string | undefined =>
+    fault?.kind === 'config' ? fault.code : fault?.kind;
+  return one.state === other.state && causeOf(one) === causeOf(other);
 }
 
-/** What became of messages that were not delivered. */
-export type Counter = 'discarded' | 'dead-lettered' | 'unmatched' | 'filtered' | 'dropped';
+/**
+ * What became of messages that were not delivered. `duplicate` had the idempotency key of an earlier one.
+ * `at-least-once` were delivered, but without the guarantee of their exactly-once rule.
+ */
+export type Counter =
+  'discarded' | 'dead-lettered' | 'unmatched' | 'filtered' | 'dropped' | 'duplicate' | 'at-least-once';
 
 export interface Pause {
   /** Milliseconds since 1970. */

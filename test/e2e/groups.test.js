@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { cases } = require('../fixtures/group-fields.json');
 const { DRIVERS } = require('../support/drivers');
 const { amlenOut, FAIL_BAD, fn, mqIn, mqOut, row, useRig } = require('./rig');
@@ -111,6 +112,34 @@ for (const { driver, label } of DRIVERS) {
       await rig.depth(source, 0);
     });
 
+    for (const [how, twice] of Object.entries({
+      'on one output': fn('twice', "return [[msg, { ...msg, payload: msg.payload + '2' }]];"),
+      'on two outputs': fn('twice', "return [msg, { ...msg, payload: msg.payload + '2' }];", {
+        outputs: 2,
+        wires: [['out'], ['out']],
+      }),
+    })) {
+      it(`give a place once to a member that is sent twice ${how}`, async () => {
+        await rig.mq.mqsc(`ALTER QLOCAL(${destination}) MAXDEPTH(1)`);
+        await rig.run(row(reader({ logicalOrder: true }), twice, writer()));
+        await rig.mq.put(source, [member('a', 1), member('b', 2, 24)]);
+        await rig.red.status('out', 'waiting MQRC_Q_FULL');
+        await rig.mq.mqsc(`ALTER QLOCAL(${destination}) MAXDEPTH(10)`);
+        assert.deepEqual(await rig.texts(destination, 4), ['a', 'a2', 'b', 'b2']);
+        const messages = await rig.mq.browse(destination);
+        assert.deepEqual(messages.map(placeOf), [[7, 1, 8], NO_PLACE, [7, 2, 24], NO_PLACE]);
+        assert.doesNotMatch(String(messages[3].data), /Gid|Seq|Group/);
+      });
+    }
+
+    it('keep their places on each queue that a function sends them to', async () => {
+      const code = `return [['${destination}', '${deadLetter}'].map((topic) => ({ ...msg, topic }))];`;
+      await rig.run(row(reader(), fn('both', code), writer({ destination: '' })));
+      await rig.mq.put(source, [member('a', 1, 24)]);
+      for (const queue of [destination, deadLetter])
+        assert.deepEqual((await on(queue, 1)).map(placeOf), [[7, 1, 24]]);
+    });
+
     for (const [node, texts] of [
       [{ type: 'split', splt: ',', spltType: 'str' }, ['a', 'b', 'c']],
       [
@@ -131,3 +160,26 @@ for (const { driver, label } of DRIVERS) {
     }
   });
 }
+
+describe('a group that lacks a member', () => {
+  const rig = useRig();
+
+  it('is shown in the status until the rest has come [long]', async () => {
+    const [source, destination] = [await rig.queue('FROM'), await rig.queue('TO')];
+    await rig.mq.put(source, [member('b', 2, 24)]);
+    await rig.run(
+      row(mqIn({ kind: 'queue', source, logicalOrder: true }), mqOut({ kind: 'queue', destination })),
+    );
+    const latest = () => rig.red.statuses('in').at(-1);
+    // The queue is looked at once a minute.
+    const shows = async (code) => {
+      while (latest().incomplete?.code !== code) await sleep(200);
+    };
+    await shows('MQ_GROUP_INCOMPLETE');
+    assert.match(latest().text, /^running.*waits for the rest of its group, with GroupId (07){24}/);
+    await rig.red.logged(/\[MQ_GROUP_INCOMPLETE\]$/);
+    await rig.mq.put(source, [member('a', 1)]);
+    assert.deepEqual(await rig.texts(destination, 2), ['a', 'b']);
+    await shows(undefined);
+  });
+});
