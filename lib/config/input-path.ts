@@ -1,9 +1,9 @@
 // The nodes that one input's messages can reach, and the servers that its out-nodes write to.
 import type { EndKind } from '../rules/rule-types';
 import { protocolFor, type Protocol } from './capabilities';
-import type { FlowNode } from './graph';
+import { watches, type FlowNode } from './graph';
 import type { InputSpec } from './inputs';
-import { settlingCatchNodes, watches } from './origins';
+import { settlingCatchNodes } from './origins';
 import type { Plan, PlannedEnd, PlannedRule } from './plan';
 import type { OutSettings } from './schemas/out-node';
 import { isRule, neighboursOf } from './wiring';
