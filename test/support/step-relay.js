@@ -19,7 +19,10 @@ function mqttReader(clientIds) {
     },
     nameOf(packet, isToBroker) {
       if (packet[0] === MQTT_CONNECT)
-        mqttPacket.parser().on('packet', ({ clientId }) => clientIds.add(clientId)).parse(packet);
+        mqttPacket
+          .parser()
+          .on('packet', ({ clientId }) => clientIds.add(clientId))
+          .parse(packet);
       const type = MQTT_TYPES[packet[0] >> 4] ?? 'other';
       return isToBroker ? type : `broker's ${type}`;
     },

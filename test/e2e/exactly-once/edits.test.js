@@ -2,7 +2,18 @@
 const assert = require('node:assert/strict');
 const { useRig, numbered, row } = require('../rig');
 const { closeRelays, openPath, removeFlow, statesOf } = require('./paths');
-const { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, publishingSessionsOf, assertNothingLeft } = require('./steps');
+const {
+  packet,
+  verb,
+  stopAt,
+  reached,
+  killAt,
+  forAll,
+  takenOver,
+  branchesOf,
+  publishingSessionsOf,
+  assertNothingLeft,
+} = require('./steps');
 
 const BACKLOG = ['b', 'c'];
 const ALL = ['a', ...BACKLOG];
@@ -36,7 +47,10 @@ const EDITS = {
 };
 /** Only Amlen has both protocols. */
 const TO_MQTT = { broker: { protocol: 'mqtt', mqttVersion: '3.1.1' } };
-const PROTOCOL_EDITS = { 'to MQTT': { edit: () => TO_MQTT }, 'to native': { first: TO_MQTT, edit: () => ({}) } };
+const PROTOCOL_EDITS = {
+  'to MQTT': { edit: () => TO_MQTT },
+  'to native': { first: TO_MQTT, edit: () => ({}) },
+};
 
 describe('exactly once, edited with work in doubt', () => {
   const rig = useRig();
@@ -50,10 +64,19 @@ describe('exactly once, edited with work in doubt', () => {
   /** With a rule, unless both ends are on MQ. The in-node then takes the rule's changes. */
   function flowOf(path, changes = {}) {
     const { source = path.source, destination = path.destination, rule, isDeleted } = changes;
-    const servers = path.servers.map((node) => ({ ...node, ...changes[node.type === 'amlen-broker' ? 'broker' : 'qm'] }));
+    const servers = path.servers.map((node) => ({
+      ...node,
+      ...changes[node.type === 'amlen-broker' ? 'broker' : 'qm'],
+    }));
     if (isDeleted) return servers;
     if (!path.broker)
-      return [...servers, ...row(path.inNode({ source: source.name, ...rule }), path.outNode({ destination: destination.name }))];
+      return [
+        ...servers,
+        ...row(
+          path.inNode({ source: source.name, ...rule }),
+          path.outNode({ destination: destination.name }),
+        ),
+      ];
     const settings = { id: `rule${path.id}`, delivery: 'exactly-once', ...rule };
     const nodes = row(
       path.inNode({ kind: undefined, source: undefined, delivery: undefined }),
@@ -65,7 +88,12 @@ describe('exactly once, edited with work in doubt', () => {
 
   async function open(one) {
     const path = await openPath(rig, one.name, { id: `c${++opened}`, isRelayed: true });
-    return { ...one, path, title: `${one.name} (${path.id}), ${one.label}`, changes: await one.edit(path, rig) };
+    return {
+      ...one,
+      path,
+      title: `${one.name} (${path.id}), ${one.label}`,
+      changes: await one.edit(path, rig),
+    };
   }
 
   const arrived = (end, count) =>
@@ -76,7 +104,9 @@ describe('exactly once, edited with work in doubt', () => {
   async function leaveInDoubt(isKilled) {
     await rig.run(runs.flatMap(({ path, first }) => flowOf(path, first)));
     await forEach(async (run) => (run.key = (await takenOver(rig, run.path)).key));
-    const stops = await Promise.all(runs.map(async ({ path, step, title }) => ({ title, ...(await stopAt(rig, path, step, 'hold')) })));
+    const stops = await Promise.all(
+      runs.map(async ({ path, step, title }) => ({ title, ...(await stopAt(rig, path, step, 'hold')) })),
+    );
     await forEach(({ path }) => path.source.send(['a']));
     await (isKilled ? killAt : reached)(rig, stops);
     await forEach(async ({ path: { relay, destination, source } }) => {
@@ -101,7 +131,8 @@ describe('exactly once, edited with work in doubt', () => {
       assert.equal(stateOf(run)?.isIdle, false);
       assert.notEqual(await rig.mq.depth(run.path.stateQueue), 0);
       if (/xa/.test(run.step.packet)) assert.equal((await branchesOf(run.path.broker, run.key)).length, 1);
-      if (run.step.packet === "broker's PUBREC") assert.equal((await publishingSessionsOf(rig, run.path)).length, 1);
+      if (run.step.packet === "broker's PUBREC")
+        assert.equal((await publishingSessionsOf(rig, run.path)).length, 1);
     });
   }
 
@@ -130,18 +161,27 @@ describe('exactly once, edited with work in doubt', () => {
     await assertKeptWhileDown();
     await comeBack();
     await forEach(assertSettled);
-    await forEach(({ path, stays, changes }) => stays || changes.destination || arrived(path.destination, ALL.length));
+    await forEach(
+      ({ path, stays, changes }) => stays || changes.destination || arrived(path.destination, ALL.length),
+    );
 
-    await rig.deploy(runs.flatMap(({ path, changes, undo }) => flowOf(path, undo ? {} : changes)), 'nodes');
+    await rig.deploy(
+      runs.flatMap(({ path, changes, undo }) => flowOf(path, undo ? {} : changes)),
+      'nodes',
+    );
     await forEach(async (run) => {
       const { path, changes, undo, step } = run;
       const { source = path.source, destination = path.destination, isDeleted } = undo ? {} : changes;
       const left = run.stays && !undo ? ALL.slice(step === PREPARED ? 0 : 1) : [];
       run.left = left.length;
       run.expected = ALL.slice(0, ALL.length - left.length);
-      run.texts = async () => (await Promise.all([...new Set([path.destination, destination])].map((end) => end.texts()))).flat();
+      run.texts = async () =>
+        (await Promise.all([...new Set([path.destination, destination])].map((end) => end.texts()))).flat();
       await rig.red.until(async () => (await run.texts()).length >= run.expected.length, 'the backlog');
-      await rig.red.until(async () => (await leftAtSource(path)) >= run.left, `${run.left} messages to be left`);
+      await rig.red.until(
+        async () => (await leftAtSource(path)) >= run.left,
+        `${run.left} messages to be left`,
+      );
       if (isDeleted) return;
       await rig.red.running(path.broker ? `rule${path.id}` : `in${path.id}`);
       run.expected.push('end');
@@ -184,8 +224,15 @@ describe('exactly once, edited with work in doubt', () => {
       });
 
       it('rolls back a branch that MQ has not committed', () => {
-        const edits = { delete: EDITS.delete, 'state queue': EDITS['state queue'], 'at least once': EDITS['at least once'] };
-        return play(['native to MQ', 'MQ to native'].flatMap((name) => casesOf(name, edits, PREPARED)), { isKilled });
+        const edits = {
+          delete: EDITS.delete,
+          'state queue': EDITS['state queue'],
+          'at least once': EDITS['at least once'],
+        };
+        return play(
+          ['native to MQ', 'MQ to native'].flatMap((name) => casesOf(name, edits, PREPARED)),
+          { isKilled },
+        );
       });
     });
   }
@@ -195,7 +242,11 @@ describe('exactly once, edited with work in doubt', () => {
     runs = await Promise.all(names.map((name) => ({ name, label: 'switched', edit: () => ({}) })).map(open));
     const flow = (rule) => runs.flatMap(({ path }) => flowOf(path, { rule }));
     await rig.run(flow({ delivery: 'at-least-once' }));
-    const subscriptions = () => rig.red.subscriptions().map(({ name }) => name).sort();
+    const subscriptions = () =>
+      rig.red
+        .subscriptions()
+        .map(({ name }) => name)
+        .sort();
     const before = subscriptions();
     await rig.deploy(flow({ delivery: 'at-least-once', enabled: false }));
     await forEach(({ path }) => path.source.send(numbered(30)));
@@ -205,7 +256,9 @@ describe('exactly once, edited with work in doubt', () => {
     assert.doesNotMatch(rig.red.log, /Removed the/);
 
     // This is a repeat unless the subscription now has QoS 2.
-    const stops = await Promise.all(runs.map(({ path }) => stopAt(rig, path, verb('after', 'MQCMIT', 'state'), 'hold')));
+    const stops = await Promise.all(
+      runs.map(({ path }) => stopAt(rig, path, verb('after', 'MQCMIT', 'state'), 'hold')),
+    );
     await forEach(({ path }) => path.source.send(['a']));
     await killAt(rig, stops);
     await rig.red.start();

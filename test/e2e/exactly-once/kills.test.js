@@ -33,7 +33,13 @@ const PUBLISHING = [
   packet("broker's PUBCOMP"),
 ];
 const partly = (...names) => names.map((name) => packet(name, 2));
-const FROM_MQTT = [...partly("broker's PUBLISH", 'PUBREC', 'PUBCOMP'), ...PUT, ...STATE, ...COMMIT, ...RECEIVING];
+const FROM_MQTT = [
+  ...partly("broker's PUBLISH", 'PUBREC', 'PUBCOMP'),
+  ...PUT,
+  ...STATE,
+  ...COMMIT,
+  ...RECEIVING,
+];
 const TO_MQTT = [...GET, ...STATE, ...COMMIT, ...PUBLISHING, ...partly('PUBLISH', 'PUBREL')];
 
 const STEPS = {
@@ -77,7 +83,10 @@ const RECOVERY_STEPS = Object.fromEntries(
       [packet('PUBREL'), [packet("broker's PUBCOMP")]],
     ],
     'MQ to MQ 2': [[SOURCE_COMMIT[1], around('MQCMIT', 'destination')]],
-  }).map(([name, pairs]) => [name, pairs.flatMap(([first, seconds]) => seconds.map((second) => [first, second]))]),
+  }).map(([name, pairs]) => [
+    name,
+    pairs.flatMap(([first, seconds]) => seconds.map((second) => [first, second])),
+  ]),
 );
 
 /** Where an at-least-once rule has delivered, and its source does not know. */
@@ -101,7 +110,11 @@ describe('exactly once, stopped at each step', () => {
   async function open(one) {
     const { name, steps, isDead, repeats } = one;
     const path = await openPath(rig, name, { id: `c${++opened}`, isRelayed: true });
-    const reader = { ...(repeats && { delivery: 'at-least-once' }), deadLetter: path.source.dead, maxAttempts: 1 };
+    const reader = {
+      ...(repeats && { delivery: 'at-least-once' }),
+      deadLetter: path.source.dead,
+      maxAttempts: 1,
+    };
     return {
       ...one,
       path,
@@ -112,7 +125,10 @@ describe('exactly once, stopped at each step', () => {
   }
 
   async function arm(round, how) {
-    const stop = async ({ path, steps, title }) => ({ title, ...(await stopAt(rig, path, steps[round], how)) });
+    const stop = async ({ path, steps, title }) => ({
+      title,
+      ...(await stopAt(rig, path, steps[round], how)),
+    });
     return Promise.all(runs.map(stop));
   }
 
@@ -121,7 +137,8 @@ describe('exactly once, stopped at each step', () => {
     await forEach(async ({ path, send, isDead }) => {
       await send(['end']);
       await rig.red.until(async () => (await path.destination.texts()).includes('end'), 'the marker');
-      if (isDead) await rig.red.until(async () => (await path.source.deadTexts()).length >= 2, 'the dead letters');
+      if (isDead)
+        await rig.red.until(async () => (await path.source.deadTexts()).length >= 2, 'the dead letters');
     });
     await removeFlow(rig);
     await rig.red.until(() => rig.red.subscriptions().length === 0, 'every subscription to be removed');
@@ -171,17 +188,23 @@ describe('exactly once, stopped at each step', () => {
         it(`${name}: delivers once and in order`, () => play(casesOf(STEPS, name), how));
 
       for (const name of Object.keys(DEAD_LETTER_STEPS))
-        it(`${name}: moves a dead letter once`, () => play(casesOf(DEAD_LETTER_STEPS, name, { isDead: true }), how));
+        it(`${name}: moves a dead letter once`, () =>
+          play(casesOf(DEAD_LETTER_STEPS, name, { isDead: true }), how));
     });
   }
 
   it('delivers once and in order after a second kill, at each step of the recovery [long]', () =>
-    play(Object.keys(RECOVERY_STEPS).flatMap((name) => casesOf(RECOVERY_STEPS, name)), 'hold'));
+    play(
+      Object.keys(RECOVERY_STEPS).flatMap((name) => casesOf(RECOVERY_STEPS, name)),
+      'hold',
+    ));
 
   it('starts after a kill while its state is made or first taken over [long]', async () => {
     const steps = [0, 1].flatMap((skip) => around('MQCMIT', 'state', { skip }));
     const names = ['MQTT 5 to MQ', 'MQ to native', 'MQ to MQ 2'];
-    runs = await Promise.all(names.flatMap((name) => steps.map((step) => ({ name, steps: [step] }))).map(open));
+    runs = await Promise.all(
+      names.flatMap((name) => steps.map((step) => ({ name, steps: [step] }))).map(open),
+    );
     const stops = await arm(0, 'hold');
     await rig.deploy(runs.flatMap(({ flow }) => flow));
     await killAt(rig, stops);

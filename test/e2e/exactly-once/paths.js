@@ -66,7 +66,9 @@ async function brokerEnd(rig, broker, base, role) {
   async function send(payloads, options) {
     for (let sent = 0; sent < payloads.length; sent += BURST) {
       const burst = payloads.slice(sent, sent + BURST);
-      await Promise.all(burst.map((payload) => publisher.publishAsync(name, payload, { qos: 2, ...options })));
+      await Promise.all(
+        burst.map((payload) => publisher.publishAsync(name, payload, { qos: 2, ...options })),
+      );
     }
   }
   return { kind: 'topic', name, send, dead, deadTexts: await listen(rig, broker, dead) };
@@ -76,7 +78,9 @@ async function mqEnd(rig, base, role, queueManager) {
   const [name, dead] = [role, 'dead'].map((suffix) => `${base}.${suffix}`.toUpperCase());
   const mq = queueManager ? rig.mq.on(queueManager) : rig.mq;
   const define = (queue, attributes = 'MAXDEPTH(100000)') =>
-    rig.mq.mqsc(`${queueManager ? `* Queue manager: ${queueManager}\n` : ''}DEFINE QLOCAL(${queue}) ${attributes} REPLACE`);
+    rig.mq.mqsc(
+      `${queueManager ? `* Queue manager: ${queueManager}\n` : ''}DEFINE QLOCAL(${queue}) ${attributes} REPLACE`,
+    );
   await define(name);
   if (role === 'from') await define(dead);
   return {
@@ -106,7 +110,9 @@ async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
   const openSource = (suffix = '') =>
     from === 'MQ' ? mqEnd(rig, base + suffix, 'from') : brokerEnd(rig, broker, base + suffix, 'from');
   const openDestination = (suffix = '') =>
-    BROKERS[to] ? brokerEnd(rig, broker, base + suffix, 'to') : mqEnd(rig, base + suffix, 'to', to === 'MQ 2' && 'QM2');
+    BROKERS[to]
+      ? brokerEnd(rig, broker, base + suffix, 'to')
+      : mqEnd(rig, base + suffix, 'to', to === 'MQ 2' && 'QM2');
   const [source, destination] = [await openSource(), await openDestination()];
   const servers = rig.servers({
     broker: { id: `broker${id}`, ...broker, ...relay?.address, clientId: base },

@@ -60,8 +60,12 @@ describe('exactly once, across a clean restart of the broker [long]', () => {
   }
 
   it('delivers once and in order what was in doubt', async () => {
-    await start(Object.entries(PACKETS).flatMap(([name, names]) => names.map((one) => ({ name, step: packet(one) }))));
-    const stops = await Promise.all(runs.map(async ({ path, step, title }) => ({ title, ...(await stopAt(rig, path, step, 'hold')) })));
+    await start(
+      Object.entries(PACKETS).flatMap(([name, names]) => names.map((one) => ({ name, step: packet(one) }))),
+    );
+    const stops = await Promise.all(
+      runs.map(async ({ path, step, title }) => ({ title, ...(await stopAt(rig, path, step, 'hold')) })),
+    );
     await forEach(({ path }) => path.source.send(numbered(30)));
     await reached(rig, stops);
     await restart();

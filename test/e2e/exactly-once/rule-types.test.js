@@ -10,7 +10,13 @@ const { BROKERS, RUN, clientOf, removeFlow, statesOf } = require('./paths');
 
 /** Both servers take 4 MiB, with the headers. */
 const LARGE = Buffer.alloc(4 * 1024 * 1024 - 2048, Buffer.concat([EVERY_BYTE, Buffer.from('odd')]));
-const PAYLOADS = [EVERY_BYTE, Buffer.alloc(0), LARGE, Buffer.alloc(0), ...numbered(5).map((text) => Buffer.from(text))];
+const PAYLOADS = [
+  EVERY_BYTE,
+  Buffer.alloc(0),
+  LARGE,
+  Buffer.alloc(0),
+  ...numbered(5).map((text) => Buffer.from(text)),
+];
 const AMLEN_QUEUES = ['FROM.10', 'FROM.11', 'TO.12', 'TO.13', 'TO.14'];
 
 /** A failure would otherwise print megabytes. */
@@ -28,11 +34,18 @@ const SIDES = {
     const adapters = new Adapters();
     const sink = await adapters.open(amlenSink(target, 'queue', `sender${RUN}`, ''));
     return {
-      broker: { host: settings.host, port: settings.port, protocol: 'native', credentials: { user, password } },
+      broker: {
+        host: settings.host,
+        port: settings.port,
+        protocol: 'native',
+        credentials: { user, password },
+      },
       send: ({ kind }, name) => feed(sink, { kind: kind === 'queue' ? 'queue' : 'topic', name }, PAYLOADS),
       async collect({ kind }, name) {
         const input = kind === 'queue' ? { kind, name } : { kind: 'topic', filter: name, durable: false };
-        const reader = await adapters.open(amlenSource(target, { ...input, session: `reader${RUN}-${name}`, selector: '' }));
+        const reader = await adapters.open(
+          amlenSource(target, { ...input, session: `reader${RUN}-${name}`, selector: '' }),
+        );
         return async () => (await take(reader, PAYLOADS.length)).map(bytesOf);
       },
       async close() {
@@ -46,12 +59,16 @@ const SIDES = {
     const publisher = await clientOf(rig, broker, { clean: true });
     return {
       broker,
-      send: (_end, name) => Promise.all(PAYLOADS.map((payload) => publisher.publishAsync(name, payload, { qos: 2 }))),
+      send: (_end, name) =>
+        Promise.all(PAYLOADS.map((payload) => publisher.publishAsync(name, payload, { qos: 2 }))),
       async collect(_end, name) {
         const payloads = [];
         const client = await clientOf(rig, broker, { clean: true });
-        await client.on('message', (_topic, payload) => payloads.push(payload)).subscribeAsync(name, { qos: 2 });
-        return () => rig.red.until(() => payloads.length >= PAYLOADS.length && payloads, `all messages on ${name}`);
+        await client
+          .on('message', (_topic, payload) => payloads.push(payload))
+          .subscribeAsync(name, { qos: 2 });
+        return () =>
+          rig.red.until(() => payloads.length >= PAYLOADS.length && payloads, `all messages on ${name}`);
       },
       close: () => undefined,
     };
@@ -69,13 +86,21 @@ for (const [protocol, lastType] of [
 
     const mqSide = {
       send: ({ kind }, name) =>
-        kind === 'queue' ? rig.put(name, PAYLOADS) : rig.mq.publish(name, PAYLOADS.map((data) => ({ data }))),
+        kind === 'queue'
+          ? rig.put(name, PAYLOADS)
+          : rig.mq.publish(
+              name,
+              PAYLOADS.map((data) => ({ data })),
+            ),
       async collect({ kind }, name) {
         const subscription = kind !== 'queue' && (await rig.mq.subscribe(name));
         return async () => {
           if (!subscription) await rig.depth(name, PAYLOADS.length);
           const found = () => (subscription ? subscription.messages() : rig.mq.browse(name));
-          await rig.red.until(async () => (await found()).length >= PAYLOADS.length, `all messages on ${name}`);
+          await rig.red.until(
+            async () => (await found()).length >= PAYLOADS.length,
+            `all messages on ${name}`,
+          );
           return (await found()).map(bodyOf);
         };
       },
@@ -93,7 +118,9 @@ for (const [protocol, lastType] of [
       await rig.mq.mqsc(['STATE', ...mqQueues].map((name) => `DEFINE QLOCAL(${name})`).join('\n'));
       await rig.run([
         ...rig.servers({ broker: { ...side.broker, clientId: `types${RUN}` }, qm: { stateQueue: 'STATE' } }),
-        ...rig.everyType(types, nameOf).map((node) => (node.ruleType ? { ...node, delivery: 'exactly-once' } : node)),
+        ...rig
+          .everyType(types, nameOf)
+          .map((node) => (node.ruleType ? { ...node, delivery: 'exactly-once' } : node)),
       ]);
     });
 

@@ -36,13 +36,25 @@ async function stopAt(rig, path, step, how) {
       if (how === 'drop') link.drop();
     };
     relay.before(step.packet, stop, step.skip);
-    return { isReached: () => stopped && (how === 'drop' || !stopped.isClosed), remove: () => stopped?.drop() };
+    return {
+      isReached: () => stopped && (how === 'drop' || !stopped.isClosed),
+      remove: () => stopped?.drop(),
+    };
   }
-  const object = { source: source.name, destination: destination.name, dead: source.dead, state: stateQueue }[step.on];
+  const object = { source: source.name, destination: destination.name, dead: source.dead, state: stateQueue }[
+    step.on
+  ];
   const action = MQ_ACTIONS[how][step.when];
   let fault;
   const inject = async () =>
-    (fault = await rig.mq.inject({ verb: step.verb, object, action, option: step.option, after: step.skip, times: 1 }));
+    (fault = await rig.mq.inject({
+      verb: step.verb,
+      object,
+      action,
+      option: step.option,
+      after: step.skip,
+      times: 1,
+    }));
   if (step.since) relay.before(step.since, inject);
   else await inject();
   return { isReached: async () => (await fault?.hits()) > 0, remove: () => fault?.remove() };
@@ -72,7 +84,9 @@ async function killAt(rig, stops) {
 /** Runs the action for all cases at once, and reports each that fails by its `title`. */
 async function forAll(cases, action) {
   const results = await Promise.allSettled(cases.map(async (one) => action(one)));
-  const failures = results.flatMap(({ reason }, index) => (reason ? `${cases[index].title}: ${reason.message}` : []));
+  const failures = results.flatMap(({ reason }, index) =>
+    reason ? `${cases[index].title}: ${reason.message}` : [],
+  );
   if (failures.length > 0) throw new Error(failures.join('\n\n'));
 }
 
@@ -87,7 +101,11 @@ let listings = 0;
 
 /** The XA branches that the broker has prepared for a state. */
 async function branchesOf({ host, port, credentials }, key) {
-  const options = { clientId: `lister${RUN}-${++listings}`, mode: 'transacted', signal: new AbortController().signal };
+  const options = {
+    clientId: `lister${RUN}-${++listings}`,
+    mode: 'transacted',
+    signal: new AbortController().signal,
+  };
   return openSession(targetOf(port, { host, ...credentials }), options, async (session) => {
     const xids = await new XaSession(session).recover();
     await session.connection.close();
@@ -113,7 +131,8 @@ async function assertNothingLeft(rig, path, key) {
   const { broker, destination, stateQueue, to } = path;
   assert.deepEqual(
     {
-      stateMessages: (await rig.mq.depth(stateQueue)) + (to === 'MQ 2' ? await destination.mq.depth(stateQueue) : 0),
+      stateMessages:
+        (await rig.mq.depth(stateQueue)) + (to === 'MQ 2' ? await destination.mq.depth(stateQueue) : 0),
       branches: broker?.protocol === 'native' ? await branchesOf(broker, key) : [],
       sessions: await publishingSessionsOf(rig, path),
     },
@@ -121,4 +140,15 @@ async function assertNothingLeft(rig, path, key) {
   );
 }
 
-module.exports = { packet, verb, stopAt, reached, killAt, forAll, takenOver, branchesOf, publishingSessionsOf, assertNothingLeft };
+module.exports = {
+  packet,
+  verb,
+  stopAt,
+  reached,
+  killAt,
+  forAll,
+  takenOver,
+  branchesOf,
+  publishingSessionsOf,
+  assertNothingLeft,
+};
