@@ -13,6 +13,7 @@ class Party {
   sent = 0;
   /** Each message counts once, so that a subject cannot make up for losses with repeats. */
   arrived = 0;
+  repeated = 0;
   onArrival = undefined;
   #isKnown = [];
   #waiters = new Set();
@@ -20,7 +21,7 @@ class Party {
   /** Takes note of the message whose payload starts at `at`. */
   count(bytes, at) {
     const number = Number(bytes.latin1Slice(at, at + NUMBER_DIGITS));
-    if (this.#isKnown[number]) return;
+    if (this.#isKnown[number]) return void this.repeated++;
     this.#isKnown[number] = true;
     this.arrived++;
     this.onArrival?.(number);

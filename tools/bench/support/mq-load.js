@@ -1,4 +1,5 @@
 // The sandbox's queue manager in this process, so that feeding and emptying its queues costs next to nothing.
+const { fromPublication, toPublication } = require('../../../dist/sandbox/amlen/mqtt/convert');
 const { startSandbox } = require('../../../dist/sandbox/sandbox');
 const { putOn, takeFrom } = require('../../../test/support/sandbox-messages');
 const { Party, payloadOf } = require('./load');
@@ -65,6 +66,41 @@ class QueueManager {
       party.wake();
     });
     return party;
+  }
+
+  /** Feeds a queue on the sandbox's Amlen side. */
+  amlenPublisher(name) {
+    const [party, queue] = [new Party(), this.#amlenQueue(name)];
+    party.sendAll = (count) => {
+      for (const last = party.sent + count; party.sent < last; party.sent++) {
+        const payload = Buffer.from(payloadOf(party.sent, this.size));
+        queue.put(fromPublication({ topic: name, payload, qos: 2, retain: false })).commit();
+      }
+    };
+    return party;
+  }
+
+  /** Takes each message from such a queue as soon as it is committed. */
+  amlenSubscriber(name) {
+    const [party, queue] = [new Party(), this.#amlenQueue(name)];
+    queue.addReader({
+      pull: () => {
+        const entry = queue.peek();
+        if (!entry) return false;
+        queue.take(entry);
+        queue.acknowledge();
+        const { payload } = toPublication(entry.message, name, 2);
+        party.count(payload, payload.length - this.size);
+        party.wake();
+        return true;
+      },
+    });
+    return party;
+  }
+
+  #amlenQueue(name) {
+    this.sandbox.amlen.defineQueue(name, Infinity);
+    return this.sandbox.amlen.queues.get(name);
   }
 }
 

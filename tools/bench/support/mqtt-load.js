@@ -4,7 +4,7 @@ const net = require('node:net');
 const { generate } = require('mqtt-packet');
 const { Party, payloadOf } = require('./load');
 
-const [CONNACK, PUBLISH, PUBACK, SUBACK] = [2, 3, 4, 9];
+const [CONNACK, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP, SUBACK] = [2, 3, 4, 5, 6, 7, 9];
 const IN_FLIGHT = 250;
 const READ_BYTES = 1024 * 1024;
 
@@ -13,6 +13,7 @@ const packet = (fields) => generate(fields, { protocolVersion: 5 });
 class Peer extends Party {
   #rest = Buffer.alloc(0);
   #seen = new Set();
+  #answers = [];
 
   async connect(port, clientId) {
     const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
@@ -35,6 +36,11 @@ class Peer extends Party {
     return this.until(() => this.#seen.has(answer));
   }
 
+  /** For the packet whose id is at `idAt`. It is sent once all that has come is read. */
+  answer(type, bytes, idAt) {
+    this.#answers.push((type << 4) | (type === PUBREL ? 2 : 0), 2, bytes[idAt], bytes[idAt + 1]);
+  }
+
   close() {
     this.socket.destroy();
   }
@@ -48,11 +54,11 @@ class Peer extends Party {
       while (bytes[start++] >= 0x80);
       if (start + length > bytes.length) break;
       this.#seen.add(bytes[at] >> 4);
-      this.onPacket(bytes[at] >> 4, bytes, start, start + length);
+      this.onPacket(bytes[at] >> 4, bytes, start, start + length, (bytes[at] >> 1) & 3);
       at = start + length;
     }
     this.#rest = Buffer.from(bytes.subarray(at));
-    this.afterRead?.();
+    if (this.#answers.length > 0) this.socket.write(Buffer.from(this.#answers.splice(0)));
     this.wake();
   }
 }
@@ -61,11 +67,11 @@ class Publisher extends Peer {
   confirmed = 0;
 
   /** Message n goes to `topics[n % topics.length]`. */
-  constructor(topics, size) {
+  constructor(topics, size, qos) {
     super();
     this.size = size;
     const payload = payloadOf(0, size);
-    this.templates = topics.map((topic) => packet({ cmd: 'publish', topic, qos: 1, messageId: 1, payload }));
+    this.templates = topics.map((topic) => packet({ cmd: 'publish', topic, qos, messageId: 1, payload }));
   }
 
   /** Sends the next few in one write. */
@@ -94,36 +100,37 @@ class Publisher extends Peer {
     await this.until(() => this.confirmed === last);
   }
 
-  onPacket(type) {
-    if (type === PUBACK) this.confirmed++;
+  onPacket(type, bytes, start) {
+    if (type === PUBACK || type === PUBCOMP) this.confirmed++;
+    else if (type === PUBREC) this.answer(PUBREL, bytes, start);
   }
 }
 
 class Subscriber extends Peer {
-  #acknowledgements = [];
+  /** Of all that have come. */
+  lowestQos = 2;
 
   constructor(size) {
     super();
     this.size = size;
   }
 
-  onPacket(type, bytes, start, end) {
+  onPacket(type, bytes, start, end, qos) {
+    if (type === PUBREL) this.answer(PUBCOMP, bytes, start);
     if (type !== PUBLISH) return;
     const idAt = start + 2 + bytes.readUInt16BE(start);
-    this.#acknowledgements.push(PUBACK << 4, 2, bytes[idAt], bytes[idAt + 1]);
+    this.answer(qos === 2 ? PUBREC : PUBACK, bytes, idAt);
+    this.lowestQos = Math.min(this.lowestQos, qos);
     this.count(bytes, end - this.size);
-  }
-
-  afterRead() {
-    if (this.#acknowledgements.length > 0) this.socket.write(Buffer.from(this.#acknowledgements.splice(0)));
   }
 }
 
-const publisherAt = (port, topics, size) => new Publisher(topics, size).connect(port, `load-${topics[0]}`);
+const publisherAt = (port, topics, size, qos = 1) =>
+  new Publisher(topics, size, qos).connect(port, `load-${topics[0]}`);
 
-async function subscriberAt(port, topic, size) {
+async function subscriberAt(port, topic, size, qos = 1) {
   const subscriber = await new Subscriber(size).connect(port, `tally-${topic}`);
-  await subscriber.ask({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos: 1 }] }, SUBACK);
+  await subscriber.ask({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos }] }, SUBACK);
   return subscriber;
 }
 

@@ -57,14 +57,14 @@ class Stage {
     return child.pid;
   }
 
-  async publisher({ port }, topics, size = MESSAGE_BYTES) {
-    const publisher = await publisherAt(port, topics, size);
+  async publisher({ port }, topics, size = MESSAGE_BYTES, qos = 1) {
+    const publisher = await publisherAt(port, topics, size, qos);
     this.atEnd(() => publisher.close());
     return publisher;
   }
 
-  async subscriber({ port }, filter, size = MESSAGE_BYTES) {
-    const subscriber = await subscriberAt(port, filter, size);
+  async subscriber({ port }, filter, size = MESSAGE_BYTES, qos = 1) {
+    const subscriber = await subscriberAt(port, filter, size, qos);
     this.atEnd(() => subscriber.close());
     return subscriber;
   }
