@@ -5,8 +5,9 @@ const mqtt = require('mqtt');
 const { Account } = require('../../tools/chaos/account');
 const { findLeftovers } = require('../../tools/chaos/leftovers');
 const { overshoots } = require('../../tools/chaos/receive-maximum');
-const { runChaos } = require('../../tools/chaos/run');
+const { failuresOf, runChaos } = require('../../tools/chaos/run');
 const { savedFileNames } = require('../../tools/chaos/saved-files');
+const { Stream } = require('../../tools/chaos/stream');
 const { startMosquitto } = require('../support/mosquitto');
 
 describe('the chaos checker', () => {
@@ -20,6 +21,20 @@ describe('the chaos checker', () => {
       { delivered, missing, repeated, longestReplay, overtaken, deadLettered, strays },
       { delivered: 3, missing: 1, repeated: 1, longestReplay: 5, overtaken: 1, deadLettered: 1, strays: 2 },
     );
+  });
+
+  it('fails an exactly-once stream for a single repeat, also of a dead letter', () => {
+    function failuresAfter(isExact, way, times) {
+      const stream = new Stream('orders', 1, { isExact });
+      const text = stream.account.issue(way === 'deadLetter');
+      for (let time = 0; time < times; time++) stream.account[way](text);
+      return failuresOf(stream, 200, false);
+    }
+    for (const way of ['arrive', 'deadLetter']) {
+      const verdicts = [0, 1, 2].map((times) => failuresAfter(true, way, times));
+      assert.deepEqual(verdicts, [['orders: 1 lost'], [], ['orders: 1 repeated']]);
+      assert.deepEqual(failuresAfter(false, way, 2), []);
+    }
   });
 
   it('takes a saved message for an end only where no rule is left to deliver it', () => {

@@ -20,9 +20,9 @@ async function frozen(server, ms) {
 }
 
 /** The sandbox keeps nothing on disk, so its restart is what a client sees of one. */
-async function outage(manager, ms) {
+async function outage(manager, ms, dropAmlen = manager.dropAmlenConnections) {
   const refusal = await manager.inject({ verb: 'MQCONNX', reason: Q_MGR_NOT_AVAILABLE });
-  await Promise.all([manager.dropConnections(), manager.dropAmlenConnections()]);
+  await Promise.all([manager.dropConnections(), dropAmlen()]);
   await sleep(ms);
   await refusal.remove();
 }
@@ -35,7 +35,8 @@ const deploy = (type, change = 'touches') => ({
   },
 });
 
-const FAULTS = {
+/** Those that suit any flow. */
+const FAILURES = {
   'kill Node-RED': { needs: ['red'], strike: ({ world }) => restartNodeRed(world) },
   'kill behind a dead destination': {
     needs: ['red', 'wires'],
@@ -133,8 +134,8 @@ const FAULTS = {
   'deploy of changed nodes': deploy('nodes'),
   'restart of the flows': deploy('reload'),
   'rules edited': deploy('nodes', 'edits'),
-  'clean stop': CLEAN_STOP,
-  ...EDIT_FAULTS,
 };
 
-module.exports = { FAULTS };
+const FAULTS = { ...FAILURES, 'clean stop': CLEAN_STOP, ...EDIT_FAULTS };
+
+module.exports = { FAILURES, FAULTS, outage };

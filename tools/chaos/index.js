@@ -2,10 +2,13 @@
 const { parseArgs } = require('node:util');
 const { findLeftovers } = require('./leftovers');
 const { runChaos } = require('./run');
-const { SUBJECTS } = require('./subjects');
 
 const COUNTS = { seed: 1, messages: 1_000_000, faults: 200, deploys: 100 };
-const USAGE = `Usage: npm run chaos -- [--subject ${Object.keys(SUBJECTS).join('|')}] ${Object.entries(COUNTS)
+const SUBJECTS = ['bridge', 'core'];
+const DELIVERIES = ['at-least-once', 'exactly-once'];
+const USAGE = `Usage: npm run chaos -- [--subject ${SUBJECTS.join('|')}] [--delivery ${DELIVERIES.join('|')}] ${Object.entries(
+  COUNTS,
+)
   .map(([name, value]) => `[--${name} ${value}]`)
   .join(' ')}`;
 
@@ -37,14 +40,17 @@ function parseOrExplain(options) {
 
 function readOptions() {
   const options = Object.fromEntries(
-    ['subject', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
+    ['subject', 'delivery', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
   );
-  const { subject = 'bridge', ...given } = parseOrExplain(options);
-  if (!Object.hasOwn(SUBJECTS, subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
+  const { subject = 'bridge', delivery = 'at-least-once', ...given } = parseOrExplain(options);
+  if (!SUBJECTS.includes(subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
+  if (!DELIVERIES.includes(delivery)) throw new Error(`There is no delivery "${delivery}". ${USAGE}`);
+  const isExact = delivery === 'exactly-once';
+  if (isExact && subject === 'core') throw new Error(`Only the bridge delivers exactly once. ${USAGE}`);
   const wrong = Object.keys(given).find((name) => !/^\d{1,8}$/.test(given[name]));
   if (wrong) throw new Error(`--${wrong} must be a whole number of up to 8 digits. ${USAGE}`);
   return {
-    subject,
+    subject: isExact ? delivery : subject,
     ...COUNTS,
     ...Object.fromEntries(Object.entries(given).map(([name, value]) => [name, Number(value)])),
   };
@@ -52,12 +58,22 @@ function readOptions() {
 
 const total = (streams, figure) => streams.reduce((sum, { account }) => sum + account[figure], 0);
 
+const verdictOn = ({ account: { repeated } }) =>
+  repeated > 0
+    ? `Under the same faults, the at-least-once rule repeated ${repeated} messages.`
+    : 'The at-least-once rule repeated nothing either, so these faults show little. Give more --faults.';
+
 async function injectFaults(options) {
   let struck = 0;
+  const start = Date.now();
+  const judged = (streams) => streams.filter(({ isControl }) => !isControl);
   function onRound(kinds, seconds, { streams }) {
-    const [sent, repeated, missing] = ['sent', 'repeated', 'missing'].map((figure) => total(streams, figure));
+    const [sent, repeated, missing] = ['sent', 'repeated', 'missing'].map((figure) =>
+      total(judged(streams), figure),
+    );
+    const elapsed = Math.round((Date.now() - start) / 1000);
     console.log(
-      `${(struck += kinds.length)} of ${options.faults}: ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${sent} sent, ${repeated} repeated, ${missing} saved or missing`,
+      `${elapsed} s, ${(struck += kinds.length)} of ${options.faults}: ${kinds.join(' + ')}: recovered in ${seconds.toFixed(1)} s; ${sent} sent, ${repeated} repeated, ${missing} saved or missing`,
     );
   }
   const { streams, killsWhileSaving, slowestRecovery, brokerOvershoots, failures } = await runChaos({
@@ -73,11 +89,16 @@ async function injectFaults(options) {
     const order = stream.isOrdered && { 'out of order': overtaken, 'longest replay': longestReplay };
     return [stream.name, { ...countsOf([stream]), ...order }];
   };
-  console.table({ ...Object.fromEntries(streams.map(rowOf)), all: countsOf(streams) });
-  console.log(LEGEND);
-  console.log(
-    `${struck} faults, and ${killsWhileSaving} kills while a backlog was being saved. The slowest recovery took ${slowestRecovery.toFixed(1)} s.`,
-  );
+  const control = streams.find(({ isControl }) => isControl);
+  const rows = [
+    ...judged(streams).map(rowOf),
+    ['all', countsOf(judged(streams))],
+    ...(control ? [rowOf(control)] : []),
+  ];
+  console.table(Object.fromEntries(rows));
+  console.log(control ? verdictOn(control) : LEGEND);
+  const kills = control ? '' : `, and ${killsWhileSaving} kills while a backlog was being saved`;
+  console.log(`${struck} faults${kills}. The slowest recovery took ${slowestRecovery.toFixed(1)} s.`);
   if (brokerOvershoots) console.log(NOT_JUDGED);
   return failures;
 }
@@ -92,7 +113,7 @@ async function redeploy(options) {
 async function main() {
   if (process.argv.some((arg) => ['--help', '-h'].includes(arg))) return console.log(USAGE);
   const options = readOptions();
-  const redeploys = options.deploys > 0 && options.subject === 'bridge';
+  const redeploys = options.deploys > 0 && options.subject !== 'core';
   if (options.faults === 0 && !redeploys)
     throw new Error(
       `Nothing would be checked: messages are sent only with faults. Give --faults 1 or more. ${USAGE}`,

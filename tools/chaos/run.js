@@ -1,7 +1,5 @@
 const { sleep } = require('../../test/support/wait');
-const { audit } = require('./audit');
 const { FIRST_SHAPE } = require('./edited-rules');
-const { FAULTS } = require('./faults');
 const { overshoots } = require('./receive-maximum');
 const { Random, scheduleOf } = require('./schedule');
 const { SUBJECTS } = require('./subjects');
@@ -51,7 +49,7 @@ async function arrives({ account }) {
 }
 
 async function playRound(context, kinds, messages, longestMs) {
-  const { random, streams } = context;
+  const { random, streams, subject } = context;
   const strikes = kinds.map((kind) => ({
     kind,
     at: random.between(0.1, 0.6) * SLICES * TICK_MS,
@@ -65,7 +63,7 @@ async function playRound(context, kinds, messages, longestMs) {
   const stalls = [];
   const strike = ({ kind, at, own }) =>
     sleep(at)
-      .then(() => FAULTS[kind].strike(own))
+      .then(() => subject.faults[kind].strike(own))
       .catch(({ message }) => void stalls.push(`${kind}: ${message}`));
   const [checks] = await Promise.all([
     Promise.all(strikes.map(strike)),
@@ -80,20 +78,21 @@ async function playRound(context, kinds, messages, longestMs) {
     streams.map((stream) => (stream.share > 0 ? recovers(stream, mustHaveHit) : arrives(stream))),
   );
   for (const { name } of streams.filter((_, at) => !results[at]))
-    stalls.push(`${name}: no recovery from ${kinds.join(' and ')}`);
+    stalls.push(`${name}: no recovery from ${kinds.join(' and ') || 'the last restart'}`);
   return { stalls, seconds: (performance.now() - start) / 1000 };
 }
 
-function failuresOf({ name, account, isOrdered, readsMqtt, replay }, faults, brokerOvershoots) {
+function failuresOf({ name, account, isOrdered, isExact, readsMqtt, replay }, faults, brokerOvershoots) {
   const { missing, stranded, overtaken, strays, repeated, longestReplay } = account;
-  const isReplayBounded = isOrdered && !(readsMqtt && brokerOvershoots);
+  const isReplayBounded = isOrdered && !isExact && !(readsMqtt && brokerOvershoots);
   return [
     missing > 0 && `${missing} lost`,
     stranded > 0 && `${stranded} left in saved files, though their rule could deliver them`,
     strays > 0 && `${strays} in the wrong place`,
     isOrdered && overtaken > 0 && `${overtaken} out of order`,
     isReplayBounded && longestReplay > replay && `a repeat from ${longestReplay} messages back`,
-    repeated > faults * replay && `${repeated} repeated, which is over a window for each fault`,
+    isExact && repeated > 0 && `${repeated} repeated`,
+    !isExact && repeated > faults * replay && `${repeated} repeated, which is over a window for each fault`,
   ].flatMap((failure) => (failure ? `${name}: ${failure}` : []));
 }
 
@@ -103,7 +102,13 @@ function failuresOf({ name, account, isOrdered, readsMqtt, replay }, faults, bro
  */
 async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, longestMs, onRound }) {
   const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World()];
-  const rounds = scheduleOf(random, kinds ?? subject.faults ?? Object.keys(FAULTS), faults, atOnce);
+  const rounds = scheduleOf(
+    random,
+    subject.faults,
+    kinds ?? subject.kinds ?? Object.keys(subject.faults),
+    faults,
+    atOnce,
+  );
   try {
     await world.start();
     const brokerOvershoots = await overshoots(world.broker);
@@ -128,7 +133,8 @@ async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, 
       failures.push(...stalls, world.red.log.slice(-3000));
       break;
     }
-    if (subject.subscriptions) failures.push(...(await audit(world, context.streams, subject.subscriptions)));
+    const passMarkers = async () => (failures.length > 0 ? [] : (await playRound(context, [], 0, 0)).stalls);
+    failures.push(...((await subject.audit?.(context, passMarkers)) ?? []));
     failures.push(...context.streams.flatMap((stream) => failuresOf(stream, faults, brokerOvershoots)));
     return {
       streams: context.streams,
@@ -143,4 +149,4 @@ async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, 
   }
 }
 
-module.exports = { runChaos };
+module.exports = { failuresOf, runChaos };

@@ -1,5 +1,4 @@
 const { createHash } = require('node:crypto');
-const { FAULTS } = require('./faults');
 
 class Random {
   #draws = 0;
@@ -25,17 +24,20 @@ class Random {
   }
 }
 
-const clash = (one, other) => FAULTS[one].needs.some((need) => FAULTS[other].needs.includes(need));
+const clash = (one, other) => one.needs.some((need) => other.needs.includes(need));
 
 /** Rounds of faults that strike together. Every kind comes once before any comes again. */
-function scheduleOf(random, kinds, count, mostAtOnce) {
+function scheduleOf(random, faultsByKind, kinds, count, mostAtOnce) {
   const deck = [];
   while (deck.length < count) deck.push(...random.shuffled(kinds));
   const rounds = [];
   for (const kind of deck.slice(0, count)) {
     const open = rounds
       .slice(-2)
-      .find(({ size, faults }) => faults.length < size && !faults.some((other) => clash(kind, other)));
+      .find(
+        ({ size, faults }) =>
+          faults.length < size && !faults.some((other) => clash(faultsByKind[kind], faultsByKind[other])),
+      );
     if (open) open.faults.push(kind);
     else
       rounds.push({

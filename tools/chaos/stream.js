@@ -5,6 +5,8 @@ const { Account } = require('./account');
 class Stream {
   account = new Account();
   isOrdered = true;
+  /** No repeat is allowed. */
+  isExact = false;
   /** How far back a repeat may reach. */
   replay = WINDOW.count;
   isNextPoison = false;

@@ -1,8 +1,11 @@
 // What a run puts to the test: a flow, and the streams of numbered messages that cross it.
 const { WINDOW } = require('../../dist/lib/engine/window');
+const { audit } = require('./audit');
 const { BATCH_RULES, batchFlow, batchStreams } = require('./batches');
 const { UNHELD_FLOW, unheldStreams } = require('./clean-stop');
 const { FIRST_SHAPE, RULES, editedFlow, editedStreams } = require('./edited-rules');
+const { exactlyOnce } = require('./exactly-once/subject');
+const { FAULTS } = require('./faults');
 const parts = require('./flow-parts');
 const { Stream } = require('./stream');
 const { AMLEN_QUEUE } = require('./world');
@@ -96,8 +99,9 @@ const bridge = {
 
   ready: ({ red }) =>
     red.running('up', 'down', 'spread', 'there', 'back', 'qos0', ...BATCH_RULES, ...Object.values(RULES)),
-  /** One for each rule that reads a topic. */
-  subscriptions: { Mosquitto: 6, Amlen: 1, MQ: 1 },
+  faults: FAULTS,
+  // There is a subscription for each rule that reads a topic.
+  audit: ({ world, streams }) => audit(world, streams, { Mosquitto: 6, Amlen: 1, MQ: 1 }),
   rivalId: `${CLIENT_ID}-up`,
 };
 
@@ -129,8 +133,9 @@ const core = {
 
   ready: ({ red }) => Promise.all(['in', 'out'].map((id) => red.status(id, /\.connected/))),
   rivalId: 'core-source',
+  faults: FAULTS,
   /** The others need MQ, or a rule. */
-  faults: [
+  kinds: [
     'kill behind a dead destination',
     'kill Node-RED',
     'frozen broker',
@@ -140,4 +145,4 @@ const core = {
   ],
 };
 
-module.exports = { SUBJECTS: { bridge, core } };
+module.exports = { SUBJECTS: { bridge, core, 'exactly-once': exactlyOnce } };

@@ -42,6 +42,34 @@ class Wire {
     };
   }
 
+  /** Requests still arrive over the present connections, but no replies. The result cuts them. */
+  loseReplies() {
+    const pairs = this.#takeAll();
+    for (const [, far] of pairs) far.unpipe().resume();
+    return () => pairs.flat().forEach((socket) => socket.destroy());
+  }
+
+  /**
+   * Holds back what Node-RED sends until `wait` resolves, and then cuts only its ends. The server keeps its
+   * connections and their locks. The result gives the server those last requests, and then the news.
+   */
+  async linger(wait) {
+    const lingering = this.#takeAll().map(([near, far]) => {
+      const chunks = [];
+      near
+        .unpipe()
+        .on('data', (chunk) => chunks.push(chunk))
+        .resume();
+      return { near, far, chunks };
+    });
+    await wait();
+    for (const { near, far } of lingering) {
+      far.unpipe().resume();
+      near.destroy();
+    }
+    return () => lingering.forEach(({ far, chunks }) => far.end(Buffer.concat(chunks)));
+  }
+
   stop() {
     this.cut();
     this.listener.close();

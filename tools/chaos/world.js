@@ -17,6 +17,10 @@ class World {
   unread = new Set();
   /** Those of the applications. */
   ownClientIds = new Set();
+  /** At which the applications publish and subscribe. */
+  qos = 1;
+  #bursts = new Set();
+  #pause;
   #endings = [];
   #isOver = false;
 
@@ -50,18 +54,30 @@ class World {
   /** Gives a function that resolves once the broker has the texts or, at QoS 0, once they are sent. */
   async publisher(name, port) {
     const client = await this.#client(`publisher-${name}`, port);
-    return async (topic, texts, qos = 1) => {
-      for (let at = 0; at < texts.length; at += BURST)
-        await Promise.all(
+    return async (topic, texts, qos = this.qos) => {
+      for (let at = 0; at < texts.length; at += BURST) {
+        while (!port && this.#pause) await this.#pause;
+        const burst = Promise.all(
           texts.slice(at, at + BURST).map((text) => client.publishAsync(topic, text, { qos })),
         );
+        this.#bursts.add(burst);
+        await burst.finally(() => this.#bursts.delete(burst));
+      }
     };
   }
 
-  async subscribe(filter, onText) {
-    const client = await this.#client(`subscriber-${filter}`);
+  /** No publisher has a message on its way to Mosquitto while `work` runs, so none has to send one again. */
+  withoutPublishing(work) {
+    this.#pause = Promise.all(this.#bursts)
+      .then(work)
+      .finally(() => (this.#pause = undefined));
+    return this.#pause;
+  }
+
+  async subscribe(filter, onText, port) {
+    const client = await this.#client(`subscriber-${filter}`, port);
     client.on('message', (_topic, payload) => onText(String(payload)));
-    await client.subscribeAsync(filter, { qos: 1 });
+    await client.subscribeAsync(filter, { qos: this.qos });
   }
 
   async putter(queue) {
