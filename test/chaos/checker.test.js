@@ -66,7 +66,7 @@ describe('the chaos checker', () => {
 
   it('reports a saved message that goes missing, and a subscription that is left behind [long]', async () => {
     const { failures } = await runChaos({
-      subject: 'bridge',
+      subject: 'edited',
       kinds: ['source moved elsewhere'],
       seed: 1,
       messages: 100,
@@ -93,7 +93,7 @@ describe('the chaos checker', () => {
     });
     assert.equal(failures.length, 3, failures.join('\n'));
     assert.match(failures[0], /^saved for from-mq .*: the sidebar lists \d+, and the files hold \d+$/);
-    assert.match(failures[1], /^Mosquitto should have 6 subscriptions, not: .*forgotten/);
+    assert.match(failures[1], /^Mosquitto should have 3 subscriptions, not: .*forgotten/);
     assert.equal(failures[2], 'edited: an MQ topic to MQTT: 1 lost');
   });
 

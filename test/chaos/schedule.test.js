@@ -6,9 +6,9 @@ const { runChaos } = require('../../tools/chaos/run');
 const EDITS = [...Object.keys(EDIT_FAULTS), 'clean stop'];
 const OTHERS = Object.keys(FAULTS).filter((kind) => !EDITS.includes(kind));
 
-async function playOnce(kinds) {
+async function playOnce(subject, kinds) {
   const { failures, rounds, ...result } = await runChaos({
-    subject: 'bridge',
+    subject,
     kinds,
     seed: 1,
     messages: 6000,
@@ -23,7 +23,7 @@ async function playOnce(kinds) {
 
 describe('a short schedule', () => {
   it('of every failure loses nothing, keeps order, bounds repeats, and every rule recovers by itself', async () => {
-    const { streams } = await playOnce(OTHERS);
+    const { streams } = await playOnce('bridge', OTHERS);
     for (const through of ['MQTT to a join', 'MQ to a join', 'a split', 'timers'])
       assert.ok(streams.find(({ name }) => name.includes(through)).account.delivered > 100, through);
     for (const { account, takesPoison } of streams) {
@@ -35,7 +35,7 @@ describe('a short schedule', () => {
   });
 
   it('of every edit and a clean stop delivers or lists each message, and leaves no subscription behind [long]', async () => {
-    const { streams } = await playOnce(EDITS);
+    const { streams } = await playOnce('edited', EDITS);
     for (const { name, account } of streams) assert.ok(account.delivered > 0, name);
     for (const { name, account } of streams.filter(({ rule }) => rule)) {
       assert.ok(account.saved > 0, name);

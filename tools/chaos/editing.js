@@ -96,7 +96,17 @@ class Editing {
     const [moment, ms] = [random.pick(['first', 'last', 'any']), random.between(0, 1500)];
     const isReached = () =>
       moment === 'last' ? this.#subscriptions.some(({ ending }) => ending) : this.#isSaving;
-    for (const deadline = Date.now() + SAVING_WAIT_MS; !isReached() && Date.now() < deadline;) await sleep(5);
+    let hasBegun = false;
+    for (
+      const deadline = Date.now() + SAVING_WAIT_MS;
+      !isReached() && Date.now() < deadline;
+      await sleep(5)
+    ) {
+      const isEnding = this.#subscriptions.some(({ doomed }) => doomed);
+      // The moment has passed unseen.
+      if (hasBegun && !isEnding) break;
+      hasBegun ||= isEnding;
+    }
     if (moment === 'any') await sleep(ms);
   }
 

@@ -17,10 +17,10 @@ async function publishing(world, topic) {
   return (texts) => publish(topic, texts);
 }
 
-const bridge = {
-  /** Those that read from MQ have the smaller shares, since each get is a round trip to the sandbox. */
+/** The rules that edits and a clean stop strike, beside one in each direction that they must leave alone. */
+const edited = {
   async streams(world) {
-    const [first, second] = world.managers;
+    const [first] = world.managers;
     const up = new Stream('up: MQTT to MQ', 0.15, {
       carry: await publishing(world, 'up/orders'),
       readsMqtt: true,
@@ -36,20 +36,7 @@ const bridge = {
     await world.subscribe('down/+', (text) => down.account.arrive(text));
     await world.empty(first, 'DEAD', (text) => down.account.deadLetter(text));
 
-    const spread = new Stream('MQTT to two queue managers', 0.05, {
-      carry: await publishing(world, 'spread'),
-      isOrdered: false,
-    });
-    for (const manager of [first, second])
-      await world.empty(manager, 'SPREAD', (text) => spread.account.arrive(text));
-
-    const native = new Stream('MQ to an Amlen queue to MQ', 0.05, {
-      carry: await world.putter('THERE'),
-      replay: 2 * WINDOW.count,
-    });
-    await world.empty(first, 'BACK', (text) => native.account.arrive(text));
-    const others = [await batchStreams(world), await editedStreams(world), await unheldStreams(world)];
-    return [up, down, spread, native, ...others.flat()];
+    return [up, down, ...(await editedStreams(world)), ...(await unheldStreams(world))];
   },
 
   /** `edits` changes the rules, and `touches` a node between a rule and its out-node. `shape` is for `editedFlow`. */
@@ -75,30 +62,59 @@ const bridge = {
         check('down-check'),
         amlenOut('down-out', 'destination'),
       ),
-      ...chain(
-        amlenIn('spread-in', 'source'),
-        rule('spread', 1, 'spread', 'SPREAD', { outputs: 2, wires: [['spread-first'], ['spread-second']] }),
-      ),
-      mqOut('spread-first'),
-      mqOut('spread-second', 'second'),
-      ...chain(
-        mqIn('there-in'),
-        rule('there', 12, 'THERE', AMLEN_QUEUE, { allowChain: true }),
-        amlenOut('there-out', 'amlen'),
-      ),
-      ...chain(
-        amlenIn('back-in', 'amlen'),
-        rule('back', 10, AMLEN_QUEUE, 'BACK', { allowChain: true }),
-        mqOut('back-out'),
-      ),
-      ...batchFlow(touches),
       ...editedFlow(world, shape),
       ...UNHELD_FLOW,
     ];
   },
 
-  ready: ({ red }) =>
-    red.running('up', 'down', 'spread', 'there', 'back', 'qos0', ...BATCH_RULES, ...Object.values(RULES)),
+  ready: ({ red }) => red.running('up', 'down', 'qos0', ...Object.values(RULES)),
+  faults: FAULTS,
+  // There is a subscription for each rule that reads a topic.
+  audit: ({ world, streams }) => audit(world, streams, { Mosquitto: 3, Amlen: 1, MQ: 1 }),
+};
+
+const bridge = {
+  /** Those that read from MQ have the smaller shares, since each get is a round trip to the sandbox. */
+  async streams(world) {
+    const [first, second] = world.managers;
+    const spread = new Stream('MQTT to two queue managers', 0.05, {
+      carry: await publishing(world, 'spread'),
+      isOrdered: false,
+    });
+    for (const manager of [first, second])
+      await world.empty(manager, 'SPREAD', (text) => spread.account.arrive(text));
+
+    const native = new Stream('MQ to an Amlen queue to MQ', 0.05, {
+      carry: await world.putter('THERE'),
+      replay: 2 * WINDOW.count,
+    });
+    await world.empty(first, 'BACK', (text) => native.account.arrive(text));
+    return [...(await edited.streams(world)), spread, native, ...(await batchStreams(world))];
+  },
+
+  flow: (world, version) => [
+    ...edited.flow(world, version),
+    ...chain(
+      amlenIn('spread-in', 'source'),
+      rule('spread', 1, 'spread', 'SPREAD', { outputs: 2, wires: [['spread-first'], ['spread-second']] }),
+    ),
+    mqOut('spread-first'),
+    mqOut('spread-second', 'second'),
+    ...chain(
+      mqIn('there-in'),
+      rule('there', 12, 'THERE', AMLEN_QUEUE, { allowChain: true }),
+      amlenOut('there-out', 'amlen'),
+    ),
+    ...chain(
+      amlenIn('back-in', 'amlen'),
+      rule('back', 10, AMLEN_QUEUE, 'BACK', { allowChain: true }),
+      mqOut('back-out'),
+    ),
+    ...batchFlow(version.touches),
+  ],
+
+  ready: (world) =>
+    Promise.all([edited.ready(world), world.red.running('spread', 'there', 'back', ...BATCH_RULES)]),
   faults: FAULTS,
   // There is a subscription for each rule that reads a topic.
   audit: ({ world, streams }) => audit(world, streams, { Mosquitto: 6, Amlen: 1, MQ: 1 }),
@@ -145,4 +161,4 @@ const core = {
   ],
 };
 
-module.exports = { SUBJECTS: { bridge, core, 'exactly-once': exactlyOnce } };
+module.exports = { SUBJECTS: { bridge, edited, core, 'exactly-once': exactlyOnce } };
