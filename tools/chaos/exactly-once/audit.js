@@ -1,7 +1,7 @@
 // What is looked at once the faults of an exactly-once run are over.
 const { statesOf } = require('../../../test/e2e/exactly-once/paths');
 const { sleep } = require('../../../test/support/wait');
-const { savedFileNames } = require('../saved-files');
+const { readSavedFile, savedFileNames } = require('../saved-files');
 
 const LOOKS = 300;
 
@@ -41,7 +41,7 @@ async function audit({ world: { red, managers } }, passMarkers, { rules, stateQu
       ...statesOf(red).map(({ owner }) => `the state of ${owner}`),
       ...depths.filter(Boolean).map((depth) => `${depth} messages on a state queue`),
       ...(await preparedBranches()),
-      ...savedFileNames(red),
+      ...savedFileNames(red).map(readSavedFile).flatMap(({ owner, texts }) => texts.map((text) => `"${text}", saved for ${owner.id}`)),
     ];
   };
   return [...failures, ...(await lasting(remains)).map((what) => `left after the flow was deleted: ${what}`)];

@@ -46,7 +46,7 @@ async function streams(world) {
   function repeating(texts) {
     const again = latest;
     latest = texts.slice(-REPEATS);
-    return publishKeyed([...texts, ...again]);
+    return publishKeyed([...again, ...texts]);
   }
 
   const port = first.amlenPort;
