@@ -105,6 +105,11 @@ export class Delivery implements AttemptWatcher {
     return this.stage === 'in-flight' && this.latest?.isStaged === true;
   }
 
+  /** True while it is to be sent again if its commit fails. */
+  get mayRestart(): boolean {
+    return this.stage === 'committing' && this.#isRestartDue;
+  }
+
   get retryPolicy(): RetryPolicy {
     const { policy } = this.owner;
     const rulePolicy = this.latest?.retryPolicy;

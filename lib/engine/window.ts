@@ -280,7 +280,8 @@ export class InFlightWindow implements DeliveryOwner {
         (stage === 'undeliverable' && !waitsForTransaction(delivery)) ||
         stage === 'held' ||
         (stage === 'in-flight' && latest?.willFail && !delivery.waitsForInput);
-      if (mayHold || delivery === this.#sentAlone) break;
+      // Nor one that may start again, since outputs are committed in the order in which they arrive.
+      if (mayHold || delivery === this.#sentAlone || delivery.mayRestart) break;
     }
     this.#events.onChange();
   }
