@@ -41,7 +41,9 @@ async function audit({ world: { red, managers } }, passMarkers, { rules, stateQu
       ...statesOf(red).map(({ owner }) => `the state of ${owner}`),
       ...depths.filter(Boolean).map((depth) => `${depth} messages on a state queue`),
       ...(await preparedBranches()),
-      ...savedFileNames(red).map(readSavedFile).flatMap(({ owner, texts }) => texts.map((text) => `"${text}", saved for ${owner.id}`)),
+      ...savedFileNames(red)
+        .map(readSavedFile)
+        .flatMap(({ owner, texts }) => texts.map((text) => `"${text}", saved for ${owner.id}`)),
     ];
   };
   return [...failures, ...(await lasting(remains)).map((what) => `left after the flow was deleted: ${what}`)];
