@@ -12,6 +12,8 @@ describe('a short schedule, exactly once,', () => {
       faults: kinds.length,
       atOnce: { least: 3, most: 3 },
       longestMs: 1000,
+      // None of these faults is noticed by a timeout, and a busy machine would run into a short one.
+      mqSettings: { callTimeout: 30 },
     });
     assert.deepEqual(failures, []);
     for (const { name, account, isControl } of streams) {

@@ -98,10 +98,11 @@ function failuresOf({ name, account, isOrdered, isExact, readsMqtt, replay }, fa
 
 /**
  * Plays a seeded schedule, and gives the streams with their accounts, and each broken promise.
- * `onRound(kinds, seconds, context)` is called after each round.
+ * `onRound(kinds, seconds, context)` is called after each round. `mqSettings` are for an exactly-once run.
  */
-async function runChaos({ subject: name, kinds, seed, messages, faults, atOnce, longestMs, onRound }) {
-  const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World()];
+async function runChaos({ subject: name, onRound, mqSettings, ...schedule }) {
+  const { kinds, seed, messages, faults, atOnce, longestMs } = schedule;
+  const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World(mqSettings)];
   const rounds = scheduleOf(
     random,
     subject.faults,

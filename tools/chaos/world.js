@@ -24,6 +24,11 @@ class World {
   #endings = [];
   #isOver = false;
 
+  /** `mqSettings` override those of a flow's MQ connections. */
+  constructor(mqSettings) {
+    this.mqSettings = mqSettings;
+  }
+
   async start(nodeRedOptions) {
     const sandbox = () => startSandbox({ amlenQueues: { [AMLEN_QUEUE]: ROOMY } });
     const config = 'max_inflight_messages 256';

@@ -85,7 +85,7 @@ async function streams(world) {
 }
 
 /** `edits` changes two rules, and `touches` a node on the way of most. */
-function flow({ wires }, { edits, touches }) {
+function flow({ wires, mqSettings }, { edits, touches }) {
   const check = (id) => parts.check(`${id}-check`, touches);
   const up = (id, server, queue, more) =>
     chain(
@@ -113,7 +113,9 @@ function flow({ wires }, { edits, touches }) {
     parts.broker('old-source', wires.source, { mqttVersion: '3.1.1', clientId: 'reader' }),
     parts.broker('old-destination', wires.destination, { mqttVersion: '3.1.1', clientId: 'writer' }),
     parts.broker('amlen', wires.amlen, { protocol: 'native' }),
-    ...['first', 'second'].map((id) => parts.connection(id, wires[id], { stateQueue: STATE_QUEUE })),
+    ...['first', 'second'].map((id) =>
+      parts.connection(id, wires[id], { stateQueue: STATE_QUEUE, ...mqSettings }),
+    ),
     ...up('up', 'source', 'UP', { maxMessages: 5000 + edits }),
     ...up('up-old', 'old-source', 'UP.OLD'),
     ...up('up-native', 'amlen', 'UP.NATIVE'),
