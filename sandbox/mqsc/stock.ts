@@ -31,6 +31,7 @@ export const STOCK_OBJECTS: readonly (readonly [ObjectType, string, AttributeVal
   ['QLOCAL', 'DEV.QUEUE.2'],
   ['QLOCAL', 'DEV.QUEUE.3'],
   ['QLOCAL', 'DEV.DEAD.LETTER.QUEUE'],
+  ['QLOCAL', 'AMLEN.MQ.STATE', { MAXDEPTH: MAX_COUNT }],
   ['QMODEL', 'DEV.APP.MODEL.QUEUE'],
   ['TOPIC', 'DEV.BASE.TOPIC', { TOPICSTR: 'dev/' }],
   ['CHANNEL', 'DEV.APP.SVRCONN'],
