@@ -4,24 +4,56 @@ import { Fault } from '../lib/common/errors';
 import { inForce, planDefinitions, type Definition } from '../lib/config/definitions';
 import { FlowGraph, type SavedNode } from '../lib/config/graph';
 import { isVariable, type Saved } from '../lib/config/schemas/fields';
+import { readConnection } from '../lib/config/schemas/connection';
+import { SERVER_NODES } from '../lib/config/schemas/node-types';
+import { STATE_QUEUE_AUTHORITIES, STATE_QUEUE_NOTE, stateQueueMqsc } from '../lib/config/state-queue';
+import { describeNode } from '../lib/config/wiring';
 import { readFlowFile } from '../lib/import/sources';
 import { checkMqName } from '../lib/rules/names';
-import { aliasMqsc, topicMqsc } from '../lib/topology/mqsc';
+import { aliasMqsc, comment, quoted, topicMqsc } from '../lib/topology/mqsc';
 import type { Command } from './command';
 
 /** The commands for each queue manager, by the name that its connection gives. */
 type Sections = Map<string, string[]>;
 
+/** The grant is a comment, since a flow file does not name the user. */
+function stateQueueScript(name: string): string {
+  return [
+    ...comment(`${STATE_QUEUE_NOTE} Grant the bridge's user:`),
+    `* SET AUTHREC PROFILE(${quoted(name)}) OBJTYPE(QUEUE)`,
+    `*   PRINCIPAL('<user>') AUTHADD(${STATE_QUEUE_AUTHORITIES.join()})`,
+    stateQueueMqsc(name),
+  ].join('\n');
+}
+
 /**
- * The MQSC for a flow's enabled topics and aliases, however each is managed, or for those of `only` one
+ * The MQSC for a flow's state queues, and its enabled topics and aliases, however each is managed, or for those of `only` one
  * queue manager. A definition with an error is left out.
  */
 function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sections; problems: Finding[] } {
   const noCredentials = (): Saved => ({});
   const { configured } = new ConfiguredFlow(flow, noCredentials, (name) => process.env[name]);
-  const { topics, aliases } = planDefinitions(new FlowGraph(flow), (id) => configured(id)?.saved ?? {});
+  const graph = new FlowGraph(flow);
+  const { topics, aliases } = planDefinitions(graph, (id) => configured(id)?.saved ?? {});
   const sections: Sections = new Map();
   const problems: Finding[] = [];
+
+  const isLeftOut = (queueManager: string): boolean =>
+    only !== undefined && isNamed(queueManager) && queueManager !== only;
+
+  function addStateQueues(): void {
+    for (const node of graph.nodes.values()) {
+      if (node.type !== SERVER_NODES.mq || node.disabled) continue;
+      const { settings, problems: own } = readConnection(configured(node.id)?.saved ?? {});
+      const { stateQueue, queueManager } = settings;
+      if (isLeftOut(queueManager)) continue;
+      const flaw = own.find(({ field }) => field === 'stateQueue') ?? (stateQueue && flawOf(queueManager));
+      if (flaw) problems.push(prefixed(`${describeNode(node)}:`, flaw));
+      if (flaw || !stateQueue) continue;
+      const commands = new Set(sections.get(queueManager)).add(stateQueueScript(stateQueue));
+      sections.set(queueManager, [...commands]);
+    }
+  }
 
   function add<S>(
     definitions: ReadonlyMap<string, Definition<S>>,
@@ -32,7 +64,7 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
     const written = new Map<string, string>();
     for (const definition of definitions.values()) {
       const { node, settings, queueManager } = definition;
-      if (node.disabled || (only !== undefined && isNamed(queueManager) && queueManager !== only)) continue;
+      if (node.disabled || isLeftOut(queueManager)) continue;
       const report = (finding: Finding): void =>
         void problems.push(prefixed(`${node.type} ${quote(nameOf(settings) || node.id)}:`, finding));
       definition.problems.forEach(report);
@@ -47,6 +79,7 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
     }
   }
 
+  addStateQueues();
   add(topics, ({ topicName }) => topicName, topicMqsc);
   add(aliases, ({ alias }) => alias, aliasMqsc);
   return { sections, problems };
@@ -56,7 +89,7 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
 const isNamed = (queueManager: string): boolean =>
   queueManager === '*' || !checkMqName(queueManager.replace(/^\*/, ''));
 
-function flawOf(queueManager: string, earlier: string | undefined, command: string): Finding | undefined {
+function flawOf(queueManager: string, earlier?: string, command?: string): Finding | undefined {
   if (!isNamed(queueManager)) {
     const cure = isVariable(queueManager) ? 'Define that environment variable.' : 'Correct it.';
     return error('NAME_INVALID', `Its connection names the queue manager ${quote(queueManager)}`, cure);
@@ -73,7 +106,7 @@ function scriptOf(sections: Sections): string {
 }
 
 export const mqsc: Command = {
-  summary: "Print the MQSC that defines a flow's cluster topics and aliases",
+  summary: "Print the MQSC that defines a flow's state queues, cluster topics and aliases",
   operands: ['FLOWS'],
   options: { 'queue-manager': { value: 'NAME', help: 'Only those of this queue manager' } },
   async run({ 'queue-manager': only }, [path = '']) {
@@ -84,7 +117,7 @@ export const mqsc: Command = {
       console.error('The script has a section for each queue manager. --queue-manager prints one.');
     if (problems.some(isError)) return 1;
     if (sections.size > 0) return 0;
-    const nothing = 'the flow has no enabled cluster-topic or mq-alias';
+    const nothing = 'the flow has no state queue, and no enabled cluster-topic or mq-alias';
     const cure = 'Give the name as its connection does.';
     if (only !== undefined) throw new Fault('config', 'NO_DEFINITIONS', `${nothing} on ${quote(only)}`, cure);
     console.error(`Nothing to define: ${nothing}.`);

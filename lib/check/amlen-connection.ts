@@ -33,6 +33,12 @@ const NO_USER = {
   cure: 'Give the user too; for a token, any name.',
 };
 
+export interface MqttOffer {
+  version: number;
+  /** Only MQTT 5 states it. */
+  maximumQos: number;
+}
+
 export interface BrokerTest {
   /** The prefix of the rules' client ids. The test uses it too, so that the same policies apply. */
   prefix: string;
@@ -40,6 +46,8 @@ export interface BrokerTest {
   signal: AbortSignal;
   /** Works on the session before it ends. Only the native protocol calls it. */
   use?: (session: Session) => Promise<void>;
+  /** Is told what an MQTT broker says of itself on connecting. */
+  onMqtt?: (offer: MqttOffer) => void;
   /** Requests the broker's backlog limits, for sources that are `durable` or not. Only MQTT uses it. */
   backlog?: { durable: boolean; onLimits(limits: BacklogLimits): void };
 }
@@ -54,12 +62,13 @@ const HANDSHAKE_LIMIT_MS = 2000;
 
 /** Resolves to the name of the protocol that was spoken. */
 async function connectAndClose(target: BrokerTarget, test: BrokerTest): Promise<string> {
-  const { prefix, protocol, signal, use, backlog } = test;
+  const { prefix, protocol, signal, use, onMqtt, backlog } = test;
   // Never a rule's own id: connecting under that would take over its session, and wipe it at the end.
   const clientId = sideClientId(prefix, 'test');
   if (protocol === 'mqtt') {
     const connection = await new Dialer(target).dial({ clientId, durable: false }, signal);
     await connection.close();
+    onMqtt?.(connection.limits);
     const durable = backlog?.durable === true && connection.limits.version === 5;
     backlog?.onLimits(await readBacklogLimits(target, { clientId, durable, signal }));
     return connection.limits.version === 5 ? 'MQTT 5' : 'MQTT 3.1.1';

@@ -2,7 +2,7 @@
 import { fingerprint } from '../common/fingerprint';
 import { topicPattern } from '../config/schemas/limit-policy';
 import { rootOf } from '../rules/names';
-import { protocolOf, type Need, type Read, type Write } from './needs';
+import { isMessaging, protocolOf, type Need, type Read, type Write } from './needs';
 
 type Properties = Record<string, string | number>;
 
@@ -60,7 +60,7 @@ function nameOf(readable: string, identity: unknown): string {
 }
 
 export function amlenPolicies(allNeeds: readonly Need[], user: string | undefined): AmlenPolicies {
-  const needs = allNeeds.filter((need) => need.action !== 'manage');
+  const needs = allNeeds.filter(isMessaging);
   const prefix = needs[0]?.planned.prefix ?? '';
   const clients: Properties = {
     ...(isLiteral(prefix) && { ClientID: `${prefix}-*` }),
@@ -78,6 +78,7 @@ export function amlenPolicies(allNeeds: readonly Need[], user: string | undefine
     },
   };
   for (const need of needs) {
+    if (need.action === 'qos2') continue;
     const Protocol = PROTOCOLS[protocolOf(need)];
     const rights = need.action === 'read' ? rightsToRead(need) : rightsToWrite(need);
     for (const { type, pattern, actions, maxMessages } of rights) {
@@ -94,5 +95,9 @@ export function amlenPolicies(allNeeds: readonly Need[], user: string | undefine
   ];
   if (needs.some((need) => need.action === 'write' && need.name === ''))
     notes.push('Destinations that messages name are not listed. Each needs Publish, or Send for a queue.');
+  if (needs.some(({ action }) => action === 'qos2'))
+    notes.push(
+      `Exactly once over MQTT publishes at QoS 2 in a durable session, as ${prefix}-once-<16 hex digits>. Leave AllowDurable and AllowPersistentMessages true. Any other broker's ACL must admit that id too.`,
+    );
   return { policies, notes };
 }

@@ -7,10 +7,10 @@ import { SERVER_NODES } from '../config/schemas/node-types';
 import { describeNode } from '../config/wiring';
 import type { BacklogLimits } from '../connectors/mqtt/backlog-limits';
 import type { Side } from '../rules/rule-types';
-import { backlogCautions, type Caution } from './amlen-connection';
+import { backlogCautions, type Caution, type MqttOffer } from './amlen-connection';
 import type { Configured, ConfiguredFlow, FindNode } from '../config/flow-scopes';
 import { heartbeatNote } from './mq-connection';
-import { needsByNode, protocolOf, type Need, type NodeNeeds } from './needs';
+import { isMessaging, needsByNode, protocolOf, type Need, type NodeNeeds } from './needs';
 import { testAdminOfNode, testBrokerNode, testConnectionNode } from './node-tests';
 import { probeMq, probeMqtt, probeNative, untried, type Prober, type ProbeResult } from './probes';
 import { failure, type Cause, type TestResult } from './test-result';
@@ -69,20 +69,26 @@ class ProbeRunner {
   async #testBroker(node: Configured, needs: readonly Need[]): Promise<TestResult[]> {
     const [find, signal] = [this.#find, this.#signal];
     const over = async (protocol: 'mqtt' | 'native'): Promise<TestResult | undefined> => {
-      const own = needs.filter((need) => need.action !== 'manage' && protocolOf(need) === protocol);
+      const own = needs.filter((need) => isMessaging(need) && protocolOf(need) === protocol);
       if (own.length === 0) return undefined;
       const inputs = own.flatMap((need) => (need.action === 'read' ? need.input : []));
-      const durable = inputs.some((input) => input.kind === 'topic' && input.durable);
+      // Exactly once also publishes in a durable session.
+      const durable =
+        inputs.some((input) => input.kind === 'topic' && input.durable) ||
+        own.some(({ action }) => action === 'qos2');
       const isWrittenTo = own.some(({ action }) => action === 'write');
       const onLimits = (limits: BacklogLimits): void =>
         void this.cautions.set(node.id, backlogCautions(limits, isWrittenTo));
+      const offers: MqttOffer[] = [];
       const result = await testBrokerNode(node, find, {
+        onMqtt: (offer) => void offers.push(offer),
         backlog: { durable, onLimits },
         signal,
         protocol,
         use: (session) => this.#probeAll(own, (need) => probeNative(session, need)),
       });
-      if (result.ok && protocol === 'mqtt') await this.#probeAll(own, probeMqtt);
+      const [offer] = offers;
+      if (result.ok && offer) await this.#probeAll(own, (need) => probeMqtt(offer, need));
       return result;
     };
     const results = await Promise.all([over('mqtt'), over('native'), testAdminOfNode(node, find, signal)]);

@@ -10,6 +10,7 @@ import {
   testConnectionNode,
   verifiesServer,
 } from './node-tests';
+import { faultOnStateQueue } from './probes';
 import { failure, type Failure, type TestResult } from './test-result';
 
 /** A configuration node as its dialog has it, before any deploy. */
@@ -99,14 +100,26 @@ function checkTokenFile(draft: Draft): Failure | undefined {
   });
 }
 
-/** One result, and a second for a broker's admin URL. Rejects only if `signal` aborts. */
+async function testWithStateQueue(node: Configured, signal: AbortSignal): Promise<TestResult[]> {
+  const { stateQueue } = readConnection(node.saved).settings;
+  const ofQueue: TestResult[] = [];
+  const result = await testConnectionNode(node, signal, async (session) => {
+    if (!stateQueue) return;
+    const fault = await faultOnStateQueue(session, stateQueue);
+    const reached = `the state queue ${stateQueue}, which opens to get, put and browse`;
+    ofQueue.push(fault ? failure('state', fault) : { ok: true, reached });
+  });
+  return [result, ...ofQueue];
+}
+
+/** One result, and a second for a state queue or a broker's admin URL. Rejects only if `signal` aborts. */
 export async function testDraft(draft: Draft, signal: AbortSignal): Promise<TestResult[]> {
   const { node, find } = draft;
   if (node.type === SERVER_NODES.mq) {
     const refusal =
       checkTokenFile(draft) ??
       checkStoredSecret(draft, { password: 'password', token: 'token' }, connectionRoute);
-    return [refusal ?? (await testConnectionNode(node, signal))];
+    return refusal ? [refusal] : testWithStateQueue(node, signal);
   }
   const hasAdmin = readBroker(node.saved).settings.adminUrl !== '';
   const testMessaging = async (): Promise<TestResult> =>

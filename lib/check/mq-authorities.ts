@@ -2,11 +2,12 @@
 import { fingerprint } from '../common/fingerprint';
 import type { Plan, PlannedEnd } from '../config/plan';
 import { traceTarget } from '../config/remote-queues';
+import { STATE_QUEUE_AUTHORITIES, STATE_QUEUE_NOTE, stateQueueMqsc } from '../config/state-queue';
 import { COMMAND_QUEUE, DEFAULT_MODEL_QUEUE } from '../connectors/mq/codec/pcf-constants';
-import { rootOf, stemOf } from '../rules/names';
+import { checkMqName, rootOf, stemOf } from '../rules/names';
 import { isWithin } from '../rules/routing';
 import { BASE_TOPIC } from '../topology/attributes';
-import { command, quoted, UNPRINTABLE } from '../topology/mqsc';
+import { command, comment, quoted, UNPRINTABLE } from '../topology/mqsc';
 import type { Manage, Need, Read, Write } from './needs';
 
 const ANY_USER = '<user>';
@@ -26,6 +27,7 @@ class Grants {
   readonly notes = new Set<string>();
   /** Topic strings by the name of the object to define. */
   readonly newTopics = new Map<string, string>();
+  readonly stateQueues = new Set<string>();
   /** By the clauses that name an object. */
   readonly authorities = new Map<string, Set<string>>();
   readonly #plan: Plan;
@@ -40,7 +42,16 @@ class Grants {
     if (need.planned.queueManager.startsWith('*')) this.#grant('QMGR', '', 'INQ');
     if (need.action === 'read') this.#read(need);
     else if (need.action === 'write') this.#write(need);
-    else this.#manage(need);
+    else if (need.action === 'manage') this.#manage(need);
+    else if (need.action === 'state') this.#keepState(need.planned.stateQueue);
+  }
+
+  #keepState(queue: string): void {
+    // Its connection reports such a name.
+    if (checkMqName(queue)) return;
+    this.notes.add(STATE_QUEUE_NOTE);
+    this.stateQueues.add(queue);
+    this.#grant('QUEUE', queue, ...STATE_QUEUE_AUTHORITIES);
   }
 
   #read({ planned, input, hasDeadLetter }: Read): void {
@@ -109,10 +120,6 @@ class Grants {
   }
 }
 
-/** Within the 72 columns that MQSC reads everywhere. */
-const comment = (text: string): string[] =>
-  (text.match(/\S.{0,68}(?=\s|$)/g) ?? []).map((line) => `* ${line}`);
-
 export function mqAuthorities(plan: Plan, needs: readonly Need[], user: string | undefined): string {
   const grants = new Grants(plan);
   const principal = user && !UNPRINTABLE.test(user) ? user : ANY_USER;
@@ -120,6 +127,7 @@ export function mqAuthorities(plan: Plan, needs: readonly Need[], user: string |
   for (const need of needs) grants.add(need);
   return [
     ...[...grants.notes].flatMap(comment),
+    ...[...grants.stateQueues].map(stateQueueMqsc),
     ...[...grants.newTopics].map(([name, topicString]) =>
       command([`DEFINE TOPIC(${quoted(name)})`, `TOPICSTR(${quoted(topicString)})`]),
     ),

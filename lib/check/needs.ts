@@ -1,7 +1,9 @@
 // What the nodes of a flow ask of their servers. The probes and the lists of rights both start from this.
 import { quote, type FieldProblem } from '../common/diagnostics';
+import { uniqueBy } from '../common/records';
 import { capabilitiesOf, deadLetterKind, usesMqtt } from '../config/capabilities';
 import type { PlannedAlias, PlannedTopic } from '../config/definitions';
+import { guaranteeOfNode, guaranteesAt, type Guarantee } from '../config/guarantee';
 import { inputSpecOf, type Input } from '../config/inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from '../config/plan';
 import type { InSettings } from '../config/schemas/in-node';
@@ -39,13 +41,33 @@ export interface Manage {
   planned: (PlannedTopic | PlannedAlias) & { side: Side };
 }
 
-export type Need = Read | Write | Manage;
+/** Gets, puts and browses on its connection's state queue. */
+export interface KeepState {
+  action: 'state';
+  planned: PlannedEnd<unknown>;
+}
+
+/** Subscribes or publishes at QoS 2. */
+export interface UseQos2 {
+  action: 'qos2';
+  planned: PlannedEnd<unknown>;
+  /** If false, the rule goes on at least once without it. */
+  isRequired: boolean;
+}
+
+export type Need = Read | Write | Manage | KeepState | UseQos2;
+
+/** What is asked of a broker over one of its two protocols. */
+export const isMessaging = (need: Need): need is Read | Write | UseQos2 =>
+  need.action !== 'manage' && need.action !== 'state';
 
 /** A rule, a definition, or an in-node or out-node with a source or destination of its own. */
 export interface NodeNeeds {
   title: string;
   problems: FieldProblem[];
   needs: Need[];
+  /** Of a rule or an in-node that can start. */
+  guarantee?: Guarantee;
 }
 
 const isLive = ({ node }: Planned<unknown>): boolean => !node.disabled;
@@ -98,30 +120,57 @@ function definitionNeeds(definition: PlannedTopic | PlannedAlias): Manage[] {
     : [{ action: 'manage', planned: { ...definition, side: 'mq' } }];
 }
 
+/** One for each server that shares in an exactly-once commit of a rule or an in-node. */
+function exactlyOnceNeeds(plan: Plan, id: string): Need[] {
+  const all = guaranteesAt(plan, id).flatMap(({ reader, guarantee }) => {
+    if (guarantee.delivery !== 'exactly-once') return [];
+    const { source, destinations, isRequired } = guarantee.path;
+    const ends = [
+      { planned: reader, protocol: source },
+      ...destinations.map(({ protocol, writers: [first = ''] }) => ({
+        planned: plan.writers.get(first),
+        protocol,
+      })),
+    ];
+    return ends.flatMap(({ planned, protocol }): Need[] => {
+      if (!planned || protocol === 'native' || !canStart(planned)) return [];
+      return [protocol === 'mq' ? { action: 'state', planned } : { action: 'qos2', planned, isRequired }];
+    });
+  });
+  return uniqueBy(all, ({ planned }) => planned.server);
+}
+
 function needsAmong<P extends Planned<unknown>>(
+  plan: Plan,
   byId: ReadonlyMap<string, P>,
   needsOf: (one: P) => Need[],
   titleOf = ({ node }: P): string => describeNode(node),
 ): NodeNeeds[] {
-  return [...byId.values()].filter(isLive).map((one) => ({
-    title: titleOf(one),
-    problems: one.problems,
-    needs: canStart(one) ? needsOf(one) : [],
-  }));
+  return [...byId.values()].filter(isLive).map((one) => {
+    const { node, problems } = one;
+    const [title, needs] = [titleOf(one), canStart(one) ? needsOf(one) : []];
+    const hasGuarantee = needs.length > 0 && (plan.rules.has(node.id) || plan.readers.has(node.id));
+    if (!hasGuarantee) return { title, problems, needs };
+    const guarantee = guaranteeOfNode(plan, node.id);
+    return { title, problems, needs: [...needs, ...exactlyOnceNeeds(plan, node.id)], guarantee };
+  });
 }
 
 /** Also rules that are not enabled or are on standby, since a check comes before they start. */
 export function needsByNode(plan: Plan): NodeNeeds[] {
-  const rules = needsAmong(plan.rules, ruleNeeds, ({ settings }) => `Rule ${quote(settings.name)}`);
+  const rules = needsAmong(plan, plan.rules, ruleNeeds, ({ settings }) => `Rule ${quote(settings.name)}`);
   const others = [
-    ...needsAmong(plan.readers, (reader) => (reader.settings.kind === 'rules' ? [] : readingNeeds(reader))),
-    ...needsAmong(plan.writers, (writer) => writerNeeds(plan, writer)),
-    ...needsAmong(plan.topics, definitionNeeds, ({ settings }) => `Topic ${quote(settings.topicName)}`),
-    ...needsAmong(plan.aliases, definitionNeeds, ({ settings }) => `Alias ${quote(settings.alias)}`),
+    ...needsAmong(plan, plan.readers, (reader) =>
+      reader.settings.kind === 'rules' ? [] : readingNeeds(reader),
+    ),
+    ...needsAmong(plan, plan.writers, (writer) => writerNeeds(plan, writer)),
+    ...needsAmong(plan, plan.topics, definitionNeeds, ({ settings }) => `Topic ${quote(settings.topicName)}`),
+    ...needsAmong(plan, plan.aliases, definitionNeeds, ({ settings }) => `Alias ${quote(settings.alias)}`),
   ];
   return [...rules, ...others.filter(({ needs, problems }) => needs.length + problems.length > 0)];
 }
 
-export function protocolOf(need: Read | Write): 'mqtt' | 'native' {
+export function protocolOf(need: Read | Write | UseQos2): 'mqtt' | 'native' {
+  if (need.action === 'qos2') return 'mqtt';
   return usesMqtt(need.action === 'read' ? need.input.kind : need.kind, need.planned) ? 'mqtt' : 'native';
 }

@@ -11,13 +11,16 @@ import { COMMAND_QUEUE } from '../connectors/mq/codec/pcf-constants';
 import { MQC } from '../connectors/mq/constants';
 import { faultOfMq, hasReason } from '../connectors/mq/reasons';
 import type { InputHandle, MqSession } from '../connectors/mq/session';
+import { NO_QOS_2 } from '../connectors/mqtt/faults';
+import { faultOfStateQueue, stateQueueNotLocal } from '../exactly-once/faults';
 import type { Address } from '../message/message';
 import { checkMqName } from '../rules/names';
-import type { Need, Read, Write } from './needs';
+import type { MqttOffer } from './amlen-connection';
+import type { KeepState, Need, Read, UseQos2, Write } from './needs';
 
 /** The result of probing one need. */
 export interface ProbeResult {
-  state: 'ok' | 'failed' | 'untried';
+  state: 'ok' | 'failed' | 'untried' | 'warning';
   /** Whole sentences, or blank. */
   diagnostic: string;
   /** A further need that the server revealed, such as a backout queue. */
@@ -78,7 +81,22 @@ async function probeMqWrite(session: MqSession, { kind, name, queueManager }: Wr
   return passed(resolved.queue && resolved.queue !== name ? `It leads to ${resolved.queue}.` : '');
 }
 
-function openOnMq(session: MqSession, need: Need): Promise<ProbeResult> {
+/** Opens it to get, browse and put, as a rule does, and touches no message. Undefined if all three are allowed. */
+export async function faultOnStateQueue(session: MqSession, name: string): Promise<Fault | undefined> {
+  try {
+    await session.closeInput(await session.openQueue(name, false, true));
+    const { queue, queueManager } = await session.tryOutput({ kind: 'queue', name });
+    const isElsewhere = queueManager !== '' && queueManager !== session.queueManager;
+    // An alias leads to the same queue each time, and a model to a new one.
+    const isModel = queue !== name && queue !== (await session.tryOutput({ kind: 'queue', name })).queue;
+    return isElsewhere || isModel ? stateQueueNotLocal(name) : undefined;
+  } catch (error) {
+    const isNotLocal = hasReason(error, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE, MQC.MQRC_Q_TYPE_ERROR);
+    return isNotLocal ? stateQueueNotLocal(name) : faultOfStateQueue(error, name);
+  }
+}
+
+function openOnMq(session: MqSession, need: Exclude<Need, KeepState | UseQos2>): Promise<ProbeResult> {
   if (need.action === 'write') return probeMqWrite(session, need);
   if (need.action === 'manage')
     return session
@@ -89,19 +107,32 @@ function openOnMq(session: MqSession, need: Need): Promise<ProbeResult> {
     : Promise.resolve(WOULD_SUBSCRIBE);
 }
 
-function objectOf(need: Need): string {
+function objectOf(need: Exclude<Need, KeepState | UseQos2>): string {
   if (need.action === 'manage') return COMMAND_QUEUE;
   if (need.action === 'write') return need.name;
   return need.input.kind === 'queue' ? need.input.name : need.input.filter;
 }
 
 /** Opens and closes, which is when MQ checks names and authorities. It never gets, puts or subscribes. */
-export function probeMq(session: MqSession, need: Need): Promise<ProbeResult> {
+export async function probeMq(session: MqSession, need: Need): Promise<ProbeResult> {
+  if (need.action === 'qos2') throw new TypeError('MQ has no QoS');
+  if (need.action === 'state') {
+    const fault = await faultOnStateQueue(session, need.planned.stateQueue);
+    return fault ? failed(fault) : passed('It opens to get, put and browse.');
+  }
   return openOnMq(session, need).catch((error: unknown) => failed(faultOfMq(error, objectOf(need))));
 }
 
+function probeQos2({ version, maximumQos }: MqttOffer, { isRequired }: UseQos2): ProbeResult {
+  if (version !== 5) return untried('Over MQTT 3.1.1, a broker does not say whether it allows it.');
+  if (maximumQos >= 2) return passed();
+  if (isRequired) return failed(NO_QOS_2);
+  return { state: 'warning', diagnostic: `The broker allows at most QoS ${maximumQos}.` };
+}
+
 /** MQTT has no request that tests a right without using it. */
-export function probeMqtt(need: Need): Promise<ProbeResult> {
+export function probeMqtt(offer: MqttOffer, need: Need): Promise<ProbeResult> {
+  if (need.action === 'qos2') return Promise.resolve(probeQos2(offer, need));
   if (need.action !== 'write') return Promise.resolve(WOULD_SUBSCRIBE);
   return Promise.resolve(need.name === '' ? NOT_KNOWN : WOULD_PUBLISH);
 }

@@ -1,5 +1,7 @@
 import { isError, quote } from '../common/diagnostics';
 import { capitalised } from '../common/words';
+import type { Guarantee } from '../config/guarantee';
+import { NO_STATE_QUEUE } from '../config/path-obstacles';
 import { SANDBOX_NODE } from '../config/schemas/node-types';
 import { describeEnd, SIDE_NAMES } from '../rules/rule-types';
 import type { Caution } from './amlen-connection';
@@ -36,6 +38,8 @@ export function escapeControls(line: string): string {
 
 function describeNeed(need: Need): string {
   if (need.action === 'manage') return `Command queue, to ${need.planned.settings.manage} it`;
+  if (need.action === 'state') return `State queue: ${quote(need.planned.stateQueue)}`;
+  if (need.action === 'qos2') return 'QoS 2 on the broker';
   const { side } = need.planned;
   if (need.action === 'read') {
     const { input } = need;
@@ -60,7 +64,24 @@ function serverSection({ title, results, cautions = [] }: ServerCheck): Section 
   return { title, rows: [...rows, ...cautions] };
 }
 
-function nodeSection({ servers, probeOf }: FlowCheck, { title, problems, needs }: NodeNeeds): Section {
+function describeGuarantee({ probeOf }: FlowCheck, guarantee: Guarantee, needs: readonly Need[]): string {
+  if (guarantee.delivery === 'at-least-once') {
+    const { code, reason, cure } = guarantee.why;
+    const mqsc = code === NO_STATE_QUEUE ? ' This command then prints its MQSC.' : '';
+    return `at least once, as ${reason}. ${cure}${mqsc}`;
+  }
+  if (needs.some((need) => need.action === 'qos2' && probeOf(need).state === 'warning'))
+    return 'at least once, as the broker does not allow QoS 2. Allow it in the broker.';
+  const { source, idempotencyKey } = guarantee.path;
+  if (source !== 'mqtt') return 'exactly once.';
+  const cure = idempotencyKey
+    ? 'The others are recognised by their idempotency key.'
+    : 'Those at QoS 1 can repeat: set an idempotency key, or use the native protocol with Amlen.';
+  return `exactly once, for messages that are published at QoS 2. ${cure}`;
+}
+
+function nodeSection(check: FlowCheck, { title, problems, needs, guarantee }: NodeNeeds): Section {
+  const { servers, probeOf } = check;
   function rowOf(need: Need): Row {
     const { state, diagnostic } = probeOf(need);
     const ofSide = servers.filter(({ side }) => side === need.planned.side);
@@ -77,6 +98,8 @@ function nodeSection({ servers, probeOf }: FlowCheck, { title, problems, needs }
     })),
     ...needs.map(rowOf),
   ];
+  if (guarantee)
+    rows.push({ state: 'note', text: `Delivery: ${describeGuarantee(check, guarantee, needs)}` });
   const idle: Row = { state: 'untried', text: 'No working in-node or out-node acts for it.' };
   return { title, rows: rows.length > 0 ? rows : [idle] };
 }

@@ -11,6 +11,7 @@ export const CAUSES = {
   name: 'Queue manager name',
   down: 'Server not available',
   admin: 'Admin URL',
+  state: 'State queue',
   other: 'Failed',
 } as const;
 

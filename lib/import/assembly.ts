@@ -109,8 +109,11 @@ export class Assembly {
   /** The frame of the last row. */
   #last: SavedNode | undefined;
   readonly #existing: readonly SavedNode[];
+  readonly #stateQueue: string;
 
-  constructor(existing: readonly SavedNode[]) {
+  /** `stateQueue` is for the connections that it makes. */
+  constructor(existing: readonly SavedNode[], stateQueue: string) {
+    this.#stateQueue = stateQueue;
     this.#existing = existing;
     this.#taken = new Set(existing.map(({ id }) => id));
   }
@@ -137,7 +140,8 @@ export class Assembly {
 
   /** One that the flow has of the same name, queue manager and channel, or else a new one. */
   connection(connection: Connection): SavedNode {
-    const [made] = putConnection([], connection, { taken: this.#taken }) as [SavedNode];
+    const properties = { stateQueue: this.#stateQueue };
+    const [made] = putConnection([], connection, { taken: this.#taken, properties }) as [SavedNode];
     const wanted = readConnection(made).settings;
     const same = this.#global(SERVER_NODES.mq).find((node) => {
       const { settings } = readConnection(node);

@@ -16,7 +16,7 @@ import { viewOf, type FlowView, type RuleView } from './model/from-flow';
 import type { NodeFinding } from './user-file';
 
 /** What changes where a message goes, and has no field in Amlen. */
-const RULE_EXTRAS = ['selector', 'deadLetter', 'targetQueueManager', 'shareGroup'];
+const RULE_EXTRAS = ['selector', 'deadLetter', 'targetQueueManager', 'shareGroup', 'idempotencyKey'];
 const CONNECTION_EXTRAS = ['ccdtUrl', 'peerName', 'certificateLabel'];
 
 const leftOut = (reason: string): Finding => warning('NOT_EXPORTED', reason, '');

@@ -10,6 +10,7 @@ import { checkObjectName } from '../rules/names';
 import { MAX_MESSAGES, type Rule } from '../rules/rule-types';
 import { validateRule } from '../rules/validate';
 import { Assembly, chooseBroker } from './assembly';
+import { deliveryOf, freeStateQueue } from './delivery';
 import type { Diagnostic, Entry, Inventory } from './inventory';
 import {
   CONNECTION_PROPERTIES,
@@ -153,7 +154,7 @@ function errorsInExistingRules(
 function checkRuleEntries(
   flow: readonly SavedNode[],
   entries: ReadonlyMap<string, Entry>,
-): { diagnostics: Diagnostic[]; chained: Set<string> } {
+): { diagnostics: Diagnostic[]; chained: Set<string>; allEnabled: Plan } {
   const asGiven = planOf(flow, ({ id }) => (entries.has(id) ? { standby: false } : {}));
   const allEnabled = planOf(flow, ({ id }) => (entries.has(id) ? { standby: false, enabled: true } : {}));
   const chained = new Set<string>();
@@ -176,7 +177,11 @@ function checkRuleEntries(
     }
     return found.map((problem) => entry.diagnostic(fieldFor(RULE_PROPERTIES, problem.field) ?? '', problem));
   });
-  return { diagnostics: [...diagnostics, ...errorsInExistingRules(flow, entries, asGiven)], chained };
+  return {
+    diagnostics: [...diagnostics, ...errorsInExistingRules(flow, entries, asGiven)],
+    chained,
+    allEnabled,
+  };
 }
 
 /** One run of an import. Its steps add nodes, and note what they find. */
@@ -195,7 +200,10 @@ class Import {
     this.#inventory = inventory;
     this.#options = options;
     this.#into = options.into ?? [];
-    this.#assembly = new Assembly(this.#into);
+    this.#assembly = new Assembly(
+      this.#into,
+      freeStateQueue(this.#into, inventory.all(RULE_TYPE).map(ruleOf)),
+    );
     this.#problems = [...inventory.diagnostics];
   }
 
@@ -209,7 +217,11 @@ class Import {
     for (const entry of inventory.all(CONNECTION_TYPE)) this.#addConnection(entry);
     const byId = new Map(entries.map((entry) => [this.#addRule(entry, broker?.id ?? ''), entry]));
 
-    const { diagnostics, chained } = checkRuleEntries([...this.#into, ...this.#assembly.nodes], byId);
+    const { diagnostics, chained, allEnabled } = checkRuleEntries(
+      [...this.#into, ...this.#assembly.nodes],
+      byId,
+    );
+    const { exactlyOnce, delivery } = deliveryOf(allEnabled, [...byId.keys()]);
     this.#problems.push(...diagnostics);
     if (inventory.all(RULE_TYPE).length === 0) this.#problems.push(this.#noRules());
     if (broker && !this.#into.includes(broker)) this.#attention.push(...brokerAttention(choice));
@@ -223,11 +235,12 @@ class Import {
       if (!options.standby) this.#attention.push(NO_STANDBY);
     }
 
-    const info = tabInfo(this.#attention);
+    const info = tabInfo(this.#attention, delivery);
     const nodes = this.#assembly.nodes.map((node) => {
       if (node.type === 'tab') return { ...node, info };
       return {
         ...node,
+        ...(exactlyOnce.has(node.id) && { delivery: 'exactly-once' }),
         ...(chained.has(node.id) && { allowChain: true }),
         ...(this.#partlyRead.has(node.id) && { d: true }),
       };
@@ -236,7 +249,7 @@ class Import {
     const summary = `Read ${count(RULE_TYPE)} and ${count(CONNECTION_TYPE)}.`;
     return {
       nodes,
-      report: { summary, problems: this.#problems, attention: this.#attention, moves: this.#moves },
+      report: { summary, problems: this.#problems, attention: this.#attention, delivery, moves: this.#moves },
     };
   }
 

@@ -151,15 +151,19 @@ export const NO_STANDBY =
   'The rules are not on standby, so deploying starts every enabled one at once. First take the steps that come ' +
   'before the deploy for all of them, or import them on standby to move one at a time.';
 
-export const GUARANTEE =
-  "Amlen's bridge delivers exactly once; this one delivers at least once, and can repeat a window of messages " +
-  'after a crash or a broken connection. Check that your consumers tolerate a repeat.';
+/** The guarantee of the rules, and what it needs. */
+export interface Delivery {
+  notes: string[];
+  /** Defines the state queues. It has only names that MQ allows. Blank if no rule needs one. */
+  mqsc: string;
+}
 
 /** All text in it can quote a user's file. */
 export interface Report {
   summary: string;
   problems: Diagnostic[];
   attention: string[];
+  delivery: Delivery;
   moves: Move[];
 }
 
@@ -172,14 +176,20 @@ export const diagnosticLine = (diagnostic: Diagnostic): string =>
 interface Style {
   text(text: string): string;
   heading(text: string): string;
+  code(text: string): string;
 }
 
-const PLAIN: Style = { text: oneLine, heading: (text) => `${text}\n${'-'.repeat(text.length)}` };
+const PLAIN: Style = {
+  text: oneLine,
+  heading: (text) => `${text}\n${'-'.repeat(text.length)}`,
+  code: (text) => text,
+};
 const MARKDOWN: Style = {
   // As character references, a user's marks can make no link, image or tag.
   text: (text) =>
     oneLine(text).replace(/[\\`*_[\]<>&~|#!:@]|(?<=www)\./gi, (mark) => `&#${mark.charCodeAt(0)};`),
   heading: (text) => `### ${text}`,
+  code: (text) => `~~~\n${text}\n~~~`,
 };
 
 const bullets = (lines: readonly string[], style: Style): string =>
@@ -189,27 +199,33 @@ const steps = (lines: readonly string[], style: Style): string =>
 const section = (title: string, body: string, style: Style): string[] =>
   body === '' ? [] : [style.heading(title), body];
 
+function deliverySection({ notes, mqsc }: Delivery, style: Style): string[] {
+  return [...section('Delivery', bullets(notes, style), style), ...(mqsc ? [style.code(mqsc)] : [])];
+}
+
 function moveText({ title, why, cutOver, wayBack }: Move): string {
   const lists = `Cut-over:\n${steps(cutOver, PLAIN)}\nWay back:\n${steps(wayBack, PLAIN)}`;
   return `Rule ${oneLine(title)}\n${why}\n${lists}`.replaceAll('\n', '\n  ');
 }
 
-export function reportText({ summary, problems, attention, moves }: Report): string {
+export function reportText({ summary, problems, attention, delivery, moves }: Report): string {
   return [
-    GUARANTEE,
     summary,
     ...section('Problems', problems.map(diagnosticLine).join('\n'), PLAIN),
     ...section('Needs attention', bullets(attention, PLAIN), PLAIN),
+    ...deliverySection(delivery, PLAIN),
     ...section('Cut-over and way back', moves.map(moveText).join('\n\n'), PLAIN),
   ].join('\n\n');
 }
 
 /** For the description of the tab, which the editor shows as Markdown. */
-export function tabInfo(attention: readonly string[]): string {
+export function tabInfo(attention: readonly string[], delivery: Delivery): string {
   const pointer = 'The description of each rule gives its cut-over steps and its way back.';
-  return [GUARANTEE, pointer, ...section('Needs attention', bullets(attention, MARKDOWN), MARKDOWN)].join(
-    '\n\n',
-  );
+  return [
+    pointer,
+    ...section('Needs attention', bullets(attention, MARKDOWN), MARKDOWN),
+    ...deliverySection(delivery, MARKDOWN),
+  ].join('\n\n');
 }
 
 export function ruleInfo({ why, cutOver, wayBack }: Move): string {

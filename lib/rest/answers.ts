@@ -72,6 +72,7 @@ export const VERIFY_CODES: Record<Cause, AnswerCode> = {
   name: 'VERIFY_NAME',
   down: 'VERIFY_DOWN',
   admin: 'VERIFY_OTHER',
+  state: 'VERIFY_OTHER',
   other: 'VERIFY_OTHER',
 };
 

@@ -43,6 +43,21 @@ function driverFor({ view }: Snapshot, { ConnectionName }: Connection): Saved {
   return peer ? { driver: peer.settings.driver } : {};
 }
 
+/**
+ * Takes the state queue of another connection to the same queue manager. Anywhere else that queue may not exist,
+ * which would stop the rules of a script that cannot know of it.
+ */
+function stateQueueFor({ view }: Snapshot, { QueueManagerName, ConnectionName }: Connection): Saved {
+  const listeners = listenersOf(ConnectionName);
+  const peer = view.connections.find(
+    ({ settings }) =>
+      settings.stateQueue !== '' &&
+      settings.queueManager === QueueManagerName &&
+      sharesAddress(listeners, listenersOf(settings.connectionName)),
+  );
+  return peer ? { stateQueue: peer.node.saved.stateQueue } : {};
+}
+
 /** Amlen's connections share one key database, so a script never names it. */
 function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?: ConnectionView): Inherited {
   if (!SSLCipherSpec) return old?.settings.cipherSpec ? NO_TLS : NOTHING;
@@ -60,7 +75,8 @@ function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?
 
 function inheritedBy(snapshot: Snapshot, connection: Connection, old?: ConnectionView): Inherited {
   const { properties, secrets } = tlsFor(snapshot, connection, old);
-  return { properties: { ...(!old && driverFor(snapshot, connection)), ...properties }, secrets };
+  const ofPeers = old ? {} : { ...driverFor(snapshot, connection), ...stateQueueFor(snapshot, connection) };
+  return { properties: { ...ofPeers, ...properties }, secrets };
 }
 
 export function listConnections({ view }: Snapshot): Record<string, object> {
@@ -165,7 +181,12 @@ export function postConnection(before: Snapshot, posted: PostedConnection): Edit
   }
   const snapshot = withConnection(before, posted);
   const action = `${old ? 'changed' : 'created'} the connection ${quote(name)}`;
-  return { snapshot, actions: [action], notes: whyUnusable(snapshot, name) };
+  const notes = whyUnusable(snapshot, name);
+  if (!old && !snapshot.connection(name)?.settings.stateQueue)
+    notes.push(
+      `The rules of ${quote(name)} deliver at least once. For exactly once, give it a state queue in the editor.`,
+    );
+  return { snapshot, actions: [action], notes };
 }
 
 export function deleteConnection(before: Snapshot, name: string): Edited {

@@ -53,14 +53,17 @@ export class Workspace {
   readonly topic: string;
   /** A queue that does not exist. */
   readonly missingQueue: string;
+  /** Of every message that the run puts. */
+  readonly correlId: Buffer;
   /** The latest verb that failed, other than for `missingQueue`. */
   lastFailure: MqFailure | undefined;
 
   readonly #name: string;
-  readonly #mark: Buffer;
   readonly #sessions = new Set<MqSession>();
   readonly #written = new Set<string>();
   readonly #subscriptions = new Set<string>();
+  /** In hex. */
+  readonly #msgIds = new Set<string>();
   /** When each expires. */
   readonly #retained = new Map<string, number>();
   #lastNumber = 0;
@@ -73,7 +76,7 @@ export class Workspace {
   ) {
     const id = randomBytes(8).toString('hex');
     this.#name = `amlen-mq-selftest-${id}`;
-    this.#mark = Buffer.from(`selftest${id}`);
+    this.correlId = Buffer.from(`selftest${id}`);
     // A last "/" stays, since it makes an empty level, and a topic object's rights cover only what is below.
     this.topic = `${names.topic}/${this.#name}`;
     this.missingQueue = `AMLEN.MQ.NO.SUCH.QUEUE.${id.toUpperCase()}`;
@@ -87,6 +90,13 @@ export class Workspace {
 
   newTopic(): string {
     return `${this.topic}/${++this.#lastNumber}`;
+  }
+
+  /** No other message has it, so `replace` may remove it. */
+  newMsgId(): Buffer {
+    const id = randomBytes(MQC.MQ_MSG_ID_LENGTH);
+    this.#msgIds.add(id.toString('hex'));
+    return id;
   }
 
   /** Backs out their work, and fails the calls that follow. */
@@ -116,7 +126,7 @@ export class Workspace {
     }
     for (const queue of this.#written) {
       const why = await this.#attempt(queue, (session) => this.#drain(session, queue));
-      const cure = `They expire in an hour. Their CorrelId is ${this.#mark.toString('hex')}.`;
+      const cure = `They expire in an hour. Their CorrelId is ${this.correlId.toString('hex')}.`;
       if (why) left.push({ what: `Test messages on ${queue}`, why, cure });
       else this.#written.delete(queue);
     }
@@ -162,11 +172,13 @@ export class Workspace {
       // The site's backout queue is not among those that the user has named.
       backoutQueue: async (input) => noted(session.backoutQueue(input)).then(() => ''),
       get: (input, request, onPart) =>
-        noted(session.get(input, queues.has(input) ? { ...request, correlId: this.#mark } : request, onPart)),
+        noted(
+          session.get(input, queues.has(input) ? { ...request, correlId: this.correlId } : request, onPart),
+        ),
       getById: (input, ids) => noted(session.getById(input, ids)),
       // A source gets by id what it has browsed.
       browse: async (...args) =>
-        (await noted(session.browse(...args))).filter(({ CorrelId }) => CorrelId.equals(this.#mark)),
+        (await noted(session.browse(...args))).filter(({ CorrelId }) => CorrelId.equals(this.correlId)),
       // A peek gets and backs out an empty message, whoever has put it.
       peek: () => Promise.resolve(undefined),
       put: async (batch, options) => {
@@ -182,7 +194,18 @@ export class Workspace {
             if (retain) this.#retained.set(destination.name, expiresAt);
         }
       },
-      replace: () => Promise.reject(outside('a state queue')),
+      replace: async (input, ids, batch) => {
+        if (!ids.every((id) => this.#msgIds.has(id.toString('hex')))) throw outside("another's message");
+        const result = await noted(
+          session.replace(
+            input,
+            ids,
+            batch.map((put) => this.#marked(put)),
+          ),
+        );
+        if (typeof result !== 'string') this.lastFailure = result;
+        return result;
+      },
       commit: () => noted(session.commit()),
       back: () => noted(session.back()),
     };
@@ -207,14 +230,14 @@ export class Workspace {
     if (!this.#isOwn(destination)) throw outside(destination.name);
     if (destination.kind === 'queue' && this.#isNamed(destination.name)) this.#written.add(destination.name);
     const Expiry = (retain ? RETAINED_LIFE_MS : MESSAGE_LIFE_MS) / EXPIRY.unitMs;
-    return { ...put, md: { ...put.md, CorrelId: this.#mark, Expiry } };
+    return { ...put, md: { ...put.md, CorrelId: this.correlId, Expiry } };
   }
 
   async #drain(session: MqSession, queue: string): Promise<void> {
     const input = await session.openQueue(queue, false);
     const seen = new Set<string>();
     for (;;) {
-      const batch = await session.get(input, { ...DRAIN, correlId: this.#mark });
+      const batch = await session.get(input, { ...DRAIN, correlId: this.correlId });
       if (batch.length === 0) return session.closeInput(input);
       const ids = batch.map(({ md }) => md.MsgId.toString('hex')).join();
       if (seen.has(ids))

@@ -57,6 +57,10 @@ export function command([first = '', ...rest]: string[]): string {
   return [first, ...rest.map((clause) => INDENT + clause)].map(folded).join(' +\n');
 }
 
+/** Comment lines, within the 72 columns that MQSC reads everywhere. */
+export const comment = (text: string): string[] =>
+  (text.match(/\S.{0,68}(?=\s|$)/g) ?? []).map((line) => `* ${line}`);
+
 /** Every attribute is given, since a site may have changed the defaults that MQ would fill in. */
 function define([object = '', ...attributes]: string[]): string {
   return command([`DEFINE ${object}`, ...attributes, 'REPLACE']);

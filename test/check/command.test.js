@@ -3,6 +3,7 @@ const { execFile } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
+const { startMosquitto } = require('../support/mosquitto');
 const { startNodeRed } = require('../support/node-red');
 const { standInEnv, startSandbox } = require('../support/queue-manager');
 const { freePort, until } = require('../support/wait');
@@ -27,13 +28,15 @@ function check(args, env = {}) {
 }
 
 /** The rows under a title, each as "state: text". */
-function rowsOf({ text }, title) {
+function allRowsOf({ text }, title) {
   const [, rows = ''] = `\n${text}`.split(`\n${title}\n`);
   return /^( {2}.*\n)*/
     .exec(rows)[0]
     .replace(/^ {2}(not tried|\w+) +/gm, '$1: ')
     .trimEnd();
 }
+
+const rowsOf = (result, title) => allRowsOf(result, title).replace(/\nnote: Delivery: .*$/, '');
 
 describe('amlen-mq check', () => {
   let sandbox, folder;
@@ -124,6 +127,85 @@ describe('amlen-mq check', () => {
       assert.equal(result.code, 1);
     });
   }
+
+  describe('on the guarantee', () => {
+    const STATE = 'AMLEN.MQ.STATE';
+    function withState(stateQueue, driver, protocol) {
+      const [broker, connection] = servers(driver, protocol);
+      return [broker, { ...connection, stateQueue }];
+    }
+
+    for (const driver of ['sandbox', 'ibmmq']) {
+      it(`says which each rule has, and opens the state queue on the ${driver} driver without using it`, async () => {
+        const before = await sandbox.calls();
+        const result = await checkFlow([
+          ...withState(STATE, driver),
+          ...ruleFlow('Once', 10, 'Orders', 'OUT', { standby: true }),
+          ...ruleFlow('Fleeting', 1, 'a', 'OUT', { durable: false }),
+        ]);
+        assert.match(
+          allRowsOf(result, 'Rule "Once"'),
+          /\nok: State queue: "AMLEN.MQ.STATE"\..*\nnote: Delivery: exactly once\.$/,
+        );
+        assert.match(
+          allRowsOf(result, 'Rule "Fleeting"'),
+          /"OUT"\.\nnote: Delivery: at least once, as .* not durable\. Tick its Durable\.$/,
+        );
+        assert.match(
+          result.text,
+          /\nDEFINE QLOCAL\('AMLEN.MQ.STATE'\).*PROFILE\('AMLEN.MQ.STATE'\)[^\n]*\n[^\n]*AUTHADD\(GET,PUT,BROWSE\)/s,
+        );
+        assert.equal(result.code, 0);
+        const after = await sandbox.calls();
+        for (const verb of ['MQGET', 'MQPUT', 'MQPUT1']) assert.equal(after[verb], before[verb], verb);
+      });
+    }
+
+    it('asks for a state queue where there is none, and fails on one that is missing', async () => {
+      const rule = ruleFlow('R', 12, 'IN', 'Orders');
+      const none = await checkFlow([...servers(), ...rule]);
+      assert.match(allRowsOf(none, 'Rule "R"'), /Delivery: at least once, as .*"Q" has no state queue/);
+      assert.equal(none.code, 0);
+      const missing = await checkFlow([...withState('NONE'), ...rule]);
+      assert.match(allRowsOf(missing, 'Rule "R"'), /FAILED: State queue: "NONE"\. .* does not exist/);
+      assert.equal(missing.code, 1);
+    });
+
+    it('asks an MQTT 5 broker for QoS 2, and says what that covers', async () => {
+      const [broker, connection] = withState(STATE, 'sandbox', 'mqtt');
+      const rules = [
+        ...ruleFlow('In', 1, 'a', 'OUT'),
+        ...ruleFlow('Out', 3, 'IN', 'b', { delivery: 'exactly-once' }),
+      ];
+      async function checkOnMosquitto(config) {
+        const mosquitto = await startMosquitto({ config });
+        return checkFlow([{ ...broker, port: mosquitto.port }, connection, ...rules]).finally(() =>
+          mosquitto.stop(),
+        );
+      }
+      const allowed = await checkOnMosquitto([]);
+      assert.match(
+        allRowsOf(allowed, 'Rule "In"'),
+        /\nok: QoS 2 .*Delivery: exactly once, for messages that are published at QoS 2\. /s,
+      );
+      assert.match(allRowsOf(allowed, 'Rule "Out"'), /\nok: QoS 2 .*\nnote: Delivery: exactly once\.$/);
+      assert.match(allowed.text, /nr-broker-once-<16 hex digits>/);
+
+      const refused = await checkOnMosquitto('max_qos 1');
+      assert.match(
+        allRowsOf(refused, 'Rule "In"'),
+        /\nwarning: QoS 2 .*Delivery: at least once, as the broker/s,
+      );
+      assert.match(allRowsOf(refused, 'Rule "Out"'), /\nFAILED: QoS 2 /);
+      assert.deepEqual([allowed.code, refused.code], [0, 1]);
+
+      // The sandbox speaks MQTT 3.1.1.
+      assert.match(
+        allRowsOf(await checkFlow([broker, connection, ...rules]), 'Rule "Out"'),
+        /\nnot tried: QoS 2 /,
+      );
+    });
+  });
 
   it('still prints the rights when a server is out of reach', async () => {
     const [broker, connection] = servers('sandbox', 'mqtt');

@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const { DRIVERS } = require('../support/drivers');
 const { testAmlenAdmin, testAmlenConnection } = require('../../dist/lib/check/amlen-connection');
+const { testDraft } = require('../../dist/lib/check/draft-test');
 const { testMqConnection } = require('../../dist/lib/check/mq-connection');
 const { sentenceOf } = require('../../dist/lib/check/test-result');
 const { readBroker } = require('../../dist/lib/config/schemas/broker');
@@ -34,6 +35,35 @@ for (const { driver, label } of DRIVERS) {
       await assertResult(test(), 'ok', /QM1 at 127.* through channel DEV.APP.SVRCONN, with no login\.$/);
       const made = Object.entries(await rig.mq.calls()).filter(([, times]) => times > 0);
       assert.deepEqual(Object.fromEntries(made), { MQCONNX: 1, MQBACK: 1, MQDISC: 1 });
+    });
+
+    it("tests a dialog's state queue for its kind and its three rights, and puts nothing", async () => {
+      async function codesFor(stateQueue) {
+        const saved = { driver, connectionName: rig.mq.connectionName, stateQueue };
+        const node = { id: 'qm', type: 'mq-connection', saved, credentials: {} };
+        const results = await testDraft({ node, stored: [], find: () => {}, findDeployed: () => {} }, signal);
+        return results.map(({ code = 'ok' }) => code).join();
+      }
+      const object = 'AMLEN.MQ.STATE';
+      await rig.mq.mqsc('DEFINE QLOCAL(MARS) USAGE(XMITQ)\nDEFINE QREMOTE(FAR) RNAME(X) RQMNAME(MARS)');
+      await rig.mq.mqsc(`DEFINE QALIAS(NICKNAME) TARGET(${object})`);
+      assert.deepEqual(
+        await Promise.all(['', object, 'NICKNAME', 'NONE', 'FAR', 'DEV.APP.MODEL.QUEUE'].map(codesFor)),
+        [
+          'ok',
+          'ok,ok',
+          'ok,ok',
+          'ok,STATE_QUEUE_MISSING',
+          'ok,STATE_QUEUE_NOT_LOCAL',
+          'ok,STATE_QUEUE_NOT_LOCAL',
+        ],
+      );
+      for (const authority of ['get', 'put', 'browse']) {
+        await rig.mq.restrict({ deny: [{ authority, object }] });
+        assert.equal(await codesFor(object), 'ok,MQRC_NOT_AUTHORIZED', authority);
+      }
+      const { MQGET, MQPUT, MQPUT1 } = await rig.mq.calls();
+      assert.deepEqual([MQGET, MQPUT, MQPUT1], [0, 0, 0]);
     });
 
     it('tells the host, TLS, channel, login and name apart', async () => {

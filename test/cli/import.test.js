@@ -21,7 +21,10 @@ describe('amlen-mq import, export and validate', () => {
   it('give back the rules of each form of file', async () => {
     for (const name of ['plant.json', 'plant.cli', 'plant.cfg']) {
       const imported = await command(['import', fixturePath(name)]);
-      assert.match(imported.stderr, /^Amlen's bridge delivers exactly once/);
+      assert.match(
+        imported.stderr,
+        /Every rule is set to exactly once.*\nDEFINE QLOCAL\('AMLEN.MQ.STATE'\)/s,
+      );
       const exported = await command(['export', '-'], { input: imported.stdout });
       assert.deepEqual(
         [exported.status, JSON.parse(exported.stdout).DestinationMappingRule],

@@ -43,6 +43,31 @@ describe('amlen-mq mqsc', () => {
     }
   });
 
+  it('defines each state queue once, with its rights in a comment', async () => {
+    const { status, stdout } = mqsc([
+      connection('one', 'QM1', { stateQueue: 'AMLEN.MQ.STATE' }),
+      connection('same', 'QM1', { stateQueue: 'AMLEN.MQ.STATE' }),
+      connection('idle', 'QM1', { stateQueue: 'IDLE', d: true }),
+      connection('two', 'QM2', { stateQueue: 'my.state' }),
+    ]);
+    assert.deepEqual(
+      [status, stdout.match(/^DEFINE \S+/gm)],
+      [0, ["DEFINE QLOCAL('AMLEN.MQ.STATE')", "DEFINE QLOCAL('my.state')"]],
+    );
+    assert.match(stdout, /^\* SET AUTHREC PROFILE\('my.state'\).*\n\* .*AUTHADD\(GET,PUT,BROWSE\)$/m);
+    const mq = await startSandbox({ mqsc: stdout });
+    try {
+      const { DEFPSIST, MAXMSGL, MAXDEPTH } = await mq.on('QM2').definition('QLOCAL', 'my.state');
+      assert.deepEqual([DEFPSIST, Number(MAXMSGL), Number(MAXDEPTH)], ['YES', 4 * 1024 * 1024, 100_000]);
+    } finally {
+      await mq.stop();
+    }
+    for (const stateQueue of ["X') DELETE", '${NOT_SET}']) {
+      const invalid = mqsc([connection('one', 'QM1', { stateQueue })]);
+      assert.deepEqual([invalid.status, invalid.stdout], [1, '']);
+    }
+  });
+
   it('prints one queue manager alone, and names one that has nothing', () => {
     assert.deepEqual(mqsc(FLOW, ['--queue-manager', 'QM2']).stdout.match(/^DEFINE \S+/gm), [
       "DEFINE QREMOTE('Earth')",

@@ -1,4 +1,6 @@
 const assert = require('node:assert/strict');
+const { guaranteeOfNode } = require('../../dist/lib/config/guarantee');
+const { planFlow } = require('../../dist/lib/config/planner');
 const { EXAMPLES, NODE_TYPES, nodesOf, onFreePorts } = require('../support/examples');
 const { startNodeRed } = require('../support/node-red');
 const { freePort } = require('../support/wait');
@@ -25,6 +27,9 @@ const ARRIVALS = {
   'alias-invoices-qm2-debug': /"invoice":\d/,
   'alias-invoices-qm3-debug': /"invoice":\d/,
 };
+
+/** Why an example's rules, or its in-nodes if it has no rule, are at least once. All others are exactly once. */
+const AT_LEAST_ONCE = { 'Audit copy': 'DUPLICATE_ON_PATH', 'Orders to a web service': 'NO_OUT_NODE' };
 
 const ofType = (nodes, wanted) => nodes.filter(({ type }) => type === wanted);
 
@@ -76,6 +81,20 @@ describe('the examples', () => {
         ofType(nodes, 'debug').some(({ active, tosidebar }) => active && tosidebar),
         name,
       );
+    }
+  });
+
+  it('deliver exactly once wherever they can, and feed such a rule over MQTT at QoS 2', () => {
+    for (const name of EXAMPLES) {
+      const nodes = nodesOf(name);
+      const plan = planFlow(nodes);
+      const ids = [...(plan.rules.size > 0 ? plan.rules : plan.readers).keys()];
+      const guarantees = ids.map((id) => guaranteeOfNode(plan, id));
+      const found = new Set(guarantees.map(({ delivery, why }) => why?.code ?? delivery));
+      assert.deepEqual([...found], [AT_LEAST_ONCE[name] ?? 'exactly-once'], name);
+      if (!guarantees.some(({ path }) => path?.source === 'mqtt')) continue;
+      const feeders = ofType(nodes, 'amlen-out').filter(({ kind }) => kind !== 'rule');
+      assert.deepEqual([...new Set(feeders.map(({ qos }) => qos))], [2], name);
     }
   });
 

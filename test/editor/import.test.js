@@ -70,7 +70,10 @@ describe('importing from Amlen in the editor', () => {
         file('connections.json', { QueueManagerConnection: { East } }),
       ]);
     await reported('Read 1 rule and 1 connection.');
-    assert.match(await report().innerText(), /^Amlen's bridge delivers exactly once/);
+    assert.match(
+      await report().innerText(),
+      /Every rule is set to exactly once.*\nDEFINE QLOCAL\('AMLEN.MQ.STATE'\)/s,
+    );
     const [download] = await Promise.all([page.waitForEvent('download'), button('Download report').click()]);
     assert.match(fs.readFileSync(await download.path(), 'utf8'), /Clear Standby[^]*Way back/);
 

@@ -190,10 +190,10 @@ describe('an imported flow', () => {
   });
 
   describe('its report', () => {
-    it('opens with the weaker guarantee, and lists what needs attention', () => {
+    it('gives the guarantee with its state queue, and lists what needs attention', () => {
       assert.match(
         reportText(plant.report),
-        /^Amlen's bridge delivers exactly once; .*repeat a window.* crash/,
+        /Every rule is set to exactly once.*\nDEFINE QLOCAL\('AMLEN.MQ.STATE'\)/s,
       );
       assertLines(
         plant.report.attention,

@@ -8,6 +8,43 @@ describe('the REST API, as it edits a flow', () => {
   let red, api, qm;
   before(() => void ({ red, api, qm } = desk));
 
+  describe('and exactly once', () => {
+    const STATE = 'BRIDGE.STATE';
+    const named = (name) => api.nodeCalled(name);
+    beforeEach(() => red.deploy([desk.broker, { ...qm, queueManager: 'QM1', stateQueue: STATE }]));
+
+    it('gives a new connection only the state queue that its queue manager is known to have', async () => {
+      const same = await api.connection('Same', connectionFields({ QueueManagerName: 'QM1' }));
+      const other = await api.connection('Other', connectionFields());
+      assert.deepEqual(
+        [(await named('Same')).stateQueue, (await named('Other')).stateQueue],
+        [STATE, undefined],
+      );
+      assert.doesNotMatch(same.body.Message, /at least once/);
+      assert.match(other.body.Message, /"Other" deliver at least once/);
+    });
+
+    it('makes automatic rules, and keeps the settings that Amlen has no field for', async () => {
+      await done(api.rule('R', ruleFields()));
+      assert.equal((await named('R')).delivery, undefined);
+      const settings = { delivery: 'exactly-once', idempotencyKey: 'payload.id' };
+      await red.deploy(
+        (await api.flow()).map((node) => (node.name === 'R' ? { ...node, ...settings } : node)),
+      );
+
+      await done(api.connection('QM', { ChannelName: 'OTHER' }));
+      await done(api.connection('Same', connectionFields({ QueueManagerName: 'QM1' })));
+      await done(
+        api.rule('R', { RuleType: 3, Source: 'IN', Destination: 'out', QueueManagerConnection: 'Same' }),
+      );
+      const { delivery, idempotencyKey } = await named('R');
+      assert.deepEqual([{ delivery, idempotencyKey }, (await named('QM')).stateQueue], [settings, STATE]);
+
+      await done(api.connection('Other', connectionFields()));
+      await harmless(() => api.rule('R', { QueueManagerConnection: 'Other' }), '400 6210', /no state queue/);
+    });
+  });
+
   describe('with several callers', () => {
     it('loses no change, and lets just 64 rules in', async () => {
       const names = Array.from({ length: 70 }, (_, index) => `R${index}`);

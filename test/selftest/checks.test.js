@@ -73,6 +73,9 @@ const FAULTS = {
     WRONG,
   ],
   'connection.key-repository': refuse('MQCONNX', 2381, 'MQRC_KEY_REPOSITORY_ERROR', { after: 2, times: 2 }),
+  'state.browse': refuse('MQGET', 2033, WRONG, { option: MQC.MQGMO_BROWSE_FIRST }),
+  'state.replace': LOST_COMMIT,
+  'state.lock': LOST_BACKOUT,
   'pcf.queue-manager': garble('QM1'),
   'pcf.topic': garble('SYSTEM.BASE.TOPIC'),
   'pcf.queue': garble(QUEUE),
@@ -116,6 +119,21 @@ describe("the selftest's checks", () => {
     );
     await site.mq.restrict({ deny: [{ authority: 'dsp', object: 'SYSTEM.BASE.TOPIC' }] });
     assert.deepEqual(await states(), ['passed', DENIED, 'passed']);
+  });
+
+  it('of a state queue pass, fail if a backout is lost, and are not run without browse', async () => {
+    const states = async () =>
+      (await site.report(['--queue', QUEUE, ...only('state')])).checks.map(
+        ({ state, code }) => code ?? state,
+      );
+    assert.deepEqual(await states(), ['passed', 'passed', 'passed']);
+    await site.mq.inject(LOST_BACKOUT[0]);
+    assert.deepEqual(await states(), ['passed', 'passed', WRONG]);
+    await site.mq.clearFaults();
+    await site.mq.restrict({ deny: [{ authority: 'browse', object: QUEUE }] });
+    const { checks } = await site.report(['--queue', QUEUE, ...only('state.lock')]);
+    assert.deepEqual([checks[0].state, checks[0].code], ['not run', 'MQRC_NOT_AUTHORIZED']);
+    await site.assertClean();
   });
 
   it('each have a fault below', () => {

@@ -107,6 +107,8 @@ describe('amlen-mq selftest', () => {
         () => session.subscribe({ filter: 'dev/#' }),
         () => session.subscribe({ filter: workspace.newTopic(), name: 'theirs' }),
         () => session.removeSubscription('theirs'),
+        () => session.replace(1, [Buffer.alloc(24, 1)], []),
+        () => session.replace(1, [], [{ destination: { kind: 'queue', name: SECOND }, md: {} }]),
       ])
         await assert.rejects(call, { code: 'SELFTEST_OUT_OF_BOUNDS' });
     } finally {

@@ -5,9 +5,10 @@ import { COMMAND_CHECKS } from './commands';
 import { CONNECTION_CHECKS } from './connections';
 import { CONTENT_CHECKS } from './content';
 import { GROUP_CHECKS } from './groups';
+import { STATE_CHECKS } from './state';
 import { SUBSCRIPTION_CHECKS } from './subscriptions';
 
-const AREAS = ['queue', 'topic', 'subscription', 'publication', 'group', 'connection', 'pcf'];
+const AREAS = ['queue', 'topic', 'subscription', 'publication', 'group', 'connection', 'state', 'pcf'];
 
 const CONTRACT_CHECKS = contract({ oneUnitOfWork: true, mostInFlight: WINDOW.count }).flatMap(
   ({ meaning, cases }) =>
@@ -27,6 +28,7 @@ export const CHECKS: readonly Check[] = [
   ...SUBSCRIPTION_CHECKS,
   ...GROUP_CHECKS,
   ...CONNECTION_CHECKS,
+  ...STATE_CHECKS,
   ...COMMAND_CHECKS,
 ].sort((one, other) => placeOf(one) - placeOf(other));
 

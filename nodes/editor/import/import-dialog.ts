@@ -3,7 +3,7 @@ import { checkSize, fileOf } from '../../../lib/import/user-file';
 import { importAmlen, type Imported } from '../../../lib/import/import';
 import { describeDiagnostic } from '../../../lib/import/inventory';
 import type { AmlenFile } from '../../../lib/import/read';
-import { GUARANTEE, reportText, type Move, type Report } from '../../../lib/import/report';
+import { reportText, type Move, type Report } from '../../../lib/import/report';
 import { callAdmin } from '../admin-call';
 import { enableButtons, icon, openModal, part, saveFile, show } from '../elements';
 import { flows } from '../flows';
@@ -136,15 +136,16 @@ function moveView({ title, why, cutOver, wayBack }: Move): JQuery {
   );
 }
 
-function reportView({ summary, problems, attention, moves }: Report): JQuery[] {
+function reportView({ summary, problems, attention, delivery, moves }: Report): JQuery[] {
   const lines = problems.map((diagnostic) =>
     lineOf({ ...diagnostic, field: '', message: describeDiagnostic(diagnostic) }),
   );
   return [
-    paragraph(GUARANTEE),
     $('<p>').append($('<strong>').text(summary)),
     ...section('Problems', lines),
     ...section('Needs attention', attention.length > 0 ? [list('ul', attention)] : []),
+    ...section('Delivery', delivery.notes.length > 0 ? [list('ul', delivery.notes)] : []),
+    ...(delivery.mqsc ? [$('<pre>').text(delivery.mqsc)] : []),
     ...section('Cut-over and way back', moves.map(moveView)),
   ];
 }
