@@ -41,7 +41,7 @@ describe('the REST API, as it edits a flow', () => {
       assert.deepEqual([{ delivery, idempotencyKey }, (await named('QM')).stateQueue], [settings, STATE]);
 
       await done(api.connection('Other', connectionFields()));
-      await harmless(() => api.rule('R', { QueueManagerConnection: 'Other' }), '400 6210', /no state queue/);
+      await harmless(() => api.rule('R', { QueueManagerConnection: 'Other' }), '400 0305', /no state queue/);
     });
   });
 
