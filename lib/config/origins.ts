@@ -1,7 +1,7 @@
 // The windows from which messages enter a flow, and the nodes that each one's messages reach.
 import { quote } from '../common/diagnostics';
 import { usesMaxMessages } from '../rules/rule-types';
-import type { FlowGraph, FlowNode } from './graph';
+import { watches, type FlowGraph, type FlowNode } from './graph';
 import { consumerSettingOf, maxInFlightOf, type InputSpec } from './inputs';
 import type { Plan, Planned } from './plan';
 import type { OutLink } from './schemas/duplicate';
@@ -43,19 +43,6 @@ export function isActive({ rules }: Plan, { id, disabled }: FlowNode): boolean {
 export const isDynamicCall = ({ type, saved }: FlowNode): boolean =>
   type === 'link call' && saved.linkType === 'dynamic';
 
-/** True if a catch or complete node has the other in its scope. */
-export function watches(
-  { id: own, type, saved: { z, g, scope } }: FlowNode,
-  { id, saved }: FlowNode,
-): boolean {
-  if (z !== saved.z) return false;
-  if (!Array.isArray(scope)) return type === 'catch' && (scope !== 'group' || g === saved.g);
-  // In a subflow the list has ids as they are saved, without that of the instance before them.
-  const isInInstance = (listed: string): boolean =>
-    id.endsWith(`-${listed}`) && own.startsWith(id.slice(0, -listed.length));
-  return scope.some((listed) => listed === id || isInInstance(String(listed)));
-}
-
 /** Any other catch flow has no bearing on when a message is acknowledged. */
 export function settlingCatchNodes(graph: FlowGraph): FlowNode[] {
   return [...graph.nodes.values()].filter(
@@ -72,6 +59,7 @@ function reachFrom(
   const reached = new Set<FlowNode>();
   const unguaranteed = new Map<FlowNode, CopyLink>();
   const queue: { id: string; via?: CopyLink }[] = first.map((id) => ({ id }));
+  const expectsCommit = first.some((id) => plan.graph.leadsToCommit(id));
   for (const { id, via } of queue) {
     const node = plan.graph.nodes.get(id);
     if (!node || !isActive(plan, node) || (via ? unguaranteed : reached).has(node)) continue;
@@ -84,6 +72,8 @@ function reachFrom(
         queue.push({ id: next, via: link && !link.guaranteed ? { node, link } : via });
     });
     for (const catchNode of catchNodes) if (watches(catchNode, node)) queue.push({ id: catchNode.id, via });
+    for (const next of plan.graph.completeNodesOf(id))
+      if (plan.graph.isAwaited(next, expectsCommit)) queue.push({ id: next, via });
   }
   return { reached: new Set([...reached, ...unguaranteed.keys()]), unguaranteed };
 }
