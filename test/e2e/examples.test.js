@@ -63,6 +63,14 @@ describe('the examples', () => {
 
   it('run all together', () => run(...EXAMPLES));
 
+  it('run again after a restart, which empties the sandbox and its state queue [long]', async () => {
+    await run('Both ways');
+    await red.halt();
+    red.forget();
+    await red.start();
+    for (const id of ['both-ways-app-debug', 'both-ways-device-debug']) await red.status(id, ARRIVALS[id]);
+  });
+
   it('leave no subscription and a quiet log when they are deleted with their sandbox', async () => {
     await run('Both ways');
     assert.notDeepEqual(red.subscriptions(), []);
