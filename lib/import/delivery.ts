@@ -32,7 +32,7 @@ function stateQueuesOf(plan: Plan, rules: readonly PlannedRule[]): Delivery {
     const saved = plan.propertiesOf(id);
     const { stateQueue, queueManager } = serverInfoOf('mq', id, saved);
     if (checkMqName(stateQueue)) continue;
-    const place = saved?.queueManager ? quote(queueManager) : `the queue manager of ${quote(saved?.name)}`;
+    const place = saved.queueManager ? quote(queueManager) : `the queue manager of ${quote(saved.name)}`;
     places.set(stateQueue, (places.get(stateQueue) ?? new Set<string>()).add(place));
   }
   const notes = [...places].map(
