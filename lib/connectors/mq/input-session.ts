@@ -21,8 +21,10 @@ import { BackedOut, keyOf, UnitOfWork, type Uncommitted } from './unit-of-work';
 const SETTLE_LIMIT_MS = 5000;
 /** For committing part of a unit of work. After the last round, the messages stay on the queue. */
 const MAX_ROUNDS = 3;
-/** Gets by id in one call, which has one deadline. */
-const MAX_IDS = 500;
+/** Messages that are removed in one commit. */
+const MAX_REMOVED = 500;
+/** Gets by id in one call, which has one deadline. On a slow link, many would miss it at every try. */
+const MAX_IDS = 30;
 
 const RELEASED = new Fault(
   'busy',
@@ -63,8 +65,8 @@ export interface SessionOwner {
   onLost(fault: Fault): void;
 }
 
-function* chunksOf(messages: readonly Uncommitted[]): Generator<Uncommitted[]> {
-  for (let at = 0; at < messages.length; at += MAX_IDS) yield messages.slice(at, at + MAX_IDS);
+function* chunksOf(messages: readonly Uncommitted[], size: number): Generator<Uncommitted[]> {
+  for (let at = 0; at < messages.length; at += size) yield messages.slice(at, at + size);
 }
 
 /**
@@ -315,8 +317,7 @@ export class InputSession {
 
   async #getOnly(messages: Uncommitted[]): Promise<void> {
     await this.#markNextMember(messages);
-    for (const wanted of chunksOf(messages))
-      if ((await this.#getAgain(wanted)).found.length < wanted.length) throw GONE;
+    if ((await this.#getAgain(messages)).found.length < messages.length) throw GONE;
   }
 
   #openUnit(): OpenUnit {
@@ -411,8 +412,7 @@ export class InputSession {
   async #getKept(removed: Set<Uncommitted>): Promise<void> {
     const kept = this.#keptAfter(removed);
     // The old unit takes the acknowledgements that come meanwhile.
-    const again: RawMessage[] = [];
-    for (const chunk of chunksOf(kept)) again.push(...(await this.#getById(chunk)));
+    const again = await this.#getById(kept);
     for (const message of kept) this.#owner.backedOut.add(message);
     this.unit = new UnitOfWork();
     this.#addToUnit(again);
@@ -426,7 +426,7 @@ export class InputSession {
     const removed = new Set<Uncommitted>();
     const removable = this.unit.removable(this.#idOf);
     await this.#markNextMember(removable);
-    for (let wanted of chunksOf(removable)) {
+    for (let wanted of chunksOf(removable, MAX_REMOVED)) {
       for (let round = 0; round < MAX_ROUNDS && wanted.length > 0; round++) {
         const { found, failedIds } = await this.#getAgain(wanted);
         if (failedIds.size === 0) {
@@ -458,9 +458,14 @@ export class InputSession {
     return { found, failedIds };
   }
 
-  #getById(messages: readonly Uncommitted[]): Promise<RawMessage[]> {
-    const ids = messages.map(({ raw }) => this.#idOf(raw));
-    return this.#session.getById(this.#handle, ids);
+  /** After a rejection, the caller must back out. */
+  async #getById(messages: readonly Uncommitted[]): Promise<RawMessage[]> {
+    const found: RawMessage[] = [];
+    for (const chunk of chunksOf(messages, MAX_IDS)) {
+      const ids = chunk.map(({ raw }) => this.#idOf(raw));
+      found.push(...(await this.#session.getById(this.#handle, ids)));
+    }
+    return found;
   }
 
   /** Not by its group otherwise, which on z/OS would need the queue to be indexed by group. */

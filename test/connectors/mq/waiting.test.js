@@ -317,6 +317,20 @@ describe('the MQ source, while its messages wait inside nodes', () => {
       });
     }
 
+    it('in small calls, each of which a slow link can answer in time', async () => {
+      const sizes = [];
+      const { target } = rig;
+      const counting = (session) => ({
+        ...session,
+        getById: (input, ids) => session.getById(input, ids).finally(() => sizes.push(ids.length)),
+      });
+      rig.target = { ...target, restrict: counting };
+      const queue = await rig.queue('', numbered(100));
+      const flow = await run(queue, join(60)).finally(() => (rig.target = target));
+      await until(() => flow.backouts === 1, 'the rest to be got again');
+      assert.deepEqual([sizes, await rig.mq.depth(queue)], [[30, 30, 30, 10], 40]);
+    });
+
     it('of a subscription', async () => {
       const flow = await run({ kind: 'topic', filter: 'joined', subscription: 's', subLevel: 1 }, join(10));
       const publish = (texts) =>
