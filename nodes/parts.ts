@@ -182,6 +182,7 @@ export function buildParts(red: Red) {
     topology,
     saved,
     subscriptions,
+    states,
     pauses,
     reporterOf: (id) => ruleReporters.get(id) ?? readerReporters.get(id),
   });

@@ -15,7 +15,7 @@ import { NeedsOperator } from './faults';
 import { outboxClientId, unsentIn } from './outbox';
 import type { RegisteredState } from './registered-state';
 import { removeFromPeer, withSession } from './settle';
-import type { State } from './state';
+import { decodeRecord, joinAttachment, partIdsOf, readMsgId, type State } from './state';
 import { StateStore } from './state-store';
 import { putsIn } from './to-mq';
 import { openBranches } from './to-native';
@@ -28,7 +28,9 @@ export type Assumption = (typeof ASSUMPTIONS)[number];
 export interface Findings {
   /** The state's messages, in base64. */
   messages: { msgId: string; data: string }[];
-  branches: { xid: string; decision: Decision }[];
+  branches: { xid: string; decision: Decision; isAssumed: boolean }[];
+  /** False if the state, or an attachment of it, could not be read. */
+  wasWhole: boolean;
   /** How many messages of its outbox are saved and listed. */
   saved: number;
   /** For a rule that is gone: why a server was left as it is. */
@@ -41,6 +43,36 @@ const SAVED_FROM_OUTBOX = new Fault(
   'an operator resolved its rule while it was being sent, so it may have arrived',
   'Check at its destination, and then send or discard it.',
 );
+
+function ifReadable<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof NeedsOperator) return undefined;
+    throw error;
+  }
+}
+
+/** All that can still be read. A state that lacks its marker, or one attachment, still tells what was committed. */
+function salvage(queue: string, copies: readonly RawMessage[]): { state?: State; wasWhole: boolean } {
+  const [only, ...others] = copies
+    .map(({ md, data }) => ({ ...readMsgId(md.MsgId), data }))
+    .filter(({ isState, epoch }) => isState && epoch > 0);
+  const decoded = only && others.length === 0 && ifReadable(() => decodeRecord(queue, only.data));
+  if (!decoded) return { wasWhole: false };
+  const { id, epoch, count } = only;
+  const references = Object.entries(decoded.references);
+  const attachments = new Map<string, Buffer>();
+  for (const [name, reference] of references) {
+    const parts = partIdsOf(id, reference).flatMap(
+      (partId) => copies.find(({ md }) => md.MsgId.equals(partId))?.data ?? [],
+    );
+    const data = ifReadable(() => joinAttachment(queue, name, reference, parts));
+    if (data) attachments.set(name, data);
+  }
+  const state = { id, epoch, count, record: decoded.record, attachments };
+  return { state, wasWhole: attachments.size === references.length };
+}
 
 function outboxOf(state: State, { entry: { role } }: RegisteredState, ends: Ends): Message[] {
   // The dead letters of an MQTT source are saved before they are sent.
@@ -85,35 +117,29 @@ export async function resolveState(
     }
   };
   const store = new StateStore(entry.queue, entry.key);
-  const found = await step(() =>
-    withSession(ends.mq(), signal, async (session): Promise<{ copies: RawMessage[]; state?: State }> => {
-      const copies = await store.copy(session);
-      const state = await store.read(session).catch((error: unknown) => {
-        if (!(error instanceof NeedsOperator)) throw error;
-      });
-      return state ? { copies, state } : { copies };
-    }),
-  );
+  const found = await step(() => withSession(ends.mq(), signal, (session) => store.copy(session)));
   const names = { clientId: sideClientId(entry.prefix, 'resolve'), key: entry.key };
   const amlen = entry.role.endsWith('native')
     ? await step(() => openBranches(ends.broker(), names, signal))
     : undefined;
   try {
-    const { copies = [], state } = found ?? {};
+    const copies = found ?? [];
+    const { state, wasWhole } = salvage(entry.queue, copies);
     const assumed = (assume === 'delivered') === (entry.role === 'from-native') ? 'commit' : 'roll-back';
     // No takeover has happened, so a branch of the state's own epoch is an earlier connection's too.
     const next = state && { ...state, epoch: state.epoch + 1 };
-    const branches = ((await amlen?.branches.list()) ?? []).map((xid) => ({
-      xid,
-      decision: (next && amlen?.branches.decisionFor(xid, next)) ?? assumed,
-    }));
+    const branches = ((await amlen?.branches.list()) ?? []).map((xid) => {
+      const known = next && amlen?.branches.decisionFor(xid, next);
+      return { xid, decision: known ?? assumed, isAssumed: !known };
+    });
     const outbox = state ? outboxOf(state, registered, ends) : [];
     record({
       messages: copies.map(({ md, data }) => ({
         msgId: md.MsgId.toString('hex'),
         data: data.toString('base64'),
       })),
-      branches: branches.map(({ xid, decision }) => ({ xid: xidText(xid), decision })),
+      branches: branches.map(({ xid, ...rest }) => ({ xid: xidText(xid), ...rest })),
+      wasWhole,
       saved: outbox.length,
       skipped,
     });

@@ -1,6 +1,9 @@
 // The runtime's statistics, as plain JSON values. The editor imports this file too.
+import type { Explanation } from '../common/errors';
 import type { Leftover } from '../config/subscription-disposition';
 import type { Pause, State } from '../engine/health';
+import type { Role } from '../exactly-once/entries';
+import type { Findings } from '../exactly-once/resolve';
 import type { Side } from '../rules/rule-types';
 import type { SavedFigures } from '../state/saved/label';
 import type { DefinitionStatus } from '../topology/sync-status';
@@ -23,6 +26,16 @@ export const COUNTS = {
   dropped: {
     label: 'Dropped',
     meaning: 'QoS 0 messages for which there was no room, in memory or on disk.',
+    rare: true,
+  },
+  duplicate: {
+    label: 'Duplicate',
+    meaning: 'Messages that were not forwarded, as they had the idempotency key of an earlier one.',
+    rare: true,
+  },
+  atLeastOnce: {
+    label: 'At least once',
+    meaning: 'Messages that an exactly-once rule delivered without that guarantee.',
     rare: true,
   },
 } as const;
@@ -72,8 +85,15 @@ export interface Totals extends Counts {
   lastError?: LastError;
 }
 
+export interface DeliveryFigures {
+  /** The guarantee in force. */
+  delivery: 'exactly-once' | 'at-least-once';
+  /** Why it has the lesser one. For an exactly-once rule, why some of its messages had. */
+  whyAtLeastOnce?: Explanation;
+}
+
 /** Of a rule, or of an in-node that reads for itself. */
-export interface RuleFigures extends Totals {
+export interface RuleFigures extends Totals, DeliveryFigures {
   /** Its node's id at run time. */
   id: string;
   kind: 'rule' | 'in-node';
@@ -97,6 +117,32 @@ export interface RuleFigures extends Totals {
   connections: ConnectionFigures[];
 }
 
+/** A state that cannot be recovered or removed yet. */
+export interface DoubtFigures extends Explanation {
+  /** Identifies it in an operator's action. */
+  key: string;
+  /** The node id and the name of its rule, or of its in-node if that reads for itself. */
+  id: string;
+  rule: string;
+  /** No rule of the flow will use it again. */
+  isGone: boolean;
+  role: Role;
+  /** The addresses of the queue manager that has the state. */
+  queueManager: string;
+  stateQueue: string;
+  /** Absent from MQ to MQ on one connection. */
+  otherServer?: string;
+  /** Milliseconds since 1970. */
+  since: number;
+  /** The source messages of the transaction, where that is known. */
+  count?: number;
+  /** A server cannot be reached, and the doubt ends by itself once it can. */
+  isOutage: boolean;
+}
+
+/** What resolving a doubt found. `removed` counts the messages that were taken off the state queue. */
+export type Resolution = Omit<Findings, 'messages'> & { removed: number };
+
 export interface Figures {
   /** A monotonic clock in milliseconds, for computing rates. */
   clock: number;
@@ -107,6 +153,7 @@ export interface Figures {
   definitions: DefinitionStatus[];
   saved: SavedFigures;
   leftovers: Leftover[];
+  inDoubt: DoubtFigures[];
 }
 
 /** A message as an operator is shown it. */

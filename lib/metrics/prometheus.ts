@@ -3,7 +3,7 @@ import { STATES } from '../engine/health';
 import { MAX_RULES } from '../rules/rule-types';
 import type { SavedSet } from '../state/saved/label';
 import { SEVERITIES } from '../topology/sync-status';
-import { COUNT_NAMES, COUNTS, type Figures, type RuleFigures } from './figures';
+import { COUNT_NAMES, COUNTS, type DoubtFigures, type Figures, type RuleFigures } from './figures';
 
 export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -64,6 +64,14 @@ const OF_A_RULE: Family<RuleFigures>[] = [
     help: '1 for the state that the rule is in, and 0 for the others.',
     samples: ({ state }) => oneOf(STATES, state),
   },
+  {
+    name: 'delivery',
+    type: 'gauge',
+    help: "The rule's guarantee. For at least once, the code says why.",
+    samples: ({ delivery, whyAtLeastOnce }) => [
+      { value: 1, labels: { delivery, code: (delivery === 'at-least-once' && whyAtLeastOnce?.code) || '' } },
+    ],
+  },
   ...COUNT_NAMES.map((count): Family<RuleFigures> => ({
     name: `${count.replace(/[A-Z]/g, '_$&').toLowerCase()}_total`,
     type: 'counter',
@@ -116,6 +124,23 @@ function ofSaved(
   return { name, type: 'gauge', help, samples };
 }
 
+/** A rule can have a state on each of its queue managers, and others from before an edit. The key keeps them apart. */
+function ofDoubts(
+  name: string,
+  help: string,
+  valueOf: (doubt: DoubtFigures) => number | undefined,
+): Family<Figures> {
+  const samples = ({ inDoubt }: Figures): Sample[] =>
+    inDoubt.map((doubt) => {
+      const { rule, id, queueManager, stateQueue, key } = doubt;
+      return {
+        value: valueOf(doubt),
+        labels: { rule, id, queue_manager: queueManager, state_queue: stateQueue, key },
+      };
+    });
+  return { name, type: 'gauge', help, samples };
+}
+
 const FAMILIES: Family<Figures>[] = [
   gauge('rules', 'Rules that count against the limit.', ({ ruleCount }) => ruleCount),
   gauge('rules_limit', 'The most rules that can run.', () => MAX_RULES),
@@ -138,6 +163,11 @@ const FAMILIES: Family<Figures>[] = [
   gauge('saved_bytes', 'The size of all saved messages.', ({ saved }) => saved.bytes),
   gauge('saved_bytes_limit', 'The size at which no more backlog is saved.', ({ saved }) => saved.limitBytes),
   gauge('leftover_subscriptions', 'Subscriptions that nothing reads.', ({ leftovers }) => leftovers.length),
+  gauge('in_doubt', 'Exactly-once states that have work in doubt.', ({ inDoubt }) => inDoubt.length),
+  ofDoubts('in_doubt_age_seconds', 'For how long the work has been in doubt.', ({ since }) =>
+    seconds(Math.max(0, Date.now() - since)),
+  ),
+  ofDoubts('in_doubt_messages', 'Messages that are in doubt, where that is known.', ({ count }) => count),
   {
     name: 'definition_state',
     type: 'gauge',

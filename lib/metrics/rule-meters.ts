@@ -69,6 +69,8 @@ export class RuleMeters {
       unmatched: counter('unmatched'),
       filtered: counter('filtered'),
       dropped: counter('dropped'),
+      duplicate: counter('duplicate'),
+      atLeastOnce: counter('at-least-once'),
       inFlight: sum(counted, ({ gauges }) => sum([...gauges], ({ inFlight }) => inFlight)),
       latency: {
         samples: own.samples + offset.samples,

@@ -1,5 +1,6 @@
 import { Fault } from '../../lib/common/errors';
 import type { DeployDiff } from '../../lib/config/deploy-diff';
+import { guaranteeOfNode } from '../../lib/config/guarantee';
 import { inputSpecsOf, type InputSpec } from '../../lib/config/inputs';
 import type { Plan, PlannedEnd } from '../../lib/config/plan';
 import type { InSettings } from '../../lib/config/schemas/in-node';
@@ -68,6 +69,7 @@ export class InNode implements DeployParticipant {
     }
     const retired = this.#retire(obsolete);
 
+    reporter.setGuarantee(reader.settings.kind === 'rules' ? undefined : guaranteeOfNode(plan, node.id));
     reporter.describe(
       inputSpecs.length > 0 ? RUNNING : IDLE,
       [...reader.problems, ...unreachable],

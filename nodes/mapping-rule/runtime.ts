@@ -1,5 +1,6 @@
 import { isError } from '../../lib/common/diagnostics';
 import { BridgeError, Fault } from '../../lib/common/errors';
+import { guaranteeOfNode } from '../../lib/config/guarantee';
 import { canStart, type Plan, type PlannedRule } from '../../lib/config/plan';
 import { isInService, type RuleSettings } from '../../lib/config/schemas/mapping-rule';
 import { RULE_NODE } from '../../lib/config/schemas/node-types';
@@ -101,6 +102,7 @@ class RuleNode implements DeployParticipant {
       const unenforced = canStart(rule) && unenforcedNote(rule);
       if (unenforced) this.#reporter.note(LIMIT, unenforced);
       else this.#reporter.forget(LIMIT);
+      this.#reporter.setGuarantee(guaranteeOfNode(this.#parts.flow.plan, this.#node.id));
       this.#reporter.describe(this.#ownHealth(rule), rule.problems, this.#usesSandbox(rule));
     }
     this.#openGate();

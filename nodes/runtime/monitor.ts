@@ -1,3 +1,4 @@
+import { guaranteeOfNode } from '../../lib/config/guarantee';
 import type { InputSpec } from '../../lib/config/inputs';
 import type { Plan, PlannedEnd, PlannedRule } from '../../lib/config/plan';
 import type { InSettings } from '../../lib/config/schemas/in-node';
@@ -5,6 +6,8 @@ import type { Consumer } from '../../lib/engine/consumer';
 import type { Health } from '../../lib/engine/health';
 import type { Meter } from '../../lib/engine/meter';
 import { pause } from '../../lib/engine/retry';
+import type { StateRegistry } from '../../lib/exactly-once/registry';
+import { describeDelivery, describeDoubts } from '../../lib/metrics/delivery';
 import { RuleMeters, type Role, type Show } from '../../lib/metrics/rule-meters';
 import type { ConnectionFigures, Figures, RuleFigures } from '../../lib/metrics/figures';
 import type { Pauses } from '../../lib/state/pauses';
@@ -30,6 +33,7 @@ interface MonitorParts {
   topology: Topology;
   saved: SavedStore;
   subscriptions: SubscriptionRegistry;
+  states: StateRegistry;
   pauses: Pauses;
   reporterOf(id: string): StatusReporter | undefined;
 }
@@ -115,6 +119,7 @@ export class Monitor {
       definitions: this.#parts.topology.list(),
       saved: this.#parts.saved.figures(),
       leftovers: this.#parts.subscriptions.leftovers,
+      inDoubt: describeDoubts(this.#parts.states.all, show),
     };
   }
 
@@ -131,8 +136,10 @@ export class Monitor {
     const backlogs = runners.flatMap(({ backlog, consumer }) => backlog ?? consumer?.backlog?.count ?? []);
     const { state, fault: shown } = this.#healthOf(owner);
     const fault = (state === 'held' ? holds[0]?.fault : undefined) ?? shown;
+    const totals = this.#accountOf(id).totals(show);
     return {
-      ...this.#accountOf(id).totals(show),
+      ...totals,
+      ...describeDelivery(guaranteeOfNode(this.#parts.flow.plan, id), totals.atLeastOnce),
       id,
       kind: isRule(owner) ? 'rule' : 'in-node',
       name: nameOf(owner),

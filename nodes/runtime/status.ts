@@ -1,7 +1,10 @@
 import { isError, quote, type FieldProblem } from '../../lib/common/diagnostics';
 import { describe, Fault, type Explanation } from '../../lib/common/errors';
 import { oneLine } from '../../lib/common/words';
+import type { Guarantee } from '../../lib/config/guarantee';
 import { isSameHealth, STATES, type Counter, type Health, type State } from '../../lib/engine/health';
+import { describeDelivery } from '../../lib/metrics/delivery';
+import type { DeliveryFigures } from '../../lib/metrics/figures';
 import type { RedNode } from './red';
 import { LOOKS } from './state-looks';
 
@@ -45,6 +48,11 @@ export function invalidity(problems: readonly FieldProblem[]): Health | undefine
   return { state: 'invalid', fault: new Fault('config', code, reason, cure + rest) };
 }
 
+function deliveryText({ delivery, whyAtLeastOnce }: DeliveryFigures): string {
+  if (delivery === 'at-least-once') return 'at least once';
+  return whyAtLeastOnce ? 'exactly once only at QoS 2' : 'exactly once';
+}
+
 /** A node's status and log lines. It shows the worst health among its parts, and logs only changes. */
 export class StatusReporter {
   readonly #node: RedNode;
@@ -52,6 +60,7 @@ export class StatusReporter {
   readonly #notes = new Map<string, Note>();
   readonly #counts: Partial<Record<Counter, number>> = {};
   #subject: Subject = {};
+  #guarantee: Guarantee | undefined;
   #sandbox = false;
   #warnings = '';
   #shown = '';
@@ -77,6 +86,11 @@ export class StatusReporter {
 
   about(subject: Subject): void {
     this.#subject = subject;
+  }
+
+  /** For a rule, or an in-node that reads for itself. It shows from the next `describe`. */
+  setGuarantee(guarantee: Guarantee | undefined): void {
+    this.#guarantee = guarantee;
   }
 
   /** Sets the node's own health, as opposed to that of its parts. Logs each problem once. */
@@ -125,6 +139,10 @@ export class StatusReporter {
 
   count(counter: Counter, more: number): void {
     if (counter === 'dropped' && !this.#counts.dropped) this.#node.warn(DROPPING);
+    if (counter === 'at-least-once' && !this.#counts[counter]) {
+      const why = this.#guarantee && describeDelivery(this.#guarantee, more).whyAtLeastOnce;
+      if (why) this.#node.warn(logLine('Some messages are delivered only at least once', why));
+    }
     this.#counts[counter] = (this.#counts[counter] ?? 0) + more;
     if (this.#closed) return;
     this.#refresh ??= setTimeout(() => {
@@ -162,9 +180,12 @@ export class StatusReporter {
     const headline = `${state}${this.#sandbox ? ' (sandbox)' : ''}${fault ? `: ${needsCure ? fault.message : fault.reason}` : ''}`;
     const { notes } = this;
     const counts = Object.entries(this.#counts).map(([counter, count]) => `${count} ${counter}`);
-    const text = oneLine([headline, ...counts, ...notes.map((note) => note.text)].join(' · '));
-    if (text === this.#shown) return;
-    this.#shown = text;
+    const delivery = this.#guarantee && describeDelivery(this.#guarantee, this.#counts['at-least-once'] ?? 0);
+    const guarantee = delivery && state === 'running' ? [deliveryText(delivery)] : [];
+    const text = oneLine([headline, ...counts, ...notes.map((note) => note.text), ...guarantee].join(' · '));
+    const shown = JSON.stringify([text, delivery]);
+    if (shown === this.#shown) return;
+    this.#shown = shown;
     const details = {
       state,
       rule: worst.rule ?? this.#subject.rule,
@@ -173,6 +194,7 @@ export class StatusReporter {
       reason: fault?.reason,
       cure: fault?.cure,
       counts: { ...this.#counts },
+      ...delivery,
     };
     for (const note of notes) Object.assign(details, note.details);
     this.#node.status({ ...LOOKS[state], text, ...details });

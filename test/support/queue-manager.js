@@ -74,6 +74,8 @@
  *                                `name`. Those that clients share have the client id `__Shared`.
  *   limitAmlenSubscriptions(n)   For all of them, at once. It starts at 5,000, as in Amlen. A full one refuses
  *                                the publisher: natively with rc 14, over MQTT by closing its connection.
+ *   amlenBranches()              The xids of the XA branches that are prepared, or that an administrator has decided.
+ *   decideAmlenBranch(xid, how)  As an administrator: 'commit' or 'rollback'.
  *   dropAmlenConnections()       Every MQTT and native connection, now.
  */
 const { fork } = require('node:child_process');
@@ -107,6 +109,8 @@ const PLAIN_COMMANDS = [
   'defineAmlenQueue',
   'amlenSubscriptions',
   'limitAmlenSubscriptions',
+  'amlenBranches',
+  'decideAmlenBranch',
   'dropAmlenConnections',
 ];
 

@@ -120,6 +120,8 @@ const commands = {
         depth: backlog.depth,
       })),
   limitAmlenSubscriptions: (maxMessages) => void (sandbox.amlen.topics.policy.maxMessages = maxMessages),
+  amlenBranches: () => sandbox.amlen.branches.inDoubt,
+  decideAmlenBranch: (xid, outcome) => sandbox.amlen.branches.decide(xid, outcome),
   dropAmlenConnections: () => sandbox.dropAmlenConnections(),
 };
 

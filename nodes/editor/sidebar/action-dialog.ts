@@ -25,6 +25,8 @@ export interface Question {
   onYes(): void;
 }
 
+const REPORT_MS = 60_000;
+
 const formButton = (words: string): JQuery => $('<button type="button" class="red-ui-button">').text(words);
 
 /** A dialog that shows something and acts on it: one action at a time, with its question and its failure in sight. */
@@ -56,6 +58,20 @@ export class ActionDialog {
     this.#isGone = true;
     this.refuse(words);
     this.#enableActions();
+  }
+
+  /** Its action has succeeded, and `report` stays to be read. If it was closed meanwhile, a notice shows that. */
+  markDone(report: JQuery): void {
+    this.#isGone = true;
+    if (!this.#isOpen) return void RED.notify(report, { type: 'success', timeout: REPORT_MS });
+    this.#element.parent().find('.amlen-mq-action').remove();
+    this.focusClose();
+    this.centre();
+  }
+
+  /** So that a stray key chooses and confirms nothing. */
+  focusClose(): void {
+    this.#element.parent().find('.ui-dialog-buttonset button').first().trigger('focus');
   }
 
   /** The focus goes to the first field, or else to Cancel, so that a stray Enter confirms nothing. */

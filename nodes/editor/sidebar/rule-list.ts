@@ -4,7 +4,7 @@ import { COUNT_NAMES, COUNTS, type Figures, type RuleFigures } from '../../../li
 import { LOOKS } from '../../runtime/state-looks';
 import { mayAct } from '../admin-call';
 import { button, part, reveal, Section, show, showLook } from '../elements';
-import { countText, durationText, rateText, timeText, UNKNOWN } from './numbers';
+import { countText, durationText, plural, rateText, timeText, UNKNOWN } from './numbers';
 
 /** One for each second of the last minute. */
 const POINTS = 60;
@@ -132,6 +132,42 @@ function lastErrorOf({ lastError, reason, held }: RuleFigures): string {
   return `Last error, ${timeText(lastError.at)}: ${lastError.text}`;
 }
 
+const GUARANTEES = { 'exactly-once': 'Exactly once', 'at-least-once': 'At least once' };
+
+function whyOf({ delivery, whyAtLeastOnce: why, atLeastOnce }: RuleFigures): string {
+  if (!why) return '';
+  const which = delivery === 'exactly-once' ? `${plural(atLeastOnce, 'message')} had only at least once, because` : 'Because';
+  return `${which} ${why.reason}. ${why.cure}`;
+}
+
+/** A rule's guarantee. The reason for the lesser one unfolds, since many rules can have the same. */
+class GuaranteeLine {
+  readonly element = part('delivery');
+  readonly #name = $('<span>');
+  readonly #why = part('muted', 'p');
+  readonly #toggle = part('link', 'button').attr('type', 'button').text('Why?');
+  #isOpen = false;
+  #rule: RuleFigures | undefined;
+
+  constructor() {
+    this.element.append(this.#name, ' ', this.#toggle, this.#why);
+    this.#toggle.on('click', (event) => {
+      event.stopPropagation();
+      this.#isOpen = !this.#isOpen;
+      if (this.#rule) this.update(this.#rule);
+    });
+  }
+
+  update(rule: RuleFigures): void {
+    const { delivery, state } = (this.#rule = rule);
+    const isLesser = delivery === 'at-least-once';
+    this.element.attr('data-delivery', delivery).prop('hidden', state === 'invalid');
+    show(this.#name, GUARANTEES[delivery]);
+    this.#toggle.prop('hidden', !isLesser).attr('aria-expanded', String(this.#isOpen));
+    show(this.#why, this.#isOpen || !isLesser ? whyOf(rule) : '');
+  }
+}
+
 /** One rule in the sidebar. It changes in place, so that a click or the focus is never lost to a refresh. */
 class RuleCard {
   readonly element = part('card', 'li');
@@ -140,6 +176,7 @@ class RuleCard {
   readonly #name = part('name', 'button').attr('type', 'button');
   readonly #state = part('state', 'span');
   readonly #route = part('route');
+  readonly #guarantee = new GuaranteeLine();
   readonly #figures = part('figures', 'dl');
   readonly #rate = part('rate', 'span');
   readonly #sparkline = new Sparkline();
@@ -174,6 +211,7 @@ class RuleCard {
       .append(
         part('row').append(this.#mark, this.#name, this.#state, this.#pause, this.#resume),
         this.#route,
+        this.#guarantee.element,
         this.#refusal,
         this.#figures.append(trend, figures),
         this.#reason,
@@ -194,6 +232,7 @@ class RuleCard {
     show(this.#name.attr('title', name), name);
     show(this.#state, state);
     show(this.#route.attr('title', routeOf(rule)), routeOf(rule));
+    this.#guarantee.update(rule);
 
     this.#sparkline.add({ clock, count: rule.committed, since: rule.since });
     const { rate } = this.#sparkline;
@@ -267,7 +306,8 @@ export class RuleList {
     const cards = new Map<string, RuleCard>();
     for (const rule of rules) {
       const card = this.#cards.get(rule.id) ?? new RuleCard(rule.id, this.#actions);
-      card.element.prop('hidden', !matches([rule.name, rule.state, rule.source, rule.destination]));
+      const texts = [rule.name, rule.state, rule.source, rule.destination, GUARANTEES[rule.delivery]];
+      card.element.prop('hidden', !matches(texts));
       card.update(rule, clock);
       cards.set(rule.id, card);
     }

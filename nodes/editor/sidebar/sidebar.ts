@@ -5,6 +5,8 @@ import { canvasProblems } from '../canvas-problems';
 import { button, part, show } from '../elements';
 import { IMPORT_ACTION } from '../import/import-dialog';
 import { whileEnabled } from '../register';
+import { DoubtDialog } from './doubt-dialog';
+import { DoubtList } from './doubt-list';
 import { DefinitionList, problemList } from './flow-lists';
 import { HeldDialog } from './held-dialog';
 import { LeftoverList } from './leftovers';
@@ -70,12 +72,13 @@ class Sidebar implements CardActions {
   readonly #empty = part('empty', 'p');
   readonly #live = part('live');
   readonly #lists = [new RuleList('Rules', 'rule', this), new RuleList('Other in-nodes', 'in-node', this)];
+  readonly #doubts = new DoubtList((key) => this.#resolve(key));
   readonly #saved = new SavedList((key) => this.#inspectSaved(key));
   readonly #leftovers = new LeftoverList(() => this.#onDialogClosed());
   readonly #definitions = new DefinitionList();
   readonly #poller: Poller;
   #figures: Figures | undefined;
-  #dialog: HeldDialog | SavedDialog | undefined;
+  #dialog: DoubtDialog | HeldDialog | SavedDialog | undefined;
 
   readonly #onDialogClosed = (): void => {
     this.#dialog = undefined;
@@ -85,7 +88,7 @@ class Sidebar implements CardActions {
   constructor() {
     const importButton = button('sign-in', 'Import', () => RED.actions.invoke(IMPORT_ACTION));
     this.#live.append(
-      [this.#saved, this.#leftovers, ...this.#lists, this.#definitions].map(({ section }) => section.element),
+      [this.#doubts, this.#saved, this.#leftovers, ...this.#lists, this.#definitions].map(({ section }) => section.element),
       this.#empty,
     );
     this.element.append(
@@ -122,12 +125,18 @@ class Sidebar implements CardActions {
     if (figures && set) this.#dialog ??= new SavedDialog(set, figures, this.#onDialogClosed);
   }
 
+  #resolve(key: string): void {
+    const doubt = this.#figures?.inDoubt.find((each) => each.key === key);
+    if (doubt) this.#dialog ??= new DoubtDialog(doubt, this.#onDialogClosed);
+  }
+
   #show(): void {
     const figures = this.#figures;
     if (!figures) return;
     const search = String(this.#search.val()).trim().toLowerCase();
     const matches = (texts: string[]): boolean => texts.some((text) => text.toLowerCase().includes(search));
     for (const list of [this.#saved, ...this.#lists]) list.update(figures, matches);
+    this.#doubts.update(figures.inDoubt, matches);
     this.#leftovers.update(figures.leftovers, matches);
     this.#definitions.update(figures.definitions, matches);
     const hasMatch = this.#live.find('.amlen-mq-card:not([hidden])').length > 0;

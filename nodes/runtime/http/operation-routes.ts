@@ -1,9 +1,11 @@
 import { quote } from '../../../lib/common/diagnostics';
+import type { StateRegistry } from '../../../lib/exactly-once/registry';
 import { METRICS_TYPE, metricsOf } from '../../../lib/metrics/prometheus';
 import type { SavedStore } from '../../../lib/state/saved/store';
 import type { Facts } from '../deployer';
 import type { Red } from '../red';
 import type { RunningFlow } from '../running-flow';
+import { DoubtOperations } from './doubt-operations';
 import { Operations, type ActionLog, type OperationParts } from './operations';
 import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
 import { SavedOperations } from './saved-operations';
@@ -14,6 +16,7 @@ interface RouteParts extends OperationParts {
   flow: RunningFlow;
   facts: Facts;
   saved: SavedStore;
+  states: StateRegistry;
 }
 
 const MEANINGS = {
@@ -43,6 +46,7 @@ export function serveOperations(parts: RouteParts): void {
   };
   const operations = new Operations(parts, log);
   const saved = new SavedOperations(parts.saved, log, () => flow.plan);
+  const doubts = new DoubtOperations(parts.states, log);
 
   const watching: Record<string, AdminRoute['answer']> = {
     subscriptions: ({ mayWrite }) => ({ ...facts(), variables: mayWrite ? flow.variables() : {} }),
@@ -75,6 +79,7 @@ export function serveOperations(parts: RouteParts): void {
     'saved/send': ({ body, user }) =>
       saved.send(argument('key', body.key), argument('to', body.to), body.destination, user),
     'saved/discard': ({ body, user }) => saved.discard(argument('key', body.key), body.count, user),
+    'in-doubt/resolve': ({ body, user }) => doubts.resolve(argument('key', body.key), body, user),
     'leftovers/remove': ({ body, user }) => operations.removeLeftover(argument('key', body.key), user),
     'leftovers/forget': ({ body, user }) => operations.forgetServer(argument('server', body.server), user),
   };

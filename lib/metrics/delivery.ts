@@ -1,0 +1,60 @@
+// What operators are shown of a guarantee, and of the work that is in doubt.
+import type { Explanation } from '../common/errors';
+import type { ExactlyOncePath, Guarantee } from '../config/guarantee';
+import type { RegisteredState } from '../exactly-once/registered-state';
+import type { DeliveryFigures, DoubtFigures } from './figures';
+import type { Show } from './rule-meters';
+
+const CAME_BELOW_QOS_2: Explanation = {
+  code: 'CAME_BELOW_QOS_2',
+  reason: 'they were published at QoS 0 or 1, or the broker does not allow QoS 2',
+  cure: 'Publish at QoS 2 and allow it in the broker, or give each message an idempotency key.',
+};
+
+const SENT_BELOW_QOS_2: Explanation = {
+  code: 'SENT_BELOW_QOS_2',
+  reason: 'the broker does not allow QoS 2',
+  cure: 'Allow QoS 2 in the broker.',
+};
+
+/** A path has MQTT at one end at most, and no other protocol lowers a message's guarantee. */
+function whyLowered({ source, destinations }: ExactlyOncePath): Explanation | undefined {
+  if (source === 'mqtt') return CAME_BELOW_QOS_2;
+  return destinations.some(({ protocol }) => protocol === 'mqtt') ? SENT_BELOW_QOS_2 : undefined;
+}
+
+/** `lowered` is the count of messages that were delivered without the guarantee. */
+export function describeDelivery(guarantee: Guarantee, lowered: number): DeliveryFigures {
+  const { delivery } = guarantee;
+  const why = delivery === 'at-least-once' ? guarantee.why : lowered > 0 && whyLowered(guarantee.path);
+  if (!why) return { delivery };
+  const { code, reason, cure } = why;
+  return { delivery, whyAtLeastOnce: { code, reason, cure } };
+}
+
+/** The oldest first. */
+export function describeDoubts(states: readonly RegisteredState[], show: Show): DoubtFigures[] {
+  const described = states.flatMap(({ entry, doubt, isLeftover }): DoubtFigures[] => {
+    if (!doubt) return [];
+    const { code, reason, cure } = show(doubt.fault);
+    return [
+      {
+        key: entry.key,
+        id: entry.owner,
+        rule: entry.ownerName,
+        isGone: isLeftover,
+        role: entry.role,
+        queueManager: entry.addresses.join(', '),
+        stateQueue: entry.queue,
+        otherServer: entry.role === 'local' ? undefined : entry.peerAddresses.join(', '),
+        since: doubt.since,
+        count: doubt.count,
+        code,
+        reason,
+        cure,
+        isOutage: doubt.fault.kind === 'connection',
+      },
+    ];
+  });
+  return described.sort((one, other) => one.since - other.since);
+}
