@@ -143,7 +143,7 @@ describe('many in, one out [long]', () => {
     await rig.publish(rig.name, numbered(3));
     await rig.red.status('in', /^running · 3 wait in join/);
     await rig.publish(rig.name, ['3']);
-    await rig.red.status('in', /^running$/);
+    await rig.red.status('in', /^running · at least once$/);
   });
 
   it('knows a batch for one when its inputs wait for guaranteed copies', async () => {

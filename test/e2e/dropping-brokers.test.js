@@ -114,7 +114,7 @@ describe('a broker that lets go of a backlog', () => {
       await pause(false);
       const { droppedByBroker } = await rig.red.status(
         'rule',
-        /^running[^·]*· the broker dropped \d+ messages$/,
+        /^running[^·]*· the broker dropped \d+ messages · at least once$/,
       );
       assert.deepEqual(await rig.texts(queue), numbered(2300 - droppedByBroker));
       await rig.red.logged(/has dropped messages.*max_queued_messages 0/);
@@ -132,7 +132,7 @@ describe('a broker that lets go of a backlog', () => {
     await publish(1234);
     await broker.restart();
     await rig.run(flow());
-    await rig.red.status('rule', /the broker dropped 234 messages$/);
+    await rig.red.status('rule', /the broker dropped 234 messages · at least once$/);
     await rig.red.deploy([], 'reload');
     await rig.red.running('rule');
     assert.deepEqual(await rig.texts(queue), numbered(1000));
@@ -146,7 +146,7 @@ describe('a broker that lets go of a backlog', () => {
     await publish(100, { topic: 'other' });
     await counted(114);
     await rig.run(flow());
-    await rig.red.status('rule', /the broker dropped 7 messages$/);
+    await rig.red.status('rule', /the broker dropped 7 messages · at least once$/);
   });
 
   it("is quiet about another client's full queue, with a backlog of its own or without", async () => {
@@ -205,7 +205,7 @@ describe('a broker that lets go of a backlog', () => {
     await start({ through: { rewrite, admits } });
     const { sessionExpiry } = await rig.red.status(
       'rule',
-      /^running.*discards a backlog 2 h after a disconnect$/,
+      /^running.*discards a backlog 2 h after a disconnect · at least once$/,
     );
     assert.equal(sessionExpiry, 7200);
     await rig.red.logged(/caps session expiry.*MaxSessionExpiryInterval/);
@@ -225,6 +225,6 @@ describe('a broker that lets go of a backlog', () => {
   it('shows that the broker has lost the session', async () => {
     await start();
     await broker.restart();
-    await rig.red.status('rule', /^running.*the server lost the subscription, and any backlog$/);
+    await rig.red.status('rule', /^running.*the server lost the subscription, and any backlog · at least once$/);
   });
 });

@@ -80,7 +80,7 @@ describe('settling', () => {
       await rig.publish(topic, ['c']);
       await rig.red.status('in', /2 unmatched/);
       await rig.assertExactly(topic, queue, ['c']);
-      await rig.red.status('in', /^running$/);
+      await rig.red.status('in', /^running · at least once$/);
     });
 
     it('is undeliverable after a queue in-node', async () => {

@@ -189,7 +189,7 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
       ...row(amlenIn(), rule, mqOut()),
       ...completed,
     ]);
-    await red.status('rule', /^running \(sandbox\)$/);
+    await red.status('rule', /^running \(sandbox\) · at least once$/);
     red.inject('feed', { topic: 'a', payload: 'one' });
     await red.until(() => red.messages('committed').length === 1);
 

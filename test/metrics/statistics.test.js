@@ -22,6 +22,8 @@ describe('metrics', () => {
       ...texts,
       kind: 'rule',
       state: 'paused',
+      delivery: 'at-least-once',
+      whyAtLeastOnce: { code: 'NO_STATE_QUEUE' },
       held: [],
       connections,
       ...more,
@@ -29,7 +31,9 @@ describe('metrics', () => {
     const definitions = [{ id: text, type: 'mq-alias', object: text, queueManager: text, state: 'agrees' }];
     const set = { owner: { id: text, kind: 'rule', name: text }, count: 1, savedAt: 1000, isDue: false };
     const saved = { sets: [set], bytes: 1, limitBytes: 2 };
-    const lines = metricsOf({ ruleCount: 1, rules: [rule], definitions, saved, leftovers: [] }).split('\n');
+    const inDoubt = [{ key: 'k', id: text, rule: text, queueManager: text, stateQueue: text, since: 1000 }];
+    const figures = { ruleCount: 1, rules: [rule], definitions, saved, leftovers: [], inDoubt };
+    const lines = metricsOf(figures).split('\n');
     assert.equal(lines.pop(), '');
     return lines.filter((line) => !/^# (HELP|TYPE) amlen_mq_/.test(line));
   };
@@ -61,6 +65,7 @@ describe('metrics', () => {
         'amlen_mq_definition_state{object="R",id="R",type="mq-alias",queue_manager="R",state="agrees"} 1',
       ],
     );
+    assert.deepEqual(named('in_doubt_messages'), []);
     assert.deepEqual(named('backlog'), []);
     assert.deepEqual(named('backlog', { backlog: 0 }), ['amlen_mq_rule_backlog_messages{rule="R",id="R"} 0']);
   });

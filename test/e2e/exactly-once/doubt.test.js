@@ -3,7 +3,6 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { openSession } = require('../../../dist/lib/connectors/amlen/session');
 const { XaSession, xidText } = require('../../../dist/lib/connectors/amlen/xa');
-const { MQC } = require('../../../dist/lib/connectors/mq/constants');
 const { targetOf } = require('../../connectors/mqtt/support');
 const { startNodeRed } = require('../../support/node-red');
 const { startMosquitto } = require('../../support/mosquitto');
@@ -81,7 +80,7 @@ describe('exactly once, in doubt', () => {
 
   /** Cuts MQ off at the commit of `b`, which happens or not, until `rig.mq.clearFaults`. */
   async function interrupt(isCommitted) {
-    await rig.mq.inject({ verb: 'MQCONNX', reason: MQC.MQRC_Q_MGR_NOT_AVAILABLE });
+    await rig.mq.inject({ verb: 'MQCONNX', reason: 2059 });
     await rig.mq.inject({ verb: 'MQCMIT', action: isCommitted ? 'lose-reply' : 'drop', times: 1 });
     await way.source.send(['b']);
     return doubt();
@@ -110,10 +109,16 @@ describe('exactly once, in doubt', () => {
     return result;
   }
 
+  /** So that one failure does not fail the tests after it. */
+  async function startAfresh() {
+    await rig.stop();
+    await rig.start();
+  }
+
   afterEach('leaves no doubt, state or branch once the flow is deleted', async function () {
     await rig.mq.clearFaults();
     await rig.mq.restrict();
-    if (this.currentTest.state === 'failed') return;
+    if (this.currentTest.state === 'failed') return startAfresh();
     await removeFlow(rig);
     assert.deepEqual(await doubts(), []);
     assert.deepEqual(await rig.mq.amlenBranches(), []);
