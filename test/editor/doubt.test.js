@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { statesOf } = require('../e2e/exactly-once/paths');
 const { mqIn, amlenOut, row } = require('../e2e/rig');
 const { startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
@@ -20,6 +21,7 @@ describe('the sidebar, for exactly once', () => {
 
   /** Cuts MQ off just after it has committed a message. */
   async function interrupt() {
+    await red.until(() => statesOf(red)[0]?.stateId, 'the takeover');
     await red.running('Orders');
     await mq.inject({ verb: 'MQCONNX', reason: 2059 });
     await mq.inject({ verb: 'MQCMIT', action: 'lose-reply', times: 1 });

@@ -44,6 +44,7 @@ describe('exactly once, in doubt', () => {
   async function stopped(code, cure) {
     const status = await rig.red.status('in', `waiting ${code}`);
     assert.match(status.cure, cure);
+    if (process.env.DBG) { await new Promise(r=>setTimeout(r,3000)); console.log(rig.red.statuses('in').map(s=>s.state+' '+s.code), rig.red.log); }
   }
 
   /** Resolves the doubt that has that code, and checks its record. */
@@ -74,7 +75,7 @@ describe('exactly once, in doubt', () => {
   function quiet() {
     const isQuiet = async () =>
       (await rig.mq.amlenBranches()).every(({ formatId }) => formatId === OTHERS_FORMAT) &&
-      (await rig.mq.browse(way.stateQueue)).some((message) => /^amlen-mq state(?!.*"outbox")/s.test(message.data));
+      (await rig.mq.browse(way.stateQueue)).some((message) => /^amlen-mq state(?!.*"outbox":{"tag")/s.test(message.data));
     return rig.red.until(isQuiet, 'the last transaction to end');
   }
 
@@ -292,7 +293,7 @@ describe('exactly once, in doubt', () => {
     }
 
     it('that another connection has locked is waited for [long]', async () => {
-      await begin('native to MQ');
+      await begin('MQTT 5 to MQ');
       const flow = way.flow();
       await rig.red.deploy(way.flow([], { d: true }));
       // Another Node-RED with this flow stalls in its takeover, and so holds the state.
@@ -432,6 +433,7 @@ describe('exactly once, in doubt', () => {
         way = await openPath(rig, 'MQ to MQTT 5');
         way.servers[0].port = broker.port;
         await rig.run(way.flow());
+        await rig.red.until(() => statesOf(rig.red)[0]?.stateId, 'the takeover');
         await action(broker);
       } finally {
         await broker.stop();
