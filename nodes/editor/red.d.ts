@@ -127,7 +127,12 @@ declare namespace RED {
   /** A string would be shown as HTML, so only elements are declared. */
   function notify(
     content: JQuery,
-    options: { type?: 'success' | 'warning' | 'error'; fixed?: boolean; timeout?: number; buttons?: DialogButton[] },
+    options: {
+      type?: 'success' | 'warning' | 'error';
+      fixed?: boolean;
+      timeout?: number;
+      buttons?: DialogButton[];
+    },
   ): Notification;
 }
 

@@ -3,7 +3,7 @@ import { Fault } from '../../lib/common/errors';
 import type { ExactlyOncePath, PathDestination } from '../../lib/config/guarantee';
 import type { InputSpec } from '../../lib/config/inputs';
 import type { CommitterEvents } from '../../lib/engine/committer';
-import type { Counter, Health } from '../../lib/engine/health';
+import { STARTING, type Counter, type Health } from '../../lib/engine/health';
 import type { OpenSource } from '../../lib/engine/source';
 import { TransactedSource } from '../../lib/engine/transacted-source';
 import { entryOf } from '../../lib/exactly-once/entries';
@@ -95,6 +95,8 @@ export class ExactlyOnceInput {
 
   #eventsOf(server: string): CommitterEvents {
     const { reader, rule } = this.#host.inputSpec();
+    // It does not run until it has taken its state over.
+    if (!this.#healths.has(server)) this.#show(server, STARTING);
     return {
       meter: this.#host.parts.monitor.meter((rule ?? reader).node.id, 'destination', server),
       onHealth: (health) => {

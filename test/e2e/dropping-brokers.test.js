@@ -225,6 +225,9 @@ describe('a broker that lets go of a backlog', () => {
   it('shows that the broker has lost the session', async () => {
     await start();
     await broker.restart();
-    await rig.red.status('rule', /^running.*the server lost the subscription, and any backlog · at least once$/);
+    await rig.red.status(
+      'rule',
+      /^running.*the server lost the subscription, and any backlog · at least once$/,
+    );
   });
 });

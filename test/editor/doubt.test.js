@@ -1,7 +1,6 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
-const { statesOf } = require('../e2e/exactly-once/paths');
 const { mqIn, amlenOut, row } = require('../e2e/rig');
 const { startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
@@ -21,7 +20,6 @@ describe('the sidebar, for exactly once', () => {
 
   /** Cuts MQ off just after it has committed a message. */
   async function interrupt() {
-    await red.until(() => statesOf(red)[0]?.stateId, 'the takeover');
     await red.running('Orders');
     await mq.inject({ verb: 'MQCONNX', reason: 2059 });
     await mq.inject({ verb: 'MQCMIT', action: 'lose-reply', times: 1 });
@@ -30,16 +28,32 @@ describe('the sidebar, for exactly once', () => {
   }
 
   before(async () => {
-    mq = await startSandbox({ mqsc: ['ORDERS', 'NEWS', 'STATE'].map((name) => `DEFINE QLOCAL(${name})`).join('\n') });
+    mq = await startSandbox({
+      mqsc: ['ORDERS', 'NEWS', 'STATE'].map((name) => `DEFINE QLOCAL(${name})`).join('\n'),
+    });
     const rule = (id, more) =>
       row(
         mqIn({ id: `${id}-in` }),
-        { id, type: 'mapping-rule', name: id, ruleType: 12, source: id.toUpperCase(), destination: 'DemoQueue', ...more },
+        {
+          id,
+          type: 'mapping-rule',
+          name: id,
+          ruleType: 12,
+          source: id.toUpperCase(),
+          destination: 'DemoQueue',
+          ...more,
+        },
         amlenOut({ id: `${id}-out` }),
       );
     const flow = [
       { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: mq.amlenPort },
-      { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: mq.connectionName, stateQueue: 'STATE' },
+      {
+        id: 'qm',
+        type: 'mq-connection',
+        driver: 'sandbox',
+        connectionName: mq.connectionName,
+        stateQueue: 'STATE',
+      },
       ...rule('Orders', { name: HOSTILE }),
       ...rule('News', { delivery: 'at-least-once' }),
     ];
@@ -88,10 +102,8 @@ describe('the sidebar, for exactly once', () => {
 
     await press('Resolve…');
     assert.equal(await page.getByRole('radio', { name: /^Undelivered/ }).isChecked(), true);
-    // SHOT1
     await press('Resolve');
     await shows(dialog(), /is resolved.*told to commit the branch .*as you assumed/s);
-    // SHOT2
     await press('Close');
     await list().waitFor({ state: 'hidden' });
     assert.equal(await mq.amlenDepth('DemoQueue'), 2);

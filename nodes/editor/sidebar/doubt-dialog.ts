@@ -47,7 +47,7 @@ function stepsOf({ role, stateQueue, isGone }: DoubtFigures): string[] {
     `Its state is removed from ${stateQueue}, with any idempotency keys. Other rules' states stay.`,
     isGone
       ? 'Node-RED forgets it. A server that cannot be reached is left as it is, with any branch or message there.'
-      : 'The rule starts afresh at its next try. Both servers must be up for all this.',
+      : 'The rule starts afresh within 15 s. Both servers must be up for all this.',
   ];
 }
 
@@ -85,7 +85,9 @@ function findingsOf({ role, stateQueue }: DoubtFigures, resolution: Resolution):
     role.endsWith('native') && branches.length === 0 && 'No prepared branch was found.',
     saved > 0 &&
       `Saved ${plural(saved, 'message')}. Check at the destination, and then send or discard them under Saved messages.`,
-    hasOutbox && !wasWhole && 'The state was not whole, so its last batch may be lost. Check at the destination.',
+    hasOutbox &&
+      !wasWhole &&
+      'The state was not whole, so its last batch may be lost. Check at the destination.',
     ...skipped.map((reason) => `A server was left as it is: ${reason}.`),
     `The record is in ${RECORD_FILE}, in Node-RED's user directory.`,
   ].filter((line) => line !== false);

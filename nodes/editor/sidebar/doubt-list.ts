@@ -19,13 +19,26 @@ class DoubtCard {
       .append(part('leftover').append(this.#name, this.#resolve), this.#place, this.#since, this.#reason);
   }
 
-  update({ rule, isGone, stateQueue, queueManager, since, count, reason, cure, isOutage }: DoubtFigures): void {
+  update({
+    rule,
+    isGone,
+    stateQueue,
+    queueManager,
+    since,
+    count,
+    reason,
+    cure,
+    isOutage,
+  }: DoubtFigures): void {
     show(this.#name, rule);
     show(this.#place, `${stateQueue} on ${queueManager}`);
     const amount = count === undefined ? 'Since' : `${plural(count, 'message')}, since`;
     const gone = isGone ? ' Its rule was deleted or changed.' : '';
     show(this.#since, `${amount} ${timeText(since)} (${ageText(since)}).${gone}`);
-    show(this.#reason, `${reason}. ${cure}${isOutage ? ' This ends by itself once both servers are back.' : ''}`);
+    show(
+      this.#reason,
+      `${reason}. ${cure}${isOutage ? ' This ends by itself once both servers are back.' : ''}`,
+    );
     this.#reason.toggleClass('amlen-mq-error', !isOutage);
     this.#resolve.prop('hidden', !mayAct());
   }

@@ -136,7 +136,10 @@ const GUARANTEES = { 'exactly-once': 'Exactly once', 'at-least-once': 'At least 
 
 function whyOf({ delivery, whyAtLeastOnce: why, atLeastOnce }: RuleFigures): string {
   if (!why) return '';
-  const which = delivery === 'exactly-once' ? `${plural(atLeastOnce, 'message')} had only at least once, because` : 'Because';
+  const which =
+    delivery === 'exactly-once'
+      ? `${plural(atLeastOnce, 'message')} had only at least once, because`
+      : 'Because';
   return `${which} ${why.reason}. ${why.cure}`;
 }
 

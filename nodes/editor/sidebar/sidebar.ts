@@ -88,7 +88,9 @@ class Sidebar implements CardActions {
   constructor() {
     const importButton = button('sign-in', 'Import', () => RED.actions.invoke(IMPORT_ACTION));
     this.#live.append(
-      [this.#doubts, this.#saved, this.#leftovers, ...this.#lists, this.#definitions].map(({ section }) => section.element),
+      [this.#doubts, this.#saved, this.#leftovers, ...this.#lists, this.#definitions].map(
+        ({ section }) => section.element,
+      ),
       this.#empty,
     );
     this.element.append(

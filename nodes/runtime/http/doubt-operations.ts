@@ -32,11 +32,13 @@ export class DoubtOperations {
       throw new HttpError(409, 'NOT_IN_DOUBT', reason, 'Look at the list again.');
     }
     const what = `the work in doubt of ${quote(entry.ownerName)} (${doubt.fault.code})`;
-    const { messages, ...findings } = await this.#states.resolve(key, assume, user).catch((error: unknown) => {
-      const { code, reason, cure } = faultOf(error);
-      this.#log('warn', user, `could not resolve ${what}: ${reason}`);
-      throw new HttpError(409, code, reason, cure);
-    });
+    const { messages, ...findings } = await this.#states
+      .resolve(key, assume, user)
+      .catch((error: unknown) => {
+        const { code, reason, cure } = faultOf(error);
+        this.#log('warn', user, `could not resolve ${what}: ${reason}`);
+        throw new HttpError(409, code, reason, cure);
+      });
     const outcome = [
       `${messages.length} messages taken off ${entry.queue}`,
       `${findings.branches.length} branches ended`,

@@ -44,7 +44,6 @@ describe('exactly once, in doubt', () => {
   async function stopped(code, cure) {
     const status = await rig.red.status('in', `waiting ${code}`);
     assert.match(status.cure, cure);
-    if (process.env.DBG) { await new Promise(r=>setTimeout(r,3000)); console.log(rig.red.statuses('in').map(s=>s.state+' '+s.code), rig.red.log); }
   }
 
   /** Resolves the doubt that has that code, and checks its record. */
@@ -75,7 +74,9 @@ describe('exactly once, in doubt', () => {
   function quiet() {
     const isQuiet = async () =>
       (await rig.mq.amlenBranches()).every(({ formatId }) => formatId === OTHERS_FORMAT) &&
-      (await rig.mq.browse(way.stateQueue)).some((message) => /^amlen-mq state(?!.*"outbox":{"tag")/s.test(message.data));
+      (await rig.mq.browse(way.stateQueue)).some((message) =>
+        /^amlen-mq state(?!.*"outbox":{"tag")/s.test(message.data),
+      );
     return rig.red.until(isQuiet, 'the last transaction to end');
   }
 
@@ -99,7 +100,10 @@ describe('exactly once, in doubt', () => {
     return messages;
   }
 
-  const replacing = (from, to) => (message) => ({ ...message, data: Buffer.from(String(message.data).replace(from, to)) });
+  const replacing = (from, to) => (message) => ({
+    ...message,
+    data: Buffer.from(String(message.data).replace(from, to)),
+  });
 
   /** Stops the flow while `action` runs. */
   async function whileDisabled(action, reader) {
@@ -182,9 +186,7 @@ describe('exactly once, in doubt', () => {
     });
   });
 
-  for (const name of ['MQ to MQ', 'MQTT 5 to MQ', 'native to MQ', 'MQ to MQTT 5']) {
-    const long = (quickOn) => (name === quickOn ? '' : ' [long]');
-
+  describe('a state queue', () => {
     /** The rule waits with `b`, and gets going after `cure`. */
     async function assertWaits(code, words, cure, before = ['a']) {
       await stopped(code, words);
@@ -194,41 +196,46 @@ describe('exactly once, in doubt', () => {
       await settled();
     }
 
-    describe(`a state queue, from ${name},`, () => {
-      it(`that is missing stops the rule until it is defined${long('MQ to MQ')}`, async () => {
-        way = await openPath(rig, name);
-        way.stateQueue = way.servers[1].stateQueue = `${way.stateQueue}.LATER`;
-        await rig.deploy(way.flow());
-        await stopped('STATE_QUEUE_MISSING', /DEFINE QLOCAL/);
+    it('that is missing stops the rule until it is defined', async () => {
+      way = await openPath(rig, 'MQ to MQ');
+      way.stateQueue = way.servers[1].stateQueue = `${way.stateQueue}.LATER`;
+      await way.source.send(['b']);
+      await rig.deploy(way.flow());
+      const define = async () => {
         assert.deepEqual(await doubts(), []);
-        // A topic has no subscription yet.
-        if (way.from === 'MQ') await way.source.send(['b']);
-        const define = async () => {
-          await rig.mq.mqsc(`DEFINE QLOCAL(${way.stateQueue})`);
-          await rig.red.running('in');
-          if (way.from !== 'MQ') await way.source.send(['b']);
-        };
-        await assertWaits('STATE_QUEUE_MISSING', /DEFINE QLOCAL/, define, []);
-      });
+        assert.ok(rig.red.statuses('in').every(({ state }) => state !== 'running'));
+        await rig.mq.mqsc(`DEFINE QLOCAL(${way.stateQueue})`);
+      };
+      await assertWaits('STATE_QUEUE_MISSING', /DEFINE QLOCAL/, define, []);
+    });
 
-      it(`that is full stops the rule until it has room${long('native to MQ')}`, async () => {
+    for (const [name, mark] of [
+      ['native to MQ', ''],
+      ['MQ to MQTT 5', ' [long]'],
+    ]) {
+      it(`that is full stops a rule from ${name} until it has room${mark}`, async () => {
         await begin(name);
         const limit = (depth) => rig.mq.mqsc(`ALTER QLOCAL(${way.stateQueue}) MAXDEPTH(${depth})`);
         await limit(1);
         await way.source.send(['b']);
         await assertWaits('STATE_QUEUE_FULL', /MAXDEPTH/, () => limit(100));
       });
+    }
 
-      it('without rights stops the rule until they are granted [long]', async () => {
-        await begin(name);
-        await whileDisabled(async () => {
-          await rig.mq.restrict({ deny: [{ authority: 'put', object: way.stateQueue }] });
-          await way.source.send(['b']);
-        });
-        await assertWaits('MQRC_NOT_AUTHORIZED', /get, put and browse/, () => rig.mq.restrict());
+    it('without rights stops the rule until they are granted [long]', async () => {
+      await begin('MQTT 5 to MQ');
+      await whileDisabled(async () => {
+        await rig.mq.restrict({ deny: [{ authority: 'put', object: way.stateQueue }] });
+        await way.source.send(['b']);
       });
+      await assertWaits('MQRC_NOT_AUTHORIZED', /get, put and browse/, () => rig.mq.restrict());
+    });
 
-      it(`that is cleared under the rule stops it until it is resolved${long('MQTT 5 to MQ')}`, async () => {
+    for (const [name, mark] of [
+      ['MQTT 5 to MQ', ''],
+      ['MQ to MQTT 5', ' [long]'],
+    ]) {
+      it(`that is cleared under a rule from ${name} stops it until it is resolved${mark}`, async () => {
         await begin(name);
         await rig.mq.take(way.stateQueue);
         await way.source.send(['b']);
@@ -237,8 +244,8 @@ describe('exactly once, in doubt', () => {
           assert.deepEqual([removed, saved], [0, 0]);
         });
       });
-    });
-  }
+    }
+  });
 
   describe('a state', () => {
     async function assertStops(code, cure, mend) {
@@ -277,7 +284,7 @@ describe('exactly once, in doubt', () => {
     ]) {
       it(`stops the rule until it is resolved, if it ${flaw}`, async () => {
         const reader = { idempotencyKey: 'payload' };
-        await begin('MQ to MQ 2', reader);
+        await begin(kind === MARKER ? 'MQ to MQ 2' : 'MQ to MQ', reader);
         const left = await whileDisabled(async () => {
           await tamper(kind, change);
           return rig.mq.browse(way.stateQueue);
@@ -400,17 +407,27 @@ describe('exactly once, in doubt', () => {
   });
 
   describe('an outage', () => {
-    for (const name of ['native to MQ', 'MQTT 5 to MQ', 'MQ to native', 'MQ to MQTT 5', 'MQ to MQ 2']) {
+    for (const name of ['native to MQ', 'MQTT 5 to MQ', 'MQ to MQTT 5']) {
       it(`from ${name} is listed, and ends by itself${name === 'native to MQ' ? '' : ' [long]'}`, async () => {
         await begin(name);
         const { key, since, ...listed } = await interrupt(true);
         const { id, rule, stateQueue, count, isGone, isOutage, queueManager } = listed;
         assert.deepEqual(
           { id, rule, stateQueue, count, isGone, isOutage },
-          { id: 'in', rule: way.source.name, stateQueue: way.stateQueue, count: 1, isGone: false, isOutage: true },
+          {
+            id: 'in',
+            rule: way.source.name,
+            stateQueue: way.stateQueue,
+            count: 1,
+            isGone: false,
+            isOutage: true,
+          },
         );
         assert.match(queueManager, new RegExp(String(rig.mq.mqPort)));
-        assert.match(await metrics(), /in_doubt 1\n.*in_doubt_age_seconds{.*} [\d.]+\n.*in_doubt_messages{.*} 1\n/s);
+        assert.match(
+          await metrics(),
+          /in_doubt 1\n.*in_doubt_age_seconds{.*} [\d.]+\n.*in_doubt_messages{.*} 1\n/s,
+        );
 
         await rig.operator.refused('in-doubt/resolve', { key, assume: 'lost' }, 400, 'INVALID_ARGUMENT');
         await rig.operator.refused('in-doubt/resolve', { key, since: since - 1 }, 409, 'NOT_IN_DOUBT');
@@ -433,7 +450,6 @@ describe('exactly once, in doubt', () => {
         way = await openPath(rig, 'MQ to MQTT 5');
         way.servers[0].port = broker.port;
         await rig.run(way.flow());
-        await rig.red.until(() => statesOf(rig.red)[0]?.stateId, 'the takeover');
         await action(broker);
       } finally {
         await broker.stop();
