@@ -147,7 +147,7 @@ function whyOf({ delivery, whyAtLeastOnce: why, atLeastOnce }: RuleFigures): str
 class GuaranteeLine {
   readonly element = part('delivery');
   readonly #name = $('<span>');
-  readonly #why = part('muted', 'p');
+  readonly #why = part('delivery-reason', 'p');
   readonly #toggle = part('link', 'button').attr('type', 'button').text('Why?');
   #isOpen = false;
   #rule: RuleFigures | undefined;
