@@ -5,8 +5,9 @@ const mqtt = require('mqtt');
 const { Account } = require('../../tools/chaos/account');
 const { findLeftovers } = require('../../tools/chaos/leftovers');
 const { overshoots } = require('../../tools/chaos/receive-maximum');
-const { runChaos } = require('../../tools/chaos/run');
+const { failuresOf, runChaos } = require('../../tools/chaos/run');
 const { savedFileNames } = require('../../tools/chaos/saved-files');
+const { Stream } = require('../../tools/chaos/stream');
 const { startMosquitto } = require('../support/mosquitto');
 
 describe('the chaos checker', () => {
@@ -20,6 +21,20 @@ describe('the chaos checker', () => {
       { delivered, missing, repeated, longestReplay, overtaken, deadLettered, strays },
       { delivered: 3, missing: 1, repeated: 1, longestReplay: 5, overtaken: 1, deadLettered: 1, strays: 2 },
     );
+  });
+
+  it('fails an exactly-once stream for a single repeat, also of a dead letter', () => {
+    function failuresAfter(isExact, way, times) {
+      const stream = new Stream('orders', 1, { isExact });
+      const text = stream.account.issue(way === 'deadLetter');
+      for (let time = 0; time < times; time++) stream.account[way](text);
+      return failuresOf(stream, 200, false);
+    }
+    for (const way of ['arrive', 'deadLetter']) {
+      const verdicts = [0, 1, 2].map((times) => failuresAfter(true, way, times));
+      assert.deepEqual(verdicts, [['orders: 1 lost'], [], ['orders: 1 repeated']]);
+      assert.deepEqual(failuresAfter(false, way, 2), []);
+    }
   });
 
   it('takes a saved message for an end only where no rule is left to deliver it', () => {
@@ -51,7 +66,7 @@ describe('the chaos checker', () => {
 
   it('reports a saved message that goes missing, and a subscription that is left behind [long]', async () => {
     const { failures } = await runChaos({
-      subject: 'bridge',
+      subject: 'edited',
       kinds: ['source moved elsewhere'],
       seed: 1,
       messages: 100,
@@ -78,7 +93,7 @@ describe('the chaos checker', () => {
     });
     assert.equal(failures.length, 3, failures.join('\n'));
     assert.match(failures[0], /^saved for from-mq .*: the sidebar lists \d+, and the files hold \d+$/);
-    assert.match(failures[1], /^Mosquitto should have 6 subscriptions, not: .*forgotten/);
+    assert.match(failures[1], /^Mosquitto should have 3 subscriptions, not: .*forgotten/);
     assert.equal(failures[2], 'edited: an MQ topic to MQTT: 1 lost');
   });
 
