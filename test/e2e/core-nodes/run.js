@@ -6,6 +6,7 @@ const http = require('node:http');
 const net = require('node:net');
 const os = require('node:os');
 const path = require('node:path');
+const { isDeepStrictEqual } = require('node:util');
 const { NODE_RED, startNodeRed } = require('../../support/node-red');
 const { Operator } = require('../../support/operator');
 const { sleep, until } = require('../../support/wait');
@@ -69,6 +70,7 @@ const allOutputsOf = ({ outputs, later }) => [...outputs, ...later.outputs];
 class Run {
   #surroundings;
   #flow;
+  #hasDeployed = false;
 
   constructor(rows, ends) {
     this.ends = ends;
@@ -131,6 +133,7 @@ class Run {
   }
 
   deploy(what) {
+    this.#hasDeployed = true;
     const flow = this.#flow.map((node) => (EDITS[what](node) ? { ...node, name: 'edited' } : node));
     return this.red.deploy(flow, what === 'everything' ? 'full' : 'nodes');
   }
@@ -149,19 +152,20 @@ class Run {
     await this.#untilEach(isLacking);
     await ends.flush((check) => red.until(check));
 
-    const [found, wanted] = [{}, {}];
+    const wrong = [];
     const figures = await this.#figures();
     for (const row of rows) {
       const { name, id, accumulates, inParts, optional = [] } = row;
       const all = readingsOf(row, await ends.arrived(id));
-      const counted = accumulates || (inParts && partsMayRepeat) ? [...new Set(all)] : all;
-      // A node that fails a message while its catch node is being deployed makes a retry, and rightly.
-      const mayRetry = partsMayRepeat && name.startsWith('catch:');
-      found[name] = { arrived: counted.sort(), retried: mayRetry ? 0 : figures.get(`${id}-in`).retried };
-      const passed = optional.filter((one) => all.includes(one));
-      wanted[name] = { arrived: [...allOutputsOf(row), ...passed].sort(), retried: 0 };
+      const arrived = (accumulates || (inParts && partsMayRepeat) ? [...new Set(all)] : all).sort();
+      const wanted = [...allOutputsOf(row), ...optional.filter((one) => all.includes(one))].sort();
+      const { retried, lastError } = figures.get(`${id}-in`);
+      if (!isDeepStrictEqual(arrived, wanted))
+        wrong.push(`${name}: ${JSON.stringify(arrived)}, not ${JSON.stringify(wanted)}`);
+      if (retried > 0 && !(row.mayRetry && this.#hasDeployed))
+        wrong.push(`${name}: retried after ${lastError?.text}`);
     }
-    assert.deepEqual(found, wanted);
+    assert.equal(wrong.length, 0, wrong.join('\n'));
   }
 
   async #figures() {
