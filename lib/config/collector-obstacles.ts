@@ -13,6 +13,9 @@ export const collects = ({ type, saved }: FlowNode): boolean =>
 const isManualJoin = ({ type, saved: { mode } }: FlowNode): boolean =>
   type === 'join' && !!mode && mode !== 'auto' && mode !== 'reduce';
 
+/** It can put several source messages into one output. */
+export const groupsMessages = (node: FlowNode): boolean => isManualJoin(node) || node.type === 'batch';
+
 const isOn = (setting: unknown): boolean => !!setting && setting !== 'false';
 
 function makesParts({ type, saved }: FlowNode): boolean {
@@ -49,9 +52,7 @@ export function chainedBatches(
     const cure = 'Clear its "Handle as a stream of messages".';
     return { code: 'STREAM_SPLIT', reason: `${name} carries the end of one message over to the next`, cure };
   }
-  const regrouping =
-    makesParts(node) &&
-    nodesAfter(plan, node, path).find((next) => isManualJoin(next) || next.type === 'batch');
+  const regrouping = makesParts(node) && nodesAfter(plan, node, path).find(groupsMessages);
   if (!regrouping) return undefined;
   return {
     code: 'PARTS_REGROUPED',

@@ -2,7 +2,7 @@
 import { quote } from '../common/diagnostics';
 import type { Explanation } from '../common/errors';
 import { usesMqtt } from './capabilities';
-import { chainedBatches, collects, sharedCollector } from './collector-obstacles';
+import { chainedBatches, collects, groupsMessages, sharedCollector } from './collector-obstacles';
 import type { FlowNode } from './graph';
 import { actsAfterCommit, nodesFrom, writersAmong, type InputPath, type Writer } from './input-path';
 import { isDynamicCall, watches } from './origins';
@@ -137,6 +137,16 @@ const checkTargets: Check = (plan, path) => {
     const reason = `${name} and ${describeNode(elsewhere.writers[0].node)} write through different configuration nodes`;
     const cure = 'Give them the same one, or read the source separately for each.';
     return { code: 'SEVERAL_SERVERS', reason, cure };
+  }
+  // The outputs take turns, so their batches interleave, and Amlen acknowledges only all up to one message.
+  const batcher = outputs.flat().find((node) => groupsMessages(node) && !node.disabled);
+  if (batcher && !usesMqtt(path.sourceKind, path.reader)) {
+    const reason = `the batches of ${describeNode(batcher)} interleave with another output's, and the native protocol acknowledges only in order`;
+    return {
+      code: 'BATCHES_INTERLEAVE',
+      reason,
+      cure: 'Give the rule one output, or read a topic over MQTT.',
+    };
   }
   const isShared = (node: FlowNode): boolean => outputs.filter((nodes) => nodes.includes(node)).length > 1;
   const join = outputs.flat().find((node) => collects(node) && !node.disabled && isShared(node));

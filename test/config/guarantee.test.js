@@ -141,6 +141,14 @@ const LESSER = [
     twoOutputs(['a', 'join'], ['b', 'join'], ...TWO_OUTS, join()),
     'join',
   ],
+  [
+    'BATCHES_INTERLEAVE',
+    'a join on each output, over the native protocol',
+    changed(twoOutputs(['join'], ['j2'], ...TWO_OUTS, join(to('a')), join({ id: 'j2', ...to('b') })), 'in', {
+      broker: 'native',
+    }),
+    'join',
+  ],
   ['NOT_DURABLE', 'a rule', up({}, { durable: false }), 'rule'],
   [
     'NOT_DURABLE',
