@@ -51,7 +51,11 @@ export class WindowHealth {
   /** Set when every message waits for more input, and the window has no room for any. */
   #unfillable(deliveries: readonly Delivery[]): Fault | undefined {
     const window = this.#window;
-    const collector = window.isFull ? deliveries[0]?.latest?.collector : undefined;
+    if (!window.isFull) return undefined;
+    // The oldest is through the flow, but its transaction needs a later message.
+    const isChained = deliveries[0]?.isStaged === true;
+    const waiting = isChained ? deliveries.find(({ waitsForInput }) => waitsForInput) : deliveries[0];
+    const collector = waiting?.latest?.collector;
     if (collector?.collecting !== 'untimed' || window.waitingFor !== 'input') return undefined;
     const { count, bytes } = this.#limit;
     const [limit, cure] =
@@ -61,8 +65,15 @@ export class WindowHealth {
             'Raise "Max in flight" (maxInFlight), or give that node a timeout or a lower count.',
           ]
         : [`${bytes / MIB} MiB`, 'Give that node a timeout or a lower count.'];
-    const reason = `${window.dispatcher.describeNode(collector.node)} waits for more, but the window of ${limit} is full`;
-    return new Fault('config', 'BATCH_CANNOT_FILL', reason, cure);
+    const node = window.dispatcher.describeNode(collector.node);
+    const reason = `${node} waits for more, but the window of ${limit} is full`;
+    if (!isChained) return new Fault('config', 'BATCH_CANNOT_FILL', reason, cure);
+    return new Fault(
+      'config',
+      'TRANSACTION_CANNOT_END',
+      `${reason} of batches that can only be committed with the next`,
+      `${cure} Or set Delivery to at least once.`,
+    );
   }
 
   #overdue(delivery: Delivery | undefined): Fault | undefined {
