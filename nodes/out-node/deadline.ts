@@ -41,6 +41,8 @@ interface Terms {
 /** Gives one waiting message up when its time is over, or its caller has gone. */
 export class Deadline implements Cancellation {
   commitsBegun = 0;
+  /** True in an exactly-once transaction. Its outcome always becomes known, so the deadline waits for that. */
+  awaitsOutcome = false;
   readonly since: number;
   readonly #terms: Terms;
   readonly #seconds: number;
@@ -75,6 +77,7 @@ export class Deadline implements Cancellation {
 
   /** A write failed. If it may have been committed, another could make a repeat that its caller never hears of. */
   onUnsent(): void {
+    if (this.awaitsOutcome) this.isCancelled();
     if (this.commitsBegun > 0 && this.#hasCaller) this.#giveUp(OUTCOME_UNKNOWN);
   }
 
@@ -99,7 +102,7 @@ export class Deadline implements Cancellation {
   }
 
   #giveUp(why: Fault): void {
-    if (this.#state !== 'running') return;
+    if (this.#state !== 'running' || (this.awaitsOutcome && this.commitsBegun > 0)) return;
     this.#state = 'given-up';
     this.end();
     this.#onGivenUp(this.commitsBegun > 0 ? OUTCOME_UNKNOWN : why);

@@ -256,7 +256,7 @@ export class OutNode implements DeployParticipant {
             if (why === OUTCOME_UNKNOWN && outgoing.ids) giveIds(msg, outgoing.ids);
             this.#fail(input, why);
           });
-    if (deadline) outgoing.cancellation = deadline;
+    if (deadline) [outgoing.cancellation, deadline.awaitsOutcome] = [deadline, staging !== undefined];
     // Its source would send it here again, so a commit now would only make a repeat.
     const isFutile = (): boolean => this.#output?.isCutOff === true && ackHandle.hasSource && !input.isSaved;
     const { side, server = '' } = this.#ready?.writer ?? {};
@@ -292,7 +292,11 @@ export class OutNode implements DeployParticipant {
         else this.#finish(input, result === 'withdrawn' && isFutile() ? 'abandoned' : result);
       },
     });
-    if (staging) staging.add({ ...write, settings: this.#settings, sendAlone: () => producer.add(write) });
+    const sendAlone = (): void => {
+      if (deadline) deadline.awaitsOutcome = false;
+      producer.add(write);
+    };
+    if (staging) staging.add({ ...write, settings: this.#settings, sendAlone });
     else producer.add(write);
     deadline?.isCancelled();
   }
