@@ -240,14 +240,14 @@ export class Delivery implements AttemptWatcher {
         break;
       case 'unmatched':
         if (policy.matchedFormerRule?.(this.received)) this.markUndeliverable(UNMATCHED_SET_ASIDE);
-        else if (policy.whenUnmatched === 'acknowledge') this.#deliver(attempt, 'unmatched');
+        else if (policy.whenUnmatched === 'acknowledge') this.#letGo(attempt, 'unmatched');
         else this.markUndeliverable(policy.whenUnmatched === 'set-aside' ? UNMATCHED_SET_ASIDE : UNMATCHED);
         break;
       case 'vanished':
         // A stateful filter, such as Node-RED's filter node, drops a retry as a duplicate. That is not
         // filtering on purpose.
         if (policy.whenDropped === 'acknowledge' && !this.#hasPassedBefore(attempt))
-          this.#deliver(attempt, 'filtered');
+          this.#letGo(attempt, 'filtered');
         else this.#after(policy.dropTimeoutMs, () => this.#giveUpOn(attempt));
     }
   }
@@ -302,6 +302,13 @@ export class Delivery implements AttemptWatcher {
       this.#enter(resumes ? 'in-flight' : 'ready');
       if (resumes) attempt.resume();
     });
+  }
+
+  /** The user's word is to acknowledge it. If it has other outputs, that is left to their transaction. */
+  #letGo(attempt: Attempt, counter: Counter): void {
+    if (!attempt.hasOnlyStaged) return this.#deliver(attempt, counter);
+    attempt.handOn();
+    this.owner.onChange(this);
   }
 
   #deliver(attempt: Attempt, counter?: Counter): void {

@@ -55,7 +55,8 @@ export class DerivedGroup extends DerivedSet {
   override add(member: Derived): void {
     super.add(member);
     if (this.size > 1) return;
-    for (const [attempt, { failedAt }] of this.parents) attempt.addDerived(this, failedAt.length > 0);
+    for (const [attempt, { failedAt, isCredited }] of this.parents)
+      attempt.addDerived(this, failedAt.length > 0, isCredited);
   }
 
   override review(member: Derived, isFinished: boolean): void {

@@ -87,7 +87,7 @@ export class AckHandle {
   }
 
   queuedIn(outputQueue: OutputQueue): void {
-    this.each((attempt) => attempt.queuedIn(outputQueue));
+    this.each((attempt, isCredited) => attempt.queuedIn(outputQueue, isCredited));
   }
 
   dequeuedFrom(outputQueue: OutputQueue): void {

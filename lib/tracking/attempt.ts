@@ -75,6 +75,8 @@ export class Attempt {
   #derivedCaught: Set<Derived> | undefined;
   #hasCollected = false;
   #hasStaged = false;
+  /** A staged output or a derived message stands for it, and is no extra one. */
+  #awaitsCredit = false;
 
   #committed = false;
   #acknowledgedByCatch = false;
@@ -190,6 +192,11 @@ export class Attempt {
 
   /** For an exactly-once source: all its outputs wait for their transaction, and nothing else can happen to it. */
   get isStaged(): boolean {
+    return this.hasOnlyStaged && (this.#awaitsCredit || this.#outcome === SUCCEEDED);
+  }
+
+  /** As `isStaged`, but its outputs may all be extra ones, which do not make up for a copy that has vanished. */
+  get hasOnlyStaged(): boolean {
     return this.#hasStaged && this.isAtRest && !this.collector && !this.hasSetback && !this.parked;
   }
 
@@ -233,7 +240,8 @@ export class Attempt {
   }
 
   /** It has no verdict until `derived` has finished. */
-  addDerived(derived: Derived, isCaught: boolean): void {
+  addDerived(derived: Derived, isCaught: boolean, isCredited: boolean): void {
+    this.#awaitsCredit ||= isCredited;
     (this.#derived ??= new DerivedSet()).add(derived);
     if (isCaught) (this.#derivedCaught ??= new Set()).add(derived);
   }
@@ -291,7 +299,8 @@ export class Attempt {
     if (!this.ended) this.watcher.onParked(this);
   }
 
-  queuedIn(outputQueue: OutputQueue): void {
+  queuedIn(outputQueue: OutputQueue, isCredited: boolean): void {
+    if (isCredited && outputQueue.waitsForOtherCopies) this.#awaitsCredit = true;
     (this.#outputQueues ??= []).push(outputQueue);
   }
 
@@ -360,10 +369,15 @@ export class Attempt {
     if (this.parked) return undefined;
     const setback = this.#setbacks?.decisive;
     if (this.#isLive) {
+      if (!this.#awaitsCredit && this.hasOnlyStaged && !this.isStaged) return this.#outcome;
       const isWaitingInVain = setback && (this.#hasStaged ? this.isAtRest : this.isCollected);
       return isWaitingInVain && !this.#collectsCaught ? setback : undefined;
     }
-    if (setback) return setback;
+    return setback ?? this.#outcome;
+  }
+
+  /** The verdict if it has no setback and no copy left. */
+  get #outcome(): Verdict {
     if (this.#committed || this.#acknowledgedByCatch || this.#isHandedOn) return SUCCEEDED;
     if (this.#declined && !this.#taken) return this.#declined;
     return this.#expectsCommit ? VANISHED : SUCCEEDED;

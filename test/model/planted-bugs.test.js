@@ -30,7 +30,7 @@ const BUGS = [
     'SUCCEEDED',
   ),
   attempt('does not wait for a disabled node', 'if (this.parked)', 'if (false)'),
-  attempt('lets a commit outrank a failure', 'if (setback)', 'if (setback && !this.#committed)'),
+  attempt('lets a commit outrank a failure', 'return setback ?? this.#outcome', 'return (this.#committed ? undefined : setback) ?? this.#outcome'),
   setbacks('ignores a settle node that asks for a retry', 'return this.requested;', 'return undefined;'),
   setbacks(
     'lets one catch flow clear every failure',
