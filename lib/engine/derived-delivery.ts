@@ -47,6 +47,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   readonly #window: DeliveryOwner;
   readonly #hasOnlyCopy: boolean;
   #isFinished = false;
+  #hasAcknowledged = false;
 
   /** It takes its policy from `origin`, the delivery of one of the inputs. */
   constructor(origin: Delivery, derivation: Derivation) {
@@ -194,6 +195,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   }
 
   onDelivered(_delivery: Delivery, attempt: Attempt, counter?: Counter): void {
+    this.#passOnAcknowledgement(attempt);
     this.group.deliver(attempt, this.#node, counter);
     this.#finish(false);
   }
@@ -222,10 +224,19 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
 
   #review(): void {
     if (this.#isFinished) return;
+    // Its commit is that of the message that failed, which must first be cleared.
+    const { latest, isStaged } = this.#delivery;
+    if (latest && isStaged) this.#passOnAcknowledgement(latest);
     // It would wait for ever for the rest of its sequence. A parent with a setback must keep its count of attempts.
     const isStranded = this.#sequences.some(({ isBroken }) => isBroken) && this.collector !== undefined;
     if (isStranded && !this.group.hasSetback) this.cancel(true);
     else this.#report();
+  }
+
+  #passOnAcknowledgement({ isSettledByNode }: Attempt): void {
+    if (!isSettledByNode || this.#hasAcknowledged || !this.group.isInCatchFlow) return;
+    this.#hasAcknowledged = true;
+    this.group.acknowledgeFromCatch();
   }
 
   #giveUp(setback: Setback, isDecided = false): void {

@@ -70,17 +70,17 @@ export class DerivedGroup extends DerivedSet {
     });
   }
 
+  /** A settle node has acknowledged a member, which clears the failures that it came from. */
+  acknowledgeFromCatch(): void {
+    for (const [attempt, { failedAt }] of this.parents) {
+      for (const failed of failedAt) attempt.clearFailureAt(failed);
+      if (failedAt.length > 0) attempt.acknowledgeFromCatch();
+    }
+  }
+
   /** A member was delivered by this attempt. */
-  deliver(
-    { isSettledByNode, isCommitted, isAcknowledgedOnlyByCatch }: Attempt,
-    node: string,
-    counter?: Counter,
-  ): void {
-    for (const [attempt, { isCredited, failedAt }] of this.parents) {
-      if (failedAt.length > 0 && isSettledByNode) {
-        for (const failed of failedAt) attempt.clearFailureAt(failed);
-        attempt.acknowledgeFromCatch();
-      }
+  deliver({ isCommitted, isAcknowledgedOnlyByCatch }: Attempt, node: string, counter?: Counter): void {
+    for (const [attempt, { isCredited }] of this.parents) {
       if (!isCredited) continue;
       if (counter === 'unmatched') attempt.declinedByRule(node);
       else if (isCommitted) attempt.commit();

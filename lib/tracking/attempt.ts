@@ -384,7 +384,9 @@ export class Attempt {
   }
 
   get #collectsCaught(): boolean {
-    return this.#copies.collectsCaught || (this.#derivedCaught?.size ?? 0) > 0;
+    // One that is only staged waits for this attempt, and has cleared what it can.
+    const isCollected = ({ collector }: Derived): boolean => collector !== undefined;
+    return this.#copies.collectsCaught || [...(this.#derivedCaught ?? [])].some(isCollected);
   }
 
   /**

@@ -160,10 +160,10 @@ const BUGS = [
   ),
   group('forgets that a part was undeliverable', 'attempt.request(setback)', '', CASES.failedPart),
   group('does not credit the inputs with the commit of their batch', 'attempt.commit()', '', calmBatches),
-  group(
+  derived(
     'takes a commit in a catch flow for a settle',
-    'failedAt.length > 0 && isSettledByNode',
-    'failedAt.length > 0',
+    '!isSettledByNode ||',
+    '',
     CASES.splitAndCommitInCatchFlow,
   ),
   sequence(
