@@ -134,10 +134,11 @@ class FromMqtt implements Participant {
     const { queue, hasNewSession } = this.#registered.entry;
     // Whoever else has taken the state over since may have delivered the messages that this connection has.
     const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
-    if (!isUnchanged && previous.record.holder !== next.record.holder)
+    const isFirst = previous.record.holder !== next.record.holder;
+    if (!isUnchanged && isFirst)
       reading.connection.fail(earlier ? stateChanged(queue) : STATE_READ_LATE);
     if (reading.connection.fault) throw reading.connection.fault;
-    if (hasNewSession) next.record.received = [];
+    if (hasNewSession || (isFirst && !reading.connection.sessionPresent)) next.record.received = [];
     if (next.record.outbox) await this.#outbox.connect(next);
   }
 
@@ -232,12 +233,12 @@ export function fromMqtt(
       const mayHoldIds = sides.some(({ participant: { earlier } }, index) =>
         earlier ? Boolean(earlier.record.received?.length) : states[index]?.entry.isIdle === false,
       );
-      // The session could be a new one whose first CONNACK we missed. Its messages would then take the ids anew.
+      // While MQ is down a new session must collect, and only this Node-RED's file can say that its ids are new.
+      const cannotWait = !connection.sessionPresent && sides.some(({ participant }) => !participant.earlier);
+      // A new session's messages would take the ids anew, and we may have missed its first CONNACK.
       safeToSubscribe =
-        connection.sessionPresent && mayHoldIds
-          ? new Promise((resolve) => (opened.subscribe = resolve))
-          : undefined;
-      if (!connection.sessionPresent) for (const state of states) state.note({ hasNewSession: true });
+        mayHoldIds && !cannotWait ? new Promise((resolve) => (opened.subscribe = resolve)) : undefined;
+      if (cannotWait) for (const state of states) state.note({ hasNewSession: true });
     };
     const onLost = (fault: Fault): void => {
       opened.reading?.changed.notify();
