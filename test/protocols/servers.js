@@ -53,16 +53,27 @@ function queueManager(queues) {
   function put(data, connection, messages) {
     for (const { queue, id, body } of messages) data.queues[queue].push({ id, body, putBy: connection });
   }
-  const release = (data, connection) => endUnit(data, connection, 'putBy', 'gotBy');
+  function release(data, connection) {
+    endUnit(data, connection, 'putBy', 'gotBy');
+    if (data.reader === connection) data.reader = null;
+  }
 
   return {
-    initial: { queues, dropped: [] },
-    reads: ['browse', 'browseNext', 'put'],
+    initial: { queues, reader: null, dropped: [] },
+    // A late open only delays the next bridge, as does one that came in time.
+    reads: ['browse', 'browseNext', 'put', 'open'],
     abandon: endBrowse,
-    isSpent: (data, connection, lateVerb) => !lateVerb && !holdsMessage(data, connection),
+    isSpent: (data, connection, lateVerb) =>
+      !lateVerb && !holdsMessage(data, connection) && data.reader !== connection,
     isSettled: (data) => Object.values(data.queues).flat().every(isVisible) && !data.queues.source?.length,
     ...withConnections(release, {
       put,
+      /** Opens the source for exclusive input. A connection keeps it until its work is backed out. */
+      open(data, connection) {
+        if (data.reader) return WAIT;
+        data.reader = connection;
+        return null;
+      },
       /** Waits for the first message. */
       browse(data, _connection, queue) {
         const message = data.queues[queue].find(isVisible);
@@ -133,8 +144,9 @@ function xaBroker(count) {
     ...withConnections(release, {
       /** Amlen has no takeover: it refuses a client id that is in use. */
       connect(data, connection, hasSameClientId) {
-        if (hasSameClientId && data.clients.length > 0) return WAIT;
-        data.clients = [...data.clients, connection].sort();
+        const others = without(data.clients, connection);
+        if (hasSameClientId && others.length > 0) return WAIT;
+        data.clients = [...others, connection].sort();
         return null;
       },
       receive(data, connection, most) {
@@ -223,7 +235,7 @@ function mqttBroker({
       hasSession,
       isSubscribed: hasSession,
     },
-    reads: ['receive', 'ping', 'isSilent'],
+    reads: ['receive', 'isSilent'],
     isSettled: (data) => data.source.length + data.sent.length + Object.keys(data.received).length === 0,
     isSpent: (data, connection, lateVerb) =>
       lateVerb !== 'connect' && (!lateVerb || data.owner !== connection),
@@ -241,7 +253,6 @@ function mqttBroker({
       deliver(data);
       return hadSession;
     },
-    ping: (data, connection) => (data.owner === connection ? null : FAILED),
     /** Stands for a wait that is long enough for the broker to send again what it has. */
     isSilent: (data, connection) =>
       data.owner === connection ? data.unread[connection].length === 0 : FAILED,
@@ -258,6 +269,26 @@ function mqttBroker({
   };
 }
 
+/** The note of a lost session in each Node-RED's own file. A bridge that starts runs in the first that is free. */
+function stateFiles() {
+  const fileOf = (data, connection) => data.files.find(({ user }) => user === connection);
+  function close(data, connection) {
+    const file = fileOf(data, connection);
+    if (file) file.user = null;
+  }
+  return {
+    initial: { files: [0, 1].map(() => ({ user: null, hasNewSession: false })) },
+    reads: ['open', 'write'],
+    isSettled: () => true,
+    close,
+    abandon: close,
+    open: (data, connection) => Object.assign(fileOf(data, null), { user: connection }).hasNewSession,
+    write(data, connection, hasNewSession) {
+      fileOf(data, connection).hasNewSession = hasNewSession;
+    },
+  };
+}
+
 /** Random ids: each is new, and either below or above all earlier ones. */
 const randomIds = () => ({
   initial: { count: 0 },
@@ -267,4 +298,13 @@ const randomIds = () => ({
   next: (data, _connection, sign) => (data.count++ === 0 ? 1 : sign * data.count),
 });
 
-module.exports = { committedOutputs, mqttBroker, outputs, queueManager, randomIds, sourceQueue, xaBroker };
+module.exports = {
+  committedOutputs,
+  mqttBroker,
+  outputs,
+  queueManager,
+  randomIds,
+  sourceQueue,
+  stateFiles,
+  xaBroker,
+};

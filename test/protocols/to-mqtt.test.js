@@ -1,7 +1,7 @@
 const { expectations } = require('./expect');
 const { remember, request } = require('./explorer');
 const { mqttBroker, queueManager, sourceQueue } = require('./servers');
-const { commitState, getMessages, lockState, readState, stateQueue, takeOver } = require('./steps');
+const { commitState, getMessages, openAndRecover, readState, stateQueue, takeOver } = require('./steps');
 
 function model({ messages = 2, window = 1, forwardsAt, ...options }) {
   const { takesOver = true, connectsFirst = true, sameVersion = true } = options;
@@ -19,27 +19,34 @@ function model({ messages = 2, window = 1, forwardsAt, ...options }) {
     return { outbox: outbox.slice(publishes.length), publishes, releases };
   }
 
-  function* bridge() {
+  function* answers(count) {
+    for (let left = count; left > 0;) left -= (yield request('broker', 'receive', left)).length;
+  }
+
+  function* recover() {
     const read = sameVersion ? yield* readState('mq') : undefined;
     if (connectsFirst) yield request('broker', 'connect');
-    let state = takesOver ? yield* takeOver('mq', read) : read;
+    const state = takesOver ? yield* takeOver('mq', read) : read;
     if (!connectsFirst) yield request('broker', 'connect');
+    return state;
+  }
+
+  function* bridge() {
+    let state = yield* openAndRecover('mq', recover, options);
     let due = resendsReleases ? state.releases : [];
 
     for (;;) {
       yield remember('send', state, due);
       yield* release(due);
+      yield* answers(due.length);
       for (const { id, body } of state.publishes) yield request('broker', 'send', 'PUBLISH', id, body);
-      for (let left = due.length + state.publishes.length; left > 0;) {
-        left -= (yield request('broker', 'receive', left)).length;
-      }
+      yield* answers(state.publishes.length);
       yield remember('answered', state);
       const received = state.publishes.map(({ id }) => id);
       if (!recordsFirst) yield* release(received);
 
       let { outbox } = state;
-      if (received.length + outbox.length > 0) yield* lockState('mq', state);
-      else outbox = yield* getMessages('mq', state, options);
+      if (received.length + outbox.length === 0) outbox = yield* getMessages('mq', options);
       state = yield* commitState('mq', state, withIds(outbox, received));
       due = state.releases;
     }
@@ -48,6 +55,7 @@ function model({ messages = 2, window = 1, forwardsAt, ...options }) {
   return {
     messages,
     bridge,
+    isShared: options.isShared,
     servers: {
       mq: queueManager({ state, source: sourceQueue(messages) }),
       broker: mqttBroker({ forwardsAt }),
@@ -69,10 +77,11 @@ describe('the protocol to MQTT', () => {
       faults: 1,
     });
   }
-  holds('if the state is first read after connecting [long]', { sameVersion: false });
-  fails('if the messages are got before the state', 'disorder', { stateFirst: false, faults: 1 });
-  fails('without the takeover', 'repeat', { takesOver: false });
-  fails('if it connects after the takeover [long]', 'repeat', { connectsFirst: false });
+  holds('on a shared queue, but for the order [long]', { isShared: true });
+  holds('if the state is first read after connecting [long]', { isShared: true, sameVersion: false });
+  fails('if the source is not exclusive', 'disorder', { isExclusive: false, faults: 1 });
+  fails('without the takeover', 'repeat', { isShared: true, takesOver: false });
+  fails('if it connects after the takeover [long]', 'repeat', { isShared: true, connectsFirst: false });
   fails('if PUBREL is sent before PUBREC is recorded', 'repeat', { recordsFirst: false });
   fails('if the PUBRELs are not sent again', 'stuck', { resendsReleases: false, faults: 1 });
 });

@@ -4,22 +4,18 @@ const { readState, takeOver } = require('./steps');
 
 const xidOf = (mq, state) => ({ key: mq, epoch: state.epoch, count: state.count + 1 });
 
-/** Returns the state of each queue manager, by its name. */
-function* recover(managers, options) {
-  const { connectsFirst = false, takesOver = true, epochRule = true, sameClientId = true } = options;
-  const connect = request('amlen', 'connect', sameClientId);
-  if (connectsFirst) yield connect;
-  const states = {};
-  for (const mq of managers) states[mq] = yield* takesOver ? takeOver(mq) : readState(mq);
-  if (!connectsFirst) yield connect;
+const connect = ({ sameClientId = true }) => request('amlen', 'connect', sameClientId);
 
+/** Takes over the state, or that version of it, and ends its branches. Returns the state. */
+function* recover(mq, known, { takesOver = true, epochRule = true }) {
+  const state = takesOver ? yield* takeOver(mq, known) : (known ?? (yield* readState(mq)));
   for (const xid of yield request('amlen', 'list')) {
-    const state = states[xid.key];
+    if (xid.key !== mq) continue;
     if (JSON.stringify(xid) === JSON.stringify(state.branch)) yield request('amlen', 'commit', xid);
-    else if (epochRule && xid.epoch > state.epoch) throw FAILED;
+    else if (epochRule && takesOver && xid.epoch >= state.epoch) throw FAILED;
     else yield request('amlen', 'rollback', xid);
   }
-  return states;
+  return state;
 }
 
 /** Returns the branches that stay prepared: unless the bridge `waits`, the newest, while more messages follow. */
@@ -29,4 +25,4 @@ function* commitBranches(branches, isLast, { waits = true }) {
   return branches.slice(due.length);
 }
 
-module.exports = { commitBranches, recover, xidOf };
+module.exports = { commitBranches, connect, recover, xidOf };
