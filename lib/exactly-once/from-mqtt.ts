@@ -135,8 +135,7 @@ class FromMqtt implements Participant {
     // Whoever else has taken the state over since may have delivered the messages that this connection has.
     const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
     const isFirst = previous.record.holder !== next.record.holder;
-    if (!isUnchanged && isFirst)
-      reading.connection.fail(earlier ? stateChanged(queue) : STATE_READ_LATE);
+    if (!isUnchanged && isFirst) reading.connection.fail(earlier ? stateChanged(queue) : STATE_READ_LATE);
     if (reading.connection.fault) throw reading.connection.fault;
     if (hasNewSession || (isFirst && !reading.connection.sessionPresent)) next.record.received = [];
     if (next.record.outbox) await this.#outbox.connect(next);

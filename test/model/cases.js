@@ -75,4 +75,8 @@ const CASES = {
   savedInJoin: around({ trunk: [join(3)], quality: 'qos-0', isCalm: true, events: [put, deploy, restart] }),
 };
 
-module.exports = { CASES };
+module.exports = {
+  CASES,
+  around,
+  NODES: { step, slow, fails, drops, out, settle, split, join, batch, fn, row },
+};

@@ -42,7 +42,14 @@ const SETTINGS = {
   }),
   rejoin: () => ({ type: 'join', mode: 'auto' }),
   split: () => ({ type: 'split', spltType: 'str', splt: ';' }),
-  sort: () => ({ type: 'sort', targetType: 'seq', seqKey: 'parts.index', seqKeyType: 'msg', as_num: true }),
+  sort: ({ order }) => ({
+    type: 'sort',
+    order,
+    targetType: 'seq',
+    seqKey: 'parts.index',
+    seqKeyType: 'msg',
+    as_num: true,
+  }),
   batch: ({ count, timeout }) =>
     count ? { type: 'batch', mode: 'count', count } : { type: 'batch', mode: 'interval', interval: timeout },
   function: ({ style, delayMs }) => ({

@@ -2,6 +2,7 @@
 const assert = require('node:assert/strict');
 const { CASES } = require('./cases');
 const { check, RUNS } = require('./check');
+const { ONCE, ONCE_CASES } = require('./exactly-once-scenarios');
 const { loadProduct } = require('./product');
 const { calm, stormy, calmBatches, stormyBatches } = require('./scenarios');
 
@@ -25,4 +26,19 @@ describe('the delivery engine, against its model', () => {
 
   for (const [name, scenarios] of Object.entries(CASES))
     it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 30)));
+});
+
+describe('exactly-once delivery, against its model', () => {
+  const runs = Math.ceil(RUNS / 10);
+
+  it('commits each output once, and with its acknowledgement', () => assertHolds(ONCE.stormy, runs));
+
+  it('keeps the order across kills, lost connections and doubt', () => assertHolds(ONCE.calm, runs));
+
+  it('commits each part once through joins, splits and timers', () => assertHolds(ONCE.stormyBatches, runs));
+
+  it('keeps the order through joins, splits and timers', () => assertHolds(ONCE.calmBatches, runs));
+
+  for (const [name, scenarios] of Object.entries(ONCE_CASES))
+    it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 60)));
 });

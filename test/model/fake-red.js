@@ -22,7 +22,9 @@ class Node {
     });
     for (const { msg } of events) msg._msgid ??= util.generateId();
     const route = () => {
-      if (CORE_TYPES.has(this.type)) this.#mark(events);
+      // A rule with several outputs can send one message again, to another.
+      if (CORE_TYPES.has(this.type) || (this.type === 'mapping-rule' && this.wires.length > 1))
+        this.#mark(events);
       events.forEach((event, index) => this.red.route(event, index > 0));
     };
     const delay = this.red.trigger('onSend', events);
@@ -65,6 +67,7 @@ class Node {
   }
 
   error(error, msg) {
+    if (msg) this.red.onError(this, error, msg);
     if (msg)
       this.red.tell('catch', this, msg, { error: { message: String(error), source: { id: this.id } } });
     else this.red.watcher.note(`${this.id} logs: ${error}`);
@@ -118,6 +121,8 @@ class FakeRed {
   events = new EventEmitter();
   /** Called when a node's handler has returned. */
   onHandled;
+  /** Called when a node reports an error. */
+  onError;
   /** The code in each node's status. */
   codes = new Map();
   /** The global context. */

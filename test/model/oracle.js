@@ -83,7 +83,7 @@ class Oracle {
 
   /** A core node sends this. Gives the payload to send in its place. */
   made(node, payload) {
-    const legs = this.#legsIn(payload);
+    const legs = this.legsIn(payload);
     for (const { trip } of legs) legs[0].trip.join(trip);
     const twice = legs.find((one) => legs.some(({ part, trip }) => part === one.part && trip !== one.trip));
     if (twice) this.violate(`${node} sends two trips of ${twice.part} in ${payload}`, 'twice in a batch');
@@ -108,7 +108,7 @@ class Oracle {
   }
 
   takenOn(node, payload) {
-    if (this.#legsIn(payload)[0].via === 'new') this.#untracked.add(`${node} ${payload}`);
+    if (this.legsIn(payload)[0].via === 'new') this.#untracked.add(`${node} ${payload}`);
   }
 
   killed(onlyInMemory) {
@@ -118,19 +118,19 @@ class Oracle {
 
   /** The node has handled the copy successfully. */
   passed(node, payload) {
-    for (const leg of this.#legsIn(payload)) removeOne(leg.owed, node);
+    for (const leg of this.legsIn(payload)) removeOne(leg.owed, node);
     this.#untracked.delete(`${node} ${payload}`);
   }
 
   dropped(node, payload) {
     this.note(`${node} drops ${payload}`);
     this.passed(node, payload);
-    for (const leg of this.#legsIn(payload)) leg.isDropped = leg.trip.isTroubled = true;
+    for (const leg of this.legsIn(payload)) leg.isDropped = leg.trip.isTroubled = true;
   }
 
   failed(node, payload) {
     this.note(`${node} fails ${payload}`);
-    for (const leg of this.#legsIn(payload)) {
+    for (const leg of this.legsIn(payload)) {
       if (leg.owed.includes(node)) leg.failures.push(node);
       leg.trip.isTroubled = true;
     }
@@ -140,13 +140,13 @@ class Oracle {
   /** A core node has failed it, and so has not paid what it owes. */
   troubled(node, payload) {
     this.note(`${node} fails ${payload}`);
-    for (const { trip } of this.#legsIn(payload)) trip.isTroubled = true;
+    for (const { trip } of this.legsIn(payload)) trip.isTroubled = true;
   }
 
   committed(node, payload) {
     this.note(`${node} commits ${payload}`);
     this.passed(node, payload);
-    for (const leg of this.#legsIn(payload)) {
+    for (const leg of this.legsIn(payload)) {
       leg.isCommitted = true;
       leg.trip.committedParts.add(leg.part);
       this.#commits.push(leg);
@@ -155,17 +155,18 @@ class Oracle {
 
   settled(node, action, payload) {
     this.passed(node, payload);
-    for (const leg of this.#legsIn(payload)) {
+    for (const leg of this.legsIn(payload)) {
       if (action === 'acknowledge') leg.settlements++;
       else leg.isRejected = true;
       leg.trip.isTroubled ||= action === 'retry' || action === 'dead-letter';
     }
   }
 
-  acknowledged(message) {
+  /** With `trip`, no other trip can justify it. */
+  acknowledged(message, trip) {
     this.note(`the source is told to let go of ${message}`);
     this.#acknowledged.add(message);
-    const why = this.#objection(message);
+    const why = this.#objection(message, trip && [trip]);
     if (why) this.violate(`${message} was acknowledged, but ${why}`, 'loss');
   }
 
@@ -186,7 +187,7 @@ class Oracle {
     // What a complete node sends for a trip that is taken back is taken back too.
     const stands = ({ trip: { message }, isOnlyWay }) =>
       isOnlyWay && this.#tripsOf(message).length === 1 && this.#acknowledged.has(message);
-    const isLost = (copy) => this.#legsIn(copy).every(stands) && !saved.includes(copy.split(' ')[1]);
+    const isLost = (copy) => this.legsIn(copy).every(stands) && !saved.includes(copy.split(' ')[1]);
     return [...messages.filter((message) => !hasEnded(message)), ...[...this.#untracked].filter(isLost)];
   }
 
@@ -206,8 +207,8 @@ class Oracle {
   }
 
   /** One trip must account for all its parts. */
-  #objection(message) {
-    const objections = this.#tripsOf(message).map(({ legs }) => {
+  #objection(message, trips = this.#tripsOf(message)) {
+    const objections = trips.map(({ legs }) => {
       const open = legs.find((leg) => leg.objection(this.#dropsCount));
       return open && `${open.part}#${this.#legs.indexOf(open)} ${open.objection(this.#dropsCount)}`;
     });
@@ -217,7 +218,7 @@ class Oracle {
   #owe(node, msg) {
     if (!msg.payload.includes('#')) msg.payload = this.#beginTrip(msg);
     if (node === 'complete' || !this.committers.has(node)) return;
-    for (const leg of this.#legsIn(msg.payload)) if (leg.via !== 'new') leg.owed.push(node);
+    for (const leg of this.legsIn(msg.payload)) if (leg.via !== 'new') leg.owed.push(node);
   }
 
   /** An in-node's clones share their `_msgid`. */
@@ -238,7 +239,7 @@ class Oracle {
     );
   }
 
-  #legsIn(payload) {
+  legsIn(payload) {
     return [...String(payload).matchAll(PART)].map(([, , number]) => this.#legs[number]);
   }
 

@@ -3,6 +3,7 @@
 const assert = require('node:assert/strict');
 const { CASES } = require('./cases');
 const { check } = require('./check');
+const { ONCE, ONCE_CASES } = require('./exactly-once-scenarios');
 const { Violation } = require('./oracle');
 const { loadProduct } = require('./product');
 const { calm, stormy, calmBatches, stormyBatches } = require('./scenarios');
@@ -22,6 +23,9 @@ const [derived, group, sequence] = ['derived-delivery', 'derived-group', 'sequen
 const following = (name) => inFile(`nodes/runtime/following/${name}.js`, stormyBatches);
 const follower = inFile('nodes/runtime/following/follower.js');
 const tracker = inFile('nodes/runtime/tracker.js');
+const [committer, uncommitted, transacted] = ['committer', 'uncommitted', 'transacted-source'].map((name) =>
+  inFile(`lib/engine/${name}.js`, ONCE.stormy),
+);
 
 const BUGS = [
   attempt(
@@ -30,7 +34,11 @@ const BUGS = [
     'SUCCEEDED',
   ),
   attempt('does not wait for a disabled node', 'if (this.parked)', 'if (false)'),
-  attempt('lets a commit outrank a failure', 'return setback ?? this.#outcome', 'return (this.#committed ? undefined : setback) ?? this.#outcome'),
+  attempt(
+    'lets a commit outrank a failure',
+    'return setback ?? this.#outcome',
+    'return (this.#committed ? undefined : setback) ?? this.#outcome',
+  ),
   setbacks('ignores a settle node that asks for a retry', 'return this.requested;', 'return undefined;'),
   setbacks(
     'lets one catch flow clear every failure',
@@ -238,6 +246,58 @@ const BUGS = [
     '({ isOver }) => isOver',
     '() => false',
     CASES.settledInBatch,
+  ),
+
+  committer('takes every commit in doubt for failed', 'this.#inDoubt, wasCommitted', 'this.#inDoubt, false'),
+  committer('takes every commit in doubt for done', 'this.#inDoubt, wasCommitted', 'this.#inDoubt, true'),
+  committer('commits out of order on a cumulative source', '[source.isCumulative, true]', '[false]'),
+  uncommitted(
+    'commits the earlier copy of a part too',
+    '!isRefused && write.isWanted()',
+    '!isRefused',
+    ONCE_CASES.failedBesidePart,
+  ),
+  uncommitted(
+    'commits a batch without its other inputs',
+    'group.entries.push(other)',
+    ';',
+    ONCE_CASES.refusedBatch,
+  ),
+  uncommitted(
+    'undoes a sort',
+    'lastCollected > (firstCollectedFrom[index + 1] ?? 0)',
+    'false',
+    ONCE_CASES.sorted,
+  ),
+  transacted('lets out-nodes commit by themselves', 'if (!bundle)', 'if (true)'),
+  attempt(
+    'commits the other parts of a message whose first has vanished',
+    'this.#awaitsCredit || this.#outcome === SUCCEEDED',
+    'true',
+    ONCE_CASES.droppedFirst,
+  ),
+  delivery(
+    'acknowledges a dropped message apart from its other outputs',
+    '!attempt.hasOnlyStaged',
+    'true',
+    ONCE_CASES.droppedFirst,
+  ),
+  attempt(
+    'waits for the staged parts of a catch flow',
+    '.some(isCollected)',
+    '.length > 0',
+    ONCE_CASES.partsBesideSettle,
+  ),
+  engine('window-health')(
+    'does not say that transactions chain',
+    'deliveries[0]?.isStaged === true',
+    'false',
+    ONCE_CASES.chained,
+  ),
+  inFile('nodes/out-node/deadline.js', ONCE_CASES.deadline)(
+    'gives up a message whose transaction is under way',
+    'this.awaitsOutcome && this.commitsBegun > 0',
+    'false',
   ),
 ];
 

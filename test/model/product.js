@@ -5,6 +5,7 @@ const path = require('node:path');
 const vm = require('node:vm');
 
 const DIST = path.resolve(__dirname, '../../dist');
+const START = Date.now();
 
 /** What the product gets in place of these globals. `host` has the clock and the random numbers of the present run. */
 function globalsOn(host) {
@@ -17,6 +18,9 @@ function globalsOn(host) {
     clearInterval: cancel,
     clearImmediate: cancel,
     performance: { now: () => host.clock.now },
+    Date: class extends Date {
+      static now = () => START + host.clock.now;
+    },
     Math: Object.create(Math, { random: { value: () => host.random() } }),
   };
 }

@@ -76,6 +76,7 @@ const deploy = event('deploy', {
   gapMs: constantFrom(0, 5, 100),
 });
 const restart = event('restart');
+const kill = event('kill');
 const loseSource = event('loseSource', { staysDown: boolean() });
 const refuseDeadLetters = event('refuseDeadLetters', { refuses: boolean() });
 const obstruct = (...kinds) => event('obstruct', { target: pick, kind: constantFrom(undefined, ...kinds) });
@@ -134,7 +135,7 @@ const stormyWith = (between, parts) =>
         [5, deploy],
         [3, obstruct('connection', 'busy', 'config')],
         [1, restart],
-        [1, event('kill')],
+        [1, kill],
         [1, loseSource],
         [1, event('loseSinks')],
         [1, refuseDeadLetters],
@@ -167,18 +168,25 @@ const [stormyBatches, calmBatches] = [stormyWith, calmWith].map((some) =>
 /** A settle node after it would make it no tap. */
 const inTap = (one) => (one.misdeed === 'waits' ? { ...one, misdeed: 'drops' } : one);
 
+const isOut = ({ type }) => type === 'amlen-out' || type === 'mq-out';
+
 /** The scenario's flow, as Node-RED would save it. */
 function flowOf(scenario) {
   const { hasRule, maxAttempts, maxInFlight, whenDropped, trunk, out, branches, onError, onComplete } =
     scenario;
+  const { transactions, hasTwoDestinations, dropTimeout } = scenario;
+  const fromBroker = transactions && transactions !== 'unit of work';
+  const stateQueue = transactions && 'STATE';
   const flow = [
-    { id: 'qm', type: 'mq-connection' },
-    { id: 'broker', type: 'amlen-broker' },
+    { id: 'qm', type: 'mq-connection', stateQueue },
+    ...(hasTwoDestinations ? [{ id: 'qm2', type: 'mq-connection', queueManager: 'QM2', stateQueue }] : []),
+    { id: 'broker', type: 'amlen-broker', protocol: transactions === 'cumulative' ? 'native' : undefined },
   ];
   const add = (from, fields) => {
     const id = fields.id ?? `${fields.type.replace('amlen-', '')}${flow.length}`;
-    const address = fields.type === 'amlen-out' && { broker: 'broker', kind: 'topic', destination: id };
-    flow.push({ id, wires: [[]], ...address, ...fields });
+    const address = isOut(fields) && { name: id, broker: 'broker', kind: 'topic', destination: id };
+    const toMq = address && fromBroker && { type: 'mq-out', connection: fields.connection ?? 'qm' };
+    flow.push({ id, wires: [[]], ...address, ...fields, ...toMq });
     from?.wires[0].push(id);
     const added = flow.at(-1);
     if (fields.misdeed === 'waits') added.wires.push([add(undefined, { type: 'settle', action: 'wait' }).id]);
@@ -188,12 +196,13 @@ function flowOf(scenario) {
 
   const retryPolicy = { maxAttempts, maxInFlight, deadLetter: 'DEAD' };
   const reading = hasRule ? { kind: 'rules' } : { kind: 'queue', source: 'IN', ...retryPolicy };
-  const reader = add(undefined, { id: 'in', type: 'mq-in', connection: 'qm', whenDropped, ...reading });
+  const server = fromBroker ? { type: 'amlen-in', broker: 'broker' } : { type: 'mq-in', connection: 'qm' };
+  const reader = add(undefined, { id: 'in', ...server, whenDropped, dropTimeout, ...reading });
   const rule = {
     id: 'rule',
     type: 'mapping-rule',
     name: 'rule',
-    ruleType: 3,
+    ruleType: fromBroker ? 1 : 3,
     source: 'IN',
     destination: 'to',
   };
@@ -205,15 +214,24 @@ function flowOf(scenario) {
     );
     addRow(forks[from % forks.length], end ? [...steps, end] : steps.flat().map(inTap));
   }
-  const scope = flow.filter(({ type }) => type === 'step' || type === 'amlen-out').map(({ id }) => id);
+  if (hasTwoDestinations) {
+    const second = { wires: [[]] };
+    addRow(second, [...trunk, { ...out, kind: 'rule', connection: 'qm2' }]);
+    Object.assign(head, { outputs: 2, wires: [...head.wires, ...second.wires] });
+  }
+  const scope = flow.filter((one) => one.type === 'step' || isOut(one)).map(({ id }) => id);
   for (const [type, rows] of Object.entries({ catch: onError, complete: onComplete })) {
     const sendsNew = type === 'complete' && scenario.completeSendsNew;
     const listener = rows.length > 0 && add(undefined, { id: type, type, scope, sendsNew });
-    for (const { steps, end } of rows) addRow(listener, [...steps, end]);
+    for (const { steps, end } of rows) {
+      const last = addRow(listener, steps);
+      addRow(last, [end]);
+      if (scenario.catchesAlsoSettle && isOut(end)) add(last, { type: 'settle', action: 'acknowledge' });
+    }
   }
   return flow;
 }
 
-const EVENTS = { put, deploy, restart, loseSource, refuseDeadLetters };
+const EVENTS = { put, deploy, restart, kill, loseSource, refuseDeadLetters, obstruct };
 
-module.exports = { EVENTS, scenario, timeline, stormy, calm, stormyBatches, calmBatches, flowOf };
+module.exports = { EVENTS, scenario, timeline, stormy, calm, stormyBatches, calmBatches, flowOf, isOut };

@@ -10,7 +10,7 @@ class FakeSource {
   #context;
   #isQos0;
   /** What it has read and not given back, by the Received that stands for it. */
-  #taken = new Map();
+  taken = new Map();
   #acknowledged = [];
   #wake = () => undefined;
 
@@ -23,8 +23,8 @@ class FakeSource {
   }
 
   async read({ count }, signal) {
-    const { clock, scenario, oracle } = this.#world;
-    const waiting = () => (this.isLost ? [] : this.#queue.entries.filter(({ reader }) => !reader));
+    const { clock, scenario } = this.#world;
+    const waiting = () => (this.canRead ? this.#queue.entries.filter(({ reader }) => !reader) : []);
     let isOver = false;
     const end = () => {
       isOver = true;
@@ -40,10 +40,19 @@ class FakeSource {
     const batch = waiting()
       .slice(0, Math.min(count, scenario.batch))
       .map((entry) => this.#take(entry));
-    const open = this.#taken.size - this.#acknowledged.length;
-    if (open > scenario.maxInFlight) oracle.violate(`${open} messages are in flight`, 'over the limit');
+    this.checkLimit();
     await this.#world.latency();
     return batch;
+  }
+
+  get canRead() {
+    return !this.isLost;
+  }
+
+  checkLimit() {
+    const { scenario, oracle } = this.#world;
+    const open = this.taken.size - this.#acknowledged.length;
+    if (open > scenario.maxInFlight) oracle.violate(`${open} messages are in flight`, 'over the limit');
   }
 
   wake() {
@@ -61,9 +70,9 @@ class FakeSource {
     await world.latency();
     if (this.isLost) throw world.fault('connection');
     if (this.#queue.refusesDeadLetters) throw world.fault('config');
-    if (!this.#taken.has(received)) throw world.fault('busy');
+    if (!this.taken.has(received)) throw world.fault('busy');
     world.oracle.deadLettered(received.id);
-    this.#remove(received);
+    this.remove(received);
   }
 
   async close() {
@@ -94,25 +103,25 @@ class FakeSource {
     };
     const received = { id, message, size: id.length, redelivered: wasRead, isOnlyCopy: this.#isQos0 };
     Object.assign(entry, { reader: this, wasRead: true });
-    this.#taken.set(received, entry);
+    this.taken.set(received, entry);
     return received;
   }
 
   #flush() {
-    for (const received of this.#acknowledged.splice(0)) this.#remove(received);
+    for (const received of this.#acknowledged.splice(0)) this.remove(received);
   }
 
-  #remove(received) {
-    const entry = this.#taken.get(received);
-    this.#taken.delete(received);
+  remove(received) {
+    const entry = this.taken.get(received);
+    this.taken.delete(received);
     this.#queue.entries = this.#queue.entries.filter((other) => other !== entry);
   }
 
   #giveBack() {
     this.#flush();
-    if (this.#isQos0) for (const received of [...this.#taken.keys()]) this.#remove(received);
-    for (const entry of this.#taken.values()) entry.reader = undefined;
-    this.#taken.clear();
+    if (this.#isQos0) for (const received of [...this.taken.keys()]) this.remove(received);
+    for (const entry of this.taken.values()) entry.reader = undefined;
+    this.taken.clear();
     for (const connection of this.#queue.connections) connection.wake();
   }
 }
@@ -137,10 +146,10 @@ class SourceQueue {
     for (const connection of this.connections) connection.wake();
   }
 
-  open = async (context) => {
+  open = async (context, make = () => new FakeSource(this.world, this, context)) => {
     await this.world.latency();
     if (this.isDown) throw this.world.fault('connection');
-    const source = new FakeSource(this.world, this, context);
+    const source = make();
     this.connections.add(source);
     return source;
   };
@@ -191,6 +200,7 @@ class FakeSink {
     if (obstacle) return world.fault(obstacle);
     if (world.misbehaves(this.#node)) return world.fault('message');
     world.oracle.committed(this.#node, payload);
+    world.ledger?.committedAlone(this.#node, payload);
     return 'committed';
   }
 }
@@ -214,4 +224,4 @@ class Destination {
   }
 }
 
-module.exports = { SourceQueue, Destination };
+module.exports = { FakeSource, SourceQueue, Destination };

@@ -80,6 +80,22 @@ function registerSteps(red, world) {
     STYLES[style](node, work, (run) => clock.after(delayMs, run));
   });
 
+  // When it misbehaves it calls done at once, so the message vanishes, and reappears later.
+  define('late', (node, { delayMs }) =>
+    node.on('input', (msg, _send, done) => {
+      const send = () => {
+        const { payload } = msg;
+        node.send(msg);
+        oracle.passed(node.id, payload);
+      };
+      if (world.misbehaves(node.id)) {
+        oracle.troubled(node.id, msg.payload);
+        clock.after(delayMs, send);
+      } else send();
+      done();
+    }),
+  );
+
   for (const type of ['catch', 'complete']) {
     define(type, (node, { sendsNew }) =>
       node.on('input', (msg, _send, done) => {

@@ -5,10 +5,12 @@ const { savedTexts } = require('../support/saved');
 const { Clock, seededRandom } = require('./clock');
 const { registerCoreNodes } = require('./core-nodes');
 const { FakeRed } = require('./fake-red');
+const { Ledger } = require('./ledger');
 const { Oracle } = require('./oracle');
-const { flowOf } = require('./scenarios');
+const { flowOf, isOut } = require('./scenarios');
 const { Destination, SourceQueue } = require('./servers');
 const { registerSteps } = require('./steps');
+const { TransactionalSource } = require('./transactions');
 
 /** Node-RED gives up on a node that takes longer to close. */
 const CLOSE_LIMIT_MS = 15_000;
@@ -20,12 +22,14 @@ const FAILED_FILLERS = 30;
 /** The node types under test, and the name of what each gets from `buildParts`. */
 const NODE_TYPES = {
   'mq-in': 'forInNodes',
+  'amlen-in': 'forInNodes',
   'amlen-out': 'forOutNodes',
+  'mq-out': 'forOutNodes',
   'mapping-rule': 'forRules',
   settle: 'tracker',
 };
 
-const isEnd = ({ type }) => type === 'amlen-out' || type === 'settle';
+const isEnd = (node) => isOut(node) || node.type === 'settle';
 
 /** The nodes from which wires lead to an out-node or a settle node. */
 function committersIn(flow) {
@@ -68,6 +72,8 @@ class World {
     this.#random = seededRandom(scenario.seed);
     this.#product = Object.assign(product, { clock: this.clock, random: this.#random });
     this.Fault = product.require('lib/common/errors').Fault;
+    this.InDoubt = product.require('lib/engine/transaction').InDoubt;
+    if (scenario.transactions) this.ledger = new Ledger(this.oracle, scenario, this.#flow);
   }
 
   fault(kind) {
@@ -76,6 +82,11 @@ class World {
 
   latency() {
     return this.clock.sleep([0, 0, 1, 3, 12][Math.floor(this.#random() * 5)]);
+  }
+
+  /** Never true once the faults have ended. */
+  happens(odds) {
+    return this.#hasFaults && this.#random() < odds;
   }
 
   misbehaves(id) {
@@ -147,7 +158,7 @@ class World {
   }
 
   obstruct({ target, kind }) {
-    const outs = this.#flow.filter(({ type }) => type === 'amlen-out');
+    const outs = this.#flow.filter(isOut);
     this.destination.obstacles.set(outs[target % outs.length].id, kind);
   }
 
@@ -175,9 +186,15 @@ class World {
       side,
       addresses: [side],
       problems: [],
-      source: () => this.queue.open,
+      source: () => (context) => {
+        this.ledger?.readAtLeastOnce();
+        return this.queue.open(context);
+      },
       sink: (writer) => (context) => this.destination.open(writer.node.id, context),
     });
+    // The model has no protocols, so it stands in for all that lies behind this function.
+    this.#product.require('lib/exactly-once/open').transactionalSource = (_input, path) => (_ends, context) =>
+      this.queue.open(context, () => new TransactionalSource(this, path, context));
     deployer.defineServer('mq-connection', server('mq'), {});
     deployer.defineServer('amlen-broker', server('amlen'), {});
     registerSteps(red, this);
@@ -185,16 +202,19 @@ class World {
     // The product's own nodes tell the oracle nothing, so it is told here what they were given.
     red.onHandled = ({ id, type }, msg) => {
       if (type === 'mapping-rule') oracle.passed(id, msg.payload);
-      if (type === 'amlen-out') oracle.takenOn(id, msg.payload);
+      if (isOut({ type })) oracle.takenOn(id, msg.payload);
+      if (isOut({ type })) this.ledger?.reached(id, msg.payload);
       if (type === 'settle')
         oracle.settled(id, this.#flow.find((node) => node.id === id).action, msg.payload);
     };
+    red.onError = ({ id }, { code }, msg) => this.ledger?.reported(id, code, msg.payload);
     red.events.on('flows:started', ({ config }) => (oracle.committers = committersIn(config.flows)));
     red.start(this.#flow);
   }
 
   #deploy(flow, type, gapMs) {
     this.#flow = flow;
+    this.ledger?.deployed(flow);
     return this.#finish(this.#red.deploy(flow, type, gapMs), 'the deploy');
   }
 
@@ -215,9 +235,12 @@ class World {
     const filler = counts ? this.clock.every(FILLER_MS, () => this.put({ count: 1 })) : undefined;
     const isThrough = () =>
       !queue.entries.some(({ id }) => own.has(id)) && !this.#saved.figures().sets.some(({ isDue }) => isDue);
+    const mayChain = !scenario.isCalm || this.#flow.some(({ style }) => style?.startsWith('several'));
     // Settled messages count towards a window, so after a failure a small one may never fill a batch.
+    const shows = (code) => [...this.#red.codes.values()].includes(code);
     const cannotFill = () =>
-      counts && !scenario.isCalm && [...this.#red.codes.values()].includes('BATCH_CANNOT_FILL');
+      counts &&
+      ((!scenario.isCalm && shows('BATCH_CANNOT_FILL')) || (mayChain && shows('TRANSACTION_CANNOT_END')));
     await this.#until(
       () =>
         isThrough() || cannotFill() || (counts && this.oracle.deadLetterCount > own.size + FAILED_FILLERS),
@@ -234,11 +257,13 @@ class World {
     const taken = queue.ids.filter((id) => !queue.entries.some((entry) => entry.id === id));
     const missing = oracle.missing(taken, savedTexts(this.#userDir));
     if (missing.length > 0) oracle.violate(`${missing} ended nowhere`, 'loss');
-    if (!this.scenario.isCalm) return;
+    if (!this.scenario.isCalm || this.ledger?.isExact === false) return;
     const { needlessRepeats, arrivals } = oracle;
     if (needlessRepeats.length > 0) oracle.violate(`${needlessRepeats} arrived again`, 'repeat');
     const inOrder = queue.ids.flatMap((id) => oracle.bodyOf(id).split(';')).slice(0, arrivals.length);
-    const mixes = this.#flow.some(({ style }) => style === 'severalFromInterval');
+    const mixes = this.#flow.some(
+      ({ style, order }) => style === 'severalFromInterval' || order === 'descending',
+    );
     if (!mixes && String(arrivals) !== String(inOrder)) oracle.violate(`${arrivals} arrived`, 'disorder');
   }
 
