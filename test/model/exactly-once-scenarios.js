@@ -29,7 +29,7 @@ function exactlyOnce(scenarios, fields) {
       ...usual,
       ...more,
       canRelease,
-      maxInFlight: Math.min(usual.maxInFlight, MAX_WINDOW),
+      maxInFlight: more.maxInFlight ?? Math.min(usual.maxInFlight, MAX_WINDOW),
       hasTwoDestinations,
       hasRule: usual.hasRule || hasTwoDestinations,
       quality: usual.quality === 'qos-0' ? 'persistent' : usual.quality,

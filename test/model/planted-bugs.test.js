@@ -231,8 +231,8 @@ const BUGS = [
   ),
   derived(
     'lets a catch flow break the sequence of the failed message',
-    '!this.group.isInCatchFlow',
-    'true',
+    'isMissed && !this.group.isInCatchFlow',
+    'isMissed',
     CASES.sequenceAndRetryInCatchFlow,
   ),
   derived(
