@@ -29,7 +29,7 @@ describe('the delivery engine, against its model', () => {
 });
 
 describe('exactly-once delivery, against its model', () => {
-  const runs = Math.ceil(RUNS / 10);
+  const runs = Math.ceil(RUNS / 40);
 
   it('commits each output once, and with its acknowledgement', () => assertHolds(ONCE.stormy, runs));
 
@@ -40,5 +40,8 @@ describe('exactly-once delivery, against its model', () => {
   it('keeps the order through joins, splits and timers', () => assertHolds(ONCE.calmBatches, runs));
 
   for (const [name, scenarios] of Object.entries(ONCE_CASES))
-    it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 60)));
+    it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 200)));
+
+  for (const [name, scenarios] of Object.entries({ ...ONCE, ...ONCE_CASES }))
+    it(`holds further in ${name} [long]`, () => assertHolds(scenarios, Math.ceil(RUNS / 10)));
 });

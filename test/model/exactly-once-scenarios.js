@@ -1,7 +1,9 @@
 // The scenarios of `scenarios.js` and `cases.js`, with an exactly-once source.
 const fc = require('fast-check');
+const { guaranteeOfNode } = require('../../dist/lib/config/guarantee');
+const { planFlow } = require('../../dist/lib/config/planner');
 const { around, CASES, NODES } = require('./cases');
-const { calm, calmBatches, EVENTS, stormy, stormyBatches, timeline } = require('./scenarios');
+const { calm, calmBatches, EVENTS, flowOf, stormy, stormyBatches, timeline } = require('./scenarios');
 
 const { constantFrom } = fc;
 const { put, deploy, restart, kill, loseSource, refuseDeadLetters, obstruct } = EVENTS;
@@ -10,6 +12,9 @@ const { step, slow, fails, drops, out, settle, split, join, batch, fn, row } = N
 const KINDS = ['cumulative', 'any order', 'unit of work'];
 /** The last messages of a scenario can fill this, so transactions that chain must come to say so. */
 const MAX_WINDOW = 90;
+
+const isExactlyOnce = (scenario) =>
+  guaranteeOfNode(planFlow(flowOf(scenario)), 'in').delivery === 'exactly-once';
 
 /** `fields` has arbitraries, which replace those of the scenario. */
 function exactlyOnce(scenarios, fields) {
@@ -22,7 +27,7 @@ function exactlyOnce(scenarios, fields) {
     doubtOdds: constantFrom(0, 0.1, 0.4),
     ...fields,
   });
-  return fc.tuple(scenarios, added).map(([usual, more]) => {
+  const all = fc.tuple(scenarios, added).map(([usual, more]) => {
     const canRelease = more.transactions === 'unit of work';
     const hasTwoDestinations = more.hasTwoDestinations && !canRelease && !usual.isCalm;
     return {
@@ -37,6 +42,7 @@ function exactlyOnce(scenarios, fields) {
       onComplete: [],
     };
   });
+  return all.filter(isExactlyOnce);
 }
 
 const outages = obstruct('connection', 'busy', 'config');
