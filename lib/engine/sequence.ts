@@ -5,7 +5,7 @@ export interface SequenceMember {
   readonly collector: Collector | undefined;
   readonly isAtRest: boolean;
   /** The messages that it was made from. */
-  readonly group: { readonly isOver: boolean };
+  readonly group: { readonly isOver: boolean; readonly parents: ReadonlyMap<object, unknown> };
   /** Another member will not come, through no fault of this one. */
   onBroken(): void;
   /** It waits at this node for a member that has ended elsewhere. */
@@ -25,7 +25,7 @@ export class Sequence {
   /** How long a missing member may take to reappear. */
   readonly #patienceMs: number;
   readonly #members = new Set<SequenceMember>();
-  /** Those that waited for the rest at their last review. */
+  /** Those that waited for the rest, or for their transaction, at their last review. */
   readonly #waiting = new Set<SequenceMember>();
   /** Those of the members that have finished. */
   readonly #formerGroups = new Set<SequenceMember['group']>();
@@ -88,18 +88,24 @@ export class Sequence {
     for (const member of this.#members) member.onBroken();
   }
 
-  #waits(member: SequenceMember): boolean {
-    return member.collector?.sequence === this.#id && member.isAtRest;
+  /** One that rests outside any collector is staged. It will not come, and may not end before the others. */
+  #waits({ collector, isAtRest }: SequenceMember): boolean {
+    return isAtRest && (!collector || collector.sequence === this.#id);
   }
 
   #giveUp(): void {
     this.#timer = undefined;
     const members = [...this.#members];
-    const node = members[0]?.collector?.node;
+    const collected = members.filter(({ collector }) => collector);
+    const node = collected[0]?.collector?.node;
     if (node === undefined || !members.every((member) => this.#waits(member))) return;
     // If the missing member was a message of its own, as in a batch, the rest can form a sequence without it.
-    if (!this.isBroken && [...this.#formerGroups].some(({ isOver }) => isOver)) this.break();
-    else for (const member of members) member.onIncomplete(node);
+    const waiting = new Set(collected.flatMap(({ group }) => [...group.parents.keys()]));
+    const isApart = ({ group }: SequenceMember): boolean =>
+      ![...group.parents.keys()].some((parent) => waiting.has(parent));
+    const canDoWithout = [...this.#formerGroups].some(({ isOver }) => isOver) || members.some(isApart);
+    if (!this.isBroken && canDoWithout) this.break();
+    else for (const member of collected) member.onIncomplete(node);
   }
 
   #close(): void {

@@ -71,6 +71,7 @@ const ONCE_CASES = {
     events: rough,
   }),
   failedBesidePart: once({ trunk: [split], branches: [{ ...row(fails, out), from: 1 }], maxAttempts: 3 }),
+  stagedBeforeJoin: once({ trunk: [split, drops, { kind: 'rejoin' }], branches: [{ ...row(out), from: 1 }] }),
   refusedBatch: once({ trunk: [join(2), split], out: refusing, branches: [row(refusing)], events: rough }),
   heldBeforeStaged: once({
     trunk: [fails],

@@ -288,6 +288,12 @@ const BUGS = [
     '.length > 0',
     ONCE_CASES.partsBesideSettle,
   ),
+  sequence(
+    'waits for a part that is staged elsewhere',
+    '!collector || collector.sequence',
+    'collector?.sequence',
+    ONCE_CASES.stagedBeforeJoin,
+  ),
   engine('window-health')(
     'does not say that transactions chain',
     'deliveries[0]?.isStaged === true',
