@@ -48,6 +48,8 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   readonly #hasOnlyCopy: boolean;
   #isFinished = false;
   #hasAcknowledged = false;
+  /** A node has made extra outputs from it, which another attempt would add to the same transaction again. */
+  #hasExtras = false;
 
   /** It takes its policy from `origin`, the delivery of one of the inputs. */
   constructor(origin: Delivery, derivation: Derivation) {
@@ -83,7 +85,8 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   }
 
   /** An input that is itself derived hands on its parents. */
-  static #groupFor({ node, inputs, replacesInputs }: Derivation, window: DeliveryOwner): DerivedGroup {
+  static #groupFor(derivation: Derivation, window: DeliveryOwner): DerivedGroup {
+    const { node, inputs, replacesInputs, expectsCommit } = derivation;
     const earlierGroups = new Set<DerivedGroup>();
     const parents = new Map<Attempt, Parent>();
     const addParent = (attempt: Attempt, parent: Parent): void => {
@@ -98,6 +101,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
         const earlier = watcher instanceof Delivery && isCredited ? watcher.owner : undefined;
         if (earlier instanceof DerivedDelivery) {
           if (replacesInputs) attempt.handOn();
+          else if (expectsCommit && earlier.#delivery.source.isTransacted) earlier.#hasExtras = true;
           earlierGroups.add(replacesInputs ? earlier.group : earlier.group.uncredited);
         } else if (attempt.follows(node)) {
           addParent(attempt, { isCredited: isCredited && replacesInputs, failedAt });
@@ -177,6 +181,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
     if (this.#isFinished) return;
     // With no fault, it was interrupted.
     if (stage === 'ready' && !fault) return this.cancel(true);
+    if (stage === 'ready' && fault && this.#hasExtras) return this.#giveUp({ kind: 'failed', fault });
     if (stage === 'ready') this.#delivery.dispatch();
     else if (stage === 'in-flight' && latest?.parked) this.group.parkAt(latest.parkedAt, latest.parked);
     this.#review();
@@ -189,7 +194,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   takeSetback(attempt: Attempt, setback: Setback): boolean {
     const isDecided = setback === attempt.requested && this.group.isInCatchFlow;
     const resumes = setback.kind === 'postponed' && setback.resumes === true;
-    if (!isDecided && (!attempt.isHandedOn || resumes)) return false;
+    if (!isDecided && (!(attempt.isHandedOn || this.#hasExtras) || resumes)) return false;
     this.#giveUp(setback, isDecided);
     return true;
   }

@@ -72,6 +72,10 @@ const ONCE_CASES = {
   }),
   failedBesidePart: once({ trunk: [split], branches: [{ ...row(fails, out), from: 1 }], maxAttempts: 3 }),
   stagedBeforeJoin: once({ trunk: [split, drops, { kind: 'rejoin' }], branches: [{ ...row(out), from: 1 }] }),
+  extrasOfBatch: once({
+    trunk: [{ kind: 'join', timeout: 0.05 }, fn('several'), step('throws', 0.3), step('drops', 0.2)],
+    maxAttempts: 3,
+  }),
   refusedBatch: once({ trunk: [join(2), split], out: refusing, branches: [row(refusing)], events: rough }),
   heldBeforeStaged: once({
     trunk: [fails],

@@ -294,6 +294,7 @@ const BUGS = [
     'collector?.sequence',
     ONCE_CASES.stagedBeforeJoin,
   ),
+  derived('repeats the extra outputs of a batch', 'earlier.#hasExtras = true', ';', ONCE_CASES.extrasOfBatch),
   engine('window-health')(
     'does not say that transactions chain',
     'deliveries[0]?.isStaged === true',
