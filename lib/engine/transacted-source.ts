@@ -53,6 +53,15 @@ function rootsOf(attempt: Attempt): Attempt[] {
   return group ? [...new Set([...group.parents.keys()].flatMap(rootsOf))] : [attempt];
 }
 
+/** A part or a batch waits for the outputs of its own catch flows, and must not seem staged while it has failed. */
+function noteStagedAbove(attempt: Attempt): void {
+  for (const parent of groupOf(attempt)?.parents.keys() ?? []) {
+    if (!groupOf(parent)) continue;
+    parent.noteStaged();
+    noteStagedAbove(parent);
+  }
+}
+
 /**
  * An exactly-once source, as its consumer sees it. An acknowledgement, a dead letter or an out-node's output
  * only makes a message ready. A committer then commits it with all that it became.
@@ -192,6 +201,7 @@ export class TransactedSource implements Source {
     if (known) return known;
     const roots = rootsOf(attempt);
     if (roots.length === 0 || !roots.every((root) => deliveryOf(root)?.source === this)) return undefined;
+    noteStagedAbove(attempt);
     const entries = roots.flatMap((root) => this.#entryOf(root) ?? []);
     // The source has one of them back, so their deliveries are about to end, and nothing may be sent.
     if (entries.length < roots.length) return new Bundle([]);

@@ -76,6 +76,10 @@ const ONCE_CASES = {
     trunk: [{ kind: 'join', timeout: 0.05 }, fn('several'), step('throws', 0.3), step('drops', 0.2)],
     maxAttempts: 3,
   }),
+  batchInCatchFlow: once({
+    trunk: [{ kind: 'join', timeout: 0.05 }, fails],
+    onError: [row(split, out), row(drops, settle())],
+  }),
   refusedBatch: once({ trunk: [join(2), split], out: refusing, branches: [row(refusing)], events: rough }),
   heldBeforeStaged: once({
     trunk: [fails],

@@ -295,6 +295,12 @@ const BUGS = [
     ONCE_CASES.stagedBeforeJoin,
   ),
   derived('repeats the extra outputs of a batch', 'earlier.#hasExtras = true', ';', ONCE_CASES.extrasOfBatch),
+  transacted(
+    'takes the outputs of a catch flow for those of a failed batch',
+    'parent.noteStaged()',
+    '',
+    ONCE_CASES.batchInCatchFlow,
+  ),
   engine('window-health')(
     'does not say that transactions chain',
     'deliveries[0]?.isStaged === true',
