@@ -316,7 +316,8 @@ const BUGS = [
 
 describe('the model catches an engine that', () => {
   for (const bug of BUGS) {
-    it(bug.what, async () => {
+    const isLong = Object.values({ ...ONCE, ...ONCE_CASES }).includes(bug.scenarios);
+    it(`${bug.what}${isLong ? ' [long]' : ''}`, async () => {
       const { failed, errorInstance, numRuns } = await check(loadProduct(bug), bug.scenarios, {
         endOnFailure: true,
       });
