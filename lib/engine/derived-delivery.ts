@@ -47,6 +47,9 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   readonly #window: DeliveryOwner;
   readonly #hasOnlyCopy: boolean;
   #isFinished = false;
+  #hasAcknowledged = false;
+  /** A node has made extra outputs from it, which another attempt would add to the same transaction again. */
+  #hasExtras = false;
 
   /** It takes its policy from `origin`, the delivery of one of the inputs. */
   constructor(origin: Delivery, derivation: Derivation) {
@@ -82,7 +85,8 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   }
 
   /** An input that is itself derived hands on its parents. */
-  static #groupFor({ node, inputs, replacesInputs }: Derivation, window: DeliveryOwner): DerivedGroup {
+  static #groupFor(derivation: Derivation, window: DeliveryOwner): DerivedGroup {
+    const { node, inputs, replacesInputs, expectsCommit } = derivation;
     const earlierGroups = new Set<DerivedGroup>();
     const parents = new Map<Attempt, Parent>();
     const addParent = (attempt: Attempt, parent: Parent): void => {
@@ -97,6 +101,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
         const earlier = watcher instanceof Delivery && isCredited ? watcher.owner : undefined;
         if (earlier instanceof DerivedDelivery) {
           if (replacesInputs) attempt.handOn();
+          else if (expectsCommit && earlier.#delivery.source.isTransacted) earlier.#hasExtras = true;
           earlierGroups.add(replacesInputs ? earlier.group : earlier.group.uncredited);
         } else if (attempt.follows(node)) {
           addParent(attempt, { isCredited: isCredited && replacesInputs, failedAt });
@@ -176,6 +181,7 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
     if (this.#isFinished) return;
     // With no fault, it was interrupted.
     if (stage === 'ready' && !fault) return this.cancel(true);
+    if (stage === 'ready' && fault && this.#hasExtras) return this.#giveUp({ kind: 'failed', fault });
     if (stage === 'ready') this.#delivery.dispatch();
     else if (stage === 'in-flight' && latest?.parked) this.group.parkAt(latest.parkedAt, latest.parked);
     this.#review();
@@ -188,12 +194,13 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
   takeSetback(attempt: Attempt, setback: Setback): boolean {
     const isDecided = setback === attempt.requested && this.group.isInCatchFlow;
     const resumes = setback.kind === 'postponed' && setback.resumes === true;
-    if (!isDecided && (!attempt.isHandedOn || resumes)) return false;
+    if (!isDecided && (!(attempt.isHandedOn || this.#hasExtras) || resumes)) return false;
     this.#giveUp(setback, isDecided);
     return true;
   }
 
   onDelivered(_delivery: Delivery, attempt: Attempt, counter?: Counter): void {
+    this.#passOnAcknowledgement(attempt);
     this.group.deliver(attempt, this.#node, counter);
     this.#finish(false);
   }
@@ -222,10 +229,19 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
 
   #review(): void {
     if (this.#isFinished) return;
+    // Its commit is that of the message that failed, which must first be cleared.
+    const { latest, isStaged } = this.#delivery;
+    if (latest && isStaged) this.#passOnAcknowledgement(latest);
     // It would wait for ever for the rest of its sequence. A parent with a setback must keep its count of attempts.
     const isStranded = this.#sequences.some(({ isBroken }) => isBroken) && this.collector !== undefined;
     if (isStranded && !this.group.hasSetback) this.cancel(true);
     else this.#report();
+  }
+
+  #passOnAcknowledgement({ isSettledByNode }: Attempt): void {
+    if (!isSettledByNode || this.#hasAcknowledged || !this.group.isInCatchFlow) return;
+    this.#hasAcknowledged = true;
+    this.group.acknowledgeFromCatch();
   }
 
   #giveUp(setback: Setback, isDecided = false): void {
