@@ -265,6 +265,8 @@ function perform(operations: Operations, { name, args }: Request): Response {
 async function serve(driver: DriverName): Promise<void> {
   liveAsLongAsParent();
   const connection = new Connection(await DRIVERS[driver]());
+  // The binding makes several errors for each verb, in case it needs one. No stack ever leaves this process.
+  Error.stackTraceLimit = 0;
   process.on('message', (request: Request) => respond(perform(connection, request)));
   respond({ type: 'value', value: undefined });
 }
