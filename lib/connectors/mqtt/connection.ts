@@ -10,6 +10,7 @@ import type { BrokerTarget } from '../broker/target';
 import * as faults from './faults';
 import { InflightPublishes, type OnAck } from './inflight';
 import type { BrokerLimits } from './limits';
+import { NagleWorkaround } from './nagle';
 import {
   decodeAck,
   decodePublish,
@@ -33,34 +34,6 @@ const NO_CAP_SECONDS = 365 * 86_400;
 const DISCONNECT_MS = 1000;
 /** A fixed header of five bytes, and the most that it can announce. */
 const MAX_PACKET_BYTES = 5 + 268_435_455;
-const NAGLE_PING_MS = 1;
-
-/**
- * A broker that leaves Nagle's algorithm on, as Mosquitto does, delays further acknowledgements until our TCP
- * stack acknowledges the first. That takes 40 ms unless we send something, so this sends something.
- */
-class NagleWorkaround {
-  #isDue = false;
-  readonly #timer: NodeJS.Timeout;
-
-  constructor(send: () => void) {
-    this.#timer = setTimeout(() => {
-      if (this.#isDue) send();
-      this.#isDue = false;
-    }, NAGLE_PING_MS).unref();
-  }
-
-  /** Some acknowledgements have come, and more are awaited. */
-  arm(): void {
-    this.#isDue = true;
-    this.#timer.refresh();
-  }
-
-  /** Something else has been sent, or nothing more is awaited. */
-  disarm(): void {
-    this.#isDue = false;
-  }
-}
 
 export interface Session {
   clientId: string;

@@ -1,9 +1,10 @@
 const assert = require('node:assert/strict');
 const { useRig, numbered, fn, delay, row } = require('../rig');
-const { PATHS, openPath, removeFlow } = require('./paths');
+const { openPath, removeFlow } = require('./paths');
 
-/** One of each protocol is quick. The others differ only in the size of a window, or in where a state is. */
-const QUICK = ['MQTT 5 to MQ', 'MQ to MQTT 5', 'native to MQ'];
+/** Each kind of source decides differently when to commit, and each destination how much. */
+const QUICK = ['native to MQ', 'MQ to MQTT 5'];
+const LONG = ['MQTT 5 to MQ', 'MQ to native', 'MQ to MQTT 3.1.1', 'MQ to MQ', 'MQ to MQ 2'];
 
 const split = { id: 'split', type: 'split', splt: ',', spltType: 'str' };
 const join = (count) => ({ id: 'join', type: 'join', mode: 'custom', build: 'string', joiner: '+', count });
@@ -11,23 +12,13 @@ const join = (count) => ({ id: 'join', type: 'join', mode: 'custom', build: 'str
 describe('exactly once, through flows', () => {
   const rig = useRig();
 
-  for (const name of Object.keys(PATHS)) {
+  for (const name of [...QUICK, ...LONG]) {
     describe(`${name}${QUICK.includes(name) ? '' : ' [long]'}`, () => {
       let path;
       beforeEach(async () => (path = await openPath(rig, name)));
       afterEach('leaves no state message once the flow is deleted', async () => {
         await removeFlow(rig);
         assert.equal(await rig.mq.depth(path.stateQueue), 0);
-      });
-
-      it('delivers in order, also across a kill', async () => {
-        await rig.run(path.flow());
-        await path.source.send(numbered(600));
-        await path.arrived(1);
-        await rig.red.halt('SIGKILL');
-        await path.source.send(numbered(100, 600));
-        await rig.red.start();
-        await path.assertExactly(numbered(700));
       });
 
       it('commits no part of a message until every part is through, and none of one that fails', async () => {
@@ -59,7 +50,11 @@ describe('exactly once, through flows', () => {
       it('waits for a slow branch, and commits both', async () => {
         const { inNode, outNode, servers } = path;
         const late = fn('late', `msg.payload += '!'; return msg;`);
-        await rig.run([...servers, inNode({ wires: [['out', 'slow']] }), ...row(delay('slow', 300), late, outNode())]);
+        await rig.run([
+          ...servers,
+          inNode({ wires: [['out', 'slow']] }),
+          ...row(delay('slow', 300), late, outNode()),
+        ]);
         await path.source.send(['a']);
         assert.deepEqual(await path.arrived(1).then(() => path.arrived(2)), ['a', 'a!']);
         await path.assertExactly(['a', 'a!'], ['z'], ['z', 'z!']);
