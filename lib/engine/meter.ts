@@ -20,6 +20,8 @@ export class Meter {
     duplicate: 0,
     'at-least-once': 0,
   };
+  /** How many of the `at-least-once` were saved messages. */
+  loweredSaved = 0;
   /** Sampled, in milliseconds. */
   readonly latency = { samples: 0, sum: 0, latest: 0 };
   lastError: { fault: Fault; at: number } | undefined;

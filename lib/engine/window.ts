@@ -41,6 +41,8 @@ function isSame({ message: one }: Received, { message: other }: Received): boole
 }
 
 export interface WindowEvents extends DeadLetterEvents {
+  /** Called for each message that the meter counts as committed. */
+  onCommitted?(): void;
   /** Room, or the health, may have changed. */
   onChange(): void;
   /** Saves messages that the window gives up and that their server will not redeliver. */
@@ -243,6 +245,7 @@ export class InFlightWindow implements DeliveryOwner {
     delivery.finish();
     if (counter) return this.#events.onCount(counter, 1);
     this.#meter.commit(delivery.received.message.persistent);
+    this.#events.onCommitted?.();
     if (delivery === this.#sampled) this.#meter.timeSince(this.#sampledSince);
   }
 

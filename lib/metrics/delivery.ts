@@ -17,16 +17,36 @@ const SENT_BELOW_QOS_2: Explanation = {
   cure: 'Allow QoS 2 in the broker.',
 };
 
+export const SENT_FROM_SAVED: Explanation = {
+  code: 'SENT_FROM_SAVED',
+  reason:
+    'they were sent from saved messages, which share no commit with their destination and skip any idempotency key',
+  cure: 'Look for repeats at the destination if a fault interrupted them, or if their publisher repeats messages.',
+};
+
+/** The counts of messages that were delivered without the guarantee. */
+export interface Lowered {
+  all: number;
+  /** Those of them that were saved messages. */
+  saved: number;
+}
+
 /** A path has MQTT at one end at most, and no other protocol lowers a message's guarantee. */
-function whyLowered({ source, destinations }: ExactlyOncePath): Explanation | undefined {
+function whyBelowQos2({ source, destinations }: ExactlyOncePath): Explanation | undefined {
   if (source === 'mqtt') return CAME_BELOW_QOS_2;
   return destinations.some(({ protocol }) => protocol === 'mqtt') ? SENT_BELOW_QOS_2 : undefined;
 }
 
-/** `lowered` is the count of messages that were delivered without the guarantee. */
-export function describeDelivery(guarantee: Guarantee, lowered: number): DeliveryFigures {
+function whyLowered(path: ExactlyOncePath, { all, saved }: Lowered): Explanation | undefined {
+  const why = all > saved ? whyBelowQos2(path) : undefined;
+  if (saved === 0) return why;
+  if (!why) return SENT_FROM_SAVED;
+  return { ...why, reason: `${why.reason}, or they were sent from saved messages` };
+}
+
+export function describeDelivery(guarantee: Guarantee, lowered: Lowered): DeliveryFigures {
   const { delivery } = guarantee;
-  const why = delivery === 'at-least-once' ? guarantee.why : lowered > 0 && whyLowered(guarantee.path);
+  const why = delivery === 'at-least-once' ? guarantee.why : whyLowered(guarantee.path, lowered);
   if (!why) return { delivery };
   const { code, reason, cure } = why;
   return { delivery, whyAtLeastOnce: { code, reason, cure } };

@@ -56,6 +56,10 @@ export class RuleMeters {
     this.#countedAt = role;
   }
 
+  get loweredSaved(): number {
+    return sum(this.#at('source'), ({ loweredSaved }) => loweredSaved);
+  }
+
   totals(show: Show): Totals {
     const [counted, sources] = [this.#at(this.#countedAt), this.#at('source')];
     const [own, offset] = [growingCounts(counted), this.#offset];

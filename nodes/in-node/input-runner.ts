@@ -152,6 +152,7 @@ export class InputRunner implements Runner {
         this.#ownerReporter.report(`${this.#part} saved`, health);
         this.#shareWindow();
       },
+      onCommitted: () => this.#countSaved(),
       onCheck: () => this.#updatePauses(),
       onChange: () => {
         this.#hasSaved = this.#saved.isBusy;
@@ -315,6 +316,13 @@ export class InputRunner implements Runner {
   #count(counter: Counter, count: number): void {
     this.#meter.counters[counter] += count;
     this.#ownerReporter.count(counter, count);
+  }
+
+  #countSaved(): void {
+    if (!this.#path) return;
+    this.#meter.counters['at-least-once']++;
+    this.#meter.loweredSaved++;
+    this.#ownerReporter.countSaved();
   }
 
   /** Without this, a subscription that is not durable would forward its retained messages at each reconnect. */

@@ -136,10 +136,12 @@ export class Monitor {
     const backlogs = runners.flatMap(({ backlog, consumer }) => backlog ?? consumer?.backlog?.count ?? []);
     const { state, fault: shown } = this.#healthOf(owner);
     const fault = (state === 'held' ? holds[0]?.fault : undefined) ?? shown;
-    const totals = this.#accountOf(id).totals(show);
+    const account = this.#accountOf(id);
+    const totals = account.totals(show);
+    const lowered = { all: totals.atLeastOnce, saved: account.loweredSaved };
     return {
       ...totals,
-      ...describeDelivery(guaranteeOfNode(this.#parts.flow.plan, id), totals.atLeastOnce),
+      ...describeDelivery(guaranteeOfNode(this.#parts.flow.plan, id), lowered),
       id,
       kind: isRule(owner) ? 'rule' : 'in-node',
       name: nameOf(owner),

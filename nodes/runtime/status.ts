@@ -3,7 +3,7 @@ import { describe, Fault, type Explanation } from '../../lib/common/errors';
 import { oneLine } from '../../lib/common/words';
 import type { Guarantee } from '../../lib/config/guarantee';
 import { isSameHealth, STATES, type Counter, type Health, type State } from '../../lib/engine/health';
-import { describeDelivery } from '../../lib/metrics/delivery';
+import { describeDelivery, SENT_FROM_SAVED, type Lowered } from '../../lib/metrics/delivery';
 import type { DeliveryFigures } from '../../lib/metrics/figures';
 import type { RedNode } from './red';
 import { LOOKS } from './state-looks';
@@ -50,6 +50,7 @@ export function invalidity(problems: readonly FieldProblem[]): Health | undefine
 
 function deliveryText({ delivery, whyAtLeastOnce }: DeliveryFigures): string {
   if (delivery === 'at-least-once') return 'at least once';
+  if (whyAtLeastOnce?.code === SENT_FROM_SAVED.code) return 'exactly once except for saved messages';
   return whyAtLeastOnce ? 'exactly once only at QoS 2' : 'exactly once';
 }
 
@@ -59,6 +60,7 @@ export class StatusReporter {
   readonly #parts = new Map<string, Health & Subject>();
   readonly #notes = new Map<string, Note>();
   readonly #counts: Partial<Record<Counter, number>> = {};
+  #loweredSaved = 0;
   #subject: Subject = {};
   #guarantee: Guarantee | undefined;
   #sandbox = false;
@@ -139,21 +141,38 @@ export class StatusReporter {
 
   count(counter: Counter, more: number): void {
     if (counter === 'dropped' && !this.#counts.dropped) this.#node.warn(DROPPING);
-    if (counter === 'at-least-once' && !this.#counts[counter]) {
-      const why = this.#guarantee && describeDelivery(this.#guarantee, more).whyAtLeastOnce;
-      if (why) this.#node.warn(logLine('Some messages are delivered only at least once', why));
-    }
+    const { all, saved } = this.#lowered;
+    if (counter === 'at-least-once' && all === saved) this.#warnLowered({ all: more, saved: 0 });
+    this.#add(counter, more);
+  }
+
+  /** Counts a saved message that an exactly-once input has delivered. */
+  countSaved(): void {
+    if (this.#loweredSaved++ === 0) this.#warnLowered({ all: 1, saved: 1 });
+    this.#add('at-least-once', 1);
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#refresh);
+  }
+
+  get #lowered(): Lowered {
+    return { all: this.#counts['at-least-once'] ?? 0, saved: this.#loweredSaved };
+  }
+
+  #warnLowered(lowered: Lowered): void {
+    const why = this.#guarantee && describeDelivery(this.#guarantee, lowered).whyAtLeastOnce;
+    if (why) this.#node.warn(logLine('Some messages are not delivered exactly once', why));
+  }
+
+  #add(counter: Counter, more: number): void {
     this.#counts[counter] = (this.#counts[counter] ?? 0) + more;
     if (this.#closed) return;
     this.#refresh ??= setTimeout(() => {
       this.#refresh = undefined;
       this.#show();
     }, COUNT_REFRESH_MS);
-  }
-
-  close(): void {
-    this.#closed = true;
-    clearTimeout(this.#refresh);
   }
 
   #log(before: Health | undefined, now: Health & Subject): void {
@@ -180,7 +199,7 @@ export class StatusReporter {
     const headline = `${state}${this.#sandbox ? ' (sandbox)' : ''}${fault ? `: ${needsCure ? fault.message : fault.reason}` : ''}`;
     const { notes } = this;
     const counts = Object.entries(this.#counts).map(([counter, count]) => `${count} ${counter}`);
-    const delivery = this.#guarantee && describeDelivery(this.#guarantee, this.#counts['at-least-once'] ?? 0);
+    const delivery = this.#guarantee && describeDelivery(this.#guarantee, this.#lowered);
     const guarantee = delivery && state === 'running' ? [deliveryText(delivery)] : [];
     const text = oneLine([headline, ...counts, ...notes.map((note) => note.text), ...guarantee].join(' · '));
     const shown = JSON.stringify([text, delivery]);

@@ -30,6 +30,8 @@ export interface SavedConsumerOptions {
   onChange(): void;
   /** Called at short intervals while `isBusy`. */
   onCheck?(): void;
+  /** Called for each message that is delivered. */
+  onCommitted?(): void;
   warn(text: string): void;
 }
 
@@ -180,6 +182,7 @@ export class SavedConsumer implements StoreListener {
           );
         hasWarned = true;
       },
+      onCommitted: () => this.#options.onCommitted?.(),
       onHealth: (health) => this.#options.onHealth(health),
       onCount: (counter, count) => {
         // One that stays listed has been neither moved nor given up.

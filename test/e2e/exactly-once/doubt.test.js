@@ -162,6 +162,18 @@ describe('exactly once, in doubt', () => {
       assert.equal(rig.red.statuses('in').at(-1).delivery, undefined);
     });
 
+    it('does not cover saved messages, which are counted', async () => {
+      way = await openPath(rig, 'MQTT 5 to MQ');
+      await rig.run([...way.flow(), mqOut({ id: 'refuser', kind: 'queue' })]);
+      rig.red.inject('refuser', ...['a', 'b'].map((payload) => ({ topic: way.source.name, payload })));
+      const [{ key }] = await rig.operator.listed(2);
+      await rig.operator.do('saved/send', { key, to: 'in' });
+      const { whyAtLeastOnce } = await rig.operator.figures('in', { atLeastOnce: 2, committed: 2 });
+      assert.equal(whyAtLeastOnce.code, 'SENT_FROM_SAVED');
+      await rig.red.status('in', /2 at-least-once · exactly once except for saved messages$/);
+      await rig.red.logged(/\[SENT_FROM_SAVED\]/);
+    });
+
     it('names a broker without QoS 2 [long]', async () => {
       const broker = await startMosquitto({ config: 'max_qos 1' });
       try {
