@@ -39,9 +39,17 @@ export function isSameHealth(one: Health, other: Health): boolean {
 /**
  * What became of messages that were not delivered. `duplicate` had the idempotency key of an earlier one.
  * `at-least-once` were delivered, but without the guarantee of their exactly-once rule.
+ * `keyless` were delivered too, and lacked their rule's idempotency key.
  */
 export type Counter =
-  'discarded' | 'dead-lettered' | 'unmatched' | 'filtered' | 'dropped' | 'duplicate' | 'at-least-once';
+  | 'discarded'
+  | 'dead-lettered'
+  | 'unmatched'
+  | 'filtered'
+  | 'dropped'
+  | 'duplicate'
+  | 'at-least-once'
+  | 'keyless';
 
 export interface Pause {
   /** Milliseconds since 1970. */

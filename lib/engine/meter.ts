@@ -19,6 +19,7 @@ export class Meter {
     dropped: 0,
     duplicate: 0,
     'at-least-once': 0,
+    keyless: 0,
   };
   /** How many of the `at-least-once` were saved messages. */
   loweredSaved = 0;

@@ -228,9 +228,9 @@ export class TransactedSource implements Source {
   }
 
   readonly #onChange = (committed: readonly Entry[]): void => {
-    const unguarded = committed.filter(
-      ({ received, key, delivery }) => received.mayRepeat && delivery && key === undefined,
-    );
+    const keyless = committed.filter(({ key, delivery }) => delivery && key === undefined);
+    const unguarded = keyless.filter(({ received }) => received.mayRepeat);
+    if (this.#options.keyOf && keyless.length > 0) this.#options.onCount('keyless', keyless.length);
     if (unguarded.length > 0) this.#options.onCount('at-least-once', unguarded.length);
     this.#changed.notify();
     this.review();

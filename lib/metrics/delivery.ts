@@ -1,15 +1,29 @@
 // What operators are shown of a guarantee, and of the work that is in doubt.
+import { quote } from '../common/diagnostics';
 import type { Explanation } from '../common/errors';
 import type { ExactlyOncePath, Guarantee } from '../config/guarantee';
 import type { RegisteredState } from '../exactly-once/registered-state';
 import type { DeliveryFigures, DoubtFigures } from './figures';
 import type { Show } from './rule-meters';
 
-const CAME_BELOW_QOS_2: Explanation = {
-  code: 'CAME_BELOW_QOS_2',
-  reason: 'they were published at QoS 0 or 1, or the broker does not allow QoS 2',
-  cure: 'Publish at QoS 2 and allow it in the broker, or give each message an idempotency key.',
-};
+function cameBelowQos2(key: string): Explanation {
+  const other = key
+    ? `see that each message has ${quote(key)}, the idempotency key`
+    : 'set an idempotency key';
+  return {
+    code: 'CAME_BELOW_QOS_2',
+    reason: 'they came at QoS 1, which can repeat a message, or at QoS 0, which can lose one',
+    cure: `Publish at QoS 2 and allow it in the broker. Or publish at QoS 1, and ${other}.`,
+  };
+}
+
+export function keyMissing(key: string): Explanation {
+  return {
+    code: 'IDEMPOTENCY_KEY_MISSING',
+    reason: `the idempotency key ${quote(key)} is missing, empty, or neither a string, a number nor a buffer`,
+    cure: 'Check its spelling and case against a message. The status counts all such messages as keyless.',
+  };
+}
 
 const SENT_BELOW_QOS_2: Explanation = {
   code: 'SENT_BELOW_QOS_2',
@@ -32,8 +46,8 @@ export interface Lowered {
 }
 
 /** A path has MQTT at one end at most, and no other protocol lowers a message's guarantee. */
-function whyBelowQos2({ source, destinations }: ExactlyOncePath): Explanation | undefined {
-  if (source === 'mqtt') return CAME_BELOW_QOS_2;
+function whyBelowQos2({ source, destinations, idempotencyKey }: ExactlyOncePath): Explanation | undefined {
+  if (source === 'mqtt') return cameBelowQos2(idempotencyKey);
   return destinations.some(({ protocol }) => protocol === 'mqtt') ? SENT_BELOW_QOS_2 : undefined;
 }
 

@@ -38,6 +38,11 @@ export const COUNTS = {
     meaning: 'Messages that an exactly-once rule delivered without that guarantee.',
     rare: true,
   },
+  keyless: {
+    label: 'Keyless',
+    meaning: "Messages that lacked their rule's idempotency key, and so were not checked for repeats.",
+    rare: true,
+  },
 } as const;
 
 export type CountName = keyof typeof COUNTS;

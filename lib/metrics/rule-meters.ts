@@ -75,6 +75,7 @@ export class RuleMeters {
       dropped: counter('dropped'),
       duplicate: counter('duplicate'),
       atLeastOnce: counter('at-least-once'),
+      keyless: counter('keyless'),
       inFlight: sum(counted, ({ gauges }) => sum([...gauges], ({ inFlight }) => inFlight)),
       latency: {
         samples: own.samples + offset.samples,

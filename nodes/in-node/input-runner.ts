@@ -19,6 +19,7 @@ import type { Meter } from '../../lib/engine/meter';
 import type { OpenSource, Received } from '../../lib/engine/source';
 import type { StateEntry } from '../../lib/exactly-once/entries';
 import { Original, toFlowMessage } from '../../lib/message/flow-message';
+import { keyMissing } from '../../lib/metrics/delivery';
 import type { Pauses } from '../../lib/state/pauses';
 import { SavedConsumer } from '../../lib/state/saved/consumer';
 import type { Owner } from '../../lib/state/saved/label';
@@ -126,6 +127,7 @@ export class InputRunner implements Runner {
   readonly #formerRules: FormerRules;
   readonly #liveStandstill = new Standstill();
   #hasSaved = false;
+  #hasLoggedKeyless = false;
   /** These two are set if it is exactly once. */
   #path: ExactlyOncePath | undefined;
   #exactlyOnce: ExactlyOnceInput | undefined;
@@ -316,6 +318,10 @@ export class InputRunner implements Runner {
   #count(counter: Counter, count: number): void {
     this.#meter.counters[counter] += count;
     this.#ownerReporter.count(counter, count);
+    if (counter !== 'keyless' || this.#hasLoggedKeyless || !this.#path) return;
+    this.#hasLoggedKeyless = true;
+    const what = `Cannot check ${count} message${count === 1 ? '' : 's'} for repeats`;
+    this.#owner.warn(logLine(what, keyMissing(this.#path.idempotencyKey)));
   }
 
   #countSaved(): void {

@@ -138,7 +138,7 @@ function whyOf({ delivery, whyAtLeastOnce: why, atLeastOnce }: RuleFigures): str
   if (!why) return '';
   const which =
     delivery === 'exactly-once'
-      ? `${plural(atLeastOnce, 'message')} had only at least once, because`
+      ? `${plural(atLeastOnce, 'message')} did not have exactly once, because`
       : 'Because';
   return `${which} ${why.reason}. ${why.cure}`;
 }

@@ -174,6 +174,20 @@ describe('exactly once, in doubt', () => {
       await rig.red.logged(/\[SENT_FROM_SAVED\]/);
     });
 
+    it('counts the messages that lack the idempotency key, and names it once', async () => {
+      await begin('MQTT 5 to MQ', { idempotencyKey: 'payload.orderID' });
+      await way.source.send(['{"orderID":1}', '{"orderId":2}'], { qos: 1 });
+      const { whyAtLeastOnce } = await rig.operator.figures('in', {
+        committed: 3,
+        keyless: 2,
+        atLeastOnce: 1,
+      });
+      assert.match(whyAtLeastOnce.cure, /"payload.orderID"/);
+      await rig.red.status('in', /2 keyless/);
+      await rig.red.logged(/1 message .*"payload.orderID".*\[IDEMPOTENCY_KEY_MISSING\]/);
+      assert.match(await metrics(), /rule_keyless_total{.*} 2\n/);
+    });
+
     it('names a broker without QoS 2 [long]', async () => {
       const broker = await startMosquitto({ config: 'max_qos 1' });
       try {
