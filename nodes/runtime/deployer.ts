@@ -10,6 +10,7 @@ import { usesIn } from '../../lib/exactly-once/uses';
 import type { Pauses } from '../../lib/state/pauses';
 import type { SavedStore } from '../../lib/state/saved/store';
 import type { SubscriptionRegistry } from '../../lib/state/subscription-registry';
+import { GuaranteeWatch } from './guarantee-watch';
 import type { Monitor } from './monitor';
 import { changesIn, updateWires } from './node-red-internals';
 import type { DeployParticipant } from './participant';
@@ -41,6 +42,7 @@ export class Deployer {
   readonly #participants = new Set<DeployParticipant>();
   /** The flow that the subscriptions were last compared with. */
   #reviewed: FlowGraph | undefined;
+  readonly #guarantees: GuaranteeWatch;
   #deploys = 0;
   /** The nodes that deploys have rewired since the flow last started. */
   readonly #rewired = new Set<string>();
@@ -48,6 +50,7 @@ export class Deployer {
   constructor(parts: DeployerParts) {
     this.#parts = parts;
     const { red, log, sandboxes } = parts;
+    this.#guarantees = new GuaranteeWatch(red);
     red.events.on('flows:stopping', (event) => this.#prepare(event));
     red.events.on('flows:stopped', () => sandboxes.expectStart());
     red.events.on('flows:started', (event) => {
@@ -142,6 +145,7 @@ export class Deployer {
     await Promise.all([...this.#participants].map(async (participant) => participant.apply(plan)));
     if (deploy !== this.#deploys) return;
 
+    this.#guarantees.review(plan, monitor.runningInputs);
     // First, since a subscription must not end while it has work in doubt.
     states.review(usesIn(plan, monitor.runningInputs));
     const before = changes && this.#reviewed;

@@ -83,7 +83,7 @@ export function concurrencyNeedsQueue(subject: string): Finding {
   return error('CONCURRENCY_NEEDS_QUEUE', reason, cure);
 }
 
-function checkConcurrency({ concurrency, kind, logicalOrder }: InSettings): Finding | undefined {
+function checkConcurrency({ concurrency, kind, logicalOrder, delivery }: InSettings): Finding | undefined {
   if (concurrency === 1) return undefined;
   if (kind === 'topic') return concurrencyNeedsQueue('is above 1');
   if (logicalOrder) {
@@ -94,8 +94,10 @@ function checkConcurrency({ concurrency, kind, logicalOrder }: InSettings): Find
       cure,
     );
   }
-  const reason = 'is above 1, which gives up order and lets other programs read the queue too';
-  return warning('CONCURRENCY_GIVES_UP_ORDER', reason, 'Choose 1 if order matters.');
+  const [lost, wanted] =
+    delivery === 'at-least-once' ? ['order', 'order'] : ['order and exactly once,', 'either'];
+  const reason = `is above 1, which gives up ${lost} and lets other programs read the queue too`;
+  return warning('CONCURRENCY_GIVES_UP_ORDER', reason, `Choose 1 if ${wanted} matters.`);
 }
 
 const COMMON_FIELDS = {

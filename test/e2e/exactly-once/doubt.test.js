@@ -188,6 +188,23 @@ describe('exactly once, in doubt', () => {
       assert.match(await metrics(), /rule_keyless_total{.*} 2\n/);
     });
 
+    it('is not lost in a deploy without a warning, unless that was chosen', async () => {
+      way = await openPath(rig, 'MQ to MQ');
+      const run = async (reader, shown) => {
+        rig.red.forget();
+        await rig.run(way.flow([], { delivery: 'auto', ...reader }));
+        await rig.red.status('in', shown);
+      };
+      await run({}, /exactly once$/);
+      await run({ delivery: 'at-least-once', concurrency: 2 }, /at least once$/);
+      await rig.red.logged(/gives up order and lets/);
+      await rig.red.logged(/is now at least once/, 0);
+      await run({}, /exactly once$/);
+      await run({ concurrency: 2 }, /at least once$/);
+      await rig.red.logged(/\[warn\].*is now at least once.*\[CONCURRENT_READS\]/);
+      await rig.red.logged(/gives up order and exactly once/);
+    });
+
     it('names a broker without QoS 2 [long]', async () => {
       const broker = await startMosquitto({ config: 'max_qos 1' });
       try {
