@@ -135,7 +135,10 @@ const checkTargets: Check = (plan, path) => {
   const outputs = outputsToOneQueueManager(plan, path);
   if (!outputs) {
     const reason = `${name} and ${describeNode(elsewhere.writers[0].node)} write through different configuration nodes`;
-    const cure = 'Give them the same one, or read the source separately for each.';
+    const copy =
+      'Make the copy in a second rule or flow, which reads the destination or has a subscription of its own.';
+    const isSameSide = elsewhere.writers[0].side === first.writers[0].side;
+    const cure = isSameSide ? `${copy} Or give them the same configuration node.` : copy;
     return { code: 'SEVERAL_SERVERS', reason, cure };
   }
   // The outputs take turns, so their batches interleave, and Amlen acknowledges only all up to one message.

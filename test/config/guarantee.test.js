@@ -259,6 +259,15 @@ const EXACTLY_ONCE = [
 ];
 
 describe('the guarantee of a flow', () => {
+  it('suggests one configuration node only to out-nodes that could share it', () => {
+    const whyOf = (...outs) => guaranteeOfNode(planOf(forked(...outs)), 'rule').why;
+    const mixed = whyOf(queueOut('a'), topicOut('b'));
+    assert.equal(mixed.code, 'SEVERAL_SERVERS');
+    assert.match(mixed.cure, /second rule or flow/);
+    assert.doesNotMatch(mixed.cure, /the same/);
+    assert.match(whyOf(...TWO_OUTS).cure, /the same configuration node/);
+  });
+
   for (const [code, title, nodes, named] of LESSER) {
     it(`is at least once with ${code}: ${title}`, () => {
       const id = ownerIn(nodes);
