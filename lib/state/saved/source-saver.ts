@@ -42,7 +42,7 @@ export class SourceSaver {
   };
 
   readonly saveDeadLetter = (received: Received, target: string, why: Fault): Promise<void> => {
-    const cause = `they were dead-lettered to ${quote(target)}, and the broker does not say whether anyone subscribes`;
+    const cause = `they were dead-lettered to ${quote(target)}, and the broker does not say whether anyone subscribes. These are copies: the dead letters were published and may have been handled already`;
     return this.#store.save(this.#label(cause, false), [recordOfReceived(received, why)]);
   };
 

@@ -205,6 +205,17 @@ describe('exactly once, in doubt', () => {
       await rig.red.logged(/gives up order and exactly once/);
     });
 
+    it('lists a copy of each dead letter over MQTT 5, and says that it was published', async () => {
+      way = await openPath(rig, 'MQTT 5 to MQ');
+      const flow = way.flow([], { deadLetter: way.source.dead });
+      await way.destination.define(way.destination.name, 'MAXMSGL(1)');
+      await rig.run(flow);
+      await way.source.send(['too long']);
+      const [{ cause }] = await rig.operator.listed(1);
+      assert.match(cause, /were published and may have been handled already/);
+      await rig.red.until(async () => (await way.source.deadTexts()).length === 1, 'the dead letter');
+    });
+
     it('names a broker without QoS 2 [long]', async () => {
       const broker = await startMosquitto({ config: 'max_qos 1' });
       try {
