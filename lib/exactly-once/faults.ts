@@ -39,6 +39,11 @@ export function stateChanged(queue: string): Fault {
   return new Fault('busy', 'STATE_CHANGED', `its state on ${queue} was taken over or removed`, cure);
 }
 
+export function stateRenewed(queue: string): Fault {
+  const reason = `it has a new state on ${queue}, as after Resolve, and the broker must be connected after that`;
+  return new Fault('busy', 'STATE_RENEWED', reason, 'The bridge connects again by itself.');
+}
+
 export function stateQueueNotLocal(queue: string): Fault {
   const reason = `what is put on the state queue ${queue} does not stay there`;
   const cure = 'Name a local queue that no other program reads.';

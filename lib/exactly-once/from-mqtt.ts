@@ -10,7 +10,7 @@ import type { Received, SourceContext } from '../engine/source';
 import type { DeadLetter, Refusals, Transaction, TransactionalSource } from '../engine/transaction';
 import { StateCoordinator } from './coordinator';
 import { DestinationSide, type MqDestination } from './destination-side';
-import { stateChanged } from './faults';
+import { stateChanged, stateRenewed } from './faults';
 import { Outbox } from './outbox';
 import type { Participant } from './participant';
 import { ReceivedIds } from './received-ids';
@@ -26,6 +26,13 @@ const STATE_READ_LATE = new Fault(
   'its queue manager is back, and the broker must be connected after it',
   'The bridge connects again by itself.',
 );
+
+/** `earlier` was read before the broker was connected, and differs from `found`. */
+function whyReconnect(earlier: State | undefined, found: State, queue: string): Fault {
+  if (!earlier) return STATE_READ_LATE;
+  // A takeover keeps the id.
+  return found.id === earlier.id ? stateChanged(queue) : stateRenewed(queue);
+}
 
 /** What the participants of one connection share. */
 class Reading {
@@ -135,7 +142,7 @@ class FromMqtt implements Participant {
     // Whoever else has taken the state over since may have delivered the messages that this connection has.
     const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
     const isFirst = previous.record.holder !== next.record.holder;
-    if (!isUnchanged && isFirst) reading.connection.fail(earlier ? stateChanged(queue) : STATE_READ_LATE);
+    if (!isUnchanged && isFirst) reading.connection.fail(whyReconnect(earlier, previous, queue));
     if (reading.connection.fault) throw reading.connection.fault;
     if (hasNewSession || (isFirst && !reading.connection.sessionPresent)) next.record.received = [];
     if (next.record.outbox) await this.#outbox.connect(next);

@@ -297,6 +297,9 @@ describe('exactly once, in doubt', () => {
           const { removed, saved } = await resolve('STATE_MISSING');
           assert.deepEqual([removed, saved], [0, 0]);
         });
+        const [, afterwards] = rig.red.log.split('was resolved by an operator');
+        assert.doesNotMatch(afterwards, /STATE_CHANGED/);
+        if (way.from !== 'MQ') assert.match(afterwards, /STATE_RENEWED/);
       });
     }
   });
