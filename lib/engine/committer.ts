@@ -25,6 +25,19 @@ const TWO_SERVERS = new Fault(
   'Send them to one, or set the delivery to at least once.',
 );
 
+const FULL_CODES = ['MQRC_Q_FULL', 'AMLEN_DESTINATION_FULL'];
+
+/** A reader cannot make room for outputs that are more than the destination holds. */
+function withRoomNeeded(error: unknown, { entries }: Batch): unknown {
+  if (!(error instanceof Fault) || !FULL_CODES.includes(error.code)) return error;
+  const outputsOf = ({ bundles }: Entry): number =>
+    bundles.reduce((sum, { staged }) => sum + staged.length, 0);
+  const most = entries.reduce((max, entry) => Math.max(max, outputsOf(entry)), 0);
+  if (most < 2) return error;
+  const cure = `${error.cure} One message has ${most} outputs, which are committed together and need room at once.`;
+  return new Fault(error.kind, error.code, error.reason, cure);
+}
+
 export interface CommitterEvents {
   meter: Meter;
   onHealth: (health: Health) => void;
@@ -194,7 +207,7 @@ export class Committer implements OutputQueue {
     } catch (error) {
       if (error instanceof InDoubt && batch.entries.length > 0) this.#inDoubt = batch;
       else this.#end(batch, false);
-      throw error;
+      throw withRoomNeeded(error, batch);
     }
     this.#end(batch, refusals.size === 0);
     if (refusals.size > 0) return this.#refuse(batch, refusals);

@@ -118,7 +118,12 @@ export class StatusReporter {
     const before = this.#parts.get(part);
     const isSame = before && isSameHealth(before, health) && before.held?.name === health.held?.name;
     // A setting's cure must be up to date, as with the time of the next try of a password.
-    const isOutdated = health.fault?.kind === 'config' && health.fault.message !== before?.fault?.message;
+    // So must a full queue's, which says how much room is needed.
+    const { fault } = health;
+    const isOutdated =
+      fault?.kind === 'config'
+        ? fault.message !== before?.fault?.message
+        : fault?.kind === 'busy' && fault.code === before?.fault?.code && fault.cure !== before.fault.cure;
     if (this.#closed || (isSame && !isOutdated)) return;
     this.#parts.set(part, health);
     if (!quiet && (!isSame || before.fault?.code !== health.fault?.code)) this.#log(before, health);

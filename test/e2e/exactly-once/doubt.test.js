@@ -240,6 +240,19 @@ describe('exactly once, in doubt', () => {
     });
   });
 
+  describe('a full destination', () => {
+    it('says that the outputs of one message need room at once', async () => {
+      way = await openPath(rig, 'MQ to MQ');
+      const { name, define } = way.destination;
+      await define(name, 'MAXDEPTH(10)');
+      await rig.run(way.flow([{ id: 'split', type: 'split', splt: ',' }]));
+      await way.source.send([[...'abcdefghijkl'].join()]);
+      await stopped('MQRC_Q_FULL', /12 outputs.* room at once/);
+      await rig.mq.mqsc(`ALTER QLOCAL(${name}) MAXDEPTH(12)`);
+      assert.deepEqual(await way.arrived(12), [...'abcdefghijkl']);
+    });
+  });
+
   describe('a state queue', () => {
     /** The rule waits with `b`, and gets going after `cure`. */
     async function assertWaits(code, words, cure, before = ['a']) {
