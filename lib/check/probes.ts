@@ -118,7 +118,10 @@ export async function probeMq(session: MqSession, need: Need): Promise<ProbeResu
   if (need.action === 'qos2') throw new TypeError('MQ has no QoS');
   if (need.action === 'state') {
     const fault = await faultOnStateQueue(session, need.planned.stateQueue);
-    return fault ? failed(fault) : passed('It opens to get, put and browse.');
+    if (fault) return failed(fault);
+    return passed(
+      "It opens to get, put and browse. This check does not look at the rules' states, which the sidebar shows.",
+    );
   }
   return openOnMq(session, need).catch((error: unknown) => failed(faultOfMq(error, objectOf(need))));
 }

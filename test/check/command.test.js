@@ -145,7 +145,7 @@ describe('amlen-mq check', () => {
         ]);
         assert.match(
           allRowsOf(result, 'Rule "Once"'),
-          /\nok: State queue: "AMLEN.MQ.STATE"\..*\nnote: Delivery: exactly once\.$/,
+          /\nok: State queue: "AMLEN.MQ.STATE"\..* not look at the rules' states.*\nnote: Delivery: exactly once\.$/,
         );
         assert.match(
           allRowsOf(result, 'Rule "Fleeting"'),
