@@ -4,12 +4,18 @@ import { overlap } from '../rules/names';
 import { filterOf, takes } from '../rules/routing';
 import { capabilitiesOf } from './capabilities';
 import type { FlowGraph } from './graph';
+import { guaranteeOfNode } from './guarantee';
 import type { Plan } from './plan';
 import { readBroker } from './schemas/broker';
 import { readConnection } from './schemas/connection';
 import { givesUpSubscription } from './schemas/mapping-rule';
 import { SERVER_FIELDS, SERVER_NODES } from './schemas/node-types';
-import { isGroupSubscription, type RecordedSubscription, type Subscription } from './subscription';
+import {
+  isGroupSubscription,
+  overlapsSuccessor,
+  type RecordedSubscription,
+  type Subscription,
+} from './subscription';
 import { dispositionsIn, successorOf, type Disposition } from './subscription-disposition';
 import { describeNode, WIRES } from './wiring';
 
@@ -28,6 +34,7 @@ interface Cause {
   because: string;
 }
 
+const MAY_REPEAT = ' What is published during the change can arrive twice, so stop its publishers first.';
 const PREFIX_FIELDS = { amlen: 'clientId', mq: 'subscriptionPrefix' };
 const ADDRESS_FIELDS = { amlen: ['host', 'port'], mq: ['ccdtUrl', 'queueManager', 'connectionName'] };
 
@@ -122,7 +129,11 @@ export function findBacklogChanges(
     const next = successorOf(disposition);
     const { edited, field, because } = next ? causeOfChange(old, next, plan, before) : causeOfEnd(old, plan);
     const reason = `${subject} ends the subscription of ${describeNode(node)}, because ${because}`;
-    const finding = warning('SUBSCRIPTION_ENDS', reason, outcomeOf(old, disposition, plan));
+    const repeats =
+      next && overlapsSuccessor(old, next) && guaranteeOfNode(plan, old.owner).delivery === 'exactly-once'
+        ? MAY_REPEAT
+        : '';
+    const finding = warning('SUBSCRIPTION_ENDS', reason, outcomeOf(old, disposition, plan) + repeats);
     return { ...finding, owner: old.owner, edited, field };
   });
   // One edit can end a rule's subscriptions on several servers.

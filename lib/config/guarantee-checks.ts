@@ -1,10 +1,13 @@
 // Refuses the settings that ask for exactly once where a flow cannot give it.
 import { error, warning, type Finding } from '../common/diagnostics';
 import type { Explanation } from '../common/errors';
-import { guaranteeOfNode, guaranteesAt } from './guarantee';
+import { guaranteeOf, guaranteeOfNode, guaranteesAt } from './guarantee';
+import { inputSpecsOf, subscriptionOf, type InputSpec } from './inputs';
 import type { Plan, PlannedEnd, PlannedRule } from './plan';
 import { keyPropertyOf } from './schemas/idempotency-key';
 import type { InSettings } from './schemas/in-node';
+import { givesUpSubscription } from './schemas/mapping-rule';
+import { canResumeAs, overlapsSuccessor, type Subscription } from './subscription';
 import { hasErrorAt, reportOnce } from './topic-checks';
 import { describeNode } from './wiring';
 
@@ -41,6 +44,32 @@ function checkDelivery(plan: Plan, owner: Owner): Finding | undefined {
   const { code, reason, cure } = shortfall.why;
   const subject = `is exactly once${placeOf(shortfall.setter, owner)}`;
   return error(code, `${subject}, but ${reason}`, `${cure} Or choose at least once here.`);
+}
+
+/**
+ * A new subscription is made before the old one ends, so that nothing is missed. Nothing tells a publication that
+ * reached both from two that are alike.
+ */
+function checkReplacement(
+  plan: Plan,
+  inputSpec: InputSpec,
+  wanted: readonly Subscription[],
+): Finding | undefined {
+  const { reader, rule } = inputSpec;
+  const guarantee = guaranteeOf(plan, inputSpec);
+  const next = subscriptionOf(inputSpec);
+  if (!next || guarantee.delivery !== 'exactly-once' || !guarantee.path.isRequired) return undefined;
+  if (rule && givesUpSubscription(rule.settings)) return undefined;
+  const isReplaced = reader.recorded
+    .map(({ subscription }) => subscription)
+    .filter((old) => old.owner === next.owner && old.established && !old.doomed)
+    .some((old) => overlapsSuccessor(old, next) && !wanted.some((other) => canResumeAs(old, other)));
+  if (!isReplaced) return undefined;
+  return error(
+    'EDIT_CAN_REPEAT',
+    'is exactly once, but this edit replaces its subscription, and what is published meanwhile would arrive twice',
+    'Undo the edit. Or stop its publishers, and deploy it once with Delivery set to auto. The backlog is kept.',
+  );
 }
 
 function checkKeyIsUsed(plan: Plan, owner: Owner): Finding | undefined {
@@ -83,5 +112,9 @@ export function checkGuarantees(plan: Plan): void {
     if (!hasErrorAt(owner, 'idempotencyKey'))
       reportOnce(owner, 'idempotencyKey', checkKeyIsUsed(plan, owner) ?? checkKeyIsInForce(plan, owner));
   }
+  const inputSpecs = readers.flatMap((reader) => inputSpecsOf(plan, reader));
+  const wanted = inputSpecs.flatMap((inputSpec) => subscriptionOf(inputSpec) ?? []);
+  for (const inputSpec of inputSpecs)
+    reportOnce(inputSpec.rule ?? inputSpec.reader, 'delivery', checkReplacement(plan, inputSpec, wanted));
   for (const reader of readers) reportOnce(reader, 'qos', checkQos(plan, reader));
 }

@@ -1,4 +1,4 @@
-import { sharesAddress } from '../rules/names';
+import { overlap, sharesAddress } from '../rules/names';
 import type { Side } from '../rules/rule-types';
 import { capabilitiesOf, type Protocol } from './capabilities';
 
@@ -52,6 +52,17 @@ export function isSameSlot(one: Subscription, other: Subscription): boolean {
 export function canResumeAs(one: Subscription, other: Subscription): boolean {
   return (['protocol', 'name', 'filter', 'selector', 'level', 'group'] as const).every(
     (field) => one[field] === other[field],
+  );
+}
+
+/** True if `next` would replace `old`, and one publication could reach both while both exist. */
+export function overlapsSuccessor(old: Subscription, next: Subscription): boolean {
+  return (
+    old.side === next.side &&
+    sharesAddress(old.addresses, next.addresses) &&
+    !canResumeAs(old, next) &&
+    !isGroupSubscription(old) &&
+    overlap(old.filter, next.filter)
   );
 }
 

@@ -130,3 +130,34 @@ describe('the end of a subscription', () => {
     assert.deepEqual(placesOf(changesOf(change, { amlenIn: DELETED })), ['up at newIn.wires']);
   });
 });
+
+describe('an edit of an exactly-once rule', () => {
+  const WITH_STATE = { qm1: { stateQueue: 'STATE' } };
+  const STRICT = { up: { delivery: 'exactly-once' } };
+  const errorsAfter = (...changes) =>
+    planWith([WITH_STATE, ...changes], RECORDED)
+      .rules.get('up')
+      .problems.filter(({ severity }) => severity === 'error')
+      .map(({ code }) => code);
+  const warnsOfRepeats = (...changes) =>
+    findBacklogChanges(RECORDED, planWith(changes, RECORDED), whole.graph).some(
+      ({ owner, cure }) => owner === 'up' && cure.includes('twice'),
+    );
+
+  for (const [what, edit, mayRepeat] of [
+    ['a narrower source', { up: { source: 'up/a' } }, true],
+    ['another type', { up: { ruleType: 1 } }, true],
+    ['another protocol', { broker: { protocol: 'native' } }, true],
+    ['another client id', { broker: { clientId: 'other' } }, true],
+    ['a source that shares no topic', { up: { source: 'other' } }, false],
+    ['another name', { up: { name: 'renamed' } }, false],
+    ['another destination', { up: { destination: 'OTHER' } }, false],
+    ['another server', { broker: { host: 'other.example' } }, false],
+  ]) {
+    it(`to ${what} is ${mayRepeat ? 'refused, or with auto warned of' : 'no cause for repeats'}`, () => {
+      assert.deepEqual(errorsAfter(STRICT, edit), mayRepeat ? ['EDIT_CAN_REPEAT'] : []);
+      assert.deepEqual(errorsAfter(edit), []);
+      assert.deepEqual([warnsOfRepeats(WITH_STATE, edit), warnsOfRepeats(edit)], [mayRepeat, false]);
+    });
+  }
+});

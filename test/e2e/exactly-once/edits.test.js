@@ -47,9 +47,11 @@ const EDITS = {
 };
 /** Only Amlen has both protocols. */
 const TO_MQTT = { broker: { protocol: 'mqtt', mqttVersion: '3.1.1' } };
+/** A rule that must be exactly once refuses an edit that makes a second subscription to its topic. */
+const AUTO = { rule: { delivery: 'auto' } };
 const PROTOCOL_EDITS = {
-  'to MQTT': { edit: () => TO_MQTT },
-  'to native': { first: TO_MQTT, edit: () => ({}) },
+  'to MQTT': { edit: () => ({ ...TO_MQTT, ...AUTO }) },
+  'to native': { first: TO_MQTT, edit: () => AUTO },
 };
 
 describe('exactly once, edited with work in doubt', () => {
@@ -236,6 +238,20 @@ describe('exactly once, edited with work in doubt', () => {
       });
     });
   }
+
+  it('refuses to replace its subscription by one that overlaps, and keeps the backlog', async () => {
+    runs = [await open({ name: 'MQTT 5 to MQ', label: 'widened', edit: () => ({}) })];
+    const [{ path }] = runs;
+    await rig.run(flowOf(path));
+    await rig.deploy(flowOf(path, { rule: { ruleType: 5 } }));
+    await rig.operator.figures(`rule${path.id}`, { state: 'invalid', code: 'EDIT_CAN_REPEAT' });
+    await path.source.send(ALL);
+    await rig.run(flowOf(path, { rule: { ruleType: 5, delivery: 'auto' } }));
+    await path.arrived(ALL.length);
+    await rig.run(flowOf(path, { rule: { ruleType: 5 } }));
+    await path.assertExactly(ALL);
+    await removeFlow(rig);
+  });
 
   it('keeps the subscription and backlog of a rule that is switched to exactly once [long]', async () => {
     const names = ['MQTT 3.1.1 to MQ', 'MQTT 5 to MQ', 'native to MQ'];
