@@ -2,16 +2,12 @@
 // `--node-red-5` runs just the tests of message tracking, on Node-RED 5 and Node.js 24.
 // Other arguments go to mocha, and leave out the checks but no test.
 import path from 'node:path';
+import { startChecks } from './checks.mjs';
 import { onNodeRed5 } from './node-red-5.mjs';
 import { ensureDependencies, ensureIbmmq, root, run, SetupError } from './setup.mjs';
 import { ensureTools } from './tools.mjs';
 import { collect, finish } from './totals.mjs';
 
-const CHECKS = [
-  ['prettier', '--check', '.'],
-  ['eslint', '.'],
-  ['tsc', '--noEmit', '-p', 'tsconfig.editor.json'],
-];
 const MOCHA = ['mocha', '--parallel', '--jobs', '3', '--recursive', '--extension', '.test.js', '--exit'];
 
 // The suite stays on loopback, and each of its many processes would read those certificates at its start.
@@ -40,7 +36,7 @@ function runMocha(args, env) {
 }
 
 /** A step that fails counts as one failure, so that the last line never looks better than the exit code. */
-function runAll(given) {
+async function runAll(given) {
   const args = given.filter((arg) => arg !== '--all');
   ensureTools(['mosquitto', 'chromium', 'cc', 'openssl']);
   ensureDependencies();
@@ -50,18 +46,19 @@ function runAll(given) {
     const others = args.filter((arg) => arg !== '--node-red-5');
     return onNodeRed5((env) => runMocha([...TRACKING_TESTS, ...others], { ...env, ...ON_LOOPBACK }));
   }
-  const failedChecks = args.length > 0 ? [] : CHECKS.filter((check) => !runInstalled(check));
+  const finishChecks = args.length > 0 ? undefined : startChecks();
   const isQuick = given.length === 0;
   const env = args.length === 0 ? ON_LOOPBACK : {};
   const totals = runMocha(isQuick ? ['--fgrep', '[long]', '--invert'] : args, env);
+  const failedChecks = (await finishChecks?.()) ?? [];
   if (isQuick) console.log('The tests marked [long] were left out. "npm test -- --all" runs them too.');
-  for (const check of failedChecks) console.error(`Failed, as shown above: ${check.join(' ')}`);
+  for (const check of failedChecks) console.error(`Failed, as shown above: ${check}`);
   return totals && { ...totals, failed: totals.failed + failedChecks.length };
 }
 
 let totals = { passed: 0, failed: 1 };
 try {
-  totals = runAll(process.argv.slice(2));
+  totals = await runAll(process.argv.slice(2));
 } catch (error) {
   console.error(error instanceof SetupError ? error.message : error);
 }
