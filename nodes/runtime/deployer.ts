@@ -93,8 +93,9 @@ export class Deployer {
     const register = (node: RedNode, saved: Saved): DeployParticipant => {
       servers.add(node.id, create(node, saved));
       // A backlog that is being saved has its last batch acknowledged before the process ends.
-      const close = async (): Promise<void> =>
-        void (await Promise.all([subscriptions.suspend(), states.suspend()]));
+      const close = async (): Promise<void> => {
+        await Promise.all([subscriptions.suspend(), states.suspend()]);
+      };
       return { apply: () => undefined, close };
     };
     this.define(type, register, credentials);
