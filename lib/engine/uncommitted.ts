@@ -169,6 +169,20 @@ function* runsOf(groups: readonly Batch[], firstUnready: number): Generator<Batc
   }
 }
 
+/**
+ * The first output of messages that are not yet through, which no later output may overtake. Messages that wait
+ * for more input hold up none, since that input could be among them.
+ */
+function firstOutputOf(entries: readonly Entry[], queue: OutputQueue): number {
+  let first = Infinity;
+  for (const { delivery, bundles } of entries) {
+    if (delivery?.waitsForInput) return Infinity;
+    for (const { staged } of bundles)
+      if (staged[0]?.queue === queue) first = Math.min(first, staged[0].number);
+  }
+  return first;
+}
+
 export class Uncommitted {
   /** The acknowledged messages, which no window counts any more. */
   readonly acknowledged: Amount = { count: 0, bytes: 0 };
@@ -220,7 +234,7 @@ export class Uncommitted {
   ready(queue: OutputQueue, limit: Amount, inOrder: boolean): Batch {
     const seen = new Set<Entry | Bundle>();
     const groups: Batch[] = [];
-    let firstUnready = Infinity;
+    let [firstUnready, firstAwaited] = [Infinity, Infinity];
     for (const entry of this.#entries.values()) {
       if (seen.size > 0 && seen.has(entry)) continue;
       const group = entry.isReady ? groupOf(entry, seen) : undefined;
@@ -229,11 +243,14 @@ export class Uncommitted {
       } else if (inOrder || entry.keepsPlace) {
         firstUnready = entry.number;
         break;
+      } else {
+        firstAwaited = Math.min(firstAwaited, firstOutputOf(group?.entries ?? [entry], queue));
       }
     }
     const batch = new Batch();
     const byArrival = (one: Batch, other: Batch): number => one.firstOutput - other.firstOutput;
     for (const next of inOrder ? runsOf(groups, firstUnready) : groups.sort(byArrival)) {
+      if (next.firstOutput > firstAwaited) break;
       batch.isFull = !batch.hasRoomFor(next, limit);
       if (batch.isFull) break;
       batch.add(next);

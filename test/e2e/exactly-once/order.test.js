@@ -1,3 +1,4 @@
+const assert = require('node:assert/strict');
 const { useRig, numbered, fn, probe } = require('../rig');
 const { openPath, removeFlow } = require('./paths');
 
@@ -6,6 +7,15 @@ const Q_MGR_NOT_AVAILABLE = 2059;
 describe('exactly once, the order', () => {
   const rig = useRig();
   afterEach(() => removeFlow(rig));
+
+  it('holds when a message has sent an output, and is through only after the next message', async () => {
+    const path = await openPath(rig, 'MQTT 5 to MQ');
+    const code = `if (msg.payload === 'a') setTimeout(() => node.send({ ...msg, payload: 'late' }), 500); return msg;`;
+    await rig.run(path.flow([fn('lingers', code)]));
+    await path.source.send(['a', 'b']);
+    const arrived = await path.arrived(3);
+    assert.deepEqual([arrived[0], arrived.slice(1).sort()], ['a', ['b', 'late']]);
+  });
 
   it('holds when a deploy meets a commit in doubt, which turns out to have failed', async () => {
     const path = await openPath(rig, 'MQTT 5 to MQ');

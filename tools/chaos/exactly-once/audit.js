@@ -43,7 +43,12 @@ async function audit({ world: { red, managers } }, passMarkers, { rules, stateQu
       ...(await preparedBranches()),
       ...savedFileNames(red)
         .map(readSavedFile)
-        .flatMap(({ owner, texts }) => texts.map((text) => `"${text}", saved for ${owner.id}`)),
+        .flatMap(({ owner, texts }) =>
+          // A dead letter for a topic is also saved, in case nobody subscribes.
+          texts
+            .filter((text) => !text.startsWith('poison '))
+            .map((text) => `"${text}", saved for ${owner.id}`),
+        ),
     ];
   };
   return [...failures, ...(await lasting(remains)).map((what) => `left after the flow was deleted: ${what}`)];
