@@ -117,6 +117,7 @@ export class StateRegistry {
   /** For a queue manager that has lost everything, as the sandbox does when it stops. */
   forget(isGone: (entry: StateEntry) => boolean): void {
     for (const state of this.all.filter(({ entry }) => isGone(entry))) {
+      this.#unrecord(state);
       state.note({ stateId: undefined, isIdle: true, hasQos2: undefined });
       state.noteRecovered();
       if (state.isLeftover) void this.#stopTask(state).then(() => this.#drop(state));
@@ -207,14 +208,19 @@ export class StateRegistry {
   }
 
   #drop(state: RegisteredState): void {
+    this.#unrecord(state);
+    this.#states.delete(state.entry.key);
+    state.settled.notify();
+  }
+
+  #unrecord(state: RegisteredState): void {
     try {
       if (state.isRecorded) this.#file.write(this.#recordedBut(state));
     } catch (error) {
       // The next start finds nothing left to remove.
       this.#options.log.warn(textOf(error));
     }
-    this.#states.delete(state.entry.key);
-    state.settled.notify();
+    state.isRecorded = false;
   }
 
   #recordedBut(except: RegisteredState): StateEntry[] {

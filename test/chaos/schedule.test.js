@@ -21,7 +21,7 @@ async function playOnce(subject, kinds) {
   return result;
 }
 
-describe('a short schedule', () => {
+describe('a short schedule [long]', () => {
   it('of every failure loses nothing, keeps order, bounds repeats, and every rule recovers by itself', async () => {
     const { streams } = await playOnce('bridge', OTHERS);
     for (const through of ['MQTT to a join', 'MQ to a join', 'a split', 'timers'])
@@ -34,7 +34,7 @@ describe('a short schedule', () => {
     }
   });
 
-  it('of every edit and a clean stop delivers or lists each message, and leaves no subscription behind [long]', async () => {
+  it('of every edit and a clean stop delivers or lists each message, and leaves no subscription behind', async () => {
     const { streams } = await playOnce('edited', EDITS);
     for (const { name, account } of streams) assert.ok(account.delivered > 0, name);
     for (const { name, account } of streams.filter(({ rule }) => rule)) {

@@ -38,7 +38,7 @@ function allRowsOf({ text }, title) {
 
 const rowsOf = (result, title) => allRowsOf(result, title).replace(/\nnote: Delivery: .*$/, '');
 
-describe('amlen-mq check', () => {
+describe('amlen-mq check [long]', () => {
   let sandbox, folder;
 
   const servers = (driver = 'sandbox', protocol = 'native') => [

@@ -8,7 +8,7 @@ const { useRig, numbered, firstArrivals, row, probe, amlenIn, amlenOut, mqIn, mq
 
 const BACKLOG = numbered(1000);
 
-describe('a backlog', () => {
+describe('a backlog [long]', () => {
   const rig = useRig();
   let queue;
   beforeEach(async () => (queue = await rig.queue('Q', 'MAXDEPTH(999999)')));
@@ -46,7 +46,7 @@ describe('a backlog', () => {
       await assertDelivered();
     });
 
-    it(`is delivered when ${when} in the file while stopped [long]`, async () => {
+    it(`is delivered when ${when} in the file while stopped`, async () => {
       await buildUp();
       await rig.restartWith(edited());
       await assertDelivered();
@@ -135,7 +135,7 @@ describe('a backlog', () => {
     await assertDelivered();
   });
 
-  it('loses nothing to a kill while it is being saved [long]', async () => {
+  it('loses nothing to a kill while it is being saved', async () => {
     const texts = numbered(4000);
     await buildUp(texts);
     await rig.deploy(toMq({ ruleType: 5 }));
@@ -200,12 +200,12 @@ describe('a backlog', () => {
       await rig.operator.figures('in', { unmatched: 2 });
     });
 
-    it('is listed too if that rule is edited while stopped [long]', async () => {
+    it('is listed too if that rule is edited while stopped', async () => {
       await rig.restartWith(flow('mistyped'));
       assert.deepEqual(await listedTexts(), numbered(50));
     });
 
-    it('is listed when the node is set to read for rules [long]', async () => {
+    it('is listed when the node is set to read for rules', async () => {
       await rig.deploy(flow('orders', { kind: 'rules' }));
       await rig.red.logged(/Removed the .*saved its 51 waiting/);
       assert.match((await rig.operator.listed(51))[0].cause, /set to read for rules/);
@@ -227,7 +227,7 @@ describe('a backlog', () => {
   });
 
   for (const first of ['runs', 'is stopped']) {
-    it(`is left alone by a second instance that deletes its copy of the rule, while the first ${first} [long]`, async () => {
+    it(`is left alone by a second instance that deletes its copy of the rule, while the first ${first}`, async () => {
       await rig.run(toMq());
       if (first === 'is stopped') await rig.red.halt();
       const second = await startNodeRed({ flow: toMq() });

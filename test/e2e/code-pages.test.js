@@ -21,7 +21,7 @@ function bodyIn(message) {
   };
 }
 
-describe('text and labels, through a flow', () => {
+describe('text and labels, through a flow [long]', () => {
   const rig = useRig();
   let source, destination, deadLetter;
   beforeEach(async () => {
@@ -268,7 +268,7 @@ describe('text and labels, through a flow', () => {
     buffer: [CICS, JSON_IN_500, text('c1c2', UNKNOWN)],
     json: [JSON_IN_500],
   })) {
-    it(`stay with a duplicate's copies, which are saved as ${payloadAs} over a restart [long]`, async () => {
+    it(`stay with a duplicate's copies, which are saved as ${payloadAs} over a restart`, async () => {
       const archive = await rig.queue('ARCHIVE', 'PUT(DISABLED)');
       await rig.run([
         reader({ payloadAs, wires: [['dup']] }),

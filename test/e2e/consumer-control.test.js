@@ -11,7 +11,7 @@ const GATE = `
 const gate = () => fn('gate', GATE, { initialize: `flow.set('isOpen', false);` });
 
 for (const { driver, label } of DRIVERS) {
-  describe(`consumer control on MQ, through ${label}`, () => {
+  describe(`consumer control on MQ, through ${label} [long]`, () => {
     const rig = useRig({ driver });
     let from, to;
     beforeEach(async () => ([from, to] = [await rig.queue('FROM'), await rig.queue('TO')]));
@@ -85,7 +85,7 @@ for (const { driver, label } of DRIVERS) {
   });
 }
 
-describe('maxInFlight', () => {
+describe('maxInFlight [long]', () => {
   const rig = useRig();
   let to;
   beforeEach(async () => (to = await rig.queue('TO')));
@@ -153,9 +153,7 @@ describe('maxInFlight', () => {
   }
 
   for (const source of Object.keys(SOURCES)) {
-    const tag = source === 'an MQ queue' || source === 'MQTT 5' ? '' : ' [long]';
-
-    it(`of 1 repeats at most one message from ${source} after a kill${tag}`, async () => {
+    it(`of 1 repeats at most one message from ${source} after a kill`, async () => {
       const texts = numbered(80);
       await rig.mq.mqsc(`ALTER QLOCAL(${to}) PUT(DISABLED)`);
       const feed = await runFrom(source, { maxInFlight: 1 }, probe('read'));
@@ -168,7 +166,7 @@ describe('maxInFlight', () => {
     });
 
     if (source === 'MQTT 3.1.1') continue;
-    it(`of 2,000 fills a join of 2,000 from ${source}${tag}`, async () => {
+    it(`of 2,000 fills a join of 2,000 from ${source}`, async () => {
       const feed = await runFrom(source, { maxInFlight: 2000 }, join(2000));
       await feed(numbered(2000));
       assert.deepEqual(await rig.texts(to, 1), [numbered(2000).join()]);

@@ -45,7 +45,7 @@ async function startRelay(port, { rewrite = () => undefined, admits = () => true
   return { port: server.address().port, stop };
 }
 
-describe('a broker that lets go of a backlog', () => {
+describe('a broker that lets go of a backlog [long]', () => {
   const rig = useRig();
   let broker, relay, publisher, queue, flow;
   afterEach(async () => {
@@ -105,8 +105,8 @@ describe('a broker that lets go of a backlog', () => {
 
   const pause = (isPaused) => new Operator(rig.red).do(isPaused ? 'pause' : 'resume', { rule: 'rule' });
 
-  for (const [mqttVersion, mark] of Object.entries({ 5: '', '3.1.1': ' [long]' })) {
-    it(`shows Mosquitto dropping while a rule waits, and then how many, on MQTT ${mqttVersion}${mark}`, async () => {
+  for (const mqttVersion of ['5', '3.1.1']) {
+    it(`shows Mosquitto dropping while a rule waits, and then how many, on MQTT ${mqttVersion}`, async () => {
       await start({ mqttVersion });
       await pause(true);
       await publish(2300);
@@ -126,7 +126,7 @@ describe('a broker that lets go of a backlog', () => {
     });
   }
 
-  it("counts what was dropped while the rule was away, though a restart has reset the broker's count [long]", async () => {
+  it("counts what was dropped while the rule was away, though a restart has reset the broker's count", async () => {
     await start({ mosquitto: { config: STOCK, persistence: true } });
     await rig.deploy(flow({ enabled: false }));
     await publish(1234);
@@ -165,7 +165,7 @@ describe('a broker that lets go of a backlog', () => {
     await assertQuiet();
   });
 
-  it('does not take an expired message for a dropped one [long]', async () => {
+  it('does not take an expired message for a dropped one', async () => {
     await start();
     await rig.deploy(flow({ enabled: false }));
     await publish(1);
@@ -187,7 +187,7 @@ describe('a broker that lets go of a backlog', () => {
     assert.equal(await check(), '');
   });
 
-  it('works quietly where the broker closes on a client that asks for $SYS, and asks once [long]', async () => {
+  it('works quietly where the broker closes on a client that asks for $SYS, and asks once', async () => {
     let asked = 0;
     const admits = ({ subscriptions }) => !subscriptions?.[0].topic.startsWith('$SYS') || ++asked < 0;
     await start({ through: { admits } });
@@ -215,7 +215,7 @@ describe('a broker that lets go of a backlog', () => {
     assert.equal(after.connackPacket.sessionPresent, false);
   });
 
-  it('has `check` warn a flow that writes to Mosquitto on 3.1.1 [long]', async () => {
+  it('has `check` warn a flow that writes to Mosquitto on 3.1.1', async () => {
     await start({ mqttVersion: '3.1.1' });
     assert.doesNotMatch(await check(), /warning/);
     await rig.deploy([flow()[0], amlenOut({ kind: 'topic', destination: 'orders' })]);

@@ -61,7 +61,7 @@ describe('the examples', () => {
 
   for (const name of EXAMPLES) it(`"${name}" feeds itself and shows what arrives [long]`, () => run(name));
 
-  it('run all together', () => run(...EXAMPLES));
+  it('run all together [long]', () => run(...EXAMPLES));
 
   it('run again after a restart, which empties the sandbox and its state queue [long]', async () => {
     await run('Both ways');

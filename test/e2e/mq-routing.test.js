@@ -36,7 +36,9 @@ for (const { driver, label } of DRIVERS) {
 
       const resolved = { queue, queueManager: 'QM3' };
       for (const id of ['rule', 'out'])
-        assert.deepEqual((await rig.red.status(id, new RegExp(`to ${queue} at QM3$`))).resolved, [resolved]);
+        assert.deepEqual((await rig.red.status(id, new RegExp(`to ${queue} at QM3( ·|$)`))).resolved, [
+          resolved,
+        ]);
       assert.deepEqual((await rig.red.until(() => rig.red.messages('done')[0])).resolved, resolved);
     });
 
@@ -54,7 +56,7 @@ for (const { driver, label } of DRIVERS) {
         return taken.sort();
       }
       assert.deepEqual(await depthsWith('notFixed'), [5, 5]);
-      await rig.red.status('rule', new RegExp(`to ${queue} at QM2, ${queue} at QM3$`));
+      await rig.red.status('rule', new RegExp(`to ${queue} at QM2, ${queue} at QM3( ·|$)`));
       await rig.mq.on('QM2').mqsc(`ALTER QLOCAL(${queue}) DEFBIND(NOTFIXED)`);
       await rig.mq.on('QM3').mqsc(`ALTER QLOCAL(${queue}) DEFBIND(NOTFIXED)`);
       assert.deepEqual(await depthsWith('onOpen'), [0, 10]);

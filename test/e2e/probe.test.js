@@ -18,7 +18,7 @@ const CHANGES = {
   ],
 };
 
-describe("the probe of Node-RED's private members", () => {
+describe("the probe of Node-RED's private members [long]", () => {
   const rig = useRig();
 
   async function restart(change) {

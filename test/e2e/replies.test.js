@@ -14,7 +14,7 @@ const PASS_CORREL_ID = 64;
 const RFH2_LABELS = { Format: 'MQHRF2', Encoding: 546, CodedCharSetId: 1208 };
 const idOf = (text) => Buffer.concat([Buffer.from(text)], 24);
 
-describe('replies', () => {
+describe('replies [long]', () => {
   const rig = useRig();
 
   async function restart(signal, ...ids) {

@@ -4,7 +4,7 @@ const path = require('node:path');
 const { placed } = require('../support/node-red');
 const { useRig, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
-describe('durable subscriptions', () => {
+describe('durable subscriptions [long]', () => {
   const rig = useRig();
   const fromMq = (more) => row(mqIn(), rig.rule(4, rig.name, `to/${rig.name}`, more), amlenOut());
   const ours = async () => (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(rig.name));

@@ -8,7 +8,7 @@ const { flowOn, HOSTILE } = require('./flow');
 /* global RED, $ -- the functions given to page.evaluate run in the editor */
 
 // Loading the editor is slow, so the tests share one page, and each has its own nodes or undoes its edits.
-describe('the editor', () => {
+describe('the editor [long]', () => {
   let nodeRed, editor, page, flow;
 
   const notice = () => page.locator('.amlen-mq-backlog-notice');

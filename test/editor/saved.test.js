@@ -14,7 +14,7 @@ const SECRET = 'card 4111';
 const BACKLOG = [HOSTILE, Buffer.from([0, 1, 255]), ...numbered(43, 3)].map((data) => Buffer.from(data));
 
 // One story on one page: each test goes on from where the one before it left the messages.
-describe('saved messages in the sidebar', () => {
+describe('saved messages in the sidebar [long]', () => {
   let mq, red, editor, page, operator, publisher;
 
   const list = (selector = '') => page.locator(`.amlen-mq-saved-list ${selector}`);

@@ -314,10 +314,9 @@ const BUGS = [
   ),
 ];
 
-describe('the model catches an engine that', () => {
+describe('the model catches an engine that [long]', () => {
   for (const bug of BUGS) {
-    const isLong = Object.values({ ...ONCE, ...ONCE_CASES }).includes(bug.scenarios);
-    it(`${bug.what}${isLong ? ' [long]' : ''}`, async () => {
+    it(bug.what, async () => {
       const { failed, errorInstance, numRuns } = await check(loadProduct(bug), bug.scenarios, {
         endOnFailure: true,
       });
@@ -327,7 +326,7 @@ describe('the model catches an engine that', () => {
   }
 });
 
-describe('a planted bug', () => {
+describe('a planted bug [long]', () => {
   it('fails when it no longer fits the code', () => {
     assert.throws(() => loadProduct(attempt('', 'no such code', '')), /the bug is not planted/);
   });

@@ -71,7 +71,7 @@ const join = (count, overlap = 0) => {
 const allButSlow = (kept) => kept.filter((received) => !textsOf([received])[0].startsWith('slow'));
 const never = () => [];
 
-describe('the MQ source, while its messages wait inside nodes', () => {
+describe('the MQ source, while its messages wait inside nodes [long]', () => {
   const flows = [];
   // Before the rig's own hook, which closes the sources.
   afterEach(async () => {

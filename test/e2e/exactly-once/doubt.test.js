@@ -15,7 +15,7 @@ const ATTACHMENT = 'A';
 /** The format id of another client's XA branch. */
 const OTHERS_FORMAT = 7;
 
-describe('exactly once, in doubt', () => {
+describe('exactly once, in doubt [long]', () => {
   const rig = useRig();
   let way;
 
@@ -216,7 +216,7 @@ describe('exactly once, in doubt', () => {
       await rig.red.until(async () => (await way.source.deadTexts()).length === 1, 'the dead letter');
     });
 
-    it('names a broker without QoS 2 [long]', async () => {
+    it('names a broker without QoS 2', async () => {
       const broker = await startMosquitto({ config: 'max_qos 1' });
       try {
         way = await openPath(rig, 'MQ to MQTT 5');
@@ -231,7 +231,7 @@ describe('exactly once, in doubt', () => {
       }
     });
 
-    it('comes with a count of duplicates [long]', async () => {
+    it('comes with a count of duplicates', async () => {
       await begin('MQTT 5 to MQ', { idempotencyKey: 'payload' });
       await way.source.send(['a', 'b'], { qos: 1 });
       await rig.operator.figures('in', { duplicate: 1, atLeastOnce: 0 });
@@ -276,11 +276,8 @@ describe('exactly once, in doubt', () => {
       await assertWaits('STATE_QUEUE_MISSING', /DEFINE QLOCAL/, define, []);
     });
 
-    for (const [name, mark] of [
-      ['native to MQ', ''],
-      ['MQ to MQTT 5', ' [long]'],
-    ]) {
-      it(`that is full stops a rule from ${name} until it has room${mark}`, async () => {
+    for (const name of ['native to MQ', 'MQ to MQTT 5']) {
+      it(`that is full stops a rule from ${name} until it has room`, async () => {
         await begin(name);
         const limit = (depth) => rig.mq.mqsc(`ALTER QLOCAL(${way.stateQueue}) MAXDEPTH(${depth})`);
         await limit(1);
@@ -289,7 +286,7 @@ describe('exactly once, in doubt', () => {
       });
     }
 
-    it('without rights stops the rule until they are granted [long]', async () => {
+    it('without rights stops the rule until they are granted', async () => {
       await begin('MQTT 5 to MQ');
       await whileDisabled(async () => {
         await rig.mq.restrict({ deny: [{ authority: 'put', object: way.stateQueue }] });
@@ -298,11 +295,8 @@ describe('exactly once, in doubt', () => {
       await assertWaits('MQRC_NOT_AUTHORIZED', /get, put and browse/, () => rig.mq.restrict());
     });
 
-    for (const [name, mark] of [
-      ['MQTT 5 to MQ', ''],
-      ['MQ to MQTT 5', ' [long]'],
-    ]) {
-      it(`that is cleared under a rule from ${name} stops it until it is resolved${mark}`, async () => {
+    for (const name of ['MQTT 5 to MQ', 'MQ to MQTT 5']) {
+      it(`that is cleared under a rule from ${name} stops it until it is resolved`, async () => {
         await begin(name);
         await rig.mq.take(way.stateQueue);
         await way.source.send(['b']);
@@ -328,7 +322,7 @@ describe('exactly once, in doubt', () => {
       await settled();
     }
 
-    it('that is moved while Node-RED is stopped can be put back [long]', async () => {
+    it('that is moved while Node-RED is stopped can be put back', async () => {
       await begin('MQ to native');
       await rig.red.halt();
       const messages = await rig.mq.take(way.stateQueue);
@@ -337,7 +331,7 @@ describe('exactly once, in doubt', () => {
       assert.deepEqual(records(), []);
     });
 
-    it('that is cleared while Node-RED is stopped can be resolved [long]', async () => {
+    it('that is cleared while Node-RED is stopped can be resolved', async () => {
       await begin('native to MQ');
       await rig.red.halt('SIGKILL');
       await rig.mq.take(way.stateQueue);
@@ -347,10 +341,10 @@ describe('exactly once, in doubt', () => {
 
     for (const [flaw, code, kind, change] of [
       ['has a changed body', 'STATE_DAMAGED', STATE, replacing('holder', 'HOLDER')],
-      ['has lost its marker [long]', 'STATE_DAMAGED', MARKER, () => []],
-      ['has lost an attachment [long]', 'STATE_DAMAGED', ATTACHMENT, () => []],
-      ['is from a later version [long]', 'STATE_TOO_NEW', STATE, replacing('state 1', 'state 2')],
-      ['is removed, and so seems locked [long]', 'STATE_LOCKED', STATE, () => []],
+      ['has lost its marker', 'STATE_DAMAGED', MARKER, () => []],
+      ['has lost an attachment', 'STATE_DAMAGED', ATTACHMENT, () => []],
+      ['is from a later version', 'STATE_TOO_NEW', STATE, replacing('state 1', 'state 2')],
+      ['is removed, and so seems locked', 'STATE_LOCKED', STATE, () => []],
     ]) {
       it(`stops the rule until it is resolved, if it ${flaw}`, async () => {
         const reader = { idempotencyKey: 'payload' };
@@ -369,7 +363,7 @@ describe('exactly once, in doubt', () => {
       });
     }
 
-    it('that another connection has locked is waited for [long]', async () => {
+    it('that another connection has locked is waited for', async () => {
       await begin('MQTT 5 to MQ');
       const flow = way.flow();
       await rig.red.deploy(way.flow([], { d: true }));
@@ -386,7 +380,7 @@ describe('exactly once, in doubt', () => {
       assert.deepEqual(records(), []);
     });
 
-    it('that has lost only its marker still gives its outbox [long]', async () => {
+    it('that has lost only its marker still gives its outbox', async () => {
       await begin('MQ to MQTT 5');
       await interrupt(true);
       await tamper(MARKER, () => []);
@@ -400,7 +394,7 @@ describe('exactly once, in doubt', () => {
       await way.assertExactly(['a', 'b']);
     });
 
-    it('that has lost only its marker still decides its branch [long]', async () => {
+    it('that has lost only its marker still decides its branch', async () => {
       await begin('native to MQ');
       await interrupt(true);
       await tamper(MARKER, () => []);
@@ -412,16 +406,16 @@ describe('exactly once, in doubt', () => {
   });
 
   describe('a prepared branch', () => {
-    for (const [name, assume, isCommitted, decision, expected, isQuick] of [
-      ['native to MQ', 'undelivered', false, 'roll-back', ['a', 'b'], true],
+    for (const [name, assume, isCommitted, decision, expected] of [
+      ['native to MQ', 'undelivered', false, 'roll-back', ['a', 'b']],
       ['native to MQ', 'undelivered', true, 'roll-back', ['a', 'b', 'b']],
       ['native to MQ', 'delivered', true, 'commit', ['a', 'b']],
-      ['MQ to native', 'undelivered', true, 'commit', ['a', 'b'], true],
+      ['MQ to native', 'undelivered', true, 'commit', ['a', 'b']],
       ['MQ to native', 'undelivered', false, 'commit', ['a', 'b', 'b']],
       ['MQ to native', 'delivered', false, 'roll-back', ['a', 'b']],
     ]) {
       const what = `from ${name}, which MQ ${isCommitted ? 'committed' : 'backed out'}`;
-      it(`${what}, is taken as ${assume} once its queue is cleared${isQuick ? '' : ' [long]'}`, async () => {
+      it(`${what}, is taken as ${assume} once its queue is cleared`, async () => {
         await begin(name);
         await interrupt(isCommitted);
         await rig.mq.take(way.stateQueue);
@@ -438,7 +432,7 @@ describe('exactly once, in doubt', () => {
       ['native to MQ', true, 'rollback', ['a', 'b', 'b']],
       ['MQ to native', false, 'commit', ['a', 'b', 'b']],
     ]) {
-      it(`from ${name} stops the rule if Amlen's administrator decided it the other way [long]`, async () => {
+      it(`from ${name} stops the rule if Amlen's administrator decided it the other way`, async () => {
         await begin(name);
         await interrupt(isCommitted);
         const [xid] = await rig.mq.amlenBranches();
@@ -478,7 +472,7 @@ describe('exactly once, in doubt', () => {
 
   describe('an outage', () => {
     for (const name of ['native to MQ', 'MQTT 5 to MQ', 'MQ to MQTT 5']) {
-      it(`from ${name} is listed, and ends by itself${name === 'native to MQ' ? '' : ' [long]'}`, async () => {
+      it(`from ${name} is listed, and ends by itself`, async () => {
         await begin(name);
         const { key, since, ...listed } = await interrupt(true);
         const { id, rule, stateQueue, count, isGone, isOutage, queueManager } = listed;
@@ -545,7 +539,7 @@ describe('exactly once, in doubt', () => {
         await removeFlow(rig);
       }));
 
-    it('of a deleted rule, whose broker is gone for good, is saved when it is resolved [long]', () =>
+    it('of a deleted rule, whose broker is gone for good, is saved when it is resolved', () =>
       withBroker({}, async (broker) => {
         await interrupt(true);
         await broker.stop();
@@ -558,7 +552,7 @@ describe('exactly once, in doubt', () => {
       }));
   });
 
-  it('forgets a deleted rule whose queue manager is gone for good, also after a restart [long]', async () => {
+  it('forgets a deleted rule whose queue manager is gone for good, also after a restart', async () => {
     await begin('MQ to MQ');
     await interrupt(true);
     await rig.red.deploy([]);
@@ -571,7 +565,7 @@ describe('exactly once, in doubt', () => {
     await rig.mq.take(way.stateQueue);
   });
 
-  describe('amlen-mq-states.json [long]', () => {
+  describe('amlen-mq-states.json', () => {
     const file = () => fileOf('amlen-mq-states.json');
 
     async function restartWith(text) {

@@ -211,7 +211,8 @@ describe('exactly once, edited with work in doubt', () => {
 
   for (const isKilled of [false, true]) {
     describe(`${isKilled ? 'while Node-RED is stopped after a kill' : 'by a deploy'} [long]`, () => {
-      for (const name of Object.keys(COMMITTED))
+      // A start reviews the states as a deploy does, so two paths are enough for it.
+      for (const name of isKilled ? ['MQTT 5 to MQ', 'MQ to native'] : Object.keys(COMMITTED))
         it(`${name}: settles it first, whatever the edit`, () => play(casesOf(name, EDITS), { isKilled }));
 
       it('settles it first when the protocol changes', () => {

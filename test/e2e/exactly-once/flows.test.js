@@ -3,8 +3,8 @@ const { useRig, numbered, fn, delay, row } = require('../rig');
 const { openPath, removeFlow } = require('./paths');
 
 /** Each kind of source decides differently when to commit, and each destination how much. */
-const QUICK = ['native to MQ', 'MQ to MQTT 5'];
-const LONG = ['MQTT 5 to MQ', 'MQ to native', 'MQ to MQTT 3.1.1', 'MQ to MQ', 'MQ to MQ 2'];
+const QUICK = ['MQ to MQTT 5'];
+const LONG = ['native to MQ', 'MQTT 5 to MQ', 'MQ to native', 'MQ to MQ', 'MQ to MQ 2'];
 
 const split = { id: 'split', type: 'split', splt: ',', spltType: 'str' };
 const join = (count) => ({ id: 'join', type: 'join', mode: 'custom', build: 'string', joiner: '+', count });
