@@ -3,7 +3,11 @@ const net = require('node:net');
 const { generate, parser } = require('mqtt-packet');
 const { until } = require('../support/wait');
 
-async function connect({ host = '127.0.0.1', port }, clientId, { clean = false, protocolVersion = 4, properties } = {}) {
+async function connect(
+  { host = '127.0.0.1', port },
+  clientId,
+  { clean = false, protocolVersion = 4, properties } = {},
+) {
   const socket = net.connect({ host, port, noDelay: true }).on('error', () => {});
   const closed = new Promise((resolve) => socket.on('close', resolve));
   const unread = [];
@@ -14,7 +18,8 @@ async function connect({ host = '127.0.0.1', port }, clientId, { clean = false, 
     closed,
     unread,
     /** All in one write. */
-    send: (...list) => socket.write(Buffer.concat(list.map((packet) => generate(packet, { protocolVersion })))),
+    send: (...list) =>
+      socket.write(Buffer.concat(list.map((packet) => generate(packet, { protocolVersion })))),
     /** The next packets, whatever they are. */
     async next(count) {
       await until(
