@@ -19,7 +19,8 @@ function globalsOn(host) {
     clearImmediate: cancel,
     performance: { now: () => host.clock.now },
     Date: class extends Date {
-      static now = () => START + host.clock.now;
+      // The comparison with IBM's client loads the product with no clock.
+      static now = () => (host.clock ? START + host.clock.now : Date.now());
     },
     Math: Object.create(Math, { random: { value: () => host.random() } }),
   };
