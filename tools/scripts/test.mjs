@@ -8,7 +8,7 @@ import { ensureDependencies, ensureIbmmq, root, run, SetupError } from './setup.
 import { ensureTools } from './tools.mjs';
 import { collect, finish } from './totals.mjs';
 
-const MOCHA = ['mocha', '--parallel', '--jobs', '3', '--recursive', '--extension', '.test.js', '--exit'];
+const MOCHA = ['mocha', '--parallel', '--jobs', '4', '--recursive', '--extension', '.test.js', '--exit'];
 
 // The suite stays on loopback, and each of its many processes would read those certificates at its start.
 const ON_LOOPBACK = { NODE_EXTRA_CA_CERTS: undefined };
