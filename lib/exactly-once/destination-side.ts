@@ -19,6 +19,8 @@ export interface MqDestination {
   registered: RegisteredState;
 }
 
+/** Twice a plain batch, since the state and the other server add round trips to each commit. */
+const TRANSACTION_LIMIT: Amount = { ...BATCH_LIMIT, count: 2 * BATCH_LIMIT.count };
 const OBJECT = 'the connection';
 
 /** A connection to a queue manager that reads no source. It connects when it is used, and again after a loss. */
@@ -33,7 +35,7 @@ export class DestinationSide implements DecidingSide {
   #connecting: Promise<MqSession> | undefined;
   #disconnected: Promise<unknown> = Promise.resolve();
 
-  constructor(end: MqEnd, batchLimit = BATCH_LIMIT) {
+  constructor(end: MqEnd, batchLimit = TRANSACTION_LIMIT) {
     this.#end = end;
     this.outputs = new OutputPuts(end, batchLimit);
   }
