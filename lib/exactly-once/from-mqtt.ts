@@ -48,7 +48,7 @@ class Reading {
     readonly connection: Connection,
     readonly isEnding: boolean,
   ) {
-    this.ids = new ReceivedIds((packetIds) => connection.acknowledge(packetIds, 'pubcomp'));
+    this.ids = new ReceivedIds((packetIds) => source.completeReleases(packetIds));
   }
 
   /** True once the session has shown that it is the one whose ids the states hold, or they hold none. */
@@ -67,7 +67,7 @@ class Reading {
   }
 
   #begin(): void {
-    const { source, connection, ids } = this;
+    const { source, ids } = this;
     const noteDelivery = (): void => {
       if (!this.#hasDelivered) this.changed.notify();
       this.#hasDelivered = true;
@@ -77,7 +77,7 @@ class Reading {
       noteDelivery();
       return ids.isRepeat(entry);
     });
-    connection.listenForReleases((packetId) => {
+    source.listenForReleases((packetId) => {
       noteDelivery();
       ids.release(packetId);
       this.onChange();

@@ -16,6 +16,7 @@ import { restored } from './escaping';
 import { Gaps, isProbe, OverflowWatch } from './overflow';
 import type { InboundPublish, Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
+import { Receipts } from './receipts';
 import { Publisher, type Job } from './sink';
 import { Subscription, type SubscriptionSpec } from './subscription';
 
@@ -77,6 +78,7 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   readonly #connection: Connection;
   readonly #spec: SubscriptionSpec;
   readonly #subscription: Subscription;
+  readonly #receipts: Receipts;
   readonly #overflow: OverflowWatch | undefined;
   /** Unacknowledged retained messages that the session would not deliver again. */
   #unackedRetained = 0;
@@ -99,6 +101,9 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     this.#spec = subscription.spec;
     this.#subscription = subscription;
     this.resumed = connection.sessionPresent;
+    this.#receipts = new Receipts(
+      (this.#spec.qos === 2 ? connection.limits.receiveMaximum : undefined) ?? Infinity,
+    );
     const { onBacklogLoss: report } = context;
     this.#overflow =
       report && new OverflowWatch(connection, this.#spec.filter, this.pendingAcks, gaps, report);
@@ -111,7 +116,7 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     const filled = new Promise<void>((resolve) => (this.#onPause = resolve));
     const subscribed = this.#subscription.start(connection, this.context);
     connection.listen((inbound) => this.#receive(inbound));
-    if (this.#spec.qos < 2) connection.listenForReleases((id) => connection.acknowledge([id], 'pubcomp'));
+    if (this.#spec.qos < 2) this.listenForReleases((id) => this.completeReleases([id]));
     await connection.unlessAborted(this.context.signal, Promise.race([subscribed, filled]));
     this.watchForLoss();
     this.#overflow?.start(dial);
@@ -131,6 +136,20 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     this.#isRepeat = isRepeat;
     for (const entry of this.inbox.takeWhere(isRepeat)) this.acknowledge(entry);
     this.updateFlowControl();
+  }
+
+  /** `onRelease` is given the packet id of each PUBREL, and must see to `completeReleases`. */
+  listenForReleases(onRelease: (packetId: number) => void): void {
+    this.#connection.listenForReleases((packetId) => {
+      this.#receipts.onRelease(packetId);
+      onRelease(packetId);
+    });
+  }
+
+  /** Sends PUBCOMPs. */
+  completeReleases(packetIds: readonly number[]): void {
+    this.#connection.acknowledge(packetIds, 'pubcomp');
+    this.#connection.acknowledge(this.#receipts.onComplete(packetIds), 'pubrec');
   }
 
   /** Leaves new messages with the broker, so that its other packets can still be read. */
@@ -230,7 +249,7 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     const packetIds = { puback: [] as number[], pubrec: [] as number[] };
     for (const { kind, packetId } of acks) packetIds[kind].push(packetId);
     this.#connection.acknowledge(packetIds.puback);
-    this.#connection.acknowledge(packetIds.pubrec, 'pubrec');
+    this.#connection.acknowledge(this.#receipts.add(packetIds.pubrec), 'pubrec');
   }
 
   /** Called only for a redelivered message, so a search costs less than an index. */
