@@ -3,7 +3,7 @@ import { quote } from '../common/diagnostics';
 import type { Explanation } from '../common/errors';
 import { usesMqtt } from './capabilities';
 import { chainedBatches, collects, groupsMessages, sharedCollector } from './collector-obstacles';
-import { watches, type FlowNode } from './graph';
+import type { FlowNode } from './graph';
 import { actsAfterCommit, nodesFrom, writersAmong, type InputPath, type Writer } from './input-path';
 import { isDynamicCall } from './origins';
 import type { Plan, PlannedEnd } from './plan';
@@ -82,16 +82,16 @@ const checkNodes: Check = (plan, path) => {
 /** The source's message is gone with the commit, so nothing would repeat what a crash cuts short after it. */
 const checkAfterCommit: Check = (plan, path) => {
   const { graph } = plan;
-  const completes = [...graph.nodes.values()].filter(
-    ({ id, type, disabled }) => type === 'complete' && !disabled && graph.leadsToEffect(id),
-  );
   const cure =
     'Leave only nodes such as debug after it, and do the rest in a flow that reads the destination.';
   return firstOf(writersOf(path), (writer) => {
     const name = describeNode(writer.node);
     if (actsAfterCommit(plan, writer))
       return { code: 'OUTPUT_AFTER_COMMIT', reason: `the flow goes on after ${name} has committed`, cure };
-    const complete = completes.find((node) => watches(node, writer.node));
+    const complete = graph
+      .completeNodesOf(writer.node.id)
+      .flatMap((id) => graph.nodes.get(id) ?? [])
+      .find(({ id, disabled }) => !disabled && graph.leadsToEffect(id));
     if (!complete) return undefined;
     const reason = `${describeNode(complete)} goes on after ${name} has committed`;
     return { code: 'COMPLETE_AFTER_COMMIT', reason, cure };

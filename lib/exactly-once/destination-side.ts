@@ -19,6 +19,24 @@ export interface MqDestination {
   registered: RegisteredState;
 }
 
+/** Opens a broker's source. `closeSides` is called if that fails or `signal` aborts it, so nothing is left open. */
+export async function openOrCloseSides<Opened>(
+  open: () => Promise<Opened>,
+  closeSides: () => Promise<unknown>,
+  signal: AbortSignal,
+): Promise<Opened> {
+  const abort = (): void => void closeSides();
+  signal.addEventListener('abort', abort);
+  try {
+    return await open();
+  } catch (error) {
+    await closeSides();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
+
 /** Twice a plain batch, since the state and the other server add round trips to each commit. */
 const TRANSACTION_LIMIT: Amount = { ...BATCH_LIMIT, count: 2 * BATCH_LIMIT.count };
 const OBJECT = 'the connection';

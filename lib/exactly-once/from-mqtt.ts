@@ -9,7 +9,7 @@ import { mqttSource, type MqttSource } from '../connectors/mqtt/source';
 import type { Received, SourceContext } from '../engine/source';
 import type { DeadLetter, Refusals, Transaction, TransactionalSource } from '../engine/transaction';
 import { StateCoordinator } from './coordinator';
-import { DestinationSide, type MqDestination } from './destination-side';
+import { DestinationSide, openOrCloseSides, type MqDestination } from './destination-side';
 import { stateChanged, stateRenewed } from './faults';
 import { Outbox } from './outbox';
 import type { Participant } from './participant';
@@ -232,7 +232,6 @@ export function fromMqtt(
     });
     const closeSides = (): Promise<unknown> =>
       Promise.all(sides.map(({ coordinator }) => coordinator.close()));
-    const abort = (): void => void closeSides();
     const opened: { connection?: Connection; reading?: Reading; subscribe?: () => void } = {};
     const onConnected = (connection: Connection): void => {
       opened.connection = connection;
@@ -251,20 +250,14 @@ export function fromMqtt(
       context.onLost(fault);
     };
 
-    context.signal.addEventListener('abort', abort);
-    let source: MqttSource;
-    try {
+    const readStatesAndOpen = async (): Promise<MqttSource> => {
       // It subscribes even if MQ is down, so that the broker collects meanwhile.
       await Promise.allSettled(
         sides.map(async (side) => (side.participant.earlier = await side.coordinator.read())),
       );
-      source = await open({ ...context, onLost }, onConnected);
-    } catch (error) {
-      await closeSides();
-      throw error;
-    } finally {
-      context.signal.removeEventListener('abort', abort);
-    }
+      return open({ ...context, onLost }, onConnected);
+    };
+    const source = await openOrCloseSides(readStatesAndOpen, closeSides, context.signal);
     const reading = new Reading(source, opened.connection as Connection, context.purpose === 'ending');
     opened.reading = reading;
     for (const { participant } of sides) reading.participants.push(Object.assign(participant, { reading }));

@@ -12,7 +12,7 @@ import type { Amount, Received, SourceContext } from '../engine/source';
 import type { DeadLetter, Refusals, Transaction, TransactionalSource } from '../engine/transaction';
 import { Branches } from './branches';
 import { StateCoordinator } from './coordinator';
-import { DestinationSide, type MqDestination } from './destination-side';
+import { DestinationSide, openOrCloseSides, type MqDestination } from './destination-side';
 import type { Participant } from './participant';
 import type { State } from './state';
 
@@ -96,7 +96,6 @@ export function fromNative(
     const sides: { server: string; participant: FromNative; coordinator: StateCoordinator }[] = [];
     const closeSides = (): Promise<unknown> =>
       Promise.all(sides.map(({ coordinator }) => coordinator.close()));
-    const abort = (): void => void closeSides();
     const opened: { session?: Session } = {};
     const onSession = (session: Session): Promise<void> => {
       const xa = new XaSession((opened.session = session));
@@ -113,13 +112,11 @@ export function fromNative(
       opened.session?.connection.fail(TOO_MUCH_UNREAD);
     };
 
-    context.signal.addEventListener('abort', abort);
-    const source = await open(context, { burst, onSession, onFull })
-      .catch(async (error: unknown) => {
-        await closeSides();
-        throw error;
-      })
-      .finally(() => context.signal.removeEventListener('abort', abort));
+    const source = await openOrCloseSides(
+      () => open(context, { burst, onSession, onFull }),
+      closeSides,
+      context.signal,
+    );
     for (const { participant } of sides) participant.source = source;
     return {
       coordinators: new Map(sides.map(({ server, coordinator }) => [server, coordinator])),

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { quote } from '../common/diagnostics';
 import { Fault, textOf } from '../common/errors';
 import { keepTrying } from '../engine/retry';
+import { WRITE_FAILED_CURE } from '../state/json-file';
 import type { Ends } from './ends';
 import type { StateEntry } from './entries';
 import { RegisteredState, type StateHost } from './registered-state';
@@ -165,12 +166,7 @@ export class StateRegistry {
         });
     } catch (error) {
       const reason = `That cannot be recorded in ${RECORD_FILE} (${textOf(error)}), so nothing was done`;
-      throw new Fault(
-        'busy',
-        'RESOLUTION_NOT_RECORDED',
-        reason,
-        'Free some space, or let Node-RED write to its user directory.',
-      );
+      throw new Fault('busy', 'RESOLUTION_NOT_RECORDED', reason, WRITE_FAILED_CURE);
     }
   }
 

@@ -3,7 +3,7 @@ import { copyFileSync } from 'node:fs';
 import path from 'node:path';
 import { Fault, textOf } from '../common/errors';
 import { isRecord } from '../common/records';
-import { readJsonFile, writeJsonFile } from '../state/json-file';
+import { readJsonFile, WRITE_FAILED_CURE, writeJsonFile } from '../state/json-file';
 import { ROLES, type StateEntry } from './entries';
 
 const FILE_NAME = 'amlen-mq-states.json';
@@ -56,13 +56,8 @@ export class StateFile {
     try {
       if (this.#file) writeJsonFile(this.#file, { version: VERSION, states });
     } catch (error) {
-      const cure = 'Free some space, or let Node-RED write to its user directory.';
-      throw new Fault(
-        'busy',
-        'STATE_NOT_RECORDED',
-        `${FILE_NAME} cannot be written (${textOf(error)})`,
-        cure,
-      );
+      const reason = `${FILE_NAME} cannot be written (${textOf(error)})`;
+      throw new Fault('busy', 'STATE_NOT_RECORDED', reason, WRITE_FAILED_CURE);
     }
   }
 }

@@ -6,6 +6,8 @@ import { MIB } from '../common/sizes';
 
 const MAX_MIB = 16;
 
+export const WRITE_FAILED_CURE = 'Free some space, or let Node-RED write to its user directory.';
+
 /** Undefined if there is no such file. Throws an Error whose message completes "Cannot read the file: ". */
 export function readJsonFile(path: string): Record<string, unknown> | undefined {
   const size = statSync(path, { throwIfNoEntry: false })?.size;

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { Fault, textOf } from '../common/errors';
 import { isRecord } from '../common/records';
 import type { Pause } from '../engine/health';
-import { readJsonFile, writeJsonFile } from './json-file';
+import { readJsonFile, WRITE_FAILED_CURE, writeJsonFile } from './json-file';
 
 const FILE_NAME = 'amlen-mq-pauses.json';
 
@@ -83,12 +83,7 @@ export class Pauses {
       if (file) writeJsonFile(file, Object.fromEntries(pauses));
     } catch (error) {
       const reason = `That cannot be recorded in ${FILE_NAME} (${textOf(error)}), so nothing was done`;
-      throw new Fault(
-        'busy',
-        'PAUSE_NOT_RECORDED',
-        reason,
-        'Free some space, or let Node-RED write to its user directory.',
-      );
+      throw new Fault('busy', 'PAUSE_NOT_RECORDED', reason, WRITE_FAILED_CURE);
     }
     [this.#pauses, this.#inDoubt] = [pauses, undefined];
   }

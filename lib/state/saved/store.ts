@@ -6,6 +6,7 @@ import { Fault, textOf } from '../../common/errors';
 import { fingerprint } from '../../common/fingerprint';
 import { MIB } from '../../common/sizes';
 import { lineOf, type MessageRecord } from '../../message/file-form';
+import { WRITE_FAILED_CURE } from '../json-file';
 import { MESSAGES_EXTENSION, SavedFile } from './file';
 import type { Label, Recipient, SavedFigures, SavedSet } from './label';
 
@@ -297,12 +298,11 @@ export class SavedStore {
   }
 
   #diskFault(error: unknown): Fault {
-    const cure = 'Free some space, or let Node-RED write to its user directory.';
     return new Fault(
       'busy',
       'SAVE_FAILED',
       `messages cannot be saved in ${SAVED_FOLDER} (${textOf(error)})`,
-      cure,
+      WRITE_FAILED_CURE,
     );
   }
 }
