@@ -6,6 +6,7 @@ const { plannedIn } = require('../../dist/lib/config/plan');
 const { planFlow } = require('../../dist/lib/config/planner');
 const { checkIdempotencyKey } = require('../../dist/lib/config/schemas/idempotency-key');
 const { row, fn, amlenIn, amlenOut, mqIn, mqOut } = require('../e2e/rig');
+const { rule, queueIn } = require('./flow-nodes');
 
 const connection = (id, host, stateQueue) => ({
   id,
@@ -26,16 +27,6 @@ const SERVERS = [
 const node = (type, more) => ({ id: type, type, ...more });
 const to = (...ids) => ({ wires: [ids] });
 const END = { wires: [] };
-const rule = (more, id = 'rule') => ({
-  id,
-  type: 'mapping-rule',
-  name: id,
-  ruleType: 1,
-  source: id,
-  destination: 'Q',
-  ...more,
-});
-const queueIn = (more) => mqIn({ kind: 'queue', source: 'IN', ...more });
 const topicIn = (more) => amlenIn({ kind: 'topic', source: '#', ...more });
 const queueOut = (id, more) => mqOut({ id, kind: 'queue', destination: 'OUT', ...END, ...more });
 const topicOut = (id, more) => amlenOut({ id, kind: 'topic', destination: 'out', ...END, ...more });

@@ -3,9 +3,10 @@ const { setImmediate: turn } = require('node:timers/promises');
 const helper = require('node-red-node-test-helper');
 const { plannedIn } = require('../../dist/lib/config/plan');
 const { planFlow } = require('../../dist/lib/config/planner');
-const { row, fn, delay, amlenIn, mqIn, mqOut } = require('../e2e/rig');
+const { row, fn, delay, amlenIn, mqOut } = require('../e2e/rig');
 const { EXAMPLES, nodesOf } = require('../support/examples');
 const { placed } = require('../support/node-red');
+const { rule, queueIn } = require('./flow-nodes');
 
 helper.init(require.resolve('node-red'));
 
@@ -18,16 +19,6 @@ const SERVERS = [
   { id: 'qm', type: 'mq-connection', connectionName: 'a(1414)' },
 ];
 
-const rule = (more, id = 'rule') => ({
-  id,
-  type: 'mapping-rule',
-  name: id,
-  ruleType: 1,
-  source: id,
-  destination: 'Q',
-  ...more,
-});
-const queueIn = (more) => mqIn({ kind: 'queue', source: 'IN', ...more });
 const out = mqOut({ kind: 'queue', destination: 'OUT' });
 const join = (count, more) => ({
   id: 'join',

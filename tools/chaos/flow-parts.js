@@ -48,6 +48,30 @@ const check = (id, touches) => ({
   func: `if (msg.payload.startsWith('poison')) throw new Error('poison'); return msg; // ${touches}`,
 });
 
+/** One rule with an output for each queue manager. */
+const spread = () => [
+  ...chain(
+    amlenIn('spread-in', 'source'),
+    rule('spread', 1, 'spread', 'SPREAD', { outputs: 2, wires: [['spread-first'], ['spread-second']] }),
+  ),
+  mqOut('spread-first'),
+  mqOut('spread-second', 'second'),
+];
+
+/** From MQ to a queue on Amlen, and back. */
+const thereAndBack = (queue) => [
+  ...chain(
+    mqIn('there-in'),
+    rule('there', 12, 'THERE', queue, { allowChain: true }),
+    amlenOut('there-out', 'amlen'),
+  ),
+  ...chain(
+    amlenIn('back-in', 'amlen'),
+    rule('back', 10, queue, 'BACK', { allowChain: true }),
+    mqOut('back-out'),
+  ),
+];
+
 module.exports = {
   HOST,
   CLIENT_ID,
@@ -61,4 +85,6 @@ module.exports = {
   amlenOut,
   mqIn,
   mqOut,
+  spread,
+  thereAndBack,
 };

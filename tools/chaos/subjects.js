@@ -94,22 +94,8 @@ const bridge = {
 
   flow: (world, version) => [
     ...edited.flow(world, version),
-    ...chain(
-      amlenIn('spread-in', 'source'),
-      rule('spread', 1, 'spread', 'SPREAD', { outputs: 2, wires: [['spread-first'], ['spread-second']] }),
-    ),
-    mqOut('spread-first'),
-    mqOut('spread-second', 'second'),
-    ...chain(
-      mqIn('there-in'),
-      rule('there', 12, 'THERE', AMLEN_QUEUE, { allowChain: true }),
-      amlenOut('there-out', 'amlen'),
-    ),
-    ...chain(
-      amlenIn('back-in', 'amlen'),
-      rule('back', 10, AMLEN_QUEUE, 'BACK', { allowChain: true }),
-      mqOut('back-out'),
-    ),
+    ...parts.spread(),
+    ...parts.thereAndBack(AMLEN_QUEUE),
     ...batchFlow(version.touches),
   ],
 

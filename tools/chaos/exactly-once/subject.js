@@ -122,24 +122,10 @@ function flow({ wires, mqSettings }, { edits, touches }) {
     ...down('down', 'DOWN', 'destination', `down/${edits}`, 'DEAD'),
     ...down('down-old', 'DOWN.OLD', 'old-destination', 'down-old', ''),
     ...down('down-native', 'DOWN.NATIVE', 'amlen', 'down-native', 'DEAD.NATIVE'),
-    ...chain(
-      mqIn('there-in'),
-      rule('there', 12, 'THERE', AMLEN_QUEUE, { allowChain: true }),
-      amlenOut('there-out', 'amlen'),
-    ),
-    ...chain(
-      amlenIn('back-in', 'amlen'),
-      rule('back', 10, AMLEN_QUEUE, 'BACK', { allowChain: true }),
-      mqOut('back-out'),
-    ),
+    ...parts.thereAndBack(AMLEN_QUEUE),
     ...mqToMq('local', 'LOCAL', 'first'),
     ...mqToMq('across', 'ACROSS', 'second'),
-    ...chain(
-      amlenIn('spread-in', 'source'),
-      rule('spread', 1, 'spread', 'SPREAD', { outputs: 2, wires: [['spread-first'], ['spread-second']] }),
-    ),
-    mqOut('spread-first'),
-    mqOut('spread-second', 'second'),
+    ...parts.spread(),
     ...chain(
       amlenIn('keyed-in', 'source'),
       rule('keyed', 1, 'keyed', 'KEYED', { idempotencyKey: 'payload' }),
