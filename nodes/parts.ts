@@ -184,7 +184,8 @@ export function buildParts(red: Red) {
     subscriptions,
     states,
     pauses,
-    reporterOf: (id) => ruleReporters.get(id) ?? readerReporters.get(id),
+    servers,
+    reporterOf: (id) => ruleReporters.get(id) ?? readerReporters.get(id) ?? writerReporters.get(id),
   });
   const facts: Facts = () => ({
     subscriptions: subscriptions.recorded,

@@ -6,11 +6,12 @@ import { STARTING, type Health } from './health';
 import { NOT_HELD, type Hold, type OperatorCommand } from './hold';
 import { Meter } from './meter';
 import { delayAfter, keepTrying, pause } from './retry';
+import { RetryWatch, type RetryOutcome } from './retry-outcome';
 import type { Amount, OpenSource, Source, SourceContext, WaitingFor } from './source';
 import { InFlightWindow, WINDOW, type WindowEvents } from './window';
 
-/** The least time between two backlog queries to a server, however many callers ask. */
-const BACKLOG_CACHE_MS = 1500;
+/** The least time between two backlog queries to a server, however many callers ask. The sidebar asks each second. */
+const BACKLOG_CACHE_MS = 500;
 
 const DRAIN_POLL_MS = 10;
 
@@ -184,6 +185,15 @@ export class Consumer {
     if (hold !== this.hold) throw NOT_HELD;
     this.#window.resetRetries();
     this.#heldRetryWait.abort();
+  }
+
+  /** Call it as soon as `retry` has resolved. */
+  async outcomeOfRetry(hold: Hold, limitMs: number): Promise<RetryOutcome> {
+    const handler = this.#window.deadLetterHandler;
+    const watch = (handler.retried = new RetryWatch(hold, limitMs));
+    const outcome = await watch.outcome;
+    if (handler.retried === watch) handler.retried = undefined;
+    return outcome;
   }
 
   /** Moves or discards the message of `hold`, and no other. Rejects with a Fault if it did not. */

@@ -2,6 +2,7 @@ import { Fault, faultOf, SetAside } from '../common/errors';
 import type { ContentRefusal, Delivery } from './delivery';
 import type { Counter } from './health';
 import { Hold, type DeadLetterDecision, type OperatorCommand } from './hold';
+import type { RetryWatch } from './retry-outcome';
 import { NoDeadLetter, type Received, type Source } from './source';
 
 /** A limit is needed because a decision stays behind when another program removes its message. */
@@ -30,6 +31,8 @@ const isUndeliverable = ({ stage }: Delivery): boolean => stage === 'held' || st
 export class DeadLetterHandler {
   /** The oldest held message. */
   hold: Hold | undefined;
+  /** Set while an operator waits for the outcome of a retry. */
+  retried: RetryWatch | undefined;
 
   /** Moves are chained, to keep their order. */
   #moves: Promise<void> = Promise.resolve();
@@ -103,6 +106,7 @@ export class DeadLetterHandler {
       return;
     }
     taken?.conclude();
+    this.retried?.see(received, 'removed');
     if (received.id !== undefined) this.#decisions.delete(received.id);
     delivery.finish();
     if (this.hold?.isOf(received)) this.#endHold();
@@ -153,6 +157,7 @@ export class DeadLetterHandler {
       this.hold = new Hold(received, source, decision, moveFault);
     }
     delivery.hold();
+    this.retried?.see(received, 'held');
   }
 
   /** Ends the hold. Other held messages are tried again, so the next that fails gets its own hold. */

@@ -74,6 +74,8 @@ export class Delivery implements AttemptWatcher {
   fault: Fault | undefined;
   /** The newest attempt. It is kept after it ends, to tell which nodes the message reached. */
   latest: Attempt | undefined;
+  /** When its window read it, by `performance.now()`. */
+  readAt = NaN;
 
   /** Earlier attempts that vanished stay open: should one reappear and commit, that counts. */
   #vanished: Attempt[] | undefined;

@@ -1,7 +1,19 @@
 import type { Fault } from '../common/errors';
 import type { Counter } from './health';
 
-/** The counters of one end of a rule. They only grow, and cost one or two increments for each message. */
+/** The upper bounds of the latency histogram's buckets. */
+export const LATENCY_BOUNDS_MS = [
+  1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000,
+] as const;
+
+/** A window or a producer. */
+export interface Gauge {
+  readonly inFlight: number;
+  /** When its oldest message came, by `performance.now()`. Undefined if it has none. */
+  readonly oldestAt: number | undefined;
+}
+
+/** The counters of one end of a rule. They only grow, and cost a few increments for each message. */
 export class Meter {
   /** At a source, the messages that were settled by a commit. */
   committed = 0;
@@ -23,11 +35,11 @@ export class Meter {
   };
   /** How many of the `at-least-once` were saved messages. */
   loweredSaved = 0;
-  /** Sampled, in milliseconds. */
-  readonly latency = { samples: 0, sum: 0, latest: 0 };
+  /** In milliseconds. A sample is in one of the `buckets` only, or in none if it is beyond the last bound. */
+  readonly latency = { samples: 0, sum: 0, latest: 0, buckets: LATENCY_BOUNDS_MS.map(() => 0) };
   lastError: { fault: Fault; at: number } | undefined;
   /** Its windows or producers. Their counts are read only on demand. */
-  readonly gauges = new Set<{ readonly inFlight: number }>();
+  readonly gauges = new Set<Gauge>();
 
   commit(isPersistent: boolean): void {
     this.committed++;
@@ -37,9 +49,12 @@ export class Meter {
   /** `start` is from `performance.now()`. */
   timeSince(start: number): void {
     const { latency } = this;
-    latency.latest = performance.now() - start;
-    latency.sum += latency.latest;
+    const ms = performance.now() - start;
+    latency.latest = ms;
+    latency.sum += ms;
     latency.samples++;
+    const bucket = LATENCY_BOUNDS_MS.findIndex((bound) => ms <= bound);
+    if (bucket >= 0) latency.buckets[bucket] = (latency.buckets[bucket] ?? 0) + 1;
   }
 
   fail(fault: Fault): void {

@@ -13,6 +13,8 @@ export type WriteResult = 'committed' | 'withdrawn' | 'abandoned' | Fault;
 export interface PendingWrite {
   outgoing: Outgoing;
   size: number;
+  /** By `performance.now()`. */
+  queuedAt: number;
   isWanted(): boolean;
   /** Offers it to another output of its rule. True if one took it. */
   handBack(from: { readonly accepting: boolean }): boolean;
@@ -45,6 +47,7 @@ export class Producer implements OutputQueue {
   #maxBatchCount = Infinity;
   /** The size of the batch being written. */
   #writing = 0;
+  #writingOldestAt: number | undefined;
   #closing = false;
 
   constructor(open: OpenSink, meter: Meter, onHealth: (health: Health) => void) {
@@ -64,6 +67,10 @@ export class Producer implements OutputQueue {
 
   get inFlight(): number {
     return this.#queue.length + this.#writing;
+  }
+
+  get oldestAt(): number | undefined {
+    return this.#writing > 0 ? this.#writingOldestAt : this.#queue[0]?.queuedAt;
   }
 
   add(pendingWrite: PendingWrite): void {
@@ -131,6 +138,7 @@ export class Producer implements OutputQueue {
     const meter = this.#meter;
     const start = performance.now();
     this.#writing = batch.length;
+    this.#writingOldestAt = batch[0]?.queuedAt;
     const outcomes = await sink.write(
       batch.map(({ outgoing }) => outgoing),
       this.#waiting(),

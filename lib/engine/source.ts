@@ -73,8 +73,8 @@ export interface Source {
   unsubscribe?(): Promise<void>;
 
   /**
-   * How many messages the server has waiting. Gives undefined, or rejects with a Fault, if it does not
-   * report that.
+   * How many messages are left at the server, with those that are read and not acknowledged. Gives
+   * undefined, or rejects with a Fault, if it does not report that.
    */
   backlog?(): Promise<number | undefined>;
 
@@ -139,6 +139,8 @@ export interface SourceContext {
   onReadRefused?(fault: Fault): void;
   /** Messages wait on the server for the rest of their group or their segments. Undefined if none do. */
   onIncomplete?(fault: Fault | undefined): void;
+  /** Called by `backlog` for an MQ subscription, whose queue no other connection can reach. Blank if it has none. */
+  onBackoutQueue?(name: string): void;
   /** For a source that reads in units of work. */
   onUnitEnded?(isCommitted: boolean): void;
 }

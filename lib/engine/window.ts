@@ -72,9 +72,8 @@ export class InFlightWindow implements DeliveryOwner {
   #bytes = 0;
   #pending: (() => void)[] = [];
   #scheduled = false;
-  /** Latency is sampled on one message at a time, to avoid reading the clock for each. */
-  #sampled: Delivery | undefined;
-  #sampledSince = 0;
+  /** A held message keeps its age, though its source has it back between tries. */
+  #givenBack: { holdKey: string; readAt: number } | undefined;
   readonly #limit: Amount;
   readonly #events: WindowEvents;
   readonly #meter: Meter;
@@ -114,6 +113,12 @@ export class InFlightWindow implements DeliveryOwner {
 
   get inFlight(): number {
     return this.unsettled.length;
+  }
+
+  get oldestAt(): number | undefined {
+    const given = this.#givenBack;
+    if (given && given.holdKey === this.deadLetterHandler.hold?.key) return given.readAt;
+    return this.#deliveries.find(({ stage }) => stage !== 'settled')?.readAt;
   }
 
   get waitingFor(): WaitingFor {
@@ -169,6 +174,7 @@ export class InFlightWindow implements DeliveryOwner {
   admit(batch: readonly Received[], source: Source): void {
     // A server does not redeliver an only copy, so a message that equals one is another.
     const stale = this.#stale().filter(({ received }) => !received.isOnlyCopy);
+    const now = performance.now();
     for (const received of batch) {
       // Sent again, it would be in one batch twice.
       const index = received.redelivered ? stale.findIndex((old) => isSame(old.received, received)) : -1;
@@ -179,16 +185,13 @@ export class InFlightWindow implements DeliveryOwner {
         continue;
       }
       const delivery = new Delivery(received, source, this);
+      delivery.readAt = now;
       this.#deliveries.push(delivery);
       this.#bytes += received.size;
       if (this.#nextAloneMs !== undefined) this.#sendAlone(delivery, this.#nextAloneMs);
       const why = this.deadLetterHandler.decisionOf(received)?.why;
       if (why) delivery.markUndeliverable(why);
       else if (received.unreadable) delivery.markUndeliverable(received.unreadable, 'unreported');
-    }
-    if (batch.length > 0 && !this.#sampled) {
-      this.#sampled = this.#deliveries.at(-Math.ceil(batch.length / 2));
-      this.#sampledSince = performance.now();
     }
     this.#advance();
     this.deadLetterHandler.review();
@@ -203,6 +206,8 @@ export class InFlightWindow implements DeliveryOwner {
 
   /** Gives up the messages that are not in flight, because the source has them back. */
   giveBack(): void {
+    const [holdKey, readAt] = [this.deadLetterHandler.hold?.key, this.oldestAt];
+    if (holdKey && readAt !== undefined) this.#givenBack = { holdKey, readAt };
     this.abandon(this.unsettled.filter(({ stage }) => stage !== 'in-flight' && stage !== 'committing'));
     this.#advance();
   }
@@ -243,10 +248,11 @@ export class InFlightWindow implements DeliveryOwner {
   onDelivered(delivery: Delivery, _attempt: Attempt, counter?: Counter): void {
     if (delivery.source === this.source) delivery.source.acknowledge(delivery.received);
     delivery.finish();
+    this.deadLetterHandler.retried?.see(delivery.received, counter ? 'skipped' : 'delivered');
     if (counter) return this.#events.onCount(counter, 1);
     this.#meter.commit(delivery.received.message.persistent);
     this.#events.onCommitted?.();
-    if (delivery === this.#sampled) this.#meter.timeSince(this.#sampledSince);
+    this.#meter.timeSince(delivery.readAt);
   }
 
   onUndeliverable(delivery: Delivery, why: Fault, contentRefusal?: ContentRefusal): void {
@@ -270,7 +276,6 @@ export class InFlightWindow implements DeliveryOwner {
   }
 
   #advance(): void {
-    if (this.#sampled?.stage === 'settled') this.#sampled = undefined;
     if (this.#sentAlone && !mayHoldRule(this.#sentAlone)) this.#sentAlone = undefined;
     const oldest = this.#deliveries.findIndex(({ stage }) => stage !== 'settled');
     for (const { received } of this.#deliveries.splice(0, oldest < 0 ? Infinity : oldest))

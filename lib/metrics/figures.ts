@@ -2,6 +2,7 @@
 import type { Explanation } from '../common/errors';
 import type { Leftover } from '../config/subscription-disposition';
 import type { Pause, State } from '../engine/health';
+import type { RetryOutcome } from '../engine/retry-outcome';
 import type { Role } from '../exactly-once/entries';
 import type { Findings } from '../exactly-once/resolve';
 import type { Side } from '../rules/rule-types';
@@ -62,6 +63,8 @@ export interface Latency {
   samples: number;
   sum: number;
   latest: number;
+  /** For each of the meter's `LATENCY_BOUNDS_MS`, how many took at most that long. */
+  buckets: number[];
 }
 
 /** What has passed one queue manager connection. */
@@ -86,6 +89,8 @@ export interface Totals extends Counts {
   /** When counting began, in milliseconds since 1970. */
   since: number;
   inFlight: number;
+  /** For how many milliseconds the oldest of those has been unsettled. 0 if there is none. */
+  oldestAge: number;
   latency: Latency;
   lastError?: LastError;
 }
@@ -122,6 +127,28 @@ export interface RuleFigures extends Totals, DeliveryFigures {
   connections: ConnectionFigures[];
 }
 
+/** An in-node or out-node whose state is not that of a rule. */
+export interface NodeFigures extends Partial<Explanation> {
+  id: string;
+  kind: 'in-node' | 'out-node';
+  name: string;
+  state: State;
+}
+
+/** A queue that undeliverable messages are moved to. */
+export interface DeadLetterQueueFigures {
+  queue: string;
+  /** The name and the id of its `mq-connection` or `amlen-broker` node. */
+  server: string;
+  serverId: string;
+  /** The rules and in-nodes that use it. */
+  users: { id: string; name: string; role: 'dead-letter' | 'backout' }[];
+  /** Absent unless it has been read in the last few seconds. */
+  depth?: number;
+  /** Why it cannot be read. */
+  whyUnknown?: Explanation;
+}
+
 /** A state that cannot be recovered or removed yet. */
 export interface DoubtFigures extends Explanation {
   /** Identifies it in an operator's action. */
@@ -151,9 +178,13 @@ export type Resolution = Omit<Findings, 'messages'> & { removed: number };
 export interface Figures {
   /** A monotonic clock in milliseconds, for computing rates. */
   clock: number;
+  /** False before the flows have started, during a deploy, and once they are stopped. */
+  isStarted: boolean;
   /** Those that count against the limit of 64. */
   ruleCount: number;
   rules: RuleFigures[];
+  otherNodes: NodeFigures[];
+  deadLetterQueues: DeadLetterQueueFigures[];
   /** The cluster topics and aliases. */
   definitions: DefinitionStatus[];
   saved: SavedFigures;
@@ -188,6 +219,12 @@ export interface HeldMessage extends ShownMessage {
   refusal: string;
   /** What it can be moved to, and the dead letter destination, if there is one. */
   move: { side: Side; kind: 'queue' | 'topic'; target: string };
+}
+
+export interface Retried {
+  outcome: RetryOutcome;
+  /** If it is `held`, its new key. */
+  key?: string;
 }
 
 export interface SavedPage {

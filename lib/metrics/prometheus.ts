@@ -1,9 +1,11 @@
 import { uniqueBy } from '../common/records';
 import { STATES } from '../engine/health';
+import { LATENCY_BOUNDS_MS } from '../engine/meter';
 import { MAX_RULES } from '../rules/rule-types';
 import type { SavedSet } from '../state/saved/label';
 import { SEVERITIES } from '../topology/sync-status';
-import { COUNT_NAMES, COUNTS, type DoubtFigures, type Figures, type RuleFigures } from './figures';
+import { COUNT_NAMES, COUNTS, type DeadLetterQueueFigures, type DoubtFigures, type Figures, type RuleFigures } from './figures';
+import { healthOf, STATUSES } from './health-report';
 
 export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -21,7 +23,7 @@ interface Sample {
 
 interface Family<Subject> {
   name: string;
-  type: 'counter' | 'gauge' | 'summary';
+  type: 'counter' | 'gauge' | 'histogram';
   help: string;
   samples: (subject: Subject) => Sample[];
 }
@@ -80,16 +82,27 @@ const OF_A_RULE: Family<RuleFigures>[] = [
   })),
   gauge('in_flight_messages', 'Messages that are read and not yet settled.', ({ inFlight }) => inFlight),
   gauge(
+    'oldest_unsettled_age_seconds',
+    'Since the oldest unsettled message was read, or 0 if there is none.',
+    ({ oldestAge }) => seconds(oldestAge),
+  ),
+  gauge(
     'backlog_messages',
-    'Messages that wait at the source, where that is known.',
+    'Messages that are left at the source, where that is known.',
     ({ backlog }) => backlog,
   ),
   gauge('held_messages', 'Undeliverable messages that hold the rule.', ({ held }) => held.length),
   {
     name: 'latency_seconds',
-    type: 'summary',
-    help: 'From reading a message to its commit, for a sample of the messages.',
+    type: 'histogram',
+    help: 'From reading a message to its commit.',
     samples: ({ latency }) => [
+      ...LATENCY_BOUNDS_MS.map((bound, index) => ({
+        value: latency.buckets[index],
+        suffix: '_bucket',
+        labels: { le: String(seconds(bound)) },
+      })),
+      { value: latency.samples, suffix: '_bucket', labels: { le: '+Inf' } },
       { value: seconds(latency.sum), suffix: '_sum' },
       { value: latency.samples, suffix: '_count' },
     ],
@@ -141,7 +154,20 @@ function ofDoubts(
   return { name, type: 'gauge', help, samples };
 }
 
+function labelsOfQueue({ queue, server, serverId }: DeadLetterQueueFigures): Labels {
+  return { queue, server, server_id: serverId };
+}
+
 const FAMILIES: Family<Figures>[] = [
+  {
+    name: 'health',
+    type: 'gauge',
+    help: '1 for the status that the health route gives, and 0 for the others.',
+    samples: (figures) => {
+      const present = healthOf(figures).status;
+      return STATUSES.map((status) => ({ value: Number(status === present), labels: { status } }));
+    },
+  },
   gauge('rules', 'Rules that count against the limit.', ({ ruleCount }) => ruleCount),
   gauge('rules_limit', 'The most rules that can run.', () => MAX_RULES),
   ...OF_A_RULE.map((family): Family<Figures> => ({
@@ -154,11 +180,33 @@ const FAMILIES: Family<Figures>[] = [
           .map((sample) => ({ ...sample, labels: { rule: rule.name, id: rule.id, ...sample.labels } })),
       ),
   })),
+  {
+    name: 'rule_dead_letter_queue_info',
+    type: 'gauge',
+    help: 'A dead-letter or backout queue that the rule uses.',
+    samples: ({ deadLetterQueues }) =>
+      deadLetterQueues.flatMap((each) =>
+        each.users.map(({ name, id, role }) => ({
+          value: 1,
+          labels: { rule: name, id, ...labelsOfQueue(each), role },
+        })),
+      ),
+  },
+  {
+    name: 'dead_letter_queue_depth',
+    type: 'gauge',
+    help: 'Messages on a dead-letter or backout queue, where that can be read.',
+    samples: ({ deadLetterQueues }) =>
+      deadLetterQueues.map((each) => ({ value: each.depth, labels: labelsOfQueue(each) })),
+  },
   ofSaved('saved_messages', 'Messages that are saved on disk.', (sets) =>
     sets.reduce((total, { count }) => total + count, 0),
   ),
   ofSaved('saved_oldest_timestamp_seconds', 'When the oldest of them was saved.', (sets) =>
     seconds(Math.min(...sets.map(({ savedAt }) => savedAt))),
+  ),
+  gauge('saved_only_in_memory', '1 while the disk refuses some saved messages, and otherwise 0.', ({ saved }) =>
+    Number(saved.sets.some(({ isInMemory }) => isInMemory)),
   ),
   gauge('saved_bytes', 'The size of all saved messages.', ({ saved }) => saved.bytes),
   gauge('saved_bytes_limit', 'The size at which no more backlog is saved.', ({ saved }) => saved.limitBytes),

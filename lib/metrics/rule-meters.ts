@@ -1,6 +1,6 @@
 import type { Fault } from '../common/errors';
 import type { Counter } from '../engine/health';
-import { Meter } from '../engine/meter';
+import { LATENCY_BOUNDS_MS, Meter } from '../engine/meter';
 import type { LastError, Totals, Traffic } from './figures';
 
 export type Role = 'source' | 'destination';
@@ -20,10 +20,28 @@ function lastErrorOf(meters: readonly Meter[], show: Show): LastError | undefine
   return latest && { text: show(latest.fault).message, at: latest.at };
 }
 
-const growingCounts = (meters: readonly Meter[]): Record<'committed' | 'samples' | 'sum', number> => ({
+/** The counts that are taken at one end of a rule or the other. */
+interface EndCounts {
+  committed: number;
+  samples: number;
+  sum: number;
+  buckets: number[];
+}
+
+const countsOf = (meters: readonly Meter[]): EndCounts => ({
   committed: sum(meters, ({ committed }) => committed),
   samples: sum(meters, ({ latency }) => latency.samples),
   sum: sum(meters, ({ latency }) => latency.sum),
+  buckets: LATENCY_BOUNDS_MS.map((_, last) =>
+    sum(meters, ({ latency }) => sum(latency.buckets.slice(0, last + 1), Number)),
+  ),
+});
+
+const plus = (one: EndCounts, other: EndCounts, sign: 1 | -1 = 1): EndCounts => ({
+  committed: one.committed + sign * other.committed,
+  samples: one.samples + sign * other.samples,
+  sum: one.sum + sign * other.sum,
+  buckets: one.buckets.map((count, index) => count + sign * (other.buckets[index] ?? 0)),
 });
 
 /**
@@ -36,7 +54,7 @@ export class RuleMeters {
   readonly #meters: Record<Role, Map<string, Meter>> = { source: new Map(), destination: new Map() };
   #countedAt: Role = 'source';
   /** An offset that keeps the totals continuous when counting moves to the other end. */
-  readonly #offset = { committed: 0, samples: 0, sum: 0 };
+  #offset = countsOf([]);
 
   meter(role: Role, server: string): Meter {
     const meter = this.#meters[role].get(server) ?? new Meter();
@@ -50,9 +68,7 @@ export class RuleMeters {
    */
   countAt(role: Role): void {
     if (role === this.#countedAt) return;
-    const [before, after] = [growingCounts(this.#at(this.#countedAt)), growingCounts(this.#at(role))];
-    for (const count of ['committed', 'samples', 'sum'] as const)
-      this.#offset[count] += before[count] - after[count];
+    this.#offset = plus(this.#counts, countsOf(this.#at(role)), -1);
     this.#countedAt = role;
   }
 
@@ -62,11 +78,13 @@ export class RuleMeters {
 
   totals(show: Show): Totals {
     const [counted, sources] = [this.#at(this.#countedAt), this.#at('source')];
-    const [own, offset] = [growingCounts(counted), this.#offset];
+    const { committed, ...timed } = this.#counts;
+    const gauges = counted.flatMap((meter) => [...meter.gauges]);
+    const now = performance.now();
     const counter = (name: Counter): number => sum(sources, ({ counters }) => counters[name]);
     return {
       since: this.#since,
-      committed: own.committed + offset.committed,
+      committed,
       retried: sum(sources, ({ retried }) => retried),
       discarded: counter('discarded'),
       deadLettered: counter('dead-lettered'),
@@ -76,12 +94,9 @@ export class RuleMeters {
       duplicate: counter('duplicate'),
       atLeastOnce: counter('at-least-once'),
       keyless: counter('keyless'),
-      inFlight: sum(counted, ({ gauges }) => sum([...gauges], ({ inFlight }) => inFlight)),
-      latency: {
-        samples: own.samples + offset.samples,
-        sum: own.sum + offset.sum,
-        latest: Math.max(0, ...counted.map(({ latency }) => latency.latest)),
-      },
+      inFlight: sum(gauges, ({ inFlight }) => inFlight),
+      oldestAge: Math.round(Math.max(0, ...gauges.map(({ oldestAt = now }) => now - oldestAt))),
+      latency: { ...timed, latest: Math.max(0, ...counted.map(({ latency }) => latency.latest)) },
       lastError: lastErrorOf([...sources, ...this.#at('destination')], show),
     };
   }
@@ -91,6 +106,10 @@ export class RuleMeters {
     const { commits, rollbacks, committed, persistent } = meter;
     const lastError = lastErrorOf([meter], show);
     return { commits, rollbacks, committed, persistent, nonPersistent: committed - persistent, lastError };
+  }
+
+  get #counts(): EndCounts {
+    return plus(countsOf(this.#at(this.#countedAt)), this.#offset);
   }
 
   #at(role: Role): Meter[] {

@@ -33,14 +33,16 @@ export function reveal(id: string): void {
 
 type Item = JQuery | { element: JQuery };
 
-/** Moves only the items that are out of place, so that none loses the focus. */
+/** Moves only the items that are out of place, and never the one with the focus, which a move would take from it. */
 export function fillInPlace(parent: JQuery, items: Iterable<Item>): void {
   const wanted = [...items].flatMap((item) => ('element' in item ? item.element : item).toArray());
   parent.children().not(wanted).remove();
   const [list] = parent;
   wanted.forEach((item, index) => {
     const there = list?.children[index] ?? null;
-    if (there !== item) list?.insertBefore(item, there);
+    if (there === item) return;
+    if (item.parentElement !== list || !item.matches(':focus-within')) list?.insertBefore(item, there);
+    else item.after(...[...list.children].slice(index, $(item).index()));
   });
 }
 

@@ -112,6 +112,7 @@ export interface InputHost {
 
 /** Runs the consumer of one input spec, after any saved messages, and reports its health to its in-node and its rule. */
 export class InputRunner implements Runner {
+  subscriptionBackoutQueue = '';
   readonly #host: InputHost;
   readonly #dispatcher: FlowDispatcher;
   readonly #part: string;
@@ -227,6 +228,8 @@ export class InputRunner implements Runner {
       this.#owner.warn(logLine('Cannot read more while messages are in flight', fault));
     const onIncomplete = (fault: Fault | undefined): void =>
       noteIncomplete(this.#ownerReporter, `${this.#part} incomplete`, fault);
+    const onBackoutQueue = (name: string): void => void (this.subscriptionBackoutQueue = name);
+    const notices = { onReadRefused, onIncomplete, onBackoutQueue };
     return new Consumer({
       saveAbandoned,
       meter,
@@ -238,7 +241,7 @@ export class InputRunner implements Runner {
       dispatcher: this.#dispatcher,
       open: async (given) => {
         const onBacklogLoss = this.#backlogNotes.onLoss;
-        const context = { ...given, saveUnread, saveDeadLetter, onBacklogLoss, onReadRefused, onIncomplete };
+        const context = { ...given, saveUnread, saveDeadLetter, onBacklogLoss, ...notices };
         const subscription = subscriptionOf(this.#inputSpec);
         const { subscriptions, states } = this.#host.parts;
         await states.settled((entry) => this.#follows(entry), context.signal);

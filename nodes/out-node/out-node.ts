@@ -264,6 +264,7 @@ export class OutNode implements DeployParticipant {
     const freePlace = takePlace(outgoing, original, server);
     ackHandle.queuedIn(queue);
     const write: PendingWrite = young({
+      queuedAt: performance.now(),
       outgoing,
       size,
       isWanted: () => !tracker.isWithdrawn(msg) && !deadline?.isCancelled() && !isFutile(),

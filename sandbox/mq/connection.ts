@@ -22,7 +22,7 @@ export interface Get extends GetOptions {
 const ANONYMOUS_USER = 'app';
 const QUEUE_SELECTORS = new Map<number, (queue: Queue) => string>([
   [MQC.MQCA_BACKOUT_REQ_Q_NAME, ({ attributes }) => attributes.BOQNAME],
-  [MQC.MQIA_CURRENT_Q_DEPTH, ({ depth }) => String(depth)],
+  [MQC.MQIA_CURRENT_Q_DEPTH, ({ currentDepth }) => String(currentDepth)],
   [MQC.MQIA_USAGE, ({ attributes }) => (attributes.USAGE === 'XMITQ' ? '1' : '0')],
   [MQC.MQIA_OPEN_INPUT_COUNT, ({ readers }) => String(readers)],
   [MQC.MQIA_OPEN_OUTPUT_COUNT, ({ writers }) => String(writers)],
@@ -162,6 +162,11 @@ export class Connection {
   inquire(handle: Handle, selector: number): string {
     const object = this.handles.get(handle);
     refuseIf(!(object.options & MQC.MQOO_INQUIRE), MQC.MQRC_NOT_OPEN_FOR_INQUIRE);
+    if (object.kind === 'queue' && selector === MQC.MQCA_BASE_Q_NAME) {
+      const { baseName } = object.route;
+      if (baseName !== undefined) return baseName;
+      throw new Refusal(MQC.MQRC_SELECTOR_NOT_FOR_TYPE, MQC.MQCC_WARNING);
+    }
     const read = QUEUE_SELECTORS.get(selector);
     if (object.kind === 'queue' && read) {
       const { local, name } = object.route;

@@ -26,6 +26,8 @@ export class Queue {
   isTemporary = false;
   /** How many handles have it open for output. */
   writers = 0;
+  /** How many of the locked messages have been got. */
+  uncommittedGets = 0;
   /** One for each priority, the highest first. */
   readonly #lists = Array.from({ length: MAX_PRIORITY + 1 }, () => new Denque<Entry>());
   /** The entries of the lists that have a GroupId, by that id. */
@@ -42,6 +44,11 @@ export class Queue {
 
   get depth(): number {
     return this.#lists.reduce((sum, list) => sum + list.length, this.#locked);
+  }
+
+  /** CURDEPTH. As IBM documents it, uncommitted puts count and uncommitted gets do not. */
+  get currentDepth(): number {
+    return this.depth - this.uncommittedGets;
   }
 
   get readers(): number {

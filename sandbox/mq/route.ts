@@ -60,6 +60,12 @@ export class Route {
     return this.#isFixed || !instance ? resolved : { ...resolved, queueManager: '' };
   }
 
+  /** TARGET, if it was opened as an alias. */
+  get baseName(): string | undefined {
+    const [first] = this.#definitions;
+    return first?.type === 'QALIAS' ? first.attributes.TARGET : undefined;
+  }
+
   get local(): Queue | undefined {
     const { queue, isRemote } = this.#destinations[0] as Destination;
     return isRemote ? undefined : queue;

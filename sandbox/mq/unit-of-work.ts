@@ -37,9 +37,14 @@ export class UnitOfWork {
 
   get(queue: Queue, entry: Entry, onBackout?: () => void): void {
     queue.lock(entry);
+    queue.uncommittedGets++;
     this.#steps.push({
-      commit: () => queue.discardLocked(),
+      commit() {
+        queue.uncommittedGets--;
+        queue.discardLocked();
+      },
       back() {
+        queue.uncommittedGets--;
         entry.md = { ...entry.md, BackoutCount: entry.md.BackoutCount + 1 };
         queue.release(entry);
         onBackout?.();

@@ -251,7 +251,7 @@ export class InputSession {
     return this.#step(() => Promise.resolve());
   }
 
-  async depth(): Promise<number | undefined> {
+  async depth(onBackoutQueue: (name: string) => void): Promise<number | undefined> {
     const session = this.#session;
     const { input } = this.#owner;
     let depth: number | undefined;
@@ -261,6 +261,7 @@ export class InputSession {
       const handle = mustOpen ? (await openInput(session, input, true)).handle : this.#handle;
       // A failed query must not stop the reading. The next verb reports a lost connection.
       depth = await session.depth(input.kind === 'queue' ? input.name : handle).catch(() => undefined);
+      if (input.kind === 'topic') await session.backoutQueue(handle).then(onBackoutQueue, () => undefined);
       if (mustOpen) await this.#failConnectionOnError(session.closeInput(handle));
     });
     return depth;

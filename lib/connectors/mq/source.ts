@@ -217,7 +217,12 @@ export class MqSource implements Source {
 
   async backlog(): Promise<number | undefined> {
     if (this.#closing) return undefined;
-    return (this.#sessions.find(({ isIdle }) => isIdle) ?? this.#sessions[0])?.depth();
+    const session = this.#sessions.find(({ isIdle }) => isIdle) ?? this.#sessions[0];
+    const depth = await session?.depth((name) => this.#context.onBackoutQueue?.(name));
+    if (depth === undefined) return undefined;
+    // MQ's depth leaves out what a unit of work has got.
+    const open = this.#sessions.filter(({ isSuspended }) => !isSuspended);
+    return open.reduce((left, { unit }) => left + unit.unacknowledged, depth);
   }
 
   bytesOf(received: Received): Buffer | undefined {

@@ -106,9 +106,13 @@ export class ActionDialog {
   finishWith(call: () => Promise<unknown>, outcome: string): void {
     void this.run(async () => {
       await call();
-      RED.notify($('<p>').text(outcome), { type: 'success' });
-      if (this.#isOpen) this.#element.dialog('close');
+      this.finish(outcome, 'success');
     });
+  }
+
+  finish(outcome: string, type: 'success' | 'warning'): void {
+    RED.notify($('<p>').text(outcome), { type });
+    if (this.#isOpen) this.#element.dialog('close');
   }
 
   async run(action: () => Promise<void>): Promise<void> {

@@ -60,7 +60,8 @@ export class DoubtList {
     for (const doubt of doubts) {
       const card = this.#cards.get(doubt.key) ?? new DoubtCard(doubt.key, this.#onResolve);
       card.update(doubt);
-      card.element.prop('hidden', !matches([doubt.rule, doubt.stateQueue, doubt.queueManager, 'in doubt']));
+      const { rule, stateQueue, queueManager, code, reason } = doubt;
+      card.element.prop('hidden', !matches([rule, stateQueue, queueManager, code, reason, 'in doubt']));
       cards.set(doubt.key, card);
     }
     this.#cards = cards;

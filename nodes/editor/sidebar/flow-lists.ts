@@ -65,8 +65,8 @@ export class DefinitionList {
     for (const definition of definitions) {
       const content = JSON.stringify(definition);
       const card = this.#cards.get(content) ?? cardOf(definition);
-      const { object, state, queueManager } = definition;
-      cards.set(content, card.prop('hidden', !matches([object, state, queueManager])));
+      const { object, state, queueManager, reason } = definition;
+      cards.set(content, card.prop('hidden', !matches([object, state, queueManager, reason])));
     }
     this.#cards = cards;
     const troubled = definitions.filter(({ severity }) => severity).length;

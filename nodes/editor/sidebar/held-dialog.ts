@@ -1,31 +1,48 @@
 import { quote } from '../../../lib/common/diagnostics';
-import type { Figures, HeldMessage } from '../../../lib/metrics/figures';
+import type { RetryOutcome } from '../../../lib/engine/retry-outcome';
+import type { Figures, HeldMessage, Retried } from '../../../lib/metrics/figures';
 import { describeEnd } from '../../../lib/rules/rule-types';
 import { callAdmin, fetchAdminFile } from '../admin-call';
-import { namePartOf, saveFile } from '../elements';
+import { namePartOf, part, saveFile, show } from '../elements';
 import { ActionDialog, tableOf, viewOf } from './action-dialog';
 import { timeText } from './numbers';
+
+const RETRIED: Record<Exclude<RetryOutcome, 'held'>, string> = {
+  delivered: 'It is delivered.',
+  skipped: 'It was acknowledged and not delivered, as filtered, unmatched or a duplicate.',
+  removed: 'It was undeliverable again, and was dead-lettered, saved or discarded. The log says which.',
+  pending: "It has new attempts, and is not delivered yet. Watch the rule's state.",
+};
+
+function contentOf(held: HeldMessage): JQuery[] {
+  const why = tableOf([
+    ['Held since', timeText(held.since)],
+    ['Undeliverable', held.why],
+    ['Not moved', held.refusal],
+  ]);
+  return [why, ...viewOf(held)];
+}
 
 /** Shows one held message. Each action names that message by its key, since another may be blocking the rule by then. */
 export class HeldDialog {
   readonly #dialog: ActionDialog;
-  readonly #held: HeldMessage;
+  readonly #content = part('held');
+  readonly #progress = part('muted', 'p').attr('role', 'status').prop('hidden', true);
+  #held: HeldMessage;
+  readonly #onNewKey: () => void;
 
-  constructor(held: HeldMessage, onClose: () => void) {
+  /** After `onNewKey`, `review` must not be given figures that were asked for earlier. */
+  constructor(held: HeldMessage, onClose: () => void, onNewKey: () => void) {
     this.#held = held;
-    const why = tableOf([
-      ['Held since', timeText(held.since)],
-      ['Undeliverable', held.why],
-      ['Not moved', held.refusal],
-    ]);
+    this.#onNewKey = onNewKey;
     this.#dialog = new ActionDialog({
       title: `The message that holds ${quote(held.rule)}`,
-      content: [why, ...viewOf(held)],
+      content: [this.#progress, this.#content.append(contentOf(held))],
       actions: {
         Download: () => void this.#dialog.run(() => this.#download()),
         'Discard…': () => this.#askToDiscard(),
         'Move…': () => this.#askToMove(),
-        Retry: () => this.#act('retry', 'It has new attempts.'),
+        Retry: () => void this.#dialog.run(() => this.#retry()),
       },
       onClose,
     });
@@ -34,6 +51,22 @@ export class HeldDialog {
   review({ rules }: Figures): void {
     if (!rules.some(({ held }) => held.includes(this.#held.key)))
       this.#dialog.markGone('This message no longer holds the rule.');
+  }
+
+  async #retry(): Promise<void> {
+    show(this.#progress, 'Trying it again…');
+    const call = callAdmin<Retried>('held/retry', { body: { key: this.#held.key } });
+    const { outcome, key = '' } = await call.finally(() => show(this.#progress, ''));
+    const rule = quote(this.#held.rule);
+    if (outcome !== 'held') {
+      const words = `The message that held ${rule} was retried. ${RETRIED[outcome]}`;
+      return this.#dialog.finish(words, outcome === 'delivered' ? 'success' : 'warning');
+    }
+    // If it has gone again meanwhile, the next review says so.
+    this.#held = await callAdmin<HeldMessage>('held', { query: { key } }).catch(() => this.#held);
+    this.#content.empty().append(contentOf(this.#held));
+    this.#onNewKey();
+    throw new Error(`The retry failed, and the message holds ${rule} again.`);
   }
 
   #askToDiscard(): void {

@@ -16,6 +16,13 @@ export const rateText = (perSecond: number): string => `${measure(perSecond)}/s`
 export const durationText = (ms: number): string =>
   ms < 1000 ? `${measure(ms)} ms` : `${measure(ms / 1000)} s`;
 
+/** For a time that can be long. */
+export function spanText(ms: number): string {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes >= 120) return `${exactly(Math.floor(minutes / 60))} h`;
+  return minutes >= 2 ? `${minutes} min` : durationText(ms);
+}
+
 export const plural = (count: number, noun: string): string =>
   `${exactly(count)} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -5,12 +5,15 @@ import { canvasProblems } from '../canvas-problems';
 import { button, part, show } from '../elements';
 import { IMPORT_ACTION } from '../import/import-dialog';
 import { whileEnabled } from '../register';
+import { DeadLetterList } from './dead-letter-list';
 import { DoubtDialog } from './doubt-dialog';
 import { DoubtList } from './doubt-list';
 import { DefinitionList, problemList } from './flow-lists';
 import { HeldDialog } from './held-dialog';
 import { LeftoverList } from './leftovers';
-import { RuleList, type CardActions } from './rule-list';
+import { PointerAnchor } from './pointer-anchor';
+import type { CardActions } from './rule-card';
+import { RuleList } from './rule-list';
 import { SavedDialog } from './saved-dialog';
 import { SavedList } from './saved-list';
 
@@ -45,9 +48,11 @@ class Poller {
   async #ask(): Promise<void> {
     const { signal: replaced } = (this.#call = new AbortController());
     const signal = AbortSignal.any([replaced, AbortSignal.timeout(ANSWER_LIMIT_MS)]);
-    const result = await callAdmin<Figures>('figures', { signal }).catch((error: unknown) => error as Error);
+    const start = performance.now();
+    const call = callAdmin<Figures>('figures', { query: { fresh: '' }, signal });
+    const result = await call.catch((error: unknown) => error as Error);
     if (replaced.aborted) return;
-    const interval = result instanceof Error ? INTERVAL_AFTER_FAILURE_MS : INTERVAL_MS;
+    const interval = result instanceof Error ? INTERVAL_AFTER_FAILURE_MS : INTERVAL_MS - Math.min(performance.now() - start, INTERVAL_MS / 2);
     this.#timer = window.setTimeout(() => this.refresh(), interval);
     this.#onResult(result);
   }
@@ -67,16 +72,22 @@ class Sidebar implements CardActions {
   readonly element = part('sidebar');
 
   readonly #count = part('count', 'span');
-  readonly #search = $('<input type="text" placeholder="Filter by name, state or topic">');
+  readonly #search = $('<input type="text" placeholder="Filter by name, state, topic or reason">');
   readonly #failure = part('failure', 'p').attr('role', 'alert').prop('hidden', true);
   readonly #empty = part('empty', 'p');
   readonly #live = part('live');
-  readonly #lists = [new RuleList('Rules', 'rule', this), new RuleList('Other in-nodes', 'in-node', this)];
+  readonly #lists = [
+    new RuleList('Rules', 'rule', this, () => this.#show()),
+    new RuleList('Other in-nodes', 'in-node', this, () => this.#show()),
+  ];
+  readonly #deadLetters = new DeadLetterList();
   readonly #doubts = new DoubtList((key) => this.#resolve(key));
   readonly #saved = new SavedList((key) => this.#inspectSaved(key));
   readonly #leftovers = new LeftoverList(() => this.#onDialogClosed());
   readonly #definitions = new DefinitionList();
   readonly #poller: Poller;
+  readonly #anchor: PointerAnchor;
+  #filter = '';
   #figures: Figures | undefined;
   #dialog: DoubtDialog | HeldDialog | SavedDialog | undefined;
 
@@ -88,26 +99,32 @@ class Sidebar implements CardActions {
   constructor() {
     const importButton = button('sign-in', 'Import', () => RED.actions.invoke(IMPORT_ACTION));
     this.#live.append(
-      [this.#doubts, this.#saved, this.#leftovers, ...this.#lists, this.#definitions].map(
+      [this.#doubts, this.#saved, this.#leftovers, this.#deadLetters, ...this.#lists, this.#definitions].map(
         ({ section }) => section.element,
       ),
       this.#empty,
     );
+    const content = $('<div>').append(problemList().element, this.#live);
+    const scroller = part('scroll').append(content);
+    this.#anchor = new PointerAnchor(scroller, content);
     this.element.append(
       part('toolbar').append(this.#count, importButton.attr('title', 'Import rules from Amlen')),
       part('search').append(this.#search.attr('aria-label', 'Filter the rules')),
       this.#failure,
       this.#saved.alarm,
-      part('scroll').append(problemList().element, this.#live),
+      scroller,
     );
     this.#search.searchBox({ delay: 100, change: () => this.#show() });
     canvasProblems.onChange(() => this.#showCount());
-    this.#poller = new Poller(this.element[0] as HTMLElement, (result) => {
+    const showResult = (result: Figures | Error): void => {
       if (result instanceof Error) return this.#showFailure(result.message);
       this.#figures = result;
       this.#showFailure('');
       this.#show();
-    });
+    };
+    this.#poller = new Poller(this.element[0] as HTMLElement, (result) =>
+      this.#anchor.during(() => showResult(result)),
+    );
   }
 
   async setPaused(rule: string, isPaused: boolean): Promise<void> {
@@ -117,7 +134,7 @@ class Sidebar implements CardActions {
 
   inspect(key: string): void {
     callAdmin<HeldMessage>('held', { query: { key } }).then((held) => {
-      this.#dialog ??= new HeldDialog(held, this.#onDialogClosed);
+      this.#dialog ??= new HeldDialog(held, this.#onDialogClosed, () => this.#poller.refresh());
     }, report);
   }
 
@@ -137,7 +154,10 @@ class Sidebar implements CardActions {
     if (!figures) return;
     const search = String(this.#search.val()).trim().toLowerCase();
     const matches = (texts: string[]): boolean => texts.some((text) => text.toLowerCase().includes(search));
-    for (const list of [this.#saved, ...this.#lists]) list.update(figures, matches);
+    for (const list of this.#lists) list.update(figures, matches, search !== this.#filter);
+    this.#filter = search;
+    this.#saved.update(figures, matches);
+    this.#deadLetters.update(figures.deadLetterQueues, matches);
     this.#doubts.update(figures.inDoubt, matches);
     this.#leftovers.update(figures.leftovers, matches);
     this.#definitions.update(figures.definitions, matches);

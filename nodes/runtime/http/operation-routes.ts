@@ -6,6 +6,7 @@ import type { Facts } from '../deployer';
 import type { Red } from '../red';
 import type { RunningFlow } from '../running-flow';
 import { DoubtOperations } from './doubt-operations';
+import { serveHealth } from './health-route';
 import { Operations, type ActionLog, type OperationParts } from './operations';
 import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
 import { SavedOperations } from './saved-operations';
@@ -18,6 +19,9 @@ interface RouteParts extends OperationParts {
   saved: SavedStore;
   states: StateRegistry;
 }
+
+/** How long a caller waits for the servers. A scrape may have to wait for a new connection, and Prometheus allows 10 s. */
+const WAIT_MS = { freshFigures: 300, backlogs: 1000, deadLetters: 3000 };
 
 const MEANINGS = {
   rule: "a rule's name or node id",
@@ -50,13 +54,17 @@ export function serveOperations(parts: RouteParts): void {
 
   const watching: Record<string, AdminRoute['answer']> = {
     subscriptions: ({ mayWrite }) => ({ ...facts(), variables: mayWrite ? flow.variables() : {} }),
-    figures: ({ mayWrite }) => {
-      // The sidebar asks again in a second, and gets the backlogs then.
-      void monitor.refreshBacklogs();
+    figures: async ({ mayWrite, query }) => {
+      // An answer that comes too late is there for the next call.
+      const ms = WAIT_MS.freshFigures;
+      if (query.has('fresh')) await Promise.all([monitor.refreshBacklogs(ms), monitor.refreshDeadLetterDepths(ms)]);
+      else void monitor.refreshBacklogs(0);
       return monitor.figures(mayWrite);
     },
     metrics: async () => {
-      await monitor.refreshBacklogs();
+      // In this order, since a subscription's backout queue is learnt with its backlog.
+      await monitor.refreshBacklogs(WAIT_MS.backlogs);
+      await monitor.refreshDeadLetterDepths(WAIT_MS.deadLetters);
       return new Content(METRICS_TYPE, metricsOf(monitor.figures()));
     },
   };
@@ -92,4 +100,5 @@ export function serveOperations(parts: RouteParts): void {
   for (const [method, access, answers] of groups)
     for (const [path, answer] of Object.entries(answers))
       addAdminRoute(red, { method, path, access, answer });
+  serveHealth(red, monitor);
 }

@@ -4,7 +4,7 @@ import { Fault } from '../../../lib/common/errors';
 import type { InputSpec } from '../../../lib/config/inputs';
 import type { Consumer } from '../../../lib/engine/consumer';
 import { NOT_HELD, type Hold } from '../../../lib/engine/hold';
-import type { HeldMessage, RuleFigures } from '../../../lib/metrics/figures';
+import type { HeldMessage, Retried, RuleFigures } from '../../../lib/metrics/figures';
 import { describeHeld } from '../../../lib/metrics/held-message';
 import type { Pauses } from '../../../lib/state/pauses';
 import type { SubscriptionRegistry } from '../../../lib/state/subscription-registry';
@@ -29,6 +29,13 @@ interface Held {
   inputSpec: InputSpec;
   owner: RuleFigures;
 }
+
+/** Long enough for the default attempts, and for an MQ source to read the message again. */
+const RETRY_WAIT_MS = 8000;
+
+/** The cure of a connection's own fault says that the bridge tries again, which it does not for an operator's move. */
+const UNCONFIRMED_MOVE =
+  'The move is not confirmed, and is not tried again. Look for the message at the target. If it still holds the rule, move it again or elsewhere.';
 
 const describeOwner = ({ kind, name }: RuleFigures): string => `${kind} ${quote(name)}`;
 
@@ -100,15 +107,22 @@ export class Operations {
     return held.hold.bytes;
   }
 
-  async retry(key: string, user: User): Promise<void> {
+  async retry(key: string, user: User): Promise<Retried> {
     const held = this.#held(key);
-    await orConflict(held.consumer.retry(held.hold));
+    const { consumer, hold } = held;
+    await orConflict(consumer.retry(hold));
     this.#log('info', user, `retried ${describeHeldMessage(held)}`);
+    const outcome = await consumer.outcomeOfRetry(hold, RETRY_WAIT_MS);
+    return { outcome, key: consumer.hold?.isOf(hold.received) ? consumer.hold.key : undefined };
   }
 
   async move(key: string, target: string, user: User): Promise<void> {
     const held = this.#held(key);
-    await orConflict(held.consumer.dispose(held.hold, { action: 'move', target }));
+    const moved = held.consumer.dispose(held.hold, { action: 'move', target }).catch((error: unknown) => {
+      const isCutOff = error instanceof Fault && error.kind === 'connection';
+      throw isCutOff ? new Fault('connection', error.code, error.reason, UNCONFIRMED_MOVE) : error;
+    });
+    await orConflict(moved);
     this.#log('warn', user, `moved ${describeHeldMessage(held)} to ${quote(target)}`);
   }
 

@@ -74,7 +74,7 @@ function inquireQueues(manager: InquiryHost, request: Request): Answer[] {
     QUEUE: definition.name,
     TYPE: definition.type,
     ...valuesOf(definition),
-    ...(definition.type === 'QLOCAL' && { CURDEPTH: manager.queueOf(definition).depth }),
+    ...(definition.type === 'QLOCAL' && { CURDEPTH: manager.queueOf(definition).currentDepth }),
   }));
   const shared = (withCluster ? membersOf(manager) : []).flatMap((host) =>
     host.catalogue

@@ -154,3 +154,17 @@ export async function readSubscriptions(
   if (own.length === 0 && rows.length >= MAX_ROWS) throw ambiguousClientId(clientId);
   return own.map((row) => figuresOf(row, client.root));
 }
+
+/** The number of messages on a queue, or undefined if the monitor does not list it. Rejects with a Fault. */
+export async function readQueueDepth(client: RestClient, name: string): Promise<number | undefined> {
+  const pattern = encodeURIComponent(name.replace(UNSAFE_IN_QUERY, '*'));
+  const { Queue: rows } = await client.call({
+    method: 'GET',
+    path: `monitor/Queue?Name=${pattern}&StatType=BufferedMsgsHighest&ResultCount=${MAX_ROWS}`,
+    purpose: `show the queue ${quote(name)}`,
+  });
+  if (!Array.isArray(rows)) throw notAmlen(client.root, 'its monitor sent no list of queues');
+  const row = rows.filter(isRecord).find(({ Name }) => Name === name);
+  if (!row || typeof row.BufferedMsgs === 'number') return row?.BufferedMsgs as number | undefined;
+  throw notAmlen(client.root, 'its monitor left out the figures of a queue');
+}
