@@ -1,5 +1,8 @@
 const assert = require('node:assert/strict');
+const { isDeepStrictEqual } = require('node:util');
+const { startAmlenAdmin } = require('../support/amlen-admin');
 const { Operator } = require('../support/operator');
+const { freePort } = require('../support/wait');
 const { useRig, numbered, row, fn, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 const FAIL_BAD = "if (String(msg.payload).startsWith('bad')) throw new Error('no good'); return msg;";
@@ -27,7 +30,7 @@ describe('operating a rule', () => {
       const counts = { committed: 51, retried: 2, discarded: 0, deadLettered: 2, inFlight: 0 };
       const { connections, latency, lastError } = await operator.figures('rule', counts);
       assert.match(lastError.text, /no good/);
-      assert.ok(latency.samples > 0 && latency.sum > 0);
+      assert.ok(latency.samples === 51 && latency.sum > 0);
       const [{ id, committed, persistent, nonPersistent, rollbacks }] = connections;
       assert.deepEqual([id, committed, persistent, nonPersistent, rollbacks], ['qm', 51, 50, 1, 0]);
 
@@ -44,12 +47,36 @@ describe('operating a rule', () => {
       await rig.publish(rig.name, numbered(5));
       const { reason } = await operator.figures('rule', { state: 'waiting', committed: 2, inFlight: 3 });
       assert.match(reason, /2053/);
+      await operator.figures('rule', ({ oldestAge }) => oldestAge > 100);
+      await rig.red.until(async () => (await rig.mq.take(queue), (await rig.operator.figures('rule')).committed === 5));
+      await operator.figures('rule', { inFlight: 0, oldestAge: 0 });
+    });
+
+    it('give the age of what a rule after a topic in-node has waiting', async () => {
+      const queue = await rig.queue('Q', 'PUT(DISABLED)');
+      await rig.run(row(amlenIn({ kind: 'topic', source: rig.name }), rig.rule(1, rig.name, queue), mqOut()));
+      await rig.publish(rig.name, ['one']);
+      for (const id of ['in', 'rule']) await operator.figures(id, ({ oldestAge }) => oldestAge > 100);
+      await rig.mq.mqsc(`ALTER QLOCAL(${queue}) PUT(ENABLED)`);
+      await operator.figures('rule', { committed: 1, oldestAge: 0 });
+    });
+
+    it('give as the backlog just what is left, when a full Amlen queue has taken part of a batch', async () => {
+      const queue = await rig.queue();
+      await rig.mq.defineAmlenQueue(rig.name, 2);
+      await rig.put(queue, numbered(6));
+      const [broker] = rig.servers({ broker: { port: rig.mq.amlenPort } });
+      await rig.deploy([broker, ...row(mqIn(), rig.rule(12, queue, rig.name), amlenOut())]);
+      await operator.figures('rule', { state: 'waiting', committed: 2, inFlight: 4, backlog: 4 });
+      await rig.put(queue, ['more']);
+      await operator.figures('rule', { backlog: 5 });
     });
 
     it('leave the backlog unknown if MQ refuses it, ask once, and do not disturb the rule', async () => {
       const [queue, arrived] = [await rig.queue(), await rig.listen(rig.name)];
       const refusal = await rig.mq.inject({ verb: 'MQINQ', reason: 2067, object: queue });
-      await rig.run(row(mqIn(), rig.rule(3, queue, rig.name), amlenOut()));
+      // Without a dead-letter queue, the source would be asked for its backout queue too.
+      await rig.run(row(mqIn(), rig.rule(3, queue, rig.name, { deadLetter: 'DEAD' }), amlenOut()));
       await rig.red.until(async () => (await operator.call('metrics'), refusal.hits()));
       await operator.call('metrics');
       await rig.put(queue, ['still read']);
@@ -57,6 +84,126 @@ describe('operating a rule', () => {
       await operator.figures('rule', { state: 'running', backlog: undefined });
       assert.equal(await refusal.hits(), 1);
       assert.doesNotMatch(rig.red.log, /is waiting/);
+    });
+  });
+
+  describe('its dead-letter and backout queues', () => {
+    let queues;
+    /** Waits until each has this depth, or this code for why it has none. */
+    const depthsAre = (wanted) =>
+      rig.red.until(
+        async () => {
+          queues = (await operator.do('figures?fresh')).deadLetterQueues;
+          const found = queues.map(({ queue, depth, whyUnknown }) => [queue, depth ?? whyUnknown?.code]);
+          return isDeepStrictEqual(Object.fromEntries(found), wanted);
+        },
+        () => JSON.stringify(queues),
+      );
+
+    it('have a depth in the metrics where it can be read, and a reason where it cannot', async () => {
+      const [backout, dead, ofTopic] = [await rig.queue('BACK'), await rig.queue('DEAD'), await rig.queue('SUB')];
+      const [source, alias, remote] = [await rig.queue('Q', `BOQNAME(${backout})`), `${dead}.A`, `${dead}.R`];
+      await rig.mq.mqsc(`DEFINE QALIAS(${alias}) TARGET(${dead})
+        DEFINE QALIAS(${source}.A) TARGET(${source})
+        DEFINE QLOCAL(${dead}.X) USAGE(XMITQ)
+        DEFINE QREMOTE(${remote}) RNAME(DEAD) RQMNAME(FAR) XMITQ(${dead}.X)`);
+      await rig.put(dead, numbered(3));
+      const fed = [alias, remote, 'MISSING'].map((deadLetter, index) =>
+        rig.rule(3, `${source}.A`, `${rig.name}/${index}`, { id: `fed${index}`, deadLetter, wires: [['out']] }),
+      );
+      await rig.run([
+        mqIn({ kind: 'queue', source: `${source}.A`, wires: [fed.map(({ id }) => id)] }),
+        ...fed,
+        ...row(mqIn({ id: 'topics' }), rig.rule(4, `from/${rig.name}`, rig.name), amlenOut()),
+      ]);
+      const { queue: managed } = (await rig.mq.subscriptions()).find(({ filter }) => filter === `from/${rig.name}`);
+      await rig.mq.mqsc(`ALTER QLOCAL('${managed}') BOQNAME(${ofTopic})`);
+      const unknown = { [remote]: 'QUEUE_NOT_LOCAL', MISSING: 'MQRC_UNKNOWN_OBJECT_NAME' };
+      await depthsAre({ [backout]: 0, [alias]: 3, [ofTopic]: 0, ...unknown });
+      assert.deepEqual(queues.find(({ queue }) => queue === backout).users, [
+        { id: 'in', name: `${source}.A`, role: 'backout' },
+      ]);
+      const metrics = await (await operator.call('metrics')).text();
+      assert.deepEqual(
+        metrics.match(/^amlen_mq_dead_letter_queue_depth.*/gm),
+        Object.entries({ [backout]: 0, [alias]: 3, [ofTopic]: 0 }).map(
+          ([queue, depth]) => `amlen_mq_dead_letter_queue_depth{queue="${queue}",server="qm",server_id="qm"} ${depth}`,
+        ),
+      );
+    });
+
+    it('hold up no rule and no scrape while MQ hangs on one, and leave no connection behind', async () => {
+      const [queue, deadLetter, arrived] = [await rig.queue(), await rig.queue('DEAD'), await rig.listen(rig.name)];
+      const hang = await rig.mq.inject({ verb: 'MQINQ', action: 'hang', object: deadLetter });
+      await rig.run(row(mqIn(), rig.rule(3, queue, rig.name, { deadLetter }), amlenOut()));
+      const scraped = operator.call('metrics');
+      await rig.red.until(() => hang.hits());
+      await rig.put(queue, ['unhindered']);
+      assert.deepEqual(await arrived.texts(1), ['unhindered']);
+      assert.doesNotMatch(await (await scraped).text(), /^amlen_mq_dead_letter_queue_depth/m);
+      await hang.remove();
+      await depthsAre({ [deadLetter]: 0 });
+      await rig.deploy([]);
+      await rig.red.until(async () => (await rig.mq.connections()).length === 0);
+    });
+
+    it('on Amlen have a depth through the admin URL', async () => {
+      const admin = await startAmlenAdmin();
+      try {
+        admin.queues.set('Dead letters', 7);
+        const rule = rig.rule(10, 'DemoQueue', await rig.queue(), { deadLetter: 'Dead letters' });
+        const deploy = (more) =>
+          rig.deploy([...rig.servers({ broker: { port: rig.mq.amlenPort, ...more } }), ...row(amlenIn(), rule, mqOut())]);
+        await deploy();
+        await depthsAre({ 'Dead letters': 'NO_ADMIN_URL' });
+        await deploy({ adminUrl: admin.url, adminEndpoint: admin.endpoint });
+        await depthsAre({ 'Dead letters': 7 });
+        admin.queues.clear();
+        await depthsAre({ 'Dead letters': 'QUEUE_NOT_MONITORED' });
+      } finally {
+        await admin.stop();
+      }
+    });
+  });
+
+  describe('the health route', () => {
+    const health = async (query = '') => {
+      const response = await operator.call(`health${query}`);
+      return { http: response.status, ...(await response.json()) };
+    };
+    const healthIs = (status) => rig.red.until(async () => (await health()).status === status, status);
+
+    it('follows a rule through a pause and a held message, and quotes no message', async () => {
+      const failer = fn('failer', 'throw new Error(String(msg.payload));');
+      const rule = rig.rule(1, rig.name, await rig.queue(), { maxAttempts: 1 });
+      await rig.run(row(amlenIn(), rule, failer, mqOut()));
+      await healthIs('ok');
+      assert.deepEqual(await health(), { http: 200, status: 'ok', rules: { running: 1 }, problems: [] });
+      await operator.do('pause', { rule: 'rule' });
+      assert.deepEqual([(await health()).http, (await health()).status], [200, 'warning']);
+      await operator.do('resume', { rule: 'rule' });
+
+      await rig.publish(rig.name, ['card 4111']);
+      await operator.figures('rule', ({ reason }) => reason?.includes('card 4111'));
+      const { http, problems } = await health();
+      assert.deepEqual(
+        [http, ...problems.map(({ name, state, code }) => [name, state, code])],
+        [503, [rule.name, 'held', 'MESSAGE_HELD']],
+      );
+      assert.doesNotMatch(JSON.stringify(problems), /card 4111/);
+      assert.deepEqual([(await health('?live')).http, (await health('?live')).status], [200, 'failing']);
+      assert.equal((await fetch(`${rig.red.url}/amlen-mq/health`, { method: 'HEAD' })).status, 503);
+    });
+
+    it('fails for an out-node that no rule uses, unless it is asked about one rule', async () => {
+      const [down] = rig.servers({ broker: { id: 'down', port: await freePort() } });
+      const rule = rig.rule(1, rig.name, await rig.queue());
+      const lone = amlenOut({ id: 'lone', broker: 'down', kind: 'topic', destination: 'web' });
+      await rig.run([down, lone, ...row(amlenIn(), rule, mqOut())]);
+      await healthIs('failing');
+      const [{ kind, id, code }] = (await health()).problems;
+      assert.deepEqual([kind, id, code], ['out-node', 'lone', 'BROKER_UNREACHABLE']);
+      assert.equal((await health(`?rule=${rule.name}`)).http, 200);
     });
   });
 
@@ -203,10 +350,19 @@ describe('operating a rule', () => {
       it('is retried', async () => {
         const failOnce =
           "if (context.get('failed')) return msg; context.set('failed', true); throw 'not yet';";
-        await operator.do('held/retry', { key: await hold(failOnce, ['one']) });
+        const retried = await operator.do('held/retry', { key: await hold(failOnce, ['one']) });
+        assert.deepEqual(retried, { outcome: 'delivered' });
         await source.send(['two']);
         assert.deepEqual(await source.arrived(2), ['one', 'two']);
         await rig.red.logged(/retried the message/);
+      });
+
+      it('keeps its age while it is held, and a retry says that it is held again', async () => {
+        const first = await hold(FAIL_BAD, ['bad1']);
+        // An MQ source has given it back and read it again several times by then.
+        await operator.figures('rule', ({ oldestAge }) => oldestAge > 600);
+        const { outcome, key } = await operator.do('held/retry', { key: first });
+        assert.deepEqual([outcome, key], ['held', await operator.heldKey('rule', first)]);
       });
 
       it('is discarded during a pause, which then lets nothing through', async () => {
@@ -220,6 +376,18 @@ describe('operating a rule', () => {
       });
     });
   }
+
+  it('says that a move is not confirmed if its connection closes', async () => {
+    const [broker] = rig.servers({ broker: { port: rig.mq.amlenPort } });
+    const rule = rig.rule(1, rig.name, await rig.queue(), { maxAttempts: 1 });
+    await rig.run([broker, ...row(amlenIn(), rule, fn('failer', FAIL_BAD), mqOut())]);
+    const publisher = await rig.client({ port: rig.mq.amlenPort, protocolVersion: 4 });
+    await publisher.publishAsync(rig.name, 'bad', { qos: 1 });
+    const key = await operator.heldKey('rule');
+    // The sandbox refuses this topic by closing the connection.
+    await operator.refused('held/move', { key, target: '$SYS/aside' }, 409, 'MOVE_NOT_CONFIRMED');
+    await operator.do('held/discard', { key });
+  });
 
   it("discards nothing when MQ's tools have just taken the held message", async () => {
     const { nodes, send, arrived } = await SOURCES['an MQ queue']();

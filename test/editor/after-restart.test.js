@@ -82,7 +82,8 @@ describe('the sidebar after a restart [long]', () => {
       /This one belongs to no node of this flow\. Restore its node\.[^]*A<img hostile>: orders$/,
     );
     await shows(server(goneServer), /Each of these belongs to no node[^]*nr-gone-one[^]*nr-gone-two/);
-    assert.equal(await page.locator('.amlen-mq-live .red-ui-button:visible').count(), 0);
+    await editor.openRow('down');
+    await shows(page.locator('.amlen-mq-live .red-ui-button:visible'), 'Show node');
   });
 
   it('saves the backlog of one and removes it', async () => {
@@ -114,6 +115,7 @@ describe('the sidebar after a restart [long]', () => {
 
   it('says that the damaged file has paused what reads, and resumes only what it is told to', async () => {
     const inDoubt = /^Paused: the file of pauses could not be read\. If it should run, resume it/;
+    for (const id of ['down', 'news', 'after']) await editor.openRow(id);
     for (const id of ['down', 'news']) await shows(card(id, '.amlen-mq-reason'), inDoubt);
     assert.doesNotMatch(await card('down').innerText(), /Paused at/);
     assert.doesNotMatch(await card('after').innerText(), /pause|resume/i);

@@ -72,6 +72,7 @@ describe('the sidebar, for exactly once', () => {
 
   it('gives each guarantee, and why it is the lesser', async () => {
     const line = (id) => inSidebar(`[data-id="${id}"] .amlen-mq-delivery`);
+    for (const id of ['Orders', 'News']) await editor.openRow(id);
     await shows(line('Orders'), /^Exactly once\s*$/);
     await shows(line('News'), 'At least once Why?');
     await press('Why?');

@@ -58,6 +58,11 @@ class EditorPage {
     await this.act('amlen-mq:show-bridge-tab');
   }
 
+  /** Opens the row of a rule in the sidebar. */
+  openRow(id) {
+    return this.page.locator(`.amlen-mq-sidebar [data-id="${id}"] > [aria-expanded="false"]`).click();
+  }
+
   async open(id) {
     await this.page.evaluate((id) => {
       const node = RED.nodes.node(id);

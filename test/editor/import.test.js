@@ -74,6 +74,15 @@ describe('importing from Amlen in the editor', () => {
       await report().innerText(),
       /Every rule is set to exactly once.*\nDEFINE QLOCAL\('AMLEN.MQ.STATE'\)/s,
     );
+    const [wide, narrow] = await report()
+      .locator('pre')
+      .evaluate((pre) =>
+        ['2000px', '100px', ''].map((width) => {
+          pre.style.width = width;
+          return pre.scrollHeight;
+        }),
+      );
+    assert.equal(narrow, wide, 'no line of MQSC is wrapped');
     const [download] = await Promise.all([page.waitForEvent('download'), button('Download report').click()]);
     assert.match(fs.readFileSync(await download.path(), 'utf8'), /Clear Standby[^]*Way back/);
 

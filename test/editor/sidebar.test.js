@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
-const { startNodeRed } = require('../support/node-red');
+const { amlenIn, amlenOut, fn, mqIn, mqOut, row } = require('../e2e/rig');
+const { placed, startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
 const { startSandbox } = require('../support/queue-manager');
 const { until } = require('../support/wait');
@@ -60,7 +61,7 @@ describe('the sidebar', () => {
       },
       { id: 'note', type: 'comment', name: 'Orders' },
     ];
-    red = await startNodeRed({ flow, settings: { adminAuth: ADMIN_AUTH } });
+    red = await startNodeRed({ flow, settings: { adminAuth: ADMIN_AUTH, amlenMq: { publicHealth: true } } });
     [token, editor] = await Promise.all([logIn(red, 'operator'), EditorPage.launch(red.url)]);
     page = editor.page;
     canvas = new Canvas(page);
@@ -100,6 +101,7 @@ describe('the sidebar', () => {
     await shows(card('.amlen-mq-state'), 'running');
     await shows(inSidebar('.amlen-mq-count'), '1 of 64 rules');
     await shows(card('.amlen-mq-name'), HOSTILE);
+    await editor.openRow(rule);
     await mq.put('ORDERS', messages(25));
     await shows(figure('committed'), '25');
     await shows(figure('latency'), /^[\d.]+ m?s$/);
@@ -137,8 +139,8 @@ describe('the sidebar', () => {
   it('says how a cluster topic stands with its queue manager', () =>
     shows(inSidebar('[data-id="topic"]'), /NEWS\s+missing[^]*QM1 does not hold it/));
 
-  it('reveals a rule on a click, and filters', async () => {
-    await card('.amlen-mq-name').click();
+  it("reveals a rule's node, and filters", async () => {
+    await press('Show node');
     // It flashes, and the mark is false once that is over.
     await page.waitForFunction((id) => RED.nodes.node(id).highlighted !== undefined, rule);
     await page.getByLabel('Filter the rules').pressSequentially('held');
@@ -197,6 +199,17 @@ describe('the sidebar', () => {
     assert.equal(await mq.depth('ASIDE'), 1);
   });
 
+  it('says that a retry has failed, and can still act on the message', async () => {
+    await holdAndInspect('hopeless');
+    await press('Retry');
+    await shows(page.locator('.amlen-mq-dialog [role="alert"]'), /^The retry failed, and the message holds/);
+    assert.equal(await page.locator('.red-ui-notification', { hasText: 'retried' }).count(), 0);
+    await press('Discard…');
+    await press('Discard for good');
+    await shows(figure('discarded'), '3');
+    await shows(card('.amlen-mq-state'), 'running');
+  });
+
   it('offers nothing more for a message that has gone, though another holds the rule', async () => {
     await holdAndInspect('seen');
     await mq.put('ORDERS', [{ data: 'unseen', md: { Format: 'MQHRF2' } }]);
@@ -212,6 +225,9 @@ describe('the sidebar', () => {
     const [watcher, stranger] = [new Operator(red, watcherToken), new Operator(red)];
     const key = await watcher.heldKey(rule);
     assert.equal((await watcher.call('metrics')).status, 200);
+    assert.equal((await watcher.refused('health', undefined, 503)).problems[0].id, rule);
+    assert.deepEqual(await stranger.refused('health', undefined, 503), { status: 'failing' });
+    assert.equal((await new Operator(red, 'wrong').call('health')).status, 401);
     for (const path of ['figures', 'metrics']) assert.equal((await stranger.call(path)).status, 401);
     for (const path of ['held', 'held/data'])
       assert.equal((await watcher.call(`${path}?key=${key}`)).status, 401);
@@ -220,12 +236,114 @@ describe('the sidebar', () => {
 
     await editor.loadSidebar(red.url, watcherToken);
     await shows(card('.amlen-mq-state'), 'held');
-    assert.equal(await card('.red-ui-button:visible').count(), 0);
+    await editor.openRow(rule);
+    await shows(card('.red-ui-button:visible'), 'Show node');
   });
 
   it('says when its figures are no longer live', async () => {
-    await page.route('**/amlen-mq/figures', (route) => route.abort());
+    await page.route('**/amlen-mq/figures?*', (route) => route.abort());
     await shows(inSidebar('[role="alert"]'), /^The figures are not live\. Node-RED does not answer/);
     assert.match(editor.complaints.splice(0).join(), /ERR_FAILED/);
+    await page.unrouteAll();
+  });
+
+  describe("with 20 rules on a laptop's screen", () => {
+    const sites = Array.from({ length: 18 }, (_, index) => `Site${index + 1}`);
+    const rowOf = (id) => inSidebar(`[data-id="${id}"] .amlen-mq-rule-row`);
+    const names = () => inSidebar('.amlen-mq-rule-row:visible .amlen-mq-name');
+    const stateOf = (id) => rowOf(id).locator('.amlen-mq-state');
+    const pointAway = () => page.mouse.move(400, 400);
+    let operator;
+
+    before(async () => {
+      await mq.mqsc('DEFINE QLOCAL(WORK)\nDEFINE QLOCAL(VANS) BOQNAME(ASIDE)');
+      const ruleOf = (id, ruleType, source, destination, more) => ({
+        id,
+        type: 'mapping-rule',
+        name: id,
+        ruleType,
+        source,
+        destination,
+        ...more,
+      });
+      const check = fn('check', "if (context.get('seen')) return msg; context.set('seen', 1); throw 'new';");
+      const flow = [
+        { id: 'broker', type: 'amlen-broker', host: '127.0.0.1', port: mq.amlenPort },
+        { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: mq.connectionName },
+        amlenIn({ id: 'sites', wires: [sites] }),
+        ...sites.map((id) => ruleOf(id, 1, id, 'ASIDE', { wires: [['toMq']] })),
+        mqOut({ id: 'toMq' }),
+        mqIn({ wires: [['Work', 'Vans']] }),
+        ruleOf('Vans', 3, 'VANS', 'vans', { wires: [['out']] }),
+        ...row(ruleOf('Work', 3, 'WORK', 'work', { maxAttempts: 1 }), check, amlenOut()),
+      ];
+      operator = new Operator(red, token);
+      const headers = { ...operator.headers, 'Content-Type': 'application/json' };
+      await page.goto('about:blank');
+      await fetch(`${red.url}/flows`, { method: 'POST', headers, body: JSON.stringify(placed(flow)) });
+      await page.setViewportSize({ width: 1366, height: 650 });
+      await editor.loadSidebar(red.url, token);
+      await red.running('Work', 'Vans', ...sites);
+    });
+
+    it('shows them all with no scrolling, trouble first, below the depth of the backout queue', async () => {
+      await operator.do('pause', { rule: 'Site9' });
+      await mq.put('WORK', messages(1));
+      const running = [...sites.filter((id) => id !== 'Site9'), 'Vans'];
+      await shows(names(), ['Work', 'Site9', ...running].join('\n'));
+      await shows(inSidebar('.amlen-mq-dead-letter-list summary'), /\b1 message$/);
+      const [view, last] = [await inSidebar('.amlen-mq-scroll').boundingBox(), await rowOf('Vans').boundingBox()];
+      assert.ok(last.y + last.height <= view.y + view.height);
+
+      await editor.openRow('Vans');
+      await shows(inSidebar('[data-id="Vans"] .amlen-mq-dead-letters'), 'Backout queue ASIDE: 1 message.');
+      await rowOf('Vans').click();
+    });
+
+    it('filters by a reason', async () => {
+      await page.getByLabel('Filter the rules').pressSequentially('cannot be moved');
+      await shows(names(), 'Work');
+      await page.getByLabel('Filter the rules').press('Escape');
+      await rowOf('Vans').waitFor();
+    });
+
+    it('keeps the row under the pointer in place, whatever changes above it, until the pointer leaves', async () => {
+      await rowOf('Site3').hover();
+      const place = await rowOf('Site3').boundingBox();
+      await operator.do('pause', { rule: 'Site12' });
+      await shows(stateOf('Site12'), 'paused');
+      assert.deepEqual(await rowOf('Site3').boundingBox(), place);
+
+      await page.route('**/amlen-mq/figures?*', (route) => route.abort(), { times: 1 });
+      for (const state of ['visible', 'hidden']) {
+        await inSidebar('.amlen-mq-failure').waitFor({ state });
+        assert.ok(Math.abs((await rowOf('Site3').boundingBox()).y - place.y) <= 1, state);
+      }
+      assert.match(editor.complaints.splice(0).join(), /ERR_FAILED/);
+      await pointAway();
+      await shows(names(), /^Work\nSite9\nSite12\nSite1\n/);
+    });
+
+    it('keeps the focus in a row that moves, or no longer matches the filter', async () => {
+      await rowOf('Site5').press('Enter');
+      await page.keyboard.press('Tab');
+      await page.keyboard.press('Enter');
+      await shows(names(), /^Work\nSite5\nSite9\n/);
+      await shows(inSidebar('[data-id="Site5"] :focus'), 'Resume');
+
+      await page.getByLabel('Filter the rules').pressSequentially('paused');
+      await shows(names(), 'Site5\nSite9\nSite12');
+      await page.getByRole('button', { name: 'Resume' }).press('Enter');
+      await shows(names(), 'Site9\nSite12\nSite5');
+      await shows(inSidebar('[data-id="Site5"] :focus'), 'Pause');
+      await page.getByLabel('Filter the rules').press('Escape');
+    });
+
+    it('says that a retry has delivered the message', async () => {
+      await editor.openRow('Work');
+      await press('Inspect held message');
+      await press('Retry');
+      await shows(page.locator('.red-ui-notification-success'), /was retried\. It is delivered\./);
+    });
   });
 });

@@ -29,10 +29,13 @@ describe('metrics', () => {
       ...more,
     };
     const definitions = [{ id: text, type: 'mq-alias', object: text, queueManager: text, state: 'agrees' }];
-    const set = { owner: { id: text, kind: 'rule', name: text }, count: 1, savedAt: 1000, isDue: false };
+    const set = { owner: { id: text, kind: 'rule', name: text }, count: 1, savedAt: 1000, isDue: more?.isDue, hasConsumer: true };
     const saved = { sets: [set], bytes: 1, limitBytes: 2 };
     const inDoubt = [{ key: 'k', id: text, rule: text, queueManager: text, stateQueue: text, since: 1000 }];
-    const figures = { ruleCount: 1, rules: [rule], definitions, saved, leftovers: [], inDoubt };
+    const users = [{ id: text, name: text, role: 'backout' }];
+    const deadLetterQueues = [{ queue: text, server: text, serverId: text, users, depth: more?.depth }];
+    const lists = { rules: [rule], otherNodes: [], leftovers: [], definitions, inDoubt, deadLetterQueues };
+    const figures = { isStarted: true, ruleCount: 1, saved, ...lists };
     const lines = metricsOf(figures).split('\n');
     assert.equal(lines.pop(), '');
     return lines.filter((line) => !/^# (HELP|TYPE) amlen_mq_/.test(line));
@@ -54,7 +57,10 @@ describe('metrics', () => {
 
   it('give times in seconds and one state, and leave out what is unknown', () => {
     const named = (name, more) => samplesOf('R', more).filter((line) => line.includes(name));
-    assert.deepEqual(named('latency', { latency: { sum: 1500, samples: 3 } }), [
+    assert.deepEqual(named('latency', { latency: { sum: 1500, samples: 3, buckets: [0, 2] } }), [
+      'amlen_mq_rule_latency_seconds_bucket{rule="R",id="R",le="0.001"} 0',
+      'amlen_mq_rule_latency_seconds_bucket{rule="R",id="R",le="0.0025"} 2',
+      'amlen_mq_rule_latency_seconds_bucket{rule="R",id="R",le="+Inf"} 3',
       'amlen_mq_rule_latency_seconds_sum{rule="R",id="R"} 1.5',
       'amlen_mq_rule_latency_seconds_count{rule="R",id="R"} 3',
     ]);
@@ -66,8 +72,40 @@ describe('metrics', () => {
       ],
     );
     assert.deepEqual(named('in_doubt_messages'), []);
+    assert.deepEqual(named('unsettled', { oldestAge: 2500 }), [
+      'amlen_mq_rule_oldest_unsettled_age_seconds{rule="R",id="R"} 2.5',
+    ]);
+    assert.deepEqual(named('queue_depth'), []);
     assert.deepEqual(named('backlog'), []);
     assert.deepEqual(named('backlog', { backlog: 0 }), ['amlen_mq_rule_backlog_messages{rule="R",id="R"} 0']);
+  });
+
+  it('include every name, label and state that the alert rules use', () => {
+    const text = fs.readFileSync(path.join(__dirname, '../../docs/alerts.yml'), 'utf8');
+    const alerts = text.replace(/^ *#.*/gm, '').split('- alert: ').slice(1);
+    const samples = [
+      ...samplesOf('R', { depth: 1, whyAtLeastOnce: { code: 'AT_LEAST_ONCE_CHOSEN' } }),
+      ...samplesOf('R', { delivery: 'exactly-once', isDue: true }),
+    ];
+    const seriesOf = (name) => samples.filter((line) => line.split(/[{ ]/)[0] === name).join();
+    assert.ok(alerts.length > 0);
+    for (const alert of alerts) {
+      const selectors = [...alert.matchAll(/(amlen_mq_\w+)(?:\{(.*?)\})?/g)];
+      const series = selectors.map(([, name, matchers = '']) => {
+        assert.ok(seriesOf(name), name);
+        for (const [, label, values] of matchers.matchAll(/(\w+)[=!]~?=?"(.*?)"/g))
+          for (const value of values.split('|'))
+            assert.ok(seriesOf(name).includes(`${label}="${value}"`), `${name} ${label} ${value}`);
+        return seriesOf(name);
+      });
+      const has = (labels, lists) =>
+        labels
+          .filter((label) => !['job', 'instance'].includes(label))
+          .forEach((label) => lists.forEach((list) => assert.match(list, new RegExp(`[{,]${label}=`), alert)));
+      has(alert.match(/(?<=\$labels\.)\w+/g) ?? [], [series[0]]);
+      has(/ by \((.*?)\)/.exec(alert)?.[1].split(', ') ?? [], [series[0]]);
+      has(/ on \((.*?)\)/.exec(alert)?.[1].split(', ') ?? [], series);
+    }
   });
 });
 
@@ -81,6 +119,15 @@ describe("a rule's account", () => {
     assert.equal(account.totals((fault) => fault).committed, 1);
     destination.commit(true);
     assert.equal(account.totals((fault) => fault).committed, 2);
+  });
+
+  it('counts each latency in every bucket from its own on, also after that', () => {
+    const account = new RuleMeters();
+    for (const ms of [31_000, 61_000, 301_000]) account.meter('source', 'broker').timeSince(performance.now() - ms);
+    account.countAt('destination');
+    account.meter('destination', 'qm').timeSince(performance.now() - 61_000);
+    const { samples, buckets } = account.totals((fault) => fault).latency;
+    assert.deepEqual([...buckets.slice(-3), samples], [0, 1, 3, 4]);
   });
 });
 

@@ -52,6 +52,8 @@ class FakeAdmin {
   configuration = {};
   /** `async (request, response)`, called before each answer. If it gives true, the fake does not answer. */
   intercept = undefined;
+  /** The depth of each queue, by name. */
+  queues = new Map();
   #subscriptions = new Map();
   #login;
 
@@ -119,6 +121,7 @@ class FakeAdmin {
     const [, route, query] = /^\/ima\/v1\/([^?]*)\??(.*)$/.exec(path) ?? [path, ''];
     const [area, type, name] = route.split('/').map(decodeURIComponent);
     if (method === 'GET' && route === 'monitor/Subscription') return this.#monitor(query);
+    if (method === 'GET' && route === 'monitor/Queue') return this.#monitorQueues(query);
     if (area !== 'configuration') return NO_SUCH_PATH;
     if (method === 'GET') return this.#show(type, name);
     if (method === 'DELETE') return this.#deletePolicy(name);
@@ -166,6 +169,13 @@ class FakeAdmin {
     if (names.length >= 100) return answer(400, '0374', 'Too many TopicPolicies.');
     this.endpoints.set(endpoint, names);
     return DONE;
+  }
+
+  #monitorQueues(query) {
+    const rows = [...this.queues]
+      .filter(([name]) => matches(new URLSearchParams(query).get('Name') ?? '*', name))
+      .map(([Name, BufferedMsgs]) => ({ Name, BufferedMsgs }));
+    return [200, { Version: 'v1', Queue: rows }];
   }
 
   #monitor(query) {

@@ -27,7 +27,7 @@ function textsOf(rule: RuleFigures): string[] {
 
 /** The worst first, as in "1 held, 2 running". */
 function statesOf(rules: readonly RuleFigures[]): string {
-  return STATES.toReversed()
+  return STATES.toSorted((one, other) => PLACES[one] - PLACES[other])
     .map((state) => ({ state, count: rules.filter((rule) => rule.state === state).length }))
     .filter(({ count }) => count > 0)
     .map(({ state, count }) => `${count}\u00a0${state}`)

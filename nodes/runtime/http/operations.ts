@@ -33,9 +33,15 @@ interface Held {
 /** Long enough for the default attempts, and for an MQ source to read the message again. */
 const RETRY_WAIT_MS = 8000;
 
-/** The cure of a connection's own fault says that the bridge tries again, which it does not for an operator's move. */
-const UNCONFIRMED_MOVE =
-  'The move is not confirmed, and is not tried again. Look for the message at the target. If it still holds the rule, move it again or elsewhere.';
+/** A connection's own cure says that the bridge tries again, or that nothing is needed. Neither holds for a move. */
+function unconfirmed({ reason }: Fault): Fault {
+  return new Fault(
+    'connection',
+    'MOVE_NOT_CONFIRMED',
+    `The move is not confirmed: ${reason}`,
+    'Look for the message at the target. If it still holds the rule, move it again or elsewhere.',
+  );
+}
 
 const describeOwner = ({ kind, name }: RuleFigures): string => `${kind} ${quote(name)}`;
 
@@ -119,8 +125,7 @@ export class Operations {
   async move(key: string, target: string, user: User): Promise<void> {
     const held = this.#held(key);
     const moved = held.consumer.dispose(held.hold, { action: 'move', target }).catch((error: unknown) => {
-      const isCutOff = error instanceof Fault && error.kind === 'connection';
-      throw isCutOff ? new Fault('connection', error.code, error.reason, UNCONFIRMED_MOVE) : error;
+      throw error instanceof Fault && error.kind === 'connection' ? unconfirmed(error) : error;
     });
     await orConflict(moved);
     this.#log('warn', user, `moved ${describeHeldMessage(held)} to ${quote(target)}`);
