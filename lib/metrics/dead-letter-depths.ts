@@ -110,7 +110,8 @@ class ServerWatch {
     if (this.#isClosed || (before && this.#now() < before.askAgainAt)) return;
     const result = this.#outage ?? (await question().catch(faultOf));
     const at = this.#now();
-    if (!(result instanceof Fault)) return void answers.set(name, { value: result, at, askAgainAt: at + keepMs });
+    if (!(result instanceof Fault))
+      return void answers.set(name, { value: result, at, askAgainAt: at + keepMs });
     if (result instanceof Unreachable) this.#outage = result;
     const askAgainAt = at + (isRefusal(result) ? TIMES.afterRefusal : TIMES.afterFailure);
     answers.set(name, { value: before?.value, fault: result, at, askAgainAt });

@@ -42,7 +42,10 @@ class MqDepthReader implements DepthReader {
 
   async backoutQueue(source: string): Promise<string> {
     // A blank BOQNAME alone would not tell a local queue from an alias.
-    const [, name = ''] = await this.#inquire(source, [MQC.MQIA_CURRENT_Q_DEPTH, MQC.MQCA_BACKOUT_REQ_Q_NAME]);
+    const [, name = ''] = await this.#inquire(source, [
+      MQC.MQIA_CURRENT_Q_DEPTH,
+      MQC.MQCA_BACKOUT_REQ_Q_NAME,
+    ]);
     return name === source ? '' : name;
   }
 
@@ -64,7 +67,12 @@ class MqDepthReader implements DepthReader {
     } catch (error) {
       const fault = faultOfMq(error, queue);
       if (hasReason(error, MQC.MQRC_NOT_AUTHORIZED))
-        throw new Fault('config', fault.code, fault.reason, 'Grant INQ on it, and on its base queue if it is an alias.');
+        throw new Fault(
+          'config',
+          fault.code,
+          fault.reason,
+          'Grant INQ on it, and on its base queue if it is an alias.',
+        );
       if (fault.kind !== 'connection') throw fault;
       if (session === this.#session) this.close();
       throw new Unreachable(fault);
@@ -75,12 +83,15 @@ class MqDepthReader implements DepthReader {
     if (this.#session) return this.#session;
     const { signal } = this.#closing;
     const onLost = (): void => (signal.aborted ? undefined : this.close());
-    return connect(this.#target, { signal, onLost }, 'its queues', (session) => (this.#session = session)).catch(
-      (error: unknown) => {
-        this.#session = undefined;
-        throw new Unreachable(faultOf(error));
-      },
-    );
+    return connect(
+      this.#target,
+      { signal, onLost },
+      'its queues',
+      (session) => (this.#session = session),
+    ).catch((error: unknown) => {
+      this.#session = undefined;
+      throw new Unreachable(faultOf(error));
+    });
   }
 }
 

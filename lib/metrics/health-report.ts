@@ -72,7 +72,16 @@ function problemOfNode(node: RuleFigures | NodeFigures): Problem {
   const { kind, id, name, state, code, reason, cure } = node;
   // Nobody chose a pause that comes from a damaged file.
   const isUnchosen = state === 'paused' && 'pause' in node && node.pause?.isInDoubt === true;
-  return { status: isUnchosen ? 'failing' : STATUS_OF_STATE[state], kind, id, name, state, code, reason, cure };
+  return {
+    status: isUnchosen ? 'failing' : STATUS_OF_STATE[state],
+    kind,
+    id,
+    name,
+    state,
+    code,
+    reason,
+    cure,
+  };
 }
 
 function* problemsIn(figures: Figures): Generator<Problem> {

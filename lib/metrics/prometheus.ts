@@ -4,7 +4,14 @@ import { LATENCY_BOUNDS_MS } from '../engine/meter';
 import { MAX_RULES } from '../rules/rule-types';
 import type { SavedSet } from '../state/saved/label';
 import { SEVERITIES } from '../topology/sync-status';
-import { COUNT_NAMES, COUNTS, type DeadLetterQueueFigures, type DoubtFigures, type Figures, type RuleFigures } from './figures';
+import {
+  COUNT_NAMES,
+  COUNTS,
+  type DeadLetterQueueFigures,
+  type DoubtFigures,
+  type Figures,
+  type RuleFigures,
+} from './figures';
 import { healthOf, STATUSES } from './health-report';
 
 export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -205,8 +212,10 @@ const FAMILIES: Family<Figures>[] = [
   ofSaved('saved_oldest_timestamp_seconds', 'When the oldest of them was saved.', (sets) =>
     seconds(Math.min(...sets.map(({ savedAt }) => savedAt))),
   ),
-  gauge('saved_only_in_memory', '1 while the disk refuses some saved messages, and otherwise 0.', ({ saved }) =>
-    Number(saved.sets.some(({ isInMemory }) => isInMemory)),
+  gauge(
+    'saved_only_in_memory',
+    '1 while the disk refuses some saved messages, and otherwise 0.',
+    ({ saved }) => Number(saved.sets.some(({ isInMemory }) => isInMemory)),
   ),
   gauge('saved_bytes', 'The size of all saved messages.', ({ saved }) => saved.bytes),
   gauge('saved_bytes_limit', 'The size at which no more backlog is saved.', ({ saved }) => saved.limitBytes),

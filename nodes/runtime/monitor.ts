@@ -82,7 +82,8 @@ function deadLetterUsesOf(runner: Runner, plan: Plan): DeadLetterUse[] {
     })),
   ].filter(({ queue }) => queue !== '');
   if (own || reader.side !== 'mq') return uses;
-  const backout = input.kind === 'queue' ? { source: input.name } : { queue: runner.subscriptionBackoutQueue };
+  const backout =
+    input.kind === 'queue' ? { source: input.name } : { queue: runner.subscriptionBackoutQueue };
   return [...uses, { ...place, user, role: 'backout', ...backout }];
 }
 
@@ -184,7 +185,11 @@ export class Monitor {
       ...[...plan.readers.values()]
         .filter(({ settings }) => settings.kind === 'rules')
         .map(({ node }) => ({ id: node.id, kind: 'in-node' as const, servesRules: true })),
-      ...[...plan.writers].map(([id, end]) => ({ id, kind: 'out-node' as const, servesRules: ofRules.has(end) })),
+      ...[...plan.writers].map(([id, end]) => ({
+        id,
+        kind: 'out-node' as const,
+        servesRules: ofRules.has(end),
+      })),
     ];
     return ends.flatMap(({ id, kind, servesRules }) => {
       const health = this.#parts.reporterOf(id)?.worst();

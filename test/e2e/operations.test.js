@@ -48,7 +48,9 @@ describe('operating a rule', () => {
       const { reason } = await operator.figures('rule', { state: 'waiting', committed: 2, inFlight: 3 });
       assert.match(reason, /2053/);
       await operator.figures('rule', ({ oldestAge }) => oldestAge > 100);
-      await rig.red.until(async () => (await rig.mq.take(queue), (await rig.operator.figures('rule')).committed === 5));
+      await rig.red.until(
+        async () => (await rig.mq.take(queue), (await rig.operator.figures('rule')).committed === 5),
+      );
       await operator.figures('rule', { inFlight: 0, oldestAge: 0 });
     });
 
@@ -61,16 +63,22 @@ describe('operating a rule', () => {
       await operator.figures('rule', { committed: 1, oldestAge: 0 });
     });
 
-    it('give as the backlog just what is left, when a full Amlen queue has taken part of a batch', async () => {
-      const queue = await rig.queue();
-      await rig.mq.defineAmlenQueue(rig.name, 2);
-      await rig.put(queue, numbered(6));
-      const [broker] = rig.servers({ broker: { port: rig.mq.amlenPort } });
-      await rig.deploy([broker, ...row(mqIn(), rig.rule(12, queue, rig.name), amlenOut())]);
-      await operator.figures('rule', { state: 'waiting', committed: 2, inFlight: 4, backlog: 4 });
-      await rig.put(queue, ['more']);
-      await operator.figures('rule', { backlog: 5 });
-    });
+    for (const [kind, type] of Object.entries({ queue: 12, topic: 13 }))
+      it(`give as an MQ ${kind}'s backlog just what is left, when a full Amlen queue has taken a part`, async () => {
+        const source = kind === 'queue' ? await rig.queue() : rig.name;
+        const send = (texts) =>
+          rig.mq[kind === 'queue' ? 'put' : 'publish'](
+            source,
+            texts.map((data) => ({ data })),
+          );
+        await rig.mq.defineAmlenQueue(rig.name, 2);
+        const [broker] = rig.servers({ broker: { port: rig.mq.amlenPort } });
+        await rig.run([broker, ...row(mqIn(), rig.rule(type, source, rig.name), amlenOut())]);
+        await send(numbered(6));
+        await operator.figures('rule', { state: 'waiting', committed: 2, inFlight: 4, backlog: 4 });
+        await send(['more']);
+        await operator.figures('rule', { backlog: 5 });
+      });
 
     it('leave the backlog unknown if MQ refuses it, ask once, and do not disturb the rule', async () => {
       const [queue, arrived] = [await rig.queue(), await rig.listen(rig.name)];
@@ -101,7 +109,11 @@ describe('operating a rule', () => {
       );
 
     it('have a depth in the metrics where it can be read, and a reason where it cannot', async () => {
-      const [backout, dead, ofTopic] = [await rig.queue('BACK'), await rig.queue('DEAD'), await rig.queue('SUB')];
+      const [backout, dead, ofTopic] = [
+        await rig.queue('BACK'),
+        await rig.queue('DEAD'),
+        await rig.queue('SUB'),
+      ];
       const [source, alias, remote] = [await rig.queue('Q', `BOQNAME(${backout})`), `${dead}.A`, `${dead}.R`];
       await rig.mq.mqsc(`DEFINE QALIAS(${alias}) TARGET(${dead})
         DEFINE QALIAS(${source}.A) TARGET(${source})
@@ -109,14 +121,20 @@ describe('operating a rule', () => {
         DEFINE QREMOTE(${remote}) RNAME(DEAD) RQMNAME(FAR) XMITQ(${dead}.X)`);
       await rig.put(dead, numbered(3));
       const fed = [alias, remote, 'MISSING'].map((deadLetter, index) =>
-        rig.rule(3, `${source}.A`, `${rig.name}/${index}`, { id: `fed${index}`, deadLetter, wires: [['out']] }),
+        rig.rule(3, `${source}.A`, `${rig.name}/${index}`, {
+          id: `fed${index}`,
+          deadLetter,
+          wires: [['out']],
+        }),
       );
       await rig.run([
         mqIn({ kind: 'queue', source: `${source}.A`, wires: [fed.map(({ id }) => id)] }),
         ...fed,
         ...row(mqIn({ id: 'topics' }), rig.rule(4, `from/${rig.name}`, rig.name), amlenOut()),
       ]);
-      const { queue: managed } = (await rig.mq.subscriptions()).find(({ filter }) => filter === `from/${rig.name}`);
+      const { queue: managed } = (await rig.mq.subscriptions()).find(
+        ({ filter }) => filter === `from/${rig.name}`,
+      );
       await rig.mq.mqsc(`ALTER QLOCAL('${managed}') BOQNAME(${ofTopic})`);
       const unknown = { [remote]: 'QUEUE_NOT_LOCAL', MISSING: 'MQRC_UNKNOWN_OBJECT_NAME' };
       await depthsAre({ [backout]: 0, [alias]: 3, [ofTopic]: 0, ...unknown });
@@ -127,13 +145,18 @@ describe('operating a rule', () => {
       assert.deepEqual(
         metrics.match(/^amlen_mq_dead_letter_queue_depth.*/gm),
         Object.entries({ [backout]: 0, [alias]: 3, [ofTopic]: 0 }).map(
-          ([queue, depth]) => `amlen_mq_dead_letter_queue_depth{queue="${queue}",server="qm",server_id="qm"} ${depth}`,
+          ([queue, depth]) =>
+            `amlen_mq_dead_letter_queue_depth{queue="${queue}",server="qm",server_id="qm"} ${depth}`,
         ),
       );
     });
 
     it('hold up no rule and no scrape while MQ hangs on one, and leave no connection behind', async () => {
-      const [queue, deadLetter, arrived] = [await rig.queue(), await rig.queue('DEAD'), await rig.listen(rig.name)];
+      const [queue, deadLetter, arrived] = [
+        await rig.queue(),
+        await rig.queue('DEAD'),
+        await rig.listen(rig.name),
+      ];
       const hang = await rig.mq.inject({ verb: 'MQINQ', action: 'hang', object: deadLetter });
       await rig.run(row(mqIn(), rig.rule(3, queue, rig.name, { deadLetter }), amlenOut()));
       const scraped = operator.call('metrics');
@@ -153,7 +176,10 @@ describe('operating a rule', () => {
         admin.queues.set('Dead letters', 7);
         const rule = rig.rule(10, 'DemoQueue', await rig.queue(), { deadLetter: 'Dead letters' });
         const deploy = (more) =>
-          rig.deploy([...rig.servers({ broker: { port: rig.mq.amlenPort, ...more } }), ...row(amlenIn(), rule, mqOut())]);
+          rig.deploy([
+            ...rig.servers({ broker: { port: rig.mq.amlenPort, ...more } }),
+            ...row(amlenIn(), rule, mqOut()),
+          ]);
         await deploy();
         await depthsAre({ 'Dead letters': 'NO_ADMIN_URL' });
         await deploy({ adminUrl: admin.url, adminEndpoint: admin.endpoint });

@@ -292,7 +292,10 @@ describe('the sidebar', () => {
       const running = [...sites.filter((id) => id !== 'Site9'), 'Vans'];
       await shows(names(), ['Work', 'Site9', ...running].join('\n'));
       await shows(inSidebar('.amlen-mq-dead-letter-list summary'), /\b1 message$/);
-      const [view, last] = [await inSidebar('.amlen-mq-scroll').boundingBox(), await rowOf('Vans').boundingBox()];
+      const [view, last] = [
+        await inSidebar('.amlen-mq-scroll').boundingBox(),
+        await rowOf('Vans').boundingBox(),
+      ];
       assert.ok(last.y + last.height <= view.y + view.height);
 
       await editor.openRow('Vans');
@@ -314,10 +317,11 @@ describe('the sidebar', () => {
       await shows(stateOf('Site12'), 'paused');
       assert.deepEqual(await rowOf('Site3').boundingBox(), place);
 
-      await page.route('**/amlen-mq/figures?*', (route) => route.abort(), { times: 1 });
+      await page.route('**/amlen-mq/figures?*', (route) => route.abort());
       for (const state of ['visible', 'hidden']) {
         await inSidebar('.amlen-mq-failure').waitFor({ state });
         assert.ok(Math.abs((await rowOf('Site3').boundingBox()).y - place.y) <= 1, state);
+        await page.unrouteAll();
       }
       assert.match(editor.complaints.splice(0).join(), /ERR_FAILED/);
       await pointAway();

@@ -19,7 +19,10 @@ describe('the depths of dead-letter queues', () => {
   beforeEach(() => {
     [now, asked, answer] = [0, [], (name) => (name === 'IN' ? 'BACK' : 4)];
     const ask = async (name) => (asked.push(name), answer(name));
-    depths = new DeadLetterDepths(() => ({ depth: ask, backoutQueue: ask, close: () => undefined }), () => now);
+    depths = new DeadLetterDepths(
+      () => ({ depth: ask, backoutQueue: ask, close: () => undefined }),
+      () => now,
+    );
   });
   afterEach(() => depths.reset());
 

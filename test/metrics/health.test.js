@@ -10,7 +10,8 @@ describe('the health report', () => {
   const brief = (more, only) => report(more, only).problems.map(({ status, code }) => `${status} ${code}`);
 
   it('fails only for the states in which a rule should deliver and does not', () => {
-    const statesOf = (status) => STATES.filter((state) => report({ rules: [rule('R', state)] }).status === status);
+    const statesOf = (status) =>
+      STATES.filter((state) => report({ rules: [rule('R', state)] }).status === status);
     assert.deepEqual(['ok', 'warning', 'starting', 'failing'].map(statesOf), [
       ['running', 'standby', 'disabled'],
       ['degraded', 'retrying', 'paused'],
@@ -30,19 +31,26 @@ describe('the health report', () => {
     const rules = [rule('A', 'paused'), rule('B', 'running'), rule('C', 'held'), rule('D', 'running')];
     const { problems, ...rest } = report({ rules });
     assert.deepEqual(rest, { status: 'failing', rules: { paused: 1, running: 2, held: 1 } });
-    assert.deepEqual(problems.map(({ name }) => name), ['C', 'A']);
+    assert.deepEqual(
+      problems.map(({ name }) => name),
+      ['C', 'A'],
+    );
     assert.equal(report({ rules }, ['B', 'id-A']).status, 'warning');
     assert.deepEqual(brief({ rules }, ['B', 'deleted']), ['failing NO_SUCH_RULE']);
   });
 
   it('covers saved messages, doubts, leftovers and definitions', () => {
     const owner = { id: 'o', name: 'O' };
-    const ofSet = (set, bytes) => brief({ saved: savedOf([{ owner, isDue: true, hasConsumer: true, ...set }], bytes) });
+    const ofSet = (set, bytes) =>
+      brief({ saved: savedOf([{ owner, isDue: true, hasConsumer: true, ...set }], bytes) });
     assert.deepEqual(ofSet({}), []);
     assert.deepEqual(ofSet({ isDue: false }), ['warning SAVED_MESSAGES_WAIT']);
     assert.deepEqual(ofSet({ isInMemory: true }), ['failing SAVE_FAILED']);
     assert.deepEqual(ofSet({}, 10), ['failing SAVED_LIMIT_REACHED']);
-    const inDoubt = [{ code: 'OLD', isGone: true }, { code: 'NOW', isGone: false }];
+    const inDoubt = [
+      { code: 'OLD', isGone: true },
+      { code: 'NOW', isGone: false },
+    ];
     const definitions = [{ state: 'agrees' }, { state: 'missing', severity: 'warning' }];
     assert.deepEqual(brief({ inDoubt, definitions, leftovers: [{}] }), [
       'failing NOW',

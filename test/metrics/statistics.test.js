@@ -29,7 +29,13 @@ describe('metrics', () => {
       ...more,
     };
     const definitions = [{ id: text, type: 'mq-alias', object: text, queueManager: text, state: 'agrees' }];
-    const set = { owner: { id: text, kind: 'rule', name: text }, count: 1, savedAt: 1000, isDue: more?.isDue, hasConsumer: true };
+    const set = {
+      owner: { id: text, kind: 'rule', name: text },
+      count: 1,
+      savedAt: 1000,
+      isDue: more?.isDue,
+      hasConsumer: true,
+    };
     const saved = { sets: [set], bytes: 1, limitBytes: 2 };
     const inDoubt = [{ key: 'k', id: text, rule: text, queueManager: text, stateQueue: text, since: 1000 }];
     const users = [{ id: text, name: text, role: 'backout' }];
@@ -82,7 +88,10 @@ describe('metrics', () => {
 
   it('include every name, label and state that the alert rules use', () => {
     const text = fs.readFileSync(path.join(__dirname, '../../docs/alerts.yml'), 'utf8');
-    const alerts = text.replace(/^ *#.*/gm, '').split('- alert: ').slice(1);
+    const alerts = text
+      .replace(/^ *#.*/gm, '')
+      .split('- alert: ')
+      .slice(1);
     const samples = [
       ...samplesOf('R', { depth: 1, whyAtLeastOnce: { code: 'AT_LEAST_ONCE_CHOSEN' } }),
       ...samplesOf('R', { delivery: 'exactly-once', isDue: true }),
@@ -101,7 +110,9 @@ describe('metrics', () => {
       const has = (labels, lists) =>
         labels
           .filter((label) => !['job', 'instance'].includes(label))
-          .forEach((label) => lists.forEach((list) => assert.match(list, new RegExp(`[{,]${label}=`), alert)));
+          .forEach((label) =>
+            lists.forEach((list) => assert.match(list, new RegExp(`[{,]${label}=`), alert)),
+          );
       has(alert.match(/(?<=\$labels\.)\w+/g) ?? [], [series[0]]);
       has(/ by \((.*?)\)/.exec(alert)?.[1].split(', ') ?? [], [series[0]]);
       has(/ on \((.*?)\)/.exec(alert)?.[1].split(', ') ?? [], series);
@@ -123,7 +134,8 @@ describe("a rule's account", () => {
 
   it('counts each latency in every bucket from its own on, also after that', () => {
     const account = new RuleMeters();
-    for (const ms of [31_000, 61_000, 301_000]) account.meter('source', 'broker').timeSince(performance.now() - ms);
+    for (const ms of [31_000, 61_000, 301_000])
+      account.meter('source', 'broker').timeSince(performance.now() - ms);
     account.countAt('destination');
     account.meter('destination', 'qm').timeSince(performance.now() - 61_000);
     const { samples, buckets } = account.totals((fault) => fault).latency;

@@ -60,7 +60,8 @@ export class HeldDialog {
     const rule = quote(this.#held.rule);
     if (outcome !== 'held') {
       const words = `The message that held ${rule} was retried. ${RETRIED[outcome]}`;
-      return this.#dialog.finish(words, outcome === 'delivered' ? 'success' : 'warning');
+      this.#dialog.finish(words, outcome === 'delivered' ? 'success' : 'warning');
+      return;
     }
     // If it has gone again meanwhile, the next review says so.
     this.#held = await callAdmin<HeldMessage>('held', { query: { key } }).catch(() => this.#held);

@@ -51,7 +51,12 @@ export class LeftoverList {
       const own = leftovers.filter((each) => each.server === server);
       const content = JSON.stringify([own, mayAct()]);
       const card = this.#cards.get(content) ?? cardOf(server, own, this.#onClose);
-      const texts = own.flatMap(({ name, filter, ownerName = '', reason }) => [name, filter, ownerName, reason]);
+      const texts = own.flatMap(({ name, filter, ownerName = '', reason }) => [
+        name,
+        filter,
+        ownerName,
+        reason,
+      ]);
       cards.set(content, card.prop('hidden', !matches([server, ...texts])));
     }
     this.#cards = cards;

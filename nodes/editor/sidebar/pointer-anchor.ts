@@ -12,7 +12,10 @@ export class PointerAnchor {
     this.#scroller = scroller[0] as HTMLElement;
     this.#content = content[0] as HTMLElement;
     scroller
-      .on('pointerover', ({ target }) => void (this.#pointedAt = target.closest('.amlen-mq-rule') ?? undefined))
+      .on(
+        'pointerover',
+        ({ target }) => void (this.#pointedAt = target.closest('.amlen-mq-rule') ?? undefined),
+      )
       .on('pointerleave', () => {
         this.#pointedAt = undefined;
         content.css({ paddingTop: '', minHeight: '' });

@@ -254,4 +254,3 @@ export class RuleCard {
     if (hadFocus) (this.#heldButtons.children()[0] ?? this.#row[0])?.focus({ preventScroll: true });
   }
 }
-

@@ -64,7 +64,8 @@ export class RuleList {
     const isFrozen = this.#isPointedAt && !isNewFilter;
     if (isFrozen) {
       const shown = [...this.#cards.keys()];
-      const placeOf = ({ id }: RuleFigures): number => (shown.includes(id) ? shown.indexOf(id) : shown.length);
+      const placeOf = ({ id }: RuleFigures): number =>
+        shown.includes(id) ? shown.indexOf(id) : shown.length;
       rules.sort((one, other) => placeOf(one) - placeOf(other));
     }
     const cards = new Map<string, RuleCard>();

@@ -52,7 +52,10 @@ class Poller {
     const call = callAdmin<Figures>('figures', { query: { fresh: '' }, signal });
     const result = await call.catch((error: unknown) => error as Error);
     if (replaced.aborted) return;
-    const interval = result instanceof Error ? INTERVAL_AFTER_FAILURE_MS : INTERVAL_MS - Math.min(performance.now() - start, INTERVAL_MS / 2);
+    const interval =
+      result instanceof Error
+        ? INTERVAL_AFTER_FAILURE_MS
+        : INTERVAL_MS - Math.min(performance.now() - start, INTERVAL_MS / 2);
     this.#timer = window.setTimeout(() => this.refresh(), interval);
     this.#onResult(result);
   }

@@ -56,4 +56,3 @@ export class Sparkline {
     this.element.find('title').text(`Messages committed in the last minute. Peak: ${rateText(peak)}`);
   }
 }
-

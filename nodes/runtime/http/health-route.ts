@@ -6,7 +6,12 @@ import { queryOf, sendJson, serve } from './route-support';
 
 const PATH = 'amlen-mq/health';
 
-const HTTP_STATUSES: Readonly<Record<Status, number>> = { ok: 200, warning: 200, starting: 503, failing: 503 };
+const HTTP_STATUSES: Readonly<Record<Status, number>> = {
+  ok: 200,
+  warning: 200,
+  starting: 503,
+  failing: 503,
+};
 
 /** Unlike the other routes, it answers HEAD, gives its body with a 503, and can be open to callers with no token. */
 export function serveHealth(red: Red, monitor: Monitor): void {

@@ -57,7 +57,8 @@ export function serveOperations(parts: RouteParts): void {
     figures: async ({ mayWrite, query }) => {
       // An answer that comes too late is there for the next call.
       const ms = WAIT_MS.freshFigures;
-      if (query.has('fresh')) await Promise.all([monitor.refreshBacklogs(ms), monitor.refreshDeadLetterDepths(ms)]);
+      if (query.has('fresh'))
+        await Promise.all([monitor.refreshBacklogs(ms), monitor.refreshDeadLetterDepths(ms)]);
       else void monitor.refreshBacklogs(0);
       return monitor.figures(mayWrite);
     },
