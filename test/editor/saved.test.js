@@ -193,11 +193,12 @@ describe('saved messages in the sidebar [long]', () => {
     try {
       await watching.loadSidebar(red.url, token);
       await shows(watching.page.locator('[data-owner="picky"]'), /45 messages/);
+      await watching.openRow('cards');
       await shows(watching.page.locator('[data-id="cards"] .amlen-mq-reason'), /^Held: .*"check"/);
       await watching.page
         .locator('[id="cards"] .red-ui-flow-node-status-label', { hasText: 'held' })
         .waitFor();
-      assert.equal(await watching.page.locator('.amlen-mq-live .red-ui-button:visible').count(), 0);
+      await shows(watching.page.locator('.amlen-mq-live .red-ui-button:visible'), 'Show node');
       assert.ok(!(await watching.page.content()).includes(SECRET));
       assert.deepEqual(watching.complaints, []);
     } finally {
