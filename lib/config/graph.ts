@@ -246,11 +246,9 @@ export class FlowGraph {
 
   /** True when an enabled catch node on its tab has it in scope. */
   isCaught(id: string): boolean {
-    const own = this.nodes.get(id)?.saved;
-    return [...this.nodes.values()].some(({ type, disabled, saved: { z, g, scope } }) => {
-      const isInScope = Array.isArray(scope) ? scope.includes(own?.id) : scope !== 'group' || g === own?.g;
-      return type === 'catch' && !disabled && z === own?.z && isInScope;
-    });
+    const own = this.nodes.get(id);
+    const catches = (node: FlowNode): boolean => node.type === 'catch' && !node.disabled;
+    return own !== undefined && [...this.nodes.values()].some((node) => catches(node) && watches(node, own));
   }
 
   /**
