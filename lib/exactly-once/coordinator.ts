@@ -14,7 +14,7 @@ import type { DecidingSide, Participant } from './participant';
 import { addKeys, hasKey } from './recent-keys';
 import type { RegisteredState } from './registered-state';
 import { isSameVersion, nextState, type State, type Version } from './state';
-import { CommitFailed, StateStore } from './state-store';
+import { CommitFailed, type StateStore } from './state-store';
 
 /** Lets MQ's commit of the state decide each transaction, and makes the participant follow. */
 export class StateCoordinator implements Coordinator {
@@ -39,7 +39,7 @@ export class StateCoordinator implements Coordinator {
     this.#registered = registered;
     this.#mq = mq;
     this.#participant = participant;
-    this.#store = new StateStore(registered.entry.queue, registered.entry.key);
+    this.#store = registered.openStore();
     mq.onLost = participant.onChange = (lost) => this.#onChange(lost);
   }
 

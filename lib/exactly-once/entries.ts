@@ -34,8 +34,10 @@ export interface StateEntry {
   stateId?: string;
   /** Its last connection ended with nothing in doubt. */
   isIdle: boolean;
-  /** For an MQTT source: the broker had no session, so the packet ids in the state are void. */
-  hasNewSession?: boolean;
+  /** Earlier states that were locked when an operator resolved them, by id, with the time until which each is looked for. */
+  locked?: Record<string, number>;
+  /** For an MQTT source whose new session has no subscription yet: the identifier for that. */
+  subscriptionId?: number;
   /** For an MQTT source: it has subscribed at QoS 2. */
   hasQos2?: boolean;
 }

@@ -1,15 +1,18 @@
 // An exactly-once source over MQTT. The state holds the packet ids of what is committed.
+import { randomInt } from 'node:crypto';
 import { Notifier } from '../common/concurrency';
 import { Fault, faultOf } from '../common/errors';
 import type { BrokerTarget } from '../connectors/broker/target';
 import type { Connection } from '../connectors/mqtt/connection';
 import { NO_QOS_2 } from '../connectors/mqtt/faults';
+import { MAX_SUBSCRIPTION_ID } from '../connectors/mqtt/packets';
 import { Job } from '../connectors/mqtt/sink';
 import { mqttSource, type MqttSource } from '../connectors/mqtt/source';
 import type { Received, SourceContext } from '../engine/source';
 import type { DeadLetter, Refusals, Transaction, TransactionalSource } from '../engine/transaction';
 import { StateCoordinator } from './coordinator';
 import { DestinationSide, openOrCloseSides, type MqDestination } from './destination-side';
+import type { StateEntry } from './entries';
 import { stateChanged, stateRenewed } from './faults';
 import { Outbox } from './outbox';
 import type { Participant } from './participant';
@@ -51,9 +54,9 @@ class Reading {
     this.ids = new ReceivedIds((packetIds) => source.completeReleases(packetIds));
   }
 
-  /** True once the session has shown that it is the one whose ids the states hold, or they hold none. */
+  /** True once no state can hold the ids of a lost session, which new messages would take anew. */
   get maySubscribe(): boolean {
-    return this.#hasDelivered || (this.isReady && !this.participants.some((one) => this.ids.holdsAny(one)));
+    return this.isReady && !this.ids.holdsInherited;
   }
 
   /** Call it after each commit of a state. */
@@ -68,17 +71,15 @@ class Reading {
 
   #begin(): void {
     const { source, ids } = this;
-    const noteDelivery = (): void => {
-      if (!this.#hasDelivered) this.changed.notify();
-      this.#hasDelivered = true;
-    };
     this.isReady = true;
     source.skipRepeats((entry) => {
-      noteDelivery();
-      return ids.isRepeat(entry);
+      this.#hasDelivered = true;
+      const isRepeat = ids.isRepeat(entry);
+      if (isRepeat) this.changed.notify();
+      return isRepeat;
     });
     source.listenForReleases((packetId) => {
-      noteDelivery();
+      this.#hasDelivered = true;
       ids.release(packetId);
       this.onChange();
     });
@@ -138,18 +139,17 @@ class FromMqtt implements Participant {
 
   async connect(next: State, previous: State): Promise<void> {
     const { earlier, reading } = this;
-    const { queue, hasNewSession } = this.#registered.entry;
+    const { queue } = this.#registered.entry;
     // Whoever else has taken the state over since may have delivered the messages that this connection has.
     const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
     const isFirst = previous.record.holder !== next.record.holder;
     if (!isUnchanged && isFirst) reading.connection.fail(whyReconnect(earlier, previous, queue));
     if (reading.connection.fault) throw reading.connection.fault;
-    if (hasNewSession || (isFirst && !reading.connection.sessionPresent)) next.record.received = [];
+    if (isFirst && !reading.connection.sessionPresent) next.record.received = [];
     if (next.record.outbox) await this.#outbox.connect(next);
   }
 
   async recover(state: State): Promise<void> {
-    this.#registered.update({ hasNewSession: undefined });
     this.#onCommitted(state);
     await this.#outbox.send(state, true);
   }
@@ -168,6 +168,7 @@ class FromMqtt implements Participant {
     if ((jobs.size > 0 || this.#outbox.isPending) && !this.#outbox.isConnected)
       await this.#outbox.connect(next);
     next.record.received = ids.listFor(this, messages);
+    next.record.subscriptionId = ids.subscriptionId ?? next.record.subscriptionId;
     this.#prepared = { version: next, messages };
     return this.#outbox.prepare(jobs, next);
   }
@@ -198,6 +199,26 @@ class FromMqtt implements Participant {
   }
 }
 
+/** A new session collects even if MQ is down, in a way that no reader takes its messages for those of the last. */
+async function subscribe(reading: Reading, states: readonly RegisteredState[]): Promise<void> {
+  const { source, connection } = reading;
+  const subscriptionId = states.find(({ entry }) => entry.subscriptionId)?.entry.subscriptionId;
+  const noteAll = (changes: Partial<StateEntry>): void => states.forEach((state) => state.note(changes));
+  const subscribeWhenSafe = async (): Promise<void> => {
+    while (!reading.maySubscribe) await reading.changed.wait();
+    await source.subscribe();
+    noteAll({ subscriptionId: undefined });
+  };
+  if (reading.maySubscribe) return subscribeWhenSafe();
+  if (subscriptionId) {
+    noteAll({ hasQos2: undefined });
+    await source.subscribe(connection.limits.hasSubscriptionIds ? { subscriptionId } : { qos: 1 });
+    noteAll({ subscriptionId: undefined });
+  }
+  // A failure ends the connection, and is reported as that.
+  subscribeWhenSafe().catch(() => undefined);
+}
+
 export interface MqttPath {
   clientId: string;
   filter: string;
@@ -210,9 +231,7 @@ export function fromMqtt(
   { clientId, filter, needsQos2 }: MqttPath,
 ): (destinations: readonly MqDestination[], context: SourceContext) => Promise<TransactionalSource> {
   let states: RegisteredState[] = [];
-  let safeToSubscribe: Promise<void> | undefined;
   const upgrade = {
-    whenSafe: () => safeToSubscribe,
     isDue: () => states.some(({ entry }) => !entry.hasQos2),
     onGranted(qos: number): void {
       if (qos < 2 && needsQos2) throw NO_QOS_2;
@@ -232,40 +251,42 @@ export function fromMqtt(
     });
     const closeSides = (): Promise<unknown> =>
       Promise.all(sides.map(({ coordinator }) => coordinator.close()));
-    const opened: { connection?: Connection; reading?: Reading; subscribe?: () => void } = {};
+    const opened: { connection?: Connection; reading?: Reading; isDone?: boolean } = {};
     const onConnected = (connection: Connection): void => {
       opened.connection = connection;
-      const mayHoldIds = sides.some(({ participant: { earlier } }, index) =>
-        earlier ? Boolean(earlier.record.received?.length) : states[index]?.entry.isIdle === false,
-      );
-      // While MQ is down a new session must collect, and only this Node-RED's file can say that its ids are new.
-      const cannotWait = !connection.sessionPresent && sides.some(({ participant }) => !participant.earlier);
-      // A new session's messages would take the ids anew, and we may have missed its first CONNACK.
-      safeToSubscribe =
-        mayHoldIds && !cannotWait ? new Promise((resolve) => (opened.subscribe = resolve)) : undefined;
-      if (cannotWait) for (const state of states) state.note({ hasNewSession: true });
+      if (connection.sessionPresent) return;
+      // CONNACK tells of a new session only once, and this connection can end before it subscribes.
+      const subscriptionId = randomInt(1, MAX_SUBSCRIPTION_ID);
+      for (const state of states) state.note({ subscriptionId });
     };
     const onLost = (fault: Fault): void => {
       opened.reading?.changed.notify();
-      context.onLost(fault);
+      if (opened.isDone) context.onLost(fault);
+    };
+    const close = async (): Promise<void> => {
+      await Promise.all([opened.reading?.source.close(), closeSides()]);
     };
 
-    const readStatesAndOpen = async (): Promise<MqttSource> => {
-      // It subscribes even if MQ is down, so that the broker collects meanwhile.
+    const openReading = async (): Promise<Reading> => {
       await Promise.allSettled(
         sides.map(async (side) => (side.participant.earlier = await side.coordinator.read())),
       );
-      return open({ ...context, onLost }, onConnected);
+      const source = await open({ ...context, onLost }, onConnected);
+      const reading = new Reading(source, opened.connection as Connection, context.purpose === 'ending');
+      opened.reading = reading;
+      for (const { participant } of sides) reading.participants.push(Object.assign(participant, { reading }));
+      if (!reading.isEnding) {
+        // The engine tries again, and reports a failure.
+        if (sides.every(({ participant }) => participant.earlier))
+          await Promise.allSettled(sides.map(({ coordinator }) => coordinator.recover(context.signal)));
+        await subscribe(reading, states);
+      }
+      if (reading.connection.fault) throw reading.connection.fault;
+      opened.isDone = true;
+      return reading;
     };
-    const source = await openOrCloseSides(readStatesAndOpen, closeSides, context.signal);
-    const reading = new Reading(source, opened.connection as Connection, context.purpose === 'ending');
-    opened.reading = reading;
-    for (const { participant } of sides) reading.participants.push(Object.assign(participant, { reading }));
-    const subscribeWhenSafe = async (): Promise<void> => {
-      while (!reading.maySubscribe) await reading.changed.wait();
-      opened.subscribe?.();
-    };
-    void subscribeWhenSafe();
+    const reading = await openOrCloseSides(openReading, close, context.signal);
+    const { source } = reading;
     return {
       coordinators: new Map(sides.map(({ server, coordinator }) => [server, coordinator])),
       isCumulative: false,
@@ -275,9 +296,7 @@ export function fromMqtt(
           await reading.changed.waitUnlessAborted(signal);
         return source.read(room, signal);
       },
-      async close() {
-        await Promise.all([source.close(), closeSides()]);
-      },
+      close,
     };
   };
 }

@@ -4,7 +4,7 @@ import { MqttEntry } from '../connectors/mqtt/source';
 import type { Received } from '../engine/source';
 import type { State, StateRecord } from './state';
 
-/** A broker that has lost its session counts from the start again, so an id alone could be another message's. */
+/** A broker that has lost part of a session can use an id again too soon, so an id alone is not enough. */
 const checksumOf = ({ publication: { topic, payload } }: MqttEntry): number => crc32(payload, crc32(topic));
 
 const packetIdOf = ({ pendingAck }: MqttEntry): number | undefined =>
@@ -16,14 +16,22 @@ const entriesIn = (messages: readonly Received[]): MqttEntry[] =>
 /** The ids that one queue manager's state holds. */
 class Held {
   checksums = new Map<number, number>();
-  /** From an earlier connection, and not yet sent again on this one. */
+  subscriptionId: number | undefined;
+  /** From an earlier connection, and not yet sent again on this one. They may be a lost session's. */
   readonly inherited = new Set<number>();
   /** To be left out of the next commit. */
   readonly ended = new Set<number>();
+
+  endInherited(): void {
+    for (const packetId of this.inherited) this.ended.add(packetId);
+  }
 }
 
 /** Several states can hold ids of one connection, each for its own queue manager. */
 export class ReceivedIds {
+  /** Of the messages of this connection, if any had one. */
+  subscriptionId: number | undefined;
+
   readonly #held = new Map<object, Held>();
   /** Their PUBREL has come. */
   readonly #released = new Set<number>();
@@ -39,6 +47,10 @@ export class ReceivedIds {
     return this.#held.size;
   }
 
+  get holdsInherited(): boolean {
+    return [...this.#held.values()].some(({ inherited }) => inherited.size > 0);
+  }
+
   holdsAny(holder: object): boolean {
     return (this.#held.get(holder)?.checksums.size ?? 0) > 0;
   }
@@ -50,8 +62,9 @@ export class ReceivedIds {
   /** Call it for each message in order, once every state is known. */
   isRepeat(entry: MqttEntry): boolean {
     const packetId = packetIdOf(entry);
+    if (entry.pendingAck && !entry.redelivered) this.endInherited();
+    if (entry.subscriptionId !== undefined) this.#noteSubscription(entry.subscriptionId);
     if (packetId === undefined) return false;
-    if (!entry.redelivered) this.endInherited();
     for (const { checksums, inherited, ended } of entry.redelivered ? this.#held.values() : []) {
       if (ended.has(packetId) || checksums.get(packetId) !== checksumOf(entry)) continue;
       inherited.delete(packetId);
@@ -64,8 +77,7 @@ export class ReceivedIds {
   endInherited(): void {
     if (this.#hasAllResends) return;
     this.#hasAllResends = true;
-    for (const { inherited, ended } of this.#held.values())
-      for (const packetId of inherited) ended.add(packetId);
+    for (const held of this.#held.values()) held.endInherited();
   }
 
   /** Call it only once every state is known. */
@@ -93,9 +105,18 @@ export class ReceivedIds {
     this.#held.set(holder, held);
     held.checksums = new Map(state.record.received);
     if (!known) for (const packetId of held.checksums.keys()) held.inherited.add(packetId);
-    for (const entry of entriesIn(added)) held.ended.delete(packetIdOf(entry) ?? 0);
-    for (const packetId of held.ended) if (!held.checksums.has(packetId)) held.ended.delete(packetId);
+    held.subscriptionId = state.record.subscriptionId;
+    for (const packetIds of [held.inherited, held.ended]) {
+      for (const entry of entriesIn(added)) packetIds.delete(packetIdOf(entry) ?? 0);
+      for (const packetId of packetIds) if (!held.checksums.has(packetId)) packetIds.delete(packetId);
+    }
     this.#completeIfDropped([...this.#released]);
+  }
+
+  #noteSubscription(subscriptionId: number): void {
+    if (subscriptionId === this.subscriptionId) return;
+    this.subscriptionId = subscriptionId;
+    for (const held of this.#held.values()) if (held.subscriptionId !== subscriptionId) held.endInherited();
   }
 
   /** After its PUBCOMP the broker may use an id again, so no state may still hold it. */

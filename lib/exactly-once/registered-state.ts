@@ -4,6 +4,8 @@ import type { Received } from '../engine/source';
 import type { Message } from '../message/message';
 import type { StateEntry } from './entries';
 import { NeedsOperator } from './faults';
+import { readMsgId } from './state';
+import { StateStore } from './state-store';
 
 export interface StateHost {
   /** Tells this Node-RED from others. */
@@ -54,6 +56,14 @@ export class RegisteredState {
 
   get instance(): string {
     return this.#host.instance();
+  }
+
+  /** It leaves alone what a state that was resolved while locked has on the queue, except its marker. */
+  openStore(): StateStore {
+    return new StateStore(this.entry.queue, this.entry.key, (msgId) => {
+      const { id, isMarker } = readMsgId(msgId);
+      return isMarker || this.entry.locked?.[id] === undefined;
+    });
   }
 
   /** Throws a Fault, and changes nothing, if that cannot be recorded. */

@@ -8,6 +8,7 @@ import type { Ends } from './ends';
 import type { StateEntry } from './entries';
 import { RegisteredState, type StateHost } from './registered-state';
 import { resolveState, type Assumption, type Findings } from './resolve';
+import { salvageLocked } from './salvage';
 import { remove, settle } from './settle';
 import { StateFile } from './state-file';
 
@@ -40,6 +41,7 @@ export class StateRegistry {
   readonly #host: StateHost;
   readonly #states = new Map<string, RegisteredState>();
   readonly #tasks = new Map<RegisteredState, { stopping: AbortController; finished: Promise<void> }>();
+  readonly #salvages = new Map<RegisteredState, AbortController>();
 
   constructor(options: RegistryOptions) {
     const { userDir, log } = (this.#options = options);
@@ -77,11 +79,13 @@ export class StateRegistry {
       const needsSettling = !state.entry.isIdle && state.entry.role !== 'from-mqtt';
       if (use === 'gone' && !state.isRecorded) this.#drop(state);
       else if (use === 'gone' || (use === 'kept' && needsSettling)) this.#startTask(state);
+      this.#startSalvage(state);
     }
   }
 
   /** Stops its work until the next review. */
   async suspend(): Promise<void> {
+    for (const stopping of this.#salvages.values()) stopping.abort();
     await Promise.all([...this.#tasks.keys()].map((state) => this.#stopTask(state)));
   }
 
@@ -110,6 +114,7 @@ export class StateRegistry {
     try {
       return await state.exclusively(signal, () => this.#resolve(state, assume, user, signal));
     } finally {
+      this.#startSalvage(state);
       if (hadTask && this.#states.has(key) && (state.isLeftover || !state.entry.isIdle))
         this.#startTask(state);
     }
@@ -119,7 +124,7 @@ export class StateRegistry {
   forget(isGone: (entry: StateEntry) => boolean): void {
     for (const state of this.all.filter(({ entry }) => isGone(entry))) {
       this.#unrecord(state);
-      state.note({ stateId: undefined, isIdle: true, hasQos2: undefined });
+      state.note({ stateId: undefined, isIdle: true, hasQos2: undefined, locked: undefined });
       state.noteRecovered();
       if (state.isLeftover) void this.#stopTask(state).then(() => this.#drop(state));
     }
@@ -197,6 +202,21 @@ export class StateRegistry {
     this.#tasks.set(state, { stopping, finished });
   }
 
+  /** It runs beside the state's rule, and outlasts that. */
+  #startSalvage(state: RegisteredState): void {
+    if (!state.entry.locked || this.#salvages.get(state)?.signal.aborted === false) return;
+    const stopping = new AbortController();
+    const { signal } = stopping;
+    this.#salvages.set(state, stopping);
+    const work = async (): Promise<void> => {
+      await salvageLocked(state, this.#options.endsOf(state.entry), signal);
+      this.#salvages.delete(state);
+      if (state.isLeftover) this.#startTask(state);
+    };
+    // An outage shows in the rule's own status.
+    void keepTrying(work, { signal, onFault: () => undefined });
+  }
+
   async #stopTask(state: RegisteredState): Promise<void> {
     const task = this.#tasks.get(state);
     task?.stopping.abort();
@@ -204,6 +224,7 @@ export class StateRegistry {
   }
 
   #drop(state: RegisteredState): void {
+    if (state.entry.locked) return;
     this.#unrecord(state);
     this.#states.delete(state.entry.key);
     state.settled.notify();

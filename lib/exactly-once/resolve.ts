@@ -1,23 +1,15 @@
 // An operator's way out of a doubt that cannot end by itself.
-import { Fault, faultOf } from '../common/errors';
+import { faultOf } from '../common/errors';
 import { xidText } from '../connectors/amlen/xa';
 import { sideClientId } from '../connectors/broker/target';
-import { fromMq } from '../connectors/mq/convert/from-mq';
-import type { RawMessage } from '../connectors/mq/session';
-import { messageOf } from '../connectors/mqtt/convert';
 import { Dialer } from '../connectors/mqtt/dialer';
-import { restored } from '../connectors/mqtt/escaping';
 import { MAX_WINDOW } from '../connectors/mqtt/inflight';
-import type { Message } from '../message/message';
 import type { Decision } from './branches';
 import type { Ends } from './ends';
-import { NeedsOperator } from './faults';
-import { outboxClientId, unsentIn } from './outbox';
+import { outboxClientId } from './outbox';
 import type { RegisteredState } from './registered-state';
+import { lockedIn, noteLocked, outboxOf, salvage, SAVED_FROM_OUTBOX } from './salvage';
 import { removeFromPeer, withSession } from './settle';
-import { decodeRecord, joinAttachment, partIdsOf, readMsgId, type State } from './state';
-import { StateStore } from './state-store';
-import { putsIn } from './to-mq';
 import { openBranches } from './to-native';
 
 /** What to assume of a prepared XA branch whose state cannot tell. `undelivered` can repeat, and `delivered` can lose. */
@@ -31,54 +23,12 @@ export interface Findings {
   branches: { xid: string; decision: Decision; isAssumed: boolean }[];
   /** False if the state, or an attachment of it, could not be read. */
   wasWhole: boolean;
+  /** Its outbox is saved once MQ frees it. */
+  isLocked: boolean;
   /** How many messages of its outbox are saved and listed. */
   saved: number;
   /** For a rule that is gone: why a server was left as it is. */
   skipped: string[];
-}
-
-const SAVED_FROM_OUTBOX = new Fault(
-  'message',
-  'OUTBOX_RESOLVED',
-  'an operator resolved its rule while it was being sent, so it may have arrived',
-  'Check at its destination, and then send or discard it.',
-);
-
-function ifReadable<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof NeedsOperator) return undefined;
-    throw error;
-  }
-}
-
-/** All that can still be read. A state that lacks its marker, or one attachment, still tells what was committed. */
-function salvage(queue: string, copies: readonly RawMessage[]): { state?: State; wasWhole: boolean } {
-  const [only, ...others] = copies
-    .map(({ md, data }) => ({ ...readMsgId(md.MsgId), data }))
-    .filter(({ isState, epoch }) => isState && epoch > 0);
-  const decoded = only && others.length === 0 && ifReadable(() => decodeRecord(queue, only.data));
-  if (!decoded) return { wasWhole: false };
-  const { id, epoch, count } = only;
-  const references = Object.entries(decoded.references);
-  const attachments = new Map<string, Buffer>();
-  for (const [name, reference] of references) {
-    const parts = partIdsOf(id, reference).flatMap(
-      (partId) => copies.find(({ md }) => md.MsgId.equals(partId))?.data ?? [],
-    );
-    const data = ifReadable(() => joinAttachment(queue, name, reference, parts));
-    if (data) attachments.set(name, data);
-  }
-  const state = { id, epoch, count, record: decoded.record, attachments };
-  return { state, wasWhole: attachments.size === references.length };
-}
-
-function outboxOf(state: State, { entry: { role } }: RegisteredState, ends: Ends): Message[] {
-  // The dead letters of an MQTT source are saved before they are sent.
-  if (role === 'to-mqtt') return unsentIn(state).map((publication) => messageOf(restored(publication)));
-  const options = { requests: ends.mq().requests, now: Date.now() };
-  return putsIn(state).map((put) => fromMq(put, { ...options, input: put.destination }).message);
 }
 
 /** A broker such as Mosquitto passes a message on only at its PUBREL, and the state may not show which await one. */
@@ -116,7 +66,7 @@ export async function resolveState(
       return undefined;
     }
   };
-  const store = new StateStore(entry.queue, entry.key);
+  const store = registered.openStore();
   const found = await step(() => withSession(ends.mq(), signal, (session) => store.copy(session)));
   const names = { clientId: sideClientId(entry.prefix, 'resolve'), key: entry.key };
   const amlen = entry.role.endsWith('native')
@@ -133,6 +83,7 @@ export async function resolveState(
       return { xid, decision: known ?? assumed, isAssumed: !known };
     });
     const outbox = state ? outboxOf(state, registered, ends) : [];
+    const lockedIds = lockedIn(copies, entry.role);
     record({
       messages: copies.map(({ md, data }) => ({
         msgId: md.MsgId.toString('hex'),
@@ -140,9 +91,12 @@ export async function resolveState(
       })),
       branches: branches.map(({ xid, ...rest }) => ({ xid: xidText(xid), ...rest })),
       wasWhole,
+      isLocked: lockedIds.length > 0,
       saved: outbox.length,
       skipped,
     });
+    if (found) noteLocked(registered, lockedIds);
+    else registered.update({ locked: undefined });
     for (const { xid, decision } of branches) await amlen?.branches.force(xid, decision);
     await step(() => releaseAll(registered, ends, signal));
     if (outbox.length > 0) await registered.setAside(outbox, SAVED_FROM_OUTBOX);

@@ -11,7 +11,6 @@ import { participantOf, type Ends } from './ends';
 import { fromMqtt } from './from-mqtt';
 import { outboxClientId } from './outbox';
 import type { RegisteredState } from './registered-state';
-import { StateStore } from './state-store';
 import { destinationStoreOf } from './to-mq';
 
 /** As large as any window, so that the broker sends again all that it has in flight. */
@@ -101,8 +100,7 @@ export async function removeFromPeer(
 
 /** Removes an idle state from both servers, unless another Node-RED has taken it over. Rejects with a Fault. */
 export function remove(registered: RegisteredState, ends: Ends, signal: AbortSignal): Promise<void> {
-  const { queue, key } = registered.entry;
-  const store = new StateStore(queue, key);
+  const store = registered.openStore();
   return withSession(ends.mq(), signal, async (session) => {
     const isThere = (await store.copy(session)).length > 0;
     const { instance = registered.instance } = isThere ? (await store.read(session)).record : {};

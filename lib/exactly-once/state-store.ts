@@ -43,13 +43,16 @@ export class CommitFailed extends Fault {}
 export class StateStore {
   readonly #queue: string;
   readonly #key: Buffer;
+  readonly #includes: (msgId: Buffer) => boolean;
   readonly #handles = new WeakMap<MqSession, InputHandle>();
   /** Of the attachments that have been read or committed. */
   readonly #references = new WeakMap<Buffer, Reference>();
   /** The messages of a second, unused state, which go with the next commit. */
   #unused: Buffer[] = [];
 
-  constructor(queue: string, key: string) {
+  /** It sees only the messages whose MsgId it `includes`. */
+  constructor(queue: string, key: string, includes: (msgId: Buffer) => boolean = () => true) {
+    this.#includes = includes;
     this.#queue = queue;
     this.#key = Buffer.from(key, 'hex');
   }
@@ -123,7 +126,8 @@ export class StateStore {
   }
 
   async #list(session: MqSession, handle: InputHandle): Promise<Buffer[]> {
-    return (await session.browse(handle, MAX_MESSAGES, true, this.#key)).map(({ MsgId }) => MsgId);
+    const descriptors = await session.browse(handle, MAX_MESSAGES, true, this.#key);
+    return descriptors.map(({ MsgId }) => MsgId).filter(this.#includes);
   }
 
   async #create(session: MqSession, handle: InputHandle): Promise<void> {

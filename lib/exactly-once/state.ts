@@ -41,6 +41,8 @@ export interface StateRecord {
   transaction?: Version;
   /** The QoS 2 messages that are committed, and whose PUBREL has not come. */
   received?: [packetId: number, checksum: number][];
+  /** The Subscription Identifier that those may have come with. Any other shows a later session. */
+  subscriptionId?: number;
   outbox?: OutboxRecord;
   /** At a source: the id of the state at the destination's queue manager. */
   destinationId?: string;

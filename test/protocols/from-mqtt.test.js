@@ -13,19 +13,27 @@ function model({
   ...options
 }) {
   const { takesOver = true, readsFirst = true, dropsFirst = true, checksHolder = true } = options;
-  const { notesSession = true, awaitsResend = true, awaitsTakeover = true, canBeDown, isAlone } = options;
+  const { awaitsResend = true, canBeDown, early = 'identified' } = options;
   const canBeNew = losesSessions || !hasSession;
   const holdsIds = (states) => managers.some((mq) => states[mq].ids.length > 0);
 
-  function* subscribe() {
-    if (canBeNew) yield request('broker', 'send', 'SUBSCRIBE');
+  function* subscribe(how = {}) {
+    if (!canBeNew) return;
+    yield request('broker', 'send', 'SUBSCRIBE', how);
+    yield request('file', 'write', false);
+  }
+
+  /** While the state may hold the ids of a lost session. */
+  function* subscribeEarly(subscriptionId) {
+    if (subscriptionId)
+      yield* subscribe({ identified: { subscriptionId }, 'QoS 1': { qos: 1 }, plain: {} }[early]);
   }
 
   /** If only MQ is lost, the state shows whether the commit happened. */
-  function* commit(mq, known, ids, bodies) {
+  function* commit(mq, known, changes, bodies) {
     for (let state = known; ;) {
       try {
-        return yield* commitState(mq, state, { ids }, outputs(bodies));
+        return yield* commitState(mq, state, changes, outputs(bodies));
       } catch (error) {
         if (error !== FAILED) throw error;
       }
@@ -49,38 +57,46 @@ function model({
     }
   }
 
-  /** Returns the states, and whether it has subscribed. */
   function* recover() {
-    const wasNoted = canBeNew && (yield request('file', 'open'));
+    const noted = canBeNew && (yield request('file', 'open'));
     const states = {};
     const isRead = !readsFirst || (yield* readInto(states));
-    const hadSession = yield request('broker', 'connect');
+    const newSession = yield request('broker', 'connect');
     if (!readsFirst) yield* readInto(states);
-    const cannotWait = !hadSession && (!isRead || !awaitsTakeover);
-    if (cannotWait && notesSession) yield request('file', 'write', true);
-    const isSubscribed =
-      !canBeNew || cannotWait || (isRead && !holdsIds(states)) || (hadSession && !awaitsResend);
-    if (isSubscribed) yield* subscribe();
-    if (!isRead) throw FAILED;
-    const hasNewSession = wasNoted || !hadSession;
-    if (takesOver) {
-      for (const mq of managers) states[mq] = yield* takeOver(mq, states[mq], hasNewSession && { ids: [] });
+    if (newSession) yield request('file', 'write', newSession);
+    try {
+      if (!isRead) throw FAILED;
+      if (options.subscribesFirst && !holdsIds(states)) yield* subscribe();
+      for (const mq of takesOver ? managers : [])
+        states[mq] = yield* takeOver(mq, states[mq], newSession && { ids: [] });
+    } catch (error) {
+      if (error === FAILED) yield* subscribeEarly(newSession || noted);
+      throw error;
     }
-    if (wasNoted || cannotWait) yield request('file', 'write', false);
-    return { states, isSubscribed };
+    if (holdsIds(states)) yield* subscribeEarly(noted);
+    return states;
   }
 
   function* bridge() {
-    const { states, isSubscribed } = yield* recover();
-    if (!isSubscribed && holdsIds(states) && (yield request('broker', 'isSilent'))) {
-      for (const mq of managers) states[mq] = yield* commit(mq, states[mq], [], []);
+    const states = yield* recover();
+    // The ids that the broker has not yet shown to be this session's.
+    let inherited = canBeNew && awaitsResend ? managers.flatMap((mq) => states[mq].ids) : [];
+    if (inherited.length > 0 && (yield request('broker', 'isSilent'))) {
+      for (const mq of managers) states[mq] = yield* commit(mq, states[mq], { ids: [] }, []);
+      inherited = [];
     }
-    if (!isSubscribed) yield* subscribe();
+    if (inherited.length === 0) yield* subscribe();
 
     for (;;) {
-      yield remember(states);
+      yield remember(states, inherited);
       const packets = yield request('broker', 'receive', yield* batchSize(window));
-      const isKnown = ({ id, dup }) => dup && managers.some((mq) => states[mq].ids.includes(id));
+      const subscriptionId = packets.find((packet) => packet.subscriptionId)?.subscriptionId;
+      const hasAllResends = packets.some(({ type, dup }) => type === 'PUBLISH' && !dup);
+      const isVoid = (mq, id) =>
+        inherited.includes(id) &&
+        (hasAllResends || (subscriptionId && subscriptionId !== states[mq].subscriptionId));
+      const idsOf = (mq) => states[mq].ids.filter((id) => !isVoid(mq, id));
+      const isKnown = ({ id, dup, qos }) => dup && qos !== 1 && managers.some((mq) => idsOf(mq).includes(id));
       const fresh = packets.filter((packet) => packet.type === 'PUBLISH' && !isKnown(packet));
       const released = packets.filter(({ type }) => type === 'PUBREL').map(({ id }) => id);
       const target = fresh.length > 0 && managers.length > 1 ? yield choose(...managers) : managers[0];
@@ -88,16 +104,27 @@ function model({
       if (!dropsFirst) for (const id of released) yield request('broker', 'send', 'PUBCOMP', id);
       for (const mq of managers) {
         const added = mq === target ? fresh : [];
-        const kept = states[mq].ids.filter((id) => !released.includes(id));
+        const kept = idsOf(mq).filter((id) => !released.includes(id));
         if (added.length === 0 && kept.length === states[mq].ids.length) continue;
-        const ids = [...new Set([...kept, ...added.map(({ id }) => id)])].sort();
+        const ids = [...new Set([...kept, ...added.flatMap(({ id, qos }) => (qos === 1 ? [] : id))])].sort();
         const bodies = added.map(({ body }) => body);
-        states[mq] = yield* commit(mq, states[mq], ids, bodies);
+        states[mq] = yield* commit(
+          mq,
+          states[mq],
+          { ids, ...(subscriptionId && { subscriptionId }) },
+          bodies,
+        );
       }
-      for (const { type, id } of packets) {
-        if (type === 'PUBLISH') yield request('broker', 'send', 'PUBREC', id);
+      for (const { type, id, qos } of packets) {
+        if (type === 'PUBLISH') yield request('broker', 'send', qos === 1 ? 'PUBACK' : 'PUBREC', id);
         else if (dropsFirst) yield request('broker', 'send', 'PUBCOMP', id);
       }
+      if (inherited.length === 0) continue;
+      const isUnconfirmed = (id) => !packets.some((packet) => packet.id === id && packet.qos !== 1);
+      inherited = inherited.filter(
+        (id) => isUnconfirmed(id) && managers.some((mq) => states[mq].ids.includes(id)),
+      );
+      if (inherited.length === 0) yield* subscribe();
     }
   }
   const destinations = managers.map((mq) => [
@@ -107,7 +134,7 @@ function model({
   return {
     messages,
     bridge,
-    isAlone,
+    mayRepeat: early === 'QoS 1',
     servers: {
       broker: mqttBroker({ count: messages, window, losesSessions, hasSession }),
       ...(canBeNew && { file: stateFiles() }),
@@ -122,27 +149,25 @@ describe('the protocol from MQTT', () => {
   holds('with 2 faults');
   holds('with two messages in flight [long]', { messages: 3, window: 2, faults: 1 });
   holds('with two queue managers [long]', { managers: ['mq1', 'mq2'], faults: 1 });
-  holds('if the broker loses the session [long]', { losesSessions: true, isAlone: true });
-  fails('if it loses the session while two Node-REDs run [long]', 'loss', { losesSessions: true });
+  holds('if the broker loses the session [long]', { losesSessions: true });
+  fails('if it subscribes before the takeover [long]', 'loss', {
+    losesSessions: true,
+    subscribesFirst: true,
+  });
   fails('without the takeover [long]', 'repeat', { takesOver: false, window: 2, faults: 1 });
   const afterLostSession = { hasSession: false, messages: 1 };
-  const whileDown = { ...afterLostSession, canBeDown: true, isAlone: true };
+  const whileDown = { ...afterLostSession, canBeDown: true };
   holds('with an id of a lost session in the state', { ...afterLostSession, faults: 1 });
-  holds('with such an id, and 2 faults [long]', afterLostSession);
-  holds('if MQ is down when it finds the session lost', whileDown);
-  fails('if another Node-RED follows one that subscribed while MQ was down [long]', 'loss', {
+  holds('if MQ is down when it finds the session lost [long]', whileDown);
+  holds('at least once, if the broker has no Subscription Identifiers [long]', {
     ...whileDown,
-    isAlone: false,
+    early: 'QoS 1',
   });
-  fails('if it subscribes to a new session before the takeover [long]', 'loss', {
-    ...afterLostSession,
-    awaitsTakeover: false,
-  });
+  fails('if it subscribes as usual while MQ is down', 'loss', { ...whileDown, early: 'plain' });
   fails('if it subscribes at once to a session that may be new', 'loss', {
     ...afterLostSession,
     awaitsResend: false,
   });
-  fails('if a lost session is not noted in the file', 'loss', { ...whileDown, notesSession: false });
   fails('if the state is first read after connecting', 'repeat', { readsFirst: false });
   fails('if PUBCOMP is sent before the id is dropped [long]', 'loss', { dropsFirst: false });
   fails('if it keeps its messages after another has taken over [long]', 'repeat', { checksHolder: false });

@@ -184,15 +184,18 @@ function mqttBroker({
   const tell = (data, packet) => data.unread[data.owner].push(packet);
 
   function deliver(data) {
-    while (data.isSubscribed && data.source.length > 0 && data.sent.length < window) {
+    while (data.subscription && data.source.length > 0 && data.sent.length < window) {
       const id = numbers(window).find((free) => !data.sent.some((packet) => packet.id === free));
-      data.sent.push({ type: 'PUBLISH', id, body: data.source.shift() });
+      data.sent.push({ type: 'PUBLISH', id, body: data.source.shift(), ...data.subscription });
       tell(data, data.sent.at(-1));
     }
   }
+  function finish(data, id) {
+    data.sent = data.sent.filter((packet) => packet.id !== id);
+  }
   const handlers = {
-    SUBSCRIBE(data) {
-      data.isSubscribed = true;
+    SUBSCRIBE(data, subscription) {
+      data.subscription = subscription;
     },
     PUBLISH(data, id, body) {
       if (!(id in data.received)) {
@@ -210,9 +213,8 @@ function mqttBroker({
       data.sent = data.sent.map((packet) => (packet.id === id ? { type: 'PUBREL', id } : packet));
       tell(data, { type: 'PUBREL', id });
     },
-    PUBCOMP(data, id) {
-      data.sent = data.sent.filter((packet) => packet.id !== id);
-    },
+    PUBCOMP: finish,
+    PUBACK: finish,
   };
   function drop(data, connection) {
     if (data.owner === connection) data.owner = null;
@@ -220,7 +222,7 @@ function mqttBroker({
   /** Only once the bridge has all that was sent, so that any loss is the bridge's. */
   function forgetSessions(data) {
     if (data.sent.some((packet) => packet.type === 'PUBLISH')) return WAIT;
-    Object.assign(data, { sent: [], owner: null, hasSession: false, isSubscribed: false });
+    Object.assign(data, { sent: [], owner: null, hasSession: false, subscription: null });
     return null;
   }
 
@@ -233,7 +235,8 @@ function mqttBroker({
       unread: {},
       owner: null,
       hasSession,
-      isSubscribed: hasSession,
+      subscription: hasSession ? {} : null,
+      sessions: 0,
     },
     reads: ['receive', 'isSilent'],
     isSettled: (data) => data.source.length + data.sent.length + Object.keys(data.received).length === 0,
@@ -245,13 +248,14 @@ function mqttBroker({
       drop(data, connection);
       delete data.unread[connection];
     },
+    /** Gives a number for a new session, which stands for the bridge's random Subscription Identifier. */
     connect(data, connection) {
-      const hadSession = data.hasSession;
+      const newSession = !data.hasSession && ++data.sessions;
       data.hasSession = true;
       data.owner = connection;
       data.unread[connection] = data.sent.map((packet) => ({ ...packet, dup: true }));
       deliver(data);
-      return hadSession;
+      return newSession;
     },
     /** Stands for a wait that is long enough for the broker to send again what it has. */
     isSilent: (data, connection) =>
@@ -269,7 +273,7 @@ function mqttBroker({
   };
 }
 
-/** The note of a lost session in each Node-RED's own file. A bridge that starts runs in the first that is free. */
+/** The note of a session that has no subscription, in each Node-RED's own file. A bridge that starts runs in the first that is free. */
 function stateFiles() {
   const fileOf = (data, connection) => data.files.find(({ user }) => user === connection);
   function close(data, connection) {
@@ -277,14 +281,15 @@ function stateFiles() {
     if (file) file.user = null;
   }
   return {
-    initial: { files: [0, 1].map(() => ({ user: null, hasNewSession: false })) },
+    initial: { files: [0, 1].map(() => ({ user: null, subscriptionId: false })) },
     reads: ['open', 'write'],
     isSettled: () => true,
     close,
     abandon: close,
-    open: (data, connection) => Object.assign(fileOf(data, null), { user: connection }).hasNewSession,
-    write(data, connection, hasNewSession) {
-      fileOf(data, connection).hasNewSession = hasNewSession;
+    open: (data, connection) => Object.assign(fileOf(data, null), { user: connection }).subscriptionId,
+    write(data, connection, subscriptionId) {
+      const file = fileOf(data, connection);
+      if (file) file.subscriptionId = subscriptionId;
     },
   };
 }

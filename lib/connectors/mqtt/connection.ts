@@ -75,6 +75,7 @@ function limitsOf(version: Version, properties: IConnackPacket['properties'] = {
     maximumPacketSize: maximumPacketSize || MAX_PACKET_BYTES,
     maximumQos: maximumQoS === 0 || maximumQoS === 1 ? maximumQoS : 2,
     retainAvailable,
+    hasSubscriptionIds: version === 5 && properties.subscriptionIdentifiersAvailable !== false,
   };
 }
 
@@ -198,16 +199,21 @@ export class Connection {
   }
 
   /** Resolves with the code of the SUBACK. */
-  subscribe(filter: string, qos: Qos, retainHandling: number): Promise<number> {
+  subscribe(filter: string, qos: Qos, retainHandling: number, subscriptionId?: number): Promise<number> {
+    const properties = subscriptionId ? { subscriptionIdentifier: subscriptionId } : undefined;
     return this.#wait((resolve) => {
       this.#subscribing++;
-      this.#client.subscribe(filter, { qos, rap: true, rh: retainHandling }, (error, _granted, suback) => {
-        this.#subscribing--;
-        const code = suback?.granted[0];
-        if (typeof code === 'number') resolve(code);
-        // MQTT.js fails its requests just before it reports the cause, so let that report come first.
-        else queueMicrotask(() => this.fail(faults.notMqtt(this.#target, error)));
-      });
+      this.#client.subscribe(
+        filter,
+        { qos, rap: true, rh: retainHandling, properties },
+        (error, _granted, suback) => {
+          this.#subscribing--;
+          const code = suback?.granted[0];
+          if (typeof code === 'number') resolve(code);
+          // MQTT.js fails its requests just before it reports the cause, so let that report come first.
+          else queueMicrotask(() => this.fail(faults.notMqtt(this.#target, error)));
+        },
+      );
     });
   }
 

@@ -12,6 +12,7 @@ export interface BrokerLimits {
   maximumQos: Qos;
   maximumPacketSize: number;
   retainAvailable: boolean;
+  hasSubscriptionIds: boolean;
 }
 
 /** For a broker that states no limit. Brokers keep QoS 2 messages until PUBREL, and keep only a few. */

@@ -23,6 +23,8 @@ export const FIRST_REFUSAL = 0x80;
 /** When a SUBSCRIBE brings the retained messages, on MQTT 5. */
 export const RETAIN_HANDLING = { always: 0, ifNew: 1, never: 2 };
 
+export const MAX_SUBSCRIPTION_ID = 2 ** 28 - 1;
+
 const MAX_LENGTH_BYTES = 4;
 const ACK_BYTES = 4;
 const PUBREL_FLAGS = 0b0010;
@@ -204,6 +206,9 @@ export function encodeAcks(kind: AckKind, packetIds: readonly number[]): Buffer 
 
 /** A PUBLISH from the broker. */
 export class InboundPublish {
+  /** The Subscription Identifier of the subscription that it matched, if that has one. */
+  subscriptionId: number | undefined;
+
   /** `packetId` is what its PUBACK must carry, and undefined at QoS 0. */
   constructor(
     readonly publication: Publication,
@@ -265,7 +270,8 @@ function unrepeated<Value>(earlier: Value | undefined, value: Value): Value {
   return value;
 }
 
-function readProperties(cursor: Cursor, into: Publication): void {
+function readProperties(cursor: Cursor, inbound: InboundPublish): void {
+  const into = inbound.publication;
   const end = cursor.length() + cursor.at;
   if (cursor.at === end) return;
   const userProperties: UserProperty[] = [];
@@ -280,7 +286,7 @@ function readProperties(cursor: Cursor, into: Publication): void {
       into.responseTopic = unrepeated(into.responseTopic, cursor.text());
     else if (id === PROPERTY.correlationData)
       into.correlationData = unrepeated(into.correlationData, cursor.bytes());
-    else if (id === PROPERTY.subscriptionId) cursor.length();
+    else if (id === PROPERTY.subscriptionId) inbound.subscriptionId = cursor.length();
     else throw new RangeError(`a PUBLISH with property ${id}`);
   }
   if (cursor.at > end) throw new RangeError('a property that is cut short');
@@ -295,9 +301,10 @@ export function decodePublish(frame: Buffer, version: Version): InboundPublish {
   const cursor = new Cursor(frame);
   const publication = new Publication(cursor.text(), frame, qos as Qos, (flags & FLAG.retain) !== 0);
   const packetId = qos > 0 ? cursor.number(2) : undefined;
-  if (version === 5) readProperties(cursor, publication);
+  const inbound = new InboundPublish(publication, packetId, (flags & FLAG.duplicate) !== 0, frame.length);
+  if (version === 5) readProperties(cursor, inbound);
   publication.payload = frame.subarray(cursor.at);
-  return new InboundPublish(publication, packetId, (flags & FLAG.duplicate) !== 0, frame.length);
+  return inbound;
 }
 
 /** Throws if it is malformed. */

@@ -18,7 +18,7 @@ import type { InboundPublish, Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
 import { Receipts } from './receipts';
 import { Publisher, type Job } from './sink';
-import { Subscription, type SubscriptionSpec } from './subscription';
+import { Subscription, type SubscribeOptions, type SubscriptionSpec } from './subscription';
 
 /** Reading pauses at this many unread persistent messages. Those in flight do not count. */
 export const PAUSE_AT: Amount = { count: 2000, bytes: 8 * MIB };
@@ -56,6 +56,7 @@ export class MqttEntry implements InboxEntry {
   readonly redelivered: boolean;
   readonly isDroppable: boolean;
   readonly mayRepeat: boolean;
+  readonly subscriptionId: number | undefined;
   isFromBefore = false;
   movedTo: string | undefined;
 
@@ -71,6 +72,7 @@ export class MqttEntry implements InboxEntry {
     this.redelivered = inbound.duplicate;
     this.isDroppable = !this.message.persistent;
     this.mayRepeat = inbound.publication.qos < 2;
+    this.subscriptionId = inbound.subscriptionId;
   }
 }
 
@@ -112,15 +114,18 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   /** `dial` opens a connection for the broker's statistics. */
   async start(dial: Dial): Promise<this> {
     const connection = this.#connection;
-    // The SUBACK may be behind more messages than the inbox takes. Those prove the subscription just as well.
-    const filled = new Promise<void>((resolve) => (this.#onPause = resolve));
     const subscribed = this.#subscription.start(connection, this.context);
     connection.listen((inbound) => this.#receive(inbound));
     if (this.#spec.qos < 2) this.listenForReleases((id) => this.completeReleases([id]));
-    await connection.unlessAborted(this.context.signal, Promise.race([subscribed, filled]));
+    await this.#awaitSubscription(subscribed);
     this.watchForLoss();
     this.#overflow?.start(dial);
     return this;
+  }
+
+  /** For a spec with an `upgrade`. A failure also ends the connection. */
+  subscribe(options?: SubscribeOptions): Promise<void> {
+    return this.#awaitSubscription(this.#subscription.renew(this.#connection, this.context, options));
   }
 
   acknowledge(received: Received): void {
@@ -228,6 +233,12 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
   protected override releaseInbox(): void {
     if (this.#unackedRetained > 0) this.#subscription.noteRetainedMissed();
     super.releaseInbox();
+  }
+
+  /** The SUBACK may be behind more messages than the inbox takes. Those prove the subscription just as well. */
+  #awaitSubscription(subscribed: Promise<void>): Promise<void> {
+    const filled = new Promise<void>((resolve) => (this.#isPaused ? resolve() : (this.#onPause = resolve)));
+    return this.#connection.unlessAborted(this.context.signal, Promise.race([subscribed, filled]));
   }
 
   #receive(inbound: InboundPublish): void {

@@ -12,15 +12,19 @@ export interface SubscriptionSpec {
   filter: string;
   qos: Qos;
   durable: boolean;
-  /** For QoS 2. */
+  /** For QoS 2. The caller then subscribes, once that is safe. */
   upgrade?: {
-    /** Gives a promise if it is not yet safe to subscribe. The session should have its subscription anyway. */
-    whenSafe(): Promise<void> | undefined;
     /** True while the session's subscription may have a lower QoS. */
     isDue(): boolean;
     /** A Fault that it throws ends the connection. */
     onGranted(qos: number): void;
   };
+}
+
+/** How one SUBSCRIBE differs from the spec. */
+export interface SubscribeOptions {
+  qos?: Qos;
+  subscriptionId?: number;
 }
 
 /**
@@ -32,31 +36,41 @@ export class Subscription {
   #needsRetained = false;
   #skippingRetained = false;
   #hasDelivered = false;
+  #hasRedelivered = false;
 
   constructor(readonly spec: SubscriptionSpec) {}
 
   /** Resolves once subscribed. Call it before listening to `connection`, which it ends if it is refused. */
-  async start(connection: Connection, { established, purpose }: SourceContext): Promise<void> {
-    if (purpose === 'ending') return;
-    if (purpose === 'stand-in') return this.#subscribe(connection, RETAIN_HANDLING.never);
-    const { durable } = this.spec;
-    const resumed = durable && connection.sessionPresent;
+  async start(connection: Connection, context: SourceContext): Promise<void> {
+    if (context.purpose === 'ending') return;
+    if (context.purpose === 'stand-in') return this.#subscribe(connection, RETAIN_HANDLING.never);
     // A durable session that was not resumed has lost its backlog, so the retained messages may be new to us.
-    if (durable && !resumed) this.#needsRetained = true;
-    const forwarded = established && !this.#needsRetained;
+    if (this.spec.durable && !connection.sessionPresent) this.#needsRetained = true;
     this.#skippingRetained = false;
-    this.#hasDelivered = false;
-    const safe = this.spec.upgrade?.whenSafe();
-    if (!safe) return this.#renew(connection, forwarded, resumed);
-    // A failure ends the connection, and is reported as that.
-    safe.then(() => this.#renew(connection, forwarded, resumed)).catch(() => undefined);
+    this.#hasDelivered = this.#hasRedelivered = false;
+    if (!this.spec.upgrade) return this.renew(connection, context);
+  }
+
+  async renew(connection: Connection, context: SourceContext, options?: SubscribeOptions): Promise<void> {
+    const resumed = this.spec.durable && connection.sessionPresent;
+    const forwarded = context.established && !this.#needsRetained;
+    if (connection.limits.version === 5) {
+      const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
+      await this.#subscribe(connection, RETAIN_HANDLING[handling], options);
+    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
+      // A failure ends the connection, and is reported as that.
+      this.#renewIfQuiet(connection, options).catch(() => undefined);
+    } else {
+      this.#skippingRetained = forwarded && !this.#hasRedelivered;
+      await this.#subscribe(connection, RETAIN_HANDLING.always, options);
+    }
   }
 
   /** False for a retained message that has been passed on before. */
   accepts({ publication, duplicate }: InboundPublish): boolean {
     this.#hasDelivered = true;
     // A redelivery shows that there is a backlog after all, and none of it may be skipped.
-    if (duplicate) this.#skippingRetained = false;
+    if (duplicate) [this.#hasRedelivered, this.#skippingRetained] = [true, false];
     return !(this.#skippingRetained && publication.retain);
   }
 
@@ -70,41 +84,32 @@ export class Subscription {
     this.#needsRetained = true;
   }
 
-  async #renew(connection: Connection, forwarded: boolean, resumed: boolean): Promise<void> {
-    if (connection.limits.version === 5) {
-      const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
-      await this.#subscribe(connection, RETAIN_HANDLING[handling]);
-    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
-      // A failure ends the connection, and is reported as that.
-      this.#renewIfQuiet(connection).catch(() => undefined);
-    } else {
-      this.#skippingRetained = forwarded;
-      await this.#subscribe(connection);
-    }
-  }
-
   /**
    * In 3.1.1 every SUBSCRIBE brings the retained messages, and they look just like those in a backlog.
    * Yet a session may lack its subscription, if it was lost and we crashed while making it again. A
    * delivery proves that the subscription exists. Silence proves that there is no backlog, so it is safe
    * to subscribe.
    */
-  async #renewIfQuiet(connection: Connection): Promise<void> {
+  async #renewIfQuiet(connection: Connection, options?: SubscribeOptions): Promise<void> {
     await connection.waitWhileOpen(QUIET_MS);
     await connection.ping();
     if (this.#hasDelivered) return;
     this.#skippingRetained = true;
-    await this.#subscribe(connection);
+    await this.#subscribe(connection, RETAIN_HANDLING.always, options);
   }
 
-  async #subscribe(connection: Connection, retainHandling = RETAIN_HANDLING.always): Promise<void> {
-    const { filter, qos } = this.spec;
-    const granted = await connection.subscribe(filter, qos, retainHandling);
+  async #subscribe(
+    connection: Connection,
+    retainHandling: number,
+    options?: SubscribeOptions,
+  ): Promise<void> {
+    const { filter, qos, subscriptionId } = { ...this.spec, ...options };
+    const granted = await connection.subscribe(filter, qos, retainHandling, subscriptionId);
     if (granted >= FIRST_REFUSAL) connection.fail(subscribeRefused(filter, granted));
     else if (granted < Math.min(qos, 1)) connection.fail(subscribeDowngraded(filter));
     if (connection.fault) throw connection.fault;
     try {
-      this.spec.upgrade?.onGranted(granted);
+      if (qos === 2) this.spec.upgrade?.onGranted(granted);
     } catch (error) {
       connection.fail(faultOf(error));
       throw error;

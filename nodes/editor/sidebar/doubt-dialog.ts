@@ -55,7 +55,7 @@ function warningOf({ isOutage, code }: DoubtFigures): string {
   if (isOutage)
     return 'This is an outage, so leave it. It ends by itself once both servers are back, with nothing lost or repeated. Resolve it only if a server is gone for good.';
   if (code === 'STATE_LOCKED')
-    return 'A lock ends by itself when MQ ends the old connection, so leave it. Resolving a state that is only locked can lose or repeat messages.';
+    return 'A lock ends by itself when MQ ends the old connection, so leave it. Resolving a state that is only locked can repeat messages.';
   return 'Resolving can repeat or lose messages, so try the cure first. A doubt that is only an outage ends by itself, and should be left.';
 }
 
@@ -73,7 +73,7 @@ function choiceOf(assumptions: Record<Assumption, string>): JQuery {
 }
 
 function findingsOf({ role, stateQueue }: DoubtFigures, resolution: Resolution): string[] {
-  const { removed, branches, saved, skipped, wasWhole } = resolution;
+  const { removed, branches, saved, skipped, wasWhole, isLocked } = resolution;
   const ofBranches = branches.map(
     ({ xid, decision, isAssumed }) =>
       `Amlen was told to ${decision === 'commit' ? 'commit' : 'roll back'} the branch ${xid}, as ${isAssumed ? 'you assumed' : 'the state says'}.`,
@@ -85,8 +85,11 @@ function findingsOf({ role, stateQueue }: DoubtFigures, resolution: Resolution):
     role.endsWith('native') && branches.length === 0 && 'No prepared branch was found.',
     saved > 0 &&
       `Saved ${plural(saved, 'message')}. Check at the destination, and then send or discard them under Saved messages.`,
+    isLocked &&
+      'The state could not be seen. If MQ frees it within 7 days, its last batch is listed under Saved messages.',
     hasOutbox &&
       !wasWhole &&
+      !isLocked &&
       'The state was not whole, so its last batch may be lost. Check at the destination.',
     ...skipped.map((reason) => `A server was left as it is: ${reason}.`),
     `The record is in ${RECORD_FILE}, in Node-RED's user directory.`,

@@ -380,6 +380,37 @@ describe('exactly once, in doubt [long]', () => {
       assert.deepEqual(records(), []);
     });
 
+    for (const [name, isDeleted] of [
+      ['MQ to MQTT 5', false],
+      ['MQ to MQ 2', true],
+    ]) {
+      it(`from ${name} that is resolved while locked gives its outbox once it is free`, async () => {
+        await begin(name);
+        await interrupt(true);
+        // To the rule, a state that is taken and put back is one that was locked meanwhile.
+        const hidden = (await tamper(STATE, () => [])).filter(
+          ({ md }) => md.MsgId[0] === STATE.charCodeAt(0),
+        );
+        await rig.mq.clearFaults();
+        const { saved, isLocked } = await resolve('STATE_LOCKED');
+        assert.deepEqual([saved, isLocked], [0, true]);
+        await way.source.send(['c']);
+        assert.deepEqual(await way.arrived(2), ['a', 'c']);
+        if (isDeleted) await rig.red.deploy(way.servers);
+        await rig.red.halt();
+        await rig.red.start();
+
+        await rig.mq.put(way.stateQueue, hidden);
+        const [{ key }] = await rig.operator.listed(1);
+        const { messages } = await rig.operator.do(`saved?key=${key}`);
+        assert.deepEqual(
+          messages.map(({ preview }) => preview.text),
+          ['b'],
+        );
+        await rig.operator.do('saved/discard', { key, count: 1 });
+      });
+    }
+
     it('that has lost only its marker still gives its outbox', async () => {
       await begin('MQ to MQTT 5');
       await interrupt(true);
