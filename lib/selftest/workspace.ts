@@ -162,6 +162,10 @@ export class Workspace {
         queues.add(handle);
         return handle;
       },
+      openToBrowse: async (name, selector) => {
+        if (!this.#isNamed(name)) throw outside(name);
+        return noted(session.openToBrowse(name, selector));
+      },
       subscribe: async (request) => {
         const { filter, name } = request;
         if (!this.#isOwn({ kind: 'topic', name: filter })) throw outside(filter);
@@ -179,6 +183,10 @@ export class Workspace {
       // A source gets by id what it has browsed.
       browse: async (...args) =>
         (await noted(session.browse(...args))).filter(({ CorrelId }) => CorrelId.equals(this.correlId)),
+      browseMessages: (input, request) =>
+        noted(session.browseMessages(input, { ...request, correlId: this.correlId })),
+      // A browse of descriptors can leave the cursor on another's message.
+      getUnderCursor: () => Promise.reject(outside('the message under a cursor')),
       // A peek gets and backs out an empty message, whoever has put it.
       peek: () => Promise.resolve(undefined),
       put: async (batch, options) => {

@@ -4,7 +4,15 @@ import { parseConnectionName, type HostAndPort } from '../../lib/config/schemas/
 import { MQC } from '../../lib/connectors/mq/constants';
 import { completeDescriptor, decodeDescriptor, encodeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
 import { queueHandleFor, type Verbs } from '../../lib/connectors/mq/process/drivers/verbs';
-import { decodeNames, decodeReply, emptyReply, encodeRequest, type Call, type Reply } from './wire';
+import {
+  decodeNames,
+  decodeReply,
+  decodeSubscription,
+  emptyReply,
+  encodeRequest,
+  type Call,
+  type Reply,
+} from './wire';
 
 export interface SocketThreadData {
   port: MessagePort;
@@ -81,11 +89,7 @@ export async function loadSandboxDriver(): Promise<Verbs> {
       const given = queueHandleFor(options.options);
       const { mqcc, mqrc, results, payload } = send({ verb: 'MQSUB', queue: given, ...options });
       const handles = { queue: given === MQC.MQHO_NONE ? undefined : results[0], subscription: results[1] };
-      return {
-        mqcc,
-        mqrc,
-        value: { ...handles, level: payload[0] ?? 0, filter: payload.toString('utf8', 1) },
-      };
+      return { mqcc, mqrc, value: { ...handles, ...decodeSubscription(payload) } };
     },
     get(handle, { options, waitMs, msgId, correlId, groupId, sequence = 0 }, buffer) {
       const wanted = {

@@ -6,7 +6,8 @@
  *
  * A message is a payload of an MQMD and its data. MQOPEN and MQPUT are answered with names of 48 bytes:
  * the resolved queue, the resolved queue manager, and the opened queue. MQSUB is answered with the
- * subscription's level in one byte, and its filter. A reply has no JSON, so that C can read it.
+ * subscription's level in one byte, its selector's length in two, its selector and its filter.
+ * A reply has no JSON, so that C can read it.
  */
 import { MAX_MESSAGE_BYTES, MIB } from '../../lib/common/sizes';
 import { withoutPadding } from '../../lib/connectors/mq/codec/text';
@@ -17,6 +18,7 @@ import type {
   Handle,
   OpenOptions,
   SubscribeOptions,
+  Subscription,
 } from '../../lib/connectors/mq/process/drivers/verbs';
 import type { ResolvedNames } from '../../lib/message/message';
 
@@ -75,6 +77,25 @@ export function decodeReply(body: Buffer): Reply {
     mqrc: body.readInt32LE(4),
     results: [body.readInt32LE(8), body.readInt32LE(12)],
     payload: body.subarray(REPLY_HEAD_BYTES),
+  };
+}
+
+type Subscribed = Pick<Subscription, 'level' | 'selector' | 'filter'>;
+
+export function encodeSubscription({ level, selector, filter }: Subscribed): Buffer {
+  const head = Buffer.of(level, 0, 0);
+  head.writeUInt16LE(Buffer.byteLength(selector), 1);
+  return Buffer.concat([head, Buffer.from(selector + filter)]);
+}
+
+/** All are blank if the payload is empty. */
+export function decodeSubscription(payload: Buffer): Subscribed {
+  if (payload.length === 0) return { level: 0, selector: '', filter: '' };
+  const end = 3 + payload.readUInt16LE(1);
+  return {
+    level: payload.readUInt8(0),
+    selector: payload.toString('utf8', 3, end),
+    filter: payload.toString('utf8', end),
   };
 }
 

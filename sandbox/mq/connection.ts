@@ -10,7 +10,7 @@ import type { QueueManager } from './queue-manager';
 import type { QueueManagers } from './queue-managers';
 import { orRefuse, reasonOfRefusal, Refusal, refuseIf } from './refusal';
 import { ANY_INPUT, replyAddress } from './route';
-import { advance, reassemble, select, type Got } from './selection';
+import { advance, reassemble, select, underCursor, type Got } from './selection';
 import { atOnce, UnitOfWork } from './unit-of-work';
 
 export interface Get extends GetOptions {
@@ -121,20 +121,25 @@ export class Connection {
   async get(request: Get): Promise<Got> {
     const { handle, options, waitMs, capacity } = request;
     const object = this.handles.get(handle);
-    if (object.kind !== 'queue' || !(object.options & ANY_INPUT))
+    const isBrowse = (options & (MQC.MQGMO_BROWSE_FIRST | MQC.MQGMO_BROWSE_NEXT)) !== 0;
+    const isUnderCursor = (options & MQC.MQGMO_MSG_UNDER_CURSOR) !== 0;
+    if (object.kind !== 'queue' || !(isBrowse || object.options & ANY_INPUT))
       throw new Refusal(MQC.MQRC_NOT_OPEN_FOR_INPUT);
     refuseIf(capacity > this.#maxLength, MQC.MQRC_DATA_LENGTH_ERROR);
     const syncpoint = statesSyncpoint(options, MQC.MQGMO_SYNCPOINT, MQC.MQGMO_NO_SYNCPOINT);
-    const isBrowse = (options & (MQC.MQGMO_BROWSE_FIRST | MQC.MQGMO_BROWSE_NEXT)) !== 0;
-    refuseIf(isBrowse && !(object.options & MQC.MQOO_BROWSE), MQC.MQRC_NOT_OPEN_FOR_BROWSE);
-    refuseIf(isBrowse && syncpoint, MQC.MQRC_OPTIONS_ERROR);
+    refuseIf(
+      (isBrowse || isUnderCursor) && !(object.options & MQC.MQOO_BROWSE),
+      MQC.MQRC_NOT_OPEN_FOR_BROWSE,
+    );
+    refuseIf(isBrowse && (syncpoint || isUnderCursor), MQC.MQRC_OPTIONS_ERROR);
     const cursors = (object.cursors ??= {});
+    if (options & MQC.MQGMO_BROWSE_FIRST) cursors.browsed = undefined;
 
     const deadline = performance.now() + (options & MQC.MQGMO_WAIT ? waitMs : 0);
     for (;;) {
       refuseIf(this.#hasEnded || this.manager.hasEnded, MQC.MQRC_CONNECTION_BROKEN);
       const queue = object.route.queueToRead();
-      const entries = select(queue, cursors, request);
+      const entries = isUnderCursor ? underCursor(queue, cursors, options) : select(queue, cursors, request);
       if (entries) {
         const message = reassemble(entries);
         if (message.data.length > capacity) {

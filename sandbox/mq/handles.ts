@@ -9,7 +9,7 @@ import {
 import type { Cursors } from './selection';
 import type { QueueManager } from './queue-manager';
 import { orRefuse, Refusal, refuseIf } from './refusal';
-import { ANY_INPUT, Route } from './route';
+import { ANY_INPUT, ANY_READING, Route } from './route';
 import type { Authority } from './security';
 import type { Subscription } from './topics';
 
@@ -41,19 +41,19 @@ export class Handles {
   open(request: OpenOptions): Handle {
     const { type, name, options } = request;
     this.#expectRoomFor(1);
-    refuseIf((options & (ANY_INPUT | MQC.MQOO_OUTPUT | MQC.MQOO_INQUIRE)) === 0, MQC.MQRC_OPTIONS_ERROR);
+    refuseIf((options & (ANY_READING | MQC.MQOO_OUTPUT | MQC.MQOO_INQUIRE)) === 0, MQC.MQRC_OPTIONS_ERROR);
     refuseIf((options & ANY_INPUT) === ANY_INPUT, MQC.MQRC_OPTIONS_ERROR);
     refuseIf((options & ANY_BINDING) === ANY_BINDING, MQC.MQRC_OPTIONS_ERROR);
     switch (type) {
       case MQC.MQOT_Q:
         return this.#openQueue(request);
       case MQC.MQOT_TOPIC:
-        refuseIf((options & (ANY_INPUT | MQC.MQOO_INQUIRE)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
+        refuseIf((options & (ANY_READING | MQC.MQOO_INQUIRE)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
         refuseIf(name === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
         this.#authorize(name, options, 'pub');
         return this.#add({ kind: 'topic', name, options });
       case MQC.MQOT_Q_MGR:
-        refuseIf((options & (ANY_INPUT | MQC.MQOO_OUTPUT)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
+        refuseIf((options & (ANY_READING | MQC.MQOO_OUTPUT)) !== 0, MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
         this.#authorize(this.#manager.name, options, 'put');
         return this.#add({ kind: 'queue manager', name, options });
       default:
@@ -84,6 +84,7 @@ export class Handles {
     return {
       filter,
       level: subscription.level,
+      selector: '',
       queue: this.#add({ kind: 'queue', name: filter, options: reading, route }),
       subscription: this.#add({ kind: 'subscription', name: filter, options: 0, subscription }),
     };

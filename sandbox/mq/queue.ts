@@ -77,12 +77,12 @@ export class Queue {
     return { md, data, envelope, list, expiresAt, sequence: this.#puts++ };
   }
 
-  /** The first message that is wanted. Expired ones are discarded on the way, as MQ does. */
-  find(isWanted?: (entry: Entry) => boolean): Entry | undefined {
+  /** The first message that is wanted, or the first after a cursor. Expired ones are discarded on the way, as MQ does. */
+  find(isWanted?: (entry: Entry) => boolean, after?: Entry): Entry | undefined {
     const now = Date.now();
-    for (const list of this.#lists) {
-      let index = 0;
-      for (let entry = list.peekFront(); entry; entry = list.peekAt(index)) {
+    for (const list of after ? this.#lists.slice(this.#lists.indexOf(after.list)) : this.#lists) {
+      let index = list === after?.list ? placeOf({ list, sequence: after.sequence + 1 }) : 0;
+      for (let entry = list.peekAt(index); entry; entry = list.peekAt(index)) {
         if (entry.expiresAt <= now) this.#remove(entry);
         else if (!isWanted || isWanted(entry)) return entry;
         else index++;
@@ -97,10 +97,9 @@ export class Queue {
     return [...(this.#groups.get(groupId.toString('hex')) ?? [])].filter(({ expiresAt }) => expiresAt > now);
   }
 
-  /** Whether a browse reaches `entry` after `cursor`. */
-  isAfter(entry: Entry, cursor: Entry): boolean {
-    if (entry.list === cursor.list) return entry.sequence > cursor.sequence;
-    return this.#lists.indexOf(entry.list) > this.#lists.indexOf(cursor.list);
+  /** Whether a get can see it. */
+  has(entry: Entry): boolean {
+    return entry.list.peekAt(placeOf(entry)) === entry && entry.expiresAt > Date.now();
   }
 
   lock(entry: Entry): void {
@@ -155,7 +154,7 @@ export function aged({ md, data, expiresAt }: Entry): RawMessage {
 }
 
 /** Where in its priority's list an entry is, or belongs. */
-function placeOf({ list, sequence }: Entry): number {
+function placeOf({ list, sequence }: Pick<Entry, 'list' | 'sequence'>): number {
   let [low, high] = [0, list.length];
   while (low < high) {
     const middle = (low + high) >>> 1;

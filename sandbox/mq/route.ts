@@ -10,6 +10,7 @@ import { NameResolution, type Destination, type RoutingHost, type Target } from 
 import type { UnitOfWork } from './unit-of-work';
 
 export const ANY_INPUT = MQC.MQOO_INPUT_SHARED | MQC.MQOO_INPUT_EXCLUSIVE;
+export const ANY_READING = ANY_INPUT | MQC.MQOO_BROWSE;
 
 /** Where a queue's handle leads: what its names resolved to, and how it is bound. */
 export class Route {
@@ -31,10 +32,10 @@ export class Route {
     this.#manager = manager;
     this.#target = target;
     this.#options = options;
-    const isForOutput = (options & (ANY_INPUT | MQC.MQOO_INQUIRE)) === 0;
+    const isForOutput = (options & (ANY_READING | MQC.MQOO_INQUIRE)) === 0;
     const { definitions, destinations } = new NameResolution(manager, target, isForOutput);
     const { queue, instance, isRemote } = destinations[0] as Destination;
-    if (options & ANY_INPUT && isRemote) {
+    if (options & ANY_READING && isRemote) {
       refuseIf(definitions.length === 0 && target.queueManager === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
       throw new Refusal(MQC.MQRC_OPTION_NOT_VALID_FOR_TYPE);
     }

@@ -5,6 +5,7 @@ import type { GetOptions } from '../../lib/connectors/mq/process/drivers/verbs';
 import type { GroupPosition, RawMessage } from '../../lib/connectors/mq/session';
 import { isInGroup, isSegment, MSG_FLAGS } from '../../lib/message/group';
 import { asRead, type Entry, type Queue } from './queue';
+import { orRefuse, Refusal, refuseIf } from './refusal';
 
 /** Where a handle is on its queue. */
 export interface Cursors {
@@ -55,13 +56,24 @@ export function select(queue: Queue, cursors: Cursors, request: GetOptions): Ent
   queue.find((entry) => {
     const { md } = entry;
     if (!hasId(md.MsgId, msgId) || !hasId(md.CorrelId, correlId) || !hasId(md.GroupId, groupId)) return false;
-    if ((sequence && md.MsgSeqNumber !== sequence) || (after && !queue.isAfter(entry, after))) return false;
+    if (sequence && md.MsgSeqNumber !== sequence) return false;
     const group = (): Entry[] => queue.inGroup(md.GroupId);
     if (needsGroup && isInGroup(md) && !isComplete(group())) return false;
     entries = options & MQC.MQGMO_COMPLETE_MSG ? segmentsFrom(entry, group) : [entry];
     return entries !== undefined;
-  });
+  }, after);
   return entries;
+}
+
+/** The entries of the message that was last browsed. */
+export function underCursor(queue: Queue, { browsed }: Cursors, options: number): Entry[] {
+  if (!browsed || !queue.has(browsed)) throw new Refusal(MQC.MQRC_NO_MSG_UNDER_CURSOR);
+  if (!(options & MQC.MQGMO_COMPLETE_MSG)) return [browsed];
+  refuseIf(browsed.md.Offset !== 0, MQC.MQRC_INVALID_MSG_UNDER_CURSOR);
+  return orRefuse(
+    segmentsFrom(browsed, () => queue.inGroup(browsed.md.GroupId)),
+    MQC.MQRC_NO_MSG_UNDER_CURSOR,
+  );
 }
 
 /** Segments are joined only for as long as their labels agree. `entries` loses the others. */

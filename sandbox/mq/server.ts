@@ -7,6 +7,7 @@ import {
   emptyReply,
   encodeNames,
   encodeReply,
+  encodeSubscription,
   FrameReader,
   type Call,
   type Reply,
@@ -89,9 +90,8 @@ async function perform(managers: QueueManagers, peer: Peer, call: Call, payload:
       return { ...OK, results: [handle, 0], payload: names || OK.payload };
     }
     case 'MQSUB': {
-      const { queue, subscription, level, filter } = connection.handles.subscribe(call, call.queue);
-      const own = Buffer.concat([Buffer.of(level), Buffer.from(filter)]);
-      return { ...OK, results: [queue, subscription], payload: own };
+      const { queue, subscription, ...own } = connection.handles.subscribe(call, call.queue);
+      return { ...OK, results: [queue, subscription], payload: encodeSubscription(own) };
     }
     case 'MQPUT1': {
       const context = call.options & MQC.MQPMO_SET_ALL_CONTEXT ? MQC.MQOO_SET_ALL_CONTEXT : 0;

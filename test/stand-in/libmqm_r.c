@@ -325,6 +325,7 @@ void MQOPEN(MQHCONN connection, PMQVOID descriptor, MQLONG options, PMQHOBJ hand
   else FIELD("name", od->ObjectName);
   FIELD("queueManager", od->ObjectQMgrName);
   FIELD("dynamicName", od->DynamicQName);
+  text("selector", od->SelectionString.VSPtr, od->Version >= MQOD_VERSION_4 ? od->SelectionString.VSLength : 0);
   Reply reply = call(mqcc, mqrc);
   *handle = reply.results[0];
   Names names = readNames(reply, od->ResolvedQName, od->ResolvedQMgrName, mqcc, mqrc);
@@ -339,6 +340,7 @@ void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscr
   number("queue", *queue);
   text("filter", sd->ObjectString.VSPtr, sd->ObjectString.VSLength);
   text("name", sd->SubName.VSPtr, sd->SubName.VSLength);
+  text("selector", sd->SelectionString.VSPtr, sd->SelectionString.VSLength);
   Reply reply = call(mqcc, mqrc);
   *queue = reply.results[0];
   *subscription = reply.results[1];
@@ -346,9 +348,19 @@ void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscr
   unsigned char level = 0;
   readPayload(&level, 1, mqcc, mqrc);
   if (sd->Options & MQSO_RESUME) sd->SubLevel = level;
-  if (reply.length - 1 > sd->ResObjectString.VSBufSize) hangUp();
-  readPayload(sd->ResObjectString.VSPtr, reply.length - 1, mqcc, mqrc);
-  if (server >= 0) sd->ResObjectString.VSLength = reply.length - 1;
+  uint16_t selectorLength = 0;
+  char selector[UINT16_MAX];
+  readPayload(&selectorLength, sizeof selectorLength, mqcc, mqrc);
+  readPayload(selector, selectorLength, mqcc, mqrc);
+  if (sd->Options & MQSO_RESUME) {
+    MQCHARV *own = &sd->SelectionString;
+    own->VSLength = selectorLength < own->VSBufSize ? selectorLength : own->VSBufSize;
+    memcpy(own->VSPtr, selector, own->VSLength);
+  }
+  MQLONG filterLength = reply.length - 1 - sizeof selectorLength - selectorLength;
+  if (filterLength > sd->ResObjectString.VSBufSize) hangUp();
+  readPayload(sd->ResObjectString.VSPtr, filterLength, mqcc, mqrc);
+  if (server >= 0) sd->ResObjectString.VSLength = filterLength;
 }
 
 void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, PMQLONG mqrc) {

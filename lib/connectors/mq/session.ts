@@ -37,6 +37,8 @@ export interface SubscriptionRequest {
   name?: string;
   subLevel: number;
   newPublicationsOnly: boolean;
+  /** MQ's selection string. */
+  selector?: string;
 }
 
 /** An open queue or subscription of one session. A session never reuses a number. */
@@ -65,15 +67,40 @@ export interface LogicalGet {
   limit: { count: number; bytes: number };
 }
 
-export interface GetRequest {
+/** A message must have each id that is given. One of all zeros is refused, as MQ would match any message. */
+export interface IdMatch {
+  msgId?: Buffer;
+  correlId?: Buffer;
+  groupId?: Buffer;
+}
+
+/** In logical order the ids choose the first message of a group, and the rest of the group follows. */
+export interface GetRequest extends IdMatch {
   count: number;
   /** Getting stops once the batch has reached this size. */
   bytes: number;
   /** Only the first get of a batch waits. At most 1500. */
   waitMs: number;
-  /** Only messages with this CorrelId, and in logical order the rest of their groups. */
-  correlId?: Buffer;
   logical?: LogicalGet;
+}
+
+export interface BrowseRequest extends IdMatch {
+  count: number;
+  /** Browsing stops once the data that is returned has reached this size. */
+  bytes: number;
+  /** Otherwise it goes on after the message that the input last browsed. */
+  fromFront: boolean;
+  /** Only the first browse of a batch waits. At most 1500. Default: 0. */
+  waitMs?: number;
+  /** Cuts each message's data, headers included, at this many bytes. */
+  maxLength?: number;
+  /** Gives each segment as it is stored. Otherwise segments are joined, and those that lack one are not seen. */
+  segments?: boolean;
+}
+
+export interface BrowsedMessage extends RawMessage {
+  /** Of the whole data, which is more than `data` has if that was cut. */
+  length: number;
 }
 
 /** A PCF command. */
@@ -130,8 +157,14 @@ export interface PutResult {
  */
 export interface MqSession {
   readonly queueManager: string;
-  openQueue(name: string, exclusive: boolean, browses?: boolean): Promise<InputHandle>;
-  /** Resumes the durable subscription if it exists, else creates it. It must have the same filter and level. */
+  /** With a selector, every get and browse on the handle sees only the messages that match it. */
+  openQueue(name: string, exclusive: boolean, browses?: boolean, selector?: string): Promise<InputHandle>;
+  /** It needs only the `browse` authority, and works while another has the queue open exclusively. */
+  openToBrowse(name: string, selector?: string): Promise<InputHandle>;
+  /**
+   * Resumes the durable subscription if it exists, else creates it. It must have the same filter, level and
+   * selector.
+   */
   subscribe(request: SubscriptionRequest): Promise<Subscribed>;
   /** What was got stays in the unit of work. A durable subscription goes on collecting. Repeatable. */
   closeInput(input: InputHandle): Promise<void>;
@@ -158,6 +191,17 @@ export interface MqSession {
   getById(input: InputHandle, ids: MessageId[]): Promise<RawMessage[]>;
   /** The next descriptors in physical order, from the front or after the last call's. It takes no message. */
   browse(input: InputHandle, count: number, fromFront: boolean, correlId?: Buffer): Promise<Descriptor[]>;
+  /**
+   * The next messages in physical order, in the form that `get` gives. It takes none, and leaves the input's
+   * cursor on the last. Only an empty result means that there are no more. A message that a unit of work has
+   * got, or has yet to commit, is not seen.
+   */
+  browseMessages(input: InputHandle, request: BrowseRequest): Promise<BrowsedMessage[]>;
+  /**
+   * Gets the message that the input last browsed, whole, in the unit of work. Undefined if it has gone. The
+   * cursor keeps its place. The input comes from `openQueue` with `browses`, and `segments` is as in the browse.
+   */
+  getUnderCursor(input: InputHandle, segments?: boolean): Promise<RawMessage | undefined>;
   /** The first descriptor, even a lone segment's. It needs no `browse` authority, but an empty unit of work. */
   peek(input: InputHandle): Promise<Descriptor | undefined>;
   /** Opens a destination and closes it again, which tests its name and the authority without a put. */

@@ -56,6 +56,7 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
   const session: MqSession = {
     queueManager,
     openQueue: (...args) => call('openQueue', args),
+    openToBrowse: (...args) => call('openToBrowse', args),
     subscribe: (...args) => call('subscribe', args),
     closeInput: (...args) => call('closeInput', args),
     removeSubscription: (...args) => call('removeSubscription', args),
@@ -68,6 +69,11 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     },
     getById: (...args) => call('getById', args),
     browse: (...args) => call('browse', args),
+    browseMessages(input, request) {
+      const waitMs = bounded(request.waitMs ?? 0);
+      return call('browseMessages', [input, { ...request, waitMs }], waitMs);
+    },
+    getUnderCursor: (...args) => call('getUnderCursor', args),
     peek: (...args) => call('peek', args),
     tryOutput: (...args) => call('tryOutput', args),
     probe: (...args) => call('probe', args),

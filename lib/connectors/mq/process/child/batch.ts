@@ -1,8 +1,15 @@
 // Which messages a batch gets, and where it ends.
-import { positionAfter } from '../../codec/mqmd';
+import { isBlankId, positionAfter } from '../../codec/mqmd';
 import { MQC } from '../../constants';
-import type { GetRequest, GroupPosition, RawMessage } from '../../session';
-import type { Handle } from '../drivers/verbs';
+import type {
+  BrowsedMessage,
+  BrowseRequest,
+  GetRequest,
+  GroupPosition,
+  IdMatch,
+  RawMessage,
+} from '../../session';
+import { refusal, type Handle } from '../drivers/verbs';
 import type { Reader } from './reader';
 
 /** A message in no group has the number 1 too. */
@@ -16,8 +23,9 @@ const MAX_BROWSED_MEMBERS = 1000;
  * that, and can leave it waiting for a member that is gone.
  */
 export function* getBatch(reader: Reader, queue: Handle, request: GetRequest): Generator<RawMessage> {
-  const { logical, correlId } = request;
-  const match = { ...(logical && FIRST_OF_COMPLETE_GROUP), correlId };
+  const { logical, msgId, correlId, groupId } = request;
+  expectUsableIds(request);
+  const match = { ...(logical && FIRST_OF_COMPLETE_GROUP), msgId, correlId, groupId };
   let next = logical?.from;
   let [count, bytes] = [0, 0];
   const isUnder = (limit: { count: number; bytes: number }): boolean =>
@@ -33,6 +41,30 @@ export function* getBatch(reader: Reader, queue: Handle, request: GetRequest): G
     bytes += message.data.length;
     yield message;
   }
+}
+
+export function* browseBatch(
+  reader: Reader,
+  queue: Handle,
+  request: BrowseRequest,
+): Generator<BrowsedMessage> {
+  expectUsableIds(request);
+  const later = { ...request, fromFront: false, waitMs: 0 };
+  for (let [count, bytes] = [0, 0]; count < request.count && bytes < request.bytes; count++) {
+    const message = reader.browseMessage(queue, count === 0 ? request : later);
+    if (!message) return;
+    bytes += message.data.length;
+    yield message;
+  }
+}
+
+/** MQ would match any message with a blank id, and the binding would pad or cut one of another length. */
+export const isUsableId = (id: Buffer): boolean => id.length === MQC.MQ_MSG_ID_LENGTH && !isBlankId(id);
+
+function expectUsableIds({ msgId, correlId, groupId }: IdMatch): void {
+  if (msgId && !isUsableId(msgId)) throw refusal('MQGET', MQC.MQRC_MSG_ID_ERROR);
+  if (correlId && !isUsableId(correlId)) throw refusal('MQGET', MQC.MQRC_CORREL_ID_ERROR);
+  if (groupId && !isUsableId(groupId)) throw refusal('MQGET', MQC.MQRC_GROUP_ID_ERROR);
 }
 
 /** The member at this position, or else the next. One is missing if it has expired or was committed out of turn. */

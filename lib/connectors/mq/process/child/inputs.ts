@@ -29,10 +29,20 @@ const MAY_EXIST = [MQC.MQRC_SUB_ALREADY_EXISTS, MQC.MQRC_DURABILITY_NOT_ALLOWED,
 /** The usual one first. */
 const SUB_LEVELS = [1, 0, 2, 3, 4, 5, 6, 7, 8, 9];
 
-export function openQueue(verbs: Verbs, name: string, use: number, dynamicName?: string): Opening {
+export function openQueue(
+  verbs: Verbs,
+  name: string,
+  use: number,
+  dynamicName?: string,
+  selector = '',
+): Opening {
+  if (!fitsField(selector, MQC.MQ_SELECTOR_LENGTH)) throw refusal('MQOPEN', MQC.MQRC_SELECTION_STRING_ERROR);
   if (!fitsField(name, MQC.MQ_OBJECT_NAME_LENGTH)) throw refusal('MQOPEN', MQC.MQRC_UNKNOWN_OBJECT_NAME);
   const options = use | MQC.MQOO_FAIL_IF_QUIESCING;
-  return expectOk('MQOPEN', verbs.open({ type: MQC.MQOT_Q, name, queueManager: '', options, dynamicName }));
+  return expectOk(
+    'MQOPEN',
+    verbs.open({ type: MQC.MQOT_Q, name, queueManager: '', options, dynamicName, selector }),
+  );
 }
 
 /** The queues and subscriptions that a connection reads. The queue manager's MAXHANDS limits their number. */
@@ -52,10 +62,13 @@ export class Inputs {
     return input;
   }
 
-  openQueue(name: string, exclusive: boolean, browses: boolean): InputHandle {
+  openQueue(name: string, exclusive: boolean, browses: boolean, selector?: string): InputHandle {
     const sharing = exclusive ? MQC.MQOO_INPUT_EXCLUSIVE : MQC.MQOO_INPUT_SHARED;
-    const { value, resolved } = openQueue(this.#verbs, name, sharing | (browses ? MQC.MQOO_BROWSE : 0));
-    return this.#add({ name, base: resolved.queue || name, queue: value });
+    return this.#open(name, sharing | (browses ? MQC.MQOO_BROWSE : 0), selector);
+  }
+
+  openToBrowse(name: string, selector?: string): InputHandle {
+    return this.#open(name, MQC.MQOO_BROWSE, selector);
   }
 
   subscribe(request: SubscriptionRequest): Subscribed {
@@ -103,6 +116,11 @@ export class Inputs {
     return outcome.mqrc === MQC.MQRC_SELECTOR_NOT_FOR_TYPE ? '' : expectOk('MQINQ', outcome).value;
   }
 
+  #open(name: string, use: number, selector?: string): InputHandle {
+    const { value, resolved } = openQueue(this.#verbs, name, use, undefined, selector);
+    return this.#add({ name, base: resolved.queue || name, queue: value });
+  }
+
   #add(input: Input): InputHandle {
     this.#inputs.set(++this.#lastHandle, input);
     return this.#lastHandle;
@@ -114,29 +132,34 @@ export class Inputs {
   }
 
   /** Without a name it is not durable. */
-  #create({ filter, subLevel, newPublicationsOnly }: SubscriptionRequest, name: string): SubscriptionHandles {
+  #create(request: SubscriptionRequest, name: string): SubscriptionHandles {
+    const { filter, subLevel, selector, newPublicationsOnly } = request;
     const base = (name ? DURABLE : SUBSCRIBE) | MQC.MQSO_WILDCARD_TOPIC | MQC.MQSO_CREATE;
     const options = base | (newPublicationsOnly ? MQC.MQSO_NEW_PUBLICATIONS_ONLY : 0);
-    return this.#sub({ filter, name, level: subLevel, options });
+    return this.#sub({ filter, name, level: subLevel, selector, options });
   }
 
   /** With CREATE too, as in IBM's samples and Amlen's bridge. Without it the binding gives no queue to read. */
-  #resume({ filter, subLevel }: SubscriptionRequest, name: string): SubscriptionHandles {
+  #resume({ filter, subLevel, selector = '' }: SubscriptionRequest, name: string): SubscriptionHandles {
     const options = DURABLE | MQC.MQSO_WILDCARD_TOPIC | MQC.MQSO_CREATE;
     const wanted = { filter, name, level: subLevel };
     let found: Subscription;
     try {
+      // The binding has room for the subscription's own selector only if it is given none.
       found = this.#sub({ ...wanted, options: options | MQC.MQSO_RESUME });
     } catch (error) {
       if (!hasReason(error, MQC.MQRC_NOT_AUTHORIZED)) throw error;
       // ALTER needs only the authority that created the subscription, and MQ itself refuses a difference.
-      return this.#sub({ ...wanted, options: options | MQC.MQSO_ALTER });
+      return this.#sub({ ...wanted, selector, options: options | MQC.MQSO_ALTER });
     }
-    // RESUME silently keeps the old filter and level.
-    if (found.filter === filter && found.level === subLevel) return found;
+    // RESUME silently keeps the old filter, level and selector.
+    const difference =
+      (found.filter !== filter && MQC.MQRC_TOPIC_NOT_ALTERABLE) ||
+      (found.level !== subLevel && MQC.MQRC_SUBLEVEL_NOT_ALTERABLE) ||
+      (found.selector.trim() !== selector.trim() && MQC.MQRC_SELECTOR_NOT_ALTERABLE);
+    if (!difference) return found;
     this.#release(found, MQC.MQCO_NONE);
-    const isSameTopic = found.filter === filter;
-    throw refusal('MQSUB', isSameTopic ? MQC.MQRC_SUBLEVEL_NOT_ALTERABLE : MQC.MQRC_TOPIC_NOT_ALTERABLE);
+    throw refusal('MQSUB', difference);
   }
 
   /** Without CREATE, which would need the filter, and could make a subscription only to remove it. */
@@ -171,6 +194,8 @@ export class Inputs {
     if (!fitsField(options.filter, MQC.MQ_TOPIC_STR_LENGTH))
       throw refusal('MQSUB', MQC.MQRC_TOPIC_STRING_ERROR);
     if (!fitsField(options.name, MQC.MQ_SUB_NAME_LENGTH)) throw refusal('MQSUB', MQC.MQRC_SUB_NAME_ERROR);
+    if (!fitsField(options.selector ?? '', MQC.MQ_SELECTOR_LENGTH))
+      throw refusal('MQSUB', MQC.MQRC_SELECTION_STRING_ERROR);
     return expectOk('MQSUB', this.#verbs.subscribe(options)).value;
   }
 

@@ -2,11 +2,13 @@
 // driver's name; secrets come only by IPC.
 import { loadSandboxDriver } from '../../../../../sandbox/driver/driver';
 import type { Address, Descriptor, ResolvedNames } from '../../../../message/message';
-import { isBlankId, pack } from '../../codec/mqmd';
+import { pack } from '../../codec/mqmd';
 import { MQC } from '../../constants';
 import { hasReason } from '../../reasons';
 import {
   MqError,
+  type BrowsedMessage,
+  type BrowseRequest,
   type CommandRequest,
   type GetRequest,
   type InputHandle,
@@ -24,7 +26,7 @@ import { loadIbmmqDriver } from '../drivers/ibmmq';
 import { expectOk, type ConnectOptions, type Verbs } from '../drivers/verbs';
 import { responseFor, type DriverName, type Operations, type Request, type Response } from '../protocol';
 import { attributesOf } from './attributes';
-import { getBatch } from './batch';
+import { browseBatch, getBatch, isUsableId } from './batch';
 import { Commands } from './commands';
 import { Inputs } from './inputs';
 import { Outputs } from './outputs';
@@ -67,8 +69,12 @@ class Connection implements Operations {
     return isGroup ? this.#inquireName() : options.queueManager;
   }
 
-  openQueue(name: string, exclusive: boolean, browses = false): InputHandle {
-    return this.#inputs.openQueue(name, exclusive, browses);
+  openQueue(name: string, exclusive: boolean, browses = false, selector?: string): InputHandle {
+    return this.#inputs.openQueue(name, exclusive, browses, selector);
+  }
+
+  openToBrowse(name: string, selector?: string): InputHandle {
+    return this.#inputs.openToBrowse(name, selector);
   }
 
   subscribe(request: SubscriptionRequest): Subscribed {
@@ -117,9 +123,7 @@ class Connection implements Operations {
 
   getById(input: InputHandle, ids: MessageId[]): RawMessage[] {
     const { queue } = this.#inputs.find(input);
-    const possible = ids.filter(
-      (id) => !Buffer.isBuffer(id) || (id.length === MQC.MQ_MSG_ID_LENGTH && !isBlankId(id)),
-    );
+    const possible = ids.filter((id) => !Buffer.isBuffer(id) || isUsableId(id));
     const found: RawMessage[] = [];
     try {
       for (const id of possible) {
@@ -138,6 +142,30 @@ class Connection implements Operations {
 
   browse(input: InputHandle, count: number, fromFront: boolean, correlId?: Buffer): Descriptor[] {
     return this.#reader.browse(this.#inputs.find(input).queue, count, fromFront, { correlId });
+  }
+
+  browseMessages(input: InputHandle, request: BrowseRequest): BrowsedMessage[] {
+    const { queue } = this.#inputs.find(input);
+    const found: BrowsedMessage[] = [];
+    try {
+      for (const message of browseBatch(this.#reader, queue, request)) found.push(message);
+    } catch (error) {
+      this.#failureThatKeepsWork(error);
+      // The cursor has passed those that were found. The next call meets the failure if it lasts.
+      if (found.length === 0) throw error;
+    }
+    return found;
+  }
+
+  getUnderCursor(input: InputHandle, segments = false): RawMessage | undefined {
+    try {
+      const message = this.#reader.getUnderCursor(this.#inputs.find(input).queue, segments);
+      this.#hasGets ||= message !== undefined;
+      return message;
+    } catch (error) {
+      this.#failureThatKeepsWork(error);
+      throw error;
+    }
   }
 
   peek(input: InputHandle): Descriptor | undefined {

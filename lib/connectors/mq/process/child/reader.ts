@@ -1,17 +1,18 @@
 import { MAX_MESSAGE_BYTES, MIB } from '../../../../common/sizes';
 import type { Descriptor } from '../../../../message/message';
 import { MQC } from '../../constants';
-import { MqError, type RawMessage } from '../../session';
+import { MqError, type BrowsedMessage, type BrowseRequest, type RawMessage } from '../../session';
 import { refusal, type GetOptions, type Handle, type Verbs } from '../drivers/verbs';
 
 const ANY_GET = MQC.MQGMO_FAIL_IF_QUIESCING | MQC.MQGMO_PROPERTIES_FORCE_MQRFH2;
 const GET = ANY_GET | MQC.MQGMO_SYNCPOINT;
-const BROWSE = ANY_GET | MQC.MQGMO_NO_SYNCPOINT | MQC.MQGMO_ACCEPT_TRUNCATED_MSG;
+const BROWSE = ANY_GET | MQC.MQGMO_NO_SYNCPOINT;
 /** MQ can refuse a buffer above its message limit, and no queue manager's limit is lower than this. */
 const FIRST_BUFFER_BYTES = 32 * 1024;
 /** A larger message gets a buffer of its own, so that its memory can be freed. */
 const MAX_KEPT_BUFFER_BYTES = 4 * MIB;
 const NO_BUFFER = Buffer.alloc(0);
+const NO_MESSAGE: number[] = [MQC.MQRC_NO_MSG_AVAILABLE, MQC.MQRC_NO_MSG_UNDER_CURSOR];
 
 /** `options` are added to the reader's own. */
 type Match = Partial<Omit<GetOptions, 'waitMs'>>;
@@ -29,34 +30,66 @@ export class Reader {
 
   /** Undefined if no message came. */
   get(handle: Handle, waitMs: number, match?: Match): RawMessage | undefined {
+    const found = this.#read(handle, waitMs, match, 0, Infinity);
+    return found && { md: found.md, data: found.data };
+  }
+
+  /** The message that the handle last browsed. Undefined if it has gone. */
+  getUnderCursor(handle: Handle, segments: boolean): RawMessage | undefined {
+    const match = { options: MQC.MQGMO_MSG_UNDER_CURSOR };
+    const found = this.#read(handle, 0, match, segments ? MQC.MQGMO_COMPLETE_MSG : 0, Infinity);
+    return found && { md: found.md, data: found.data };
+  }
+
+  /** The first message, or the one after the handle's cursor. Undefined if none came. */
+  browseMessage(handle: Handle, request: BrowseRequest): BrowsedMessage | undefined {
+    const { fromFront, waitMs = 0, maxLength = Infinity, segments, msgId, correlId, groupId } = request;
+    const options = BROWSE | (fromFront ? MQC.MQGMO_BROWSE_FIRST : MQC.MQGMO_BROWSE_NEXT);
+    const without = MQC.MQGMO_SYNCPOINT | (segments ? MQC.MQGMO_COMPLETE_MSG : 0);
+    return this.#read(handle, waitMs, { options, msgId, correlId, groupId }, without, maxLength);
+  }
+
+  /** `without` are those of the reader's own options that are left out. */
+  #read(
+    handle: Handle,
+    waitMs: number,
+    match: Match | undefined,
+    without: number,
+    maxLength: number,
+  ): BrowsedMessage | undefined {
     let buffer = this.#buffer;
     let own = this.#options;
     let wait = waitMs > 0 ? MQC.MQGMO_WAIT : 0;
     for (;;) {
-      const options = own | wait | (match?.options ?? 0);
-      const { mqcc, mqrc, value } = this.#verbs.get(handle, { ...match, options, waitMs }, buffer);
-      if (mqrc === MQC.MQRC_OPTIONS_ERROR && own & MQC.MQGMO_COMPLETE_MSG) {
+      const cuts = buffer.length >= maxLength;
+      const room = cuts ? buffer.subarray(0, maxLength) : buffer;
+      const options =
+        (own & ~without) | wait | (match?.options ?? 0) | (cuts ? MQC.MQGMO_ACCEPT_TRUNCATED_MSG : 0);
+      const { mqcc, mqrc, value } = this.#verbs.get(handle, { ...match, options, waitMs }, room);
+      if (mqrc === MQC.MQRC_OPTIONS_ERROR && options & MQC.MQGMO_COMPLETE_MSG) {
         // A queue manager without segmentation, as on z/OS, refuses the option.
         own &= ~MQC.MQGMO_COMPLETE_MSG;
         continue;
       }
       if (mqrc !== MQC.MQRC_OPTIONS_ERROR) this.#options = own;
-      if (mqrc === MQC.MQRC_NO_MSG_AVAILABLE) return undefined;
-      if (mqrc === MQC.MQRC_TRUNCATED_MSG_FAILED && value.length > buffer.length) {
+      if (NO_MESSAGE.includes(mqrc)) return undefined;
+      if (mqrc === MQC.MQRC_TRUNCATED_MSG_FAILED && value.length > room.length) {
+        const needed = Math.min(value.length, maxLength);
         // Segments can add up to more than any channel carries.
-        if (value.length > MAX_MESSAGE_BYTES) throw refusal('MQGET', MQC.MQRC_DATA_LENGTH_ERROR);
-        // The message stayed on the queue, so the next get may return a different one.
-        buffer = Buffer.allocUnsafeSlow(value.length);
+        if (needed > MAX_MESSAGE_BYTES) throw refusal('MQGET', MQC.MQRC_DATA_LENGTH_ERROR);
+        // Neither the message nor the cursor has moved, and the next get may return a different one.
+        buffer = Buffer.allocUnsafeSlow(needed);
         wait = 0;
         continue;
       }
       // With any other warning the message has been got, and must be returned.
       if (mqcc === MQC.MQCC_FAILED || mqrc === MQC.MQRC_TRUNCATED_MSG_FAILED)
         throw new MqError('MQGET', mqcc, mqrc);
-      const data = buffer.subarray(0, value.length);
-      if (buffer.length > MAX_KEPT_BUFFER_BYTES) return { md: value.md, data };
+      const { md, length } = value;
+      const data = room.subarray(0, length);
+      if (buffer.length > MAX_KEPT_BUFFER_BYTES) return { md, data, length };
       this.#buffer = buffer;
-      return { md: value.md, data: Buffer.from(data) };
+      return { md, data: Buffer.from(data), length };
     }
   }
 
@@ -67,7 +100,7 @@ export class Reader {
       const step = fromFront && found.length === 0 ? MQC.MQGMO_BROWSE_FIRST : MQC.MQGMO_BROWSE_NEXT;
       const { mqcc, mqrc, value } = this.#verbs.get(
         handle,
-        { ...match, options: BROWSE | step, waitMs: 0 },
+        { ...match, options: BROWSE | step | MQC.MQGMO_ACCEPT_TRUNCATED_MSG, waitMs: 0 },
         NO_BUFFER,
       );
       if (mqrc === MQC.MQRC_NO_MSG_AVAILABLE) break;

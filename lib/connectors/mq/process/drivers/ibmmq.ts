@@ -102,11 +102,12 @@ export function loadIbmmqDriver(): Verbs {
       [connection] = outcome.value;
       return outcome;
     },
-    open({ type, name, queueManager, options, dynamicName = DEFAULT_DYNAMIC_NAME }) {
+    open({ type, name, queueManager, options, selector, dynamicName = DEFAULT_DYNAMIC_NAME }) {
       const od = Object.assign(new mq.MQOD(), {
         ObjectType: type,
         ObjectQMgrName: queueManager,
         DynamicQName: dynamicName,
+        SelectionString: selector || null,
       });
       od[type === MQC.MQOT_TOPIC ? 'ObjectString' : 'ObjectName'] = name;
       const outcome = inline<[Structure]>((done) => mq.OpenSync(connection, od, options, done));
@@ -118,12 +119,13 @@ export function loadIbmmqDriver(): Verbs {
       objects.delete(handle);
       return inline((done) => mq.CloseSync(object, options, done));
     },
-    subscribe({ filter, name, level, options }) {
+    subscribe({ filter, name, level, selector, options }) {
       const sd = Object.assign(new mq.MQSD(), {
         Options: options,
         ObjectString: filter || null,
         SubName: name || null,
         SubLevel: level,
+        SelectionString: selector || null,
       });
       const given =
         queueHandleFor(options) === MQC.MQHO_NONE ? new mq.MQObject(MQC.MQHO_NONE, connection, '') : null;
@@ -134,6 +136,7 @@ export function loadIbmmqDriver(): Verbs {
         subscription: remember(outcome, subscription),
         filter: String(sd.ResObjectString),
         level: sd.SubLevel,
+        selector: sd.SelectionString ?? '',
       };
       return { ...outcome, value };
     },

@@ -46,6 +46,7 @@ export interface OpenOptions {
   options: number;
   /** The name of the dynamic queue made by opening a model queue. MQ completes a name that ends with `*`. */
   dynamicName?: string;
+  selector?: string;
 }
 
 export const DEFAULT_DYNAMIC_NAME = 'AMQ.*';
@@ -64,6 +65,7 @@ export interface SubscribeOptions {
   filter: string;
   name: string;
   level: number;
+  selector?: string;
   options: number;
 }
 
@@ -73,8 +75,9 @@ export interface SubscriptionHandles {
   subscription: Handle;
 }
 
-/** `filter` and `level` are the subscription's own, which after a resume may not be those asked for. */
-export type Subscription = SubscriptionHandles & Pick<SubscribeOptions, 'filter' | 'level'>;
+/** The filter, level and selector are the subscription's own, which after a resume may not be those asked for. */
+export type Subscription = SubscriptionHandles &
+  Required<Pick<SubscribeOptions, 'filter' | 'level' | 'selector'>>;
 
 /**
  * What MQSUB is given as the queue's handle. IBM documents only MQHO_NONE for a resume, but the binding
