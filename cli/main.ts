@@ -2,12 +2,15 @@
 import { readFile } from 'node:fs/promises';
 import { quote } from '../lib/common/diagnostics';
 import { Fault } from '../lib/common/errors';
+import { browse } from './browse';
 import { check } from './check';
 import { helpFor, overview, readArguments, UsageError, type Command } from './command';
 import { doctor } from './doctor';
 import { exportCommand } from './export';
 import { importCommand } from './import';
 import { mqsc } from './mqsc';
+import { put } from './put';
+import { replay } from './replay';
 import { sandbox } from './sandbox';
 import { selftest } from './selftest';
 import { validate } from './validate';
@@ -19,6 +22,9 @@ const COMMANDS = new Map<string, Command>([
   ['validate', validate],
   ['check', check],
   ['selftest', selftest],
+  ['browse', browse],
+  ['put', put],
+  ['replay', replay],
   ['sandbox', sandbox],
   ['mqsc', mqsc],
   ['doctor', doctor],

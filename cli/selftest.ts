@@ -1,9 +1,6 @@
 import { constants } from 'node:os';
 import { quote } from '../lib/common/diagnostics';
 import { BridgeError } from '../lib/common/errors';
-import type { Configured, ConfiguredFlow } from '../lib/config/flow-scopes';
-import { expandFlow, type SavedNode } from '../lib/config/graph';
-import { SERVER_NODES } from '../lib/config/schemas/node-types';
 import { checkMqName } from '../lib/rules/names';
 import { CHECKS, isCalled } from '../lib/selftest/checks/all';
 import type { Check } from '../lib/selftest/checks/check';
@@ -11,7 +8,13 @@ import { lineOf, reportOf, textOfReport } from '../lib/selftest/report';
 import { runSelftest, targetOf, type CheckResult } from '../lib/selftest/run';
 import type { Names } from '../lib/selftest/workspace';
 import { UsageError, type Command } from './command';
-import { CREDENTIALS_OPTION, NO_CREDENTIALS, readConfiguredFlow } from './configured-flow';
+import {
+  CONNECTION_OPTION,
+  connectionIn,
+  CREDENTIALS_OPTION,
+  NO_CREDENTIALS,
+  readConfiguredFlow,
+} from './configured-flow';
 
 const EXIT = { passed: 0, failed: 1, stopped: 1, refused: 3 };
 /** As a shell reports a program that a signal has ended. */
@@ -45,27 +48,6 @@ function secondsIn(text = String(SECONDS.usual)): number {
   throw invalid(`--time-limit must be a whole number from 1 to ${SECONDS.most}`);
 }
 
-function connectionIn(flow: readonly SavedNode[], { find }: ConfiguredFlow, wanted?: string): Configured {
-  const all = [...expandFlow(flow).keys()]
-    .flatMap((id) => find(id) ?? [])
-    .filter(({ type }) => type === SERVER_NODES.mq);
-  if (all.length === 0)
-    throw new UsageError(
-      'NO_MQ_CONNECTION',
-      'The flow has no enabled mq-connection',
-      "Give Node-RED's flows.json.",
-    );
-  const [only, ...others] = all.filter(({ id, saved }) => !wanted || id === wanted || saved.name === wanted);
-  if (only && others.length === 0) return only;
-  const choices = all.map(({ id, saved }) =>
-    saved.name ? `${quote(saved.name)} (id ${quote(id)})` : quote(id),
-  );
-  const reason = only
-    ? 'The flow has several such connections'
-    : `The flow has no connection ${quote(wanted)}`;
-  throw new UsageError('CONNECTION_UNCLEAR', reason, `Give --connection one of ${choices.join(', ')}.`);
-}
-
 export const selftest: Command = {
   summary: 'Test the bridge on your queue manager, with messages of its own, and print a report',
   operands: ['FLOWS'],
@@ -73,7 +55,7 @@ export const selftest: Command = {
     queue: { value: 'NAME', help: 'An empty local queue that nothing else uses. Required' },
     'dead-letter-queue': { value: 'NAME', help: 'A second such queue, for the checks of dead letters' },
     topic: { value: 'TOPIC', help: 'A topic string below which the test may publish and subscribe' },
-    connection: { value: 'NAME', help: "The mq-connection's name or id, if the flow has several" },
+    connection: CONNECTION_OPTION,
     credentials: CREDENTIALS_OPTION,
     only: {
       value: 'CHECK',

@@ -16,6 +16,8 @@ export interface MessageRecord {
   isUnreadable?: boolean;
   /** The properties of its `msg` that cannot be rebuilt from `message`. */
   extras?: FlowMessage;
+  /** For a message that was browsed: the DLH and RFH2 before its body, which may be none. */
+  mqHeaders?: Buffer;
 }
 
 type Json = Record<string, unknown>;
@@ -45,7 +47,8 @@ function mapFields(fields: object, convert: (name: string, value: unknown) => un
 }
 
 /** Without the line break. */
-export function lineOf({ message, redelivered, reason, isUnreadable, extras }: MessageRecord): string {
+export function lineOf(record: MessageRecord): string {
+  const { message, redelivered, reason, isUnreadable, extras, mqHeaders } = record;
   const { body, origin, headers, properties, mqmd, mqBody, labels, ...plain } = message;
   const data = bytesOfBody(body);
   const { correlationId } = headers;
@@ -58,6 +61,7 @@ export function lineOf({ message, redelivered, reason, isUnreadable, extras }: M
     correlationData: isBinaryId ? correlationId.toString('base64') : undefined,
     properties: properties.length > 0 ? properties.map(jsonOfValue) : undefined,
     mqmd: mqmd && mapFields(mqmd, jsonOfField),
+    mqHeaders: mqHeaders?.toString('base64'),
     mqBody: mqBody && {
       ...mqBody,
       data: mqBody.data.equals(data) ? undefined : mqBody.data.toString('base64'),
@@ -84,10 +88,12 @@ function invalidField(field: string, expected: string): ContentError {
   );
 }
 
-/** Buffer.from skips invalid characters, which would silently corrupt the bytes, so the length is checked. */
+/** Buffer.from skips invalid characters and an odd last one, which would silently corrupt the bytes. */
 function bytesOf(text: unknown, encoding: 'base64' | 'hex', field: string): Buffer {
-  const bytes = typeof text === 'string' ? Buffer.from(text, encoding) : undefined;
-  if (bytes && bytes.length === Buffer.byteLength(text as string, encoding)) return bytes;
+  if (typeof text === 'string' && text.length % (encoding === 'hex' ? 2 : 4) !== 1) {
+    const bytes = Buffer.from(text, encoding);
+    if (bytes.length === Buffer.byteLength(text, encoding)) return bytes;
+  }
   throw invalidField(field, encoding);
 }
 
@@ -151,15 +157,22 @@ function extrasOf(msg: unknown): FlowMessage {
 
 /** Only the field `data` is required. Throws a ContentError that does not quote the line. */
 export function recordOf(line: string): MessageRecord {
+  return recordOfJson(jsonOfLine(line));
+}
+
+export function jsonOfLine(line: string): Json {
   const json = parseRecord(line);
-  if (!json)
-    throw new ContentError(
-      'INVALID_LINE',
-      'its line in the file is not a JSON object in UTF-8',
-      'Correct the line.',
-    );
+  if (json) return json;
+  throw new ContentError(
+    'INVALID_LINE',
+    'its line in the file is not a JSON object in UTF-8',
+    'Correct the line.',
+  );
+}
+
+export function recordOfJson(json: Json): MessageRecord {
   const { topic, queue, headers = {}, correlationData, properties = [], mqmd, mqBody, ...others } = json;
-  const { redelivered, reason, unreadable, msg, bodyType, items, data, ...plain } = others;
+  const { redelivered, reason, unreadable, msg, mqHeaders, bodyType, items, data, ...plain } = others;
   const { qos = 1, persistent = qos !== 0, retain = false } = plain;
   if (qos !== 0 && qos !== 1 && qos !== 2) throw invalidField('qos', '0, 1 or 2');
   if (typeof persistent !== 'boolean') throw invalidField('persistent', 'true or false');
@@ -190,5 +203,6 @@ export function recordOf(line: string): MessageRecord {
     reason: typeof reason === 'string' ? reason : undefined,
     isUnreadable: unreadable === true,
     extras: msg === undefined ? undefined : extrasOf(msg),
+    ...(mqHeaders !== undefined && { mqHeaders: bytesOf(mqHeaders, 'base64', 'mqHeaders') }),
   };
 }

@@ -179,6 +179,7 @@ export class Workspace {
         noted(
           session.get(input, queues.has(input) ? { ...request, correlId: this.correlId } : request, onPart),
         ),
+      queueName: (input) => noted(session.queueName(input)),
       getById: (input, ids) => noted(session.getById(input, ids)),
       // A source gets by id what it has browsed.
       browse: async (...args) =>

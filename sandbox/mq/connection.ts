@@ -21,6 +21,7 @@ export interface Get extends GetOptions {
 
 const ANONYMOUS_USER = 'app';
 const QUEUE_SELECTORS = new Map<number, (queue: Queue) => string>([
+  [MQC.MQCA_Q_NAME, ({ name }) => name],
   [MQC.MQCA_BACKOUT_REQ_Q_NAME, ({ attributes }) => attributes.BOQNAME],
   [MQC.MQIA_CURRENT_Q_DEPTH, ({ depth }) => String(depth)],
   [MQC.MQIA_USAGE, ({ attributes }) => (attributes.USAGE === 'XMITQ' ? '1' : '0')],

@@ -43,14 +43,15 @@ function deadLetterOf(
   destination: Address,
   why: Fault,
 ): NativeMessage {
-  const properties = keptProperties(frame);
   const [reasonName, reason] = reasonProperty(why);
+  const originName = origin.kind === 'topic' ? ORIGINAL_TOPIC : 'OriginalQueue';
+  // A dead letter that is sent back and fails again must not grow.
+  const properties = keptProperties(frame).filter(
+    ({ name, value }) => name !== reasonName && !(name === originName && value === origin.name),
+  );
   if (destination.kind === 'topic')
     properties.unshift({ name: SYSTEM_PROPERTY.topic, ...string(destination.name) });
-  properties.push(
-    { name: reasonName, ...string(reason) },
-    { name: origin.kind === 'topic' ? ORIGINAL_TOPIC : 'OriginalQueue', ...string(origin.name) },
-  );
+  properties.push({ name: reasonName, ...string(reason) }, { name: originName, ...string(origin.name) });
   // The original body type would make the dead letter unreadable too.
   if (unreadable) properties.push({ name: 'OriginalBodyType', ...int32(frame.bodyType) });
   return {

@@ -6,8 +6,10 @@ import { printable } from './topic';
 const MAX_REASON_LENGTH = 1000;
 
 /** The property of a dead letter that says why it is one. */
+export const DEAD_LETTER_REASON = 'DeadLetterReason';
+
 export function reasonProperty(why: Fault): [name: string, value: string] {
-  return ['DeadLetterReason', printable(why.reason, MAX_REASON_LENGTH)];
+  return [DEAD_LETTER_REASON, printable(why.reason, MAX_REASON_LENGTH)];
 }
 
 interface Writer<Job> {

@@ -14,6 +14,8 @@ import { faultOfMq, faultOfPut, mqrcOf } from './reasons';
 import type { InputHandle, MqSession, Put, RawMessage } from './session';
 
 const MAX_TEXT_LENGTH = 1000;
+/** How MQ names the queue of a durable subscription. */
+export const DURABLE_QUEUE_PREFIX = 'SYSTEM.MANAGED.DURABLE.';
 
 /** How one undeliverable message is moved out of its source. */
 export interface Move {
@@ -23,6 +25,8 @@ export interface Move {
   /** An MQRC, for the DLH. */
   reason: number;
   why: Fault;
+  /** The queue of a durable subscription. A replay to it reaches no other subscriber. */
+  subscriptionQueue?: string;
 }
 
 interface FailedMove {
@@ -65,7 +69,8 @@ export class DeadLetters {
     // MQ's own reason if MQ refused the message, else the ones that IBM's JMS writes.
     const reason =
       mqrcOf(why) ?? (unreadable ? MQC.MQRC_JMS_FORMAT_ERROR : MQC.MQRC_BACKOUT_THRESHOLD_REACHED);
-    return { target, isBackoutQueue: !given, why, reason };
+    const subscriptionQueue = kind === 'topic' ? await this.#durableQueue(handle) : undefined;
+    return { target, isBackoutQueue: !given, why, reason, subscriptionQueue };
   }
 
   /** A returned refusal leaves the unit of work unchanged. After a rejection it is lost. */
@@ -82,6 +87,18 @@ export class DeadLetters {
       if (refusal.fault.kind !== 'message') break;
     }
     return refusal;
+  }
+
+  /** The queue of any other subscription ends with its connection, and would take a replayed message with it. */
+  async #durableQueue(handle: InputHandle): Promise<string | undefined> {
+    try {
+      const name = await this.#session.queueName(handle);
+      return name.startsWith(DURABLE_QUEUE_PREFIX) ? name : undefined;
+    } catch (error) {
+      const fault = faultOfMq(error, `the queue of ${this.#input.name}`);
+      if (fault.kind === 'config') return undefined;
+      throw fault;
+    }
   }
 
   /** Queried each time, so that defining one releases a message that is held for lack of it. */
@@ -109,19 +126,28 @@ function* deadLetterPuts(raw: RawMessage, move: Move, input: Address, queueManag
     DestQMgrName: queueManager,
     ...putOrigin(Date.now()),
   };
-  const reasonFolders = writeFolders({
-    [DEAD_LETTER_FOLDER]: [
-      { name: 'Reason', type: 'int32', value: dlh.Reason },
-      ...strings({ DestQName: dlh.DestQName, Text: textOf(move.why) }),
-    ],
-  });
+  const wasSegmented = asWhole(raw.md) !== raw.md;
+  // All that a replay needs is here too, since a backout queue gets no DLH.
+  const reasonFolders = (next: Content): string[] =>
+    writeFolders({
+      [DEAD_LETTER_FOLDER]: [
+        { name: 'Reason', type: 'int32', value: dlh.Reason },
+        ...strings({
+          DestQName: dlh.DestQName,
+          Text: textOf(move.why),
+          SubscriptionQueue: move.subscriptionQueue,
+          Format: next === original ? undefined : original.labels.format,
+          Segmented: wasSegmented ? 'true' : undefined,
+        }),
+      ],
+    });
 
   const prepend = (header: Buffer, format: string, { data }: Content): Content => ({
     labels: { ...OWN_CODING, format },
     data: Buffer.concat([header, data]),
   });
   const withReason = (next: Content): Content =>
-    prepend(writeRfh2(reasonFolders, next.labels, OWN_CODING), FORMAT.rfh2, next);
+    prepend(writeRfh2(reasonFolders(next), next.labels, OWN_CODING), FORMAT.rfh2, next);
   const withDlh = (next: Content): Content =>
     prepend(writeDlh(dlh, next.labels, OWN_CODING), FORMAT.dlh, next);
   const putOf = ({ labels, data }: Content): Put => ({

@@ -172,6 +172,8 @@ export interface MqSession {
   removeSubscription(name: string): Promise<boolean>;
   /** BOQNAME of the input's queue, or of an alias's base queue. Blank if it has none. */
   backoutQueue(input: InputHandle): Promise<string>;
+  /** The local queue that an input reads: an alias's base queue, or the one that MQ manages for a subscription. */
+  queueName(input: InputHandle): Promise<string>;
   /** CURDEPTH of an input's queue, or of the queue with this name. Undefined if it has none. */
   depth(queue: InputHandle | string): Promise<number | undefined>;
   /**

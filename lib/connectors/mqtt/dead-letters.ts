@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { Fault } from '../../common/errors';
 import { NoDeadLetter } from '../../engine/source';
 import { ORIGINAL_TOPIC } from '../../message/message';
-import { reasonProperty } from '../broker/dead-letters';
+import { DEAD_LETTER_REASON, reasonProperty } from '../broker/dead-letters';
 import { filterMatches, flawOfTopic } from '../broker/topic';
 import { altered, type Publication, type UserProperty } from './packets';
 import { Job } from './sink';
@@ -13,6 +13,11 @@ function deadLetterOf(original: Publication, topic: string, why: Fault): Publica
   // An invalid response topic would make the dead letter undeliverable too.
   const badResponse = responseTopic !== undefined && flawOfTopic(responseTopic) !== undefined;
   if (badResponse) added.push(['OriginalResponseTopic', responseTopic]);
+  // A dead letter that is sent back and fails again must not grow.
+  const kept = original.userProperties.filter(
+    ([name, value]) =>
+      name !== DEAD_LETTER_REASON && !added.some((own) => own[0] === name && own[1] === value),
+  );
   return altered(original, {
     topic,
     qos: 1,
@@ -20,7 +25,7 @@ function deadLetterOf(original: Publication, topic: string, why: Fault): Publica
     expirySeconds: undefined,
     isUtf8: original.isUtf8 && isUtf8(payload),
     responseTopic: badResponse ? undefined : responseTopic,
-    userProperties: [...original.userProperties, ...added],
+    userProperties: [...kept, ...added],
   });
 }
 

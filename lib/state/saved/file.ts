@@ -74,6 +74,8 @@ export class SavedFile {
   #isOnDisk = false;
   /** After a failed write, or one by an earlier process, the last line may be torn. */
   #isSealed = false;
+  /** The time and size of `NAME.done` when it was last taken over. */
+  #progressStamp = '';
   readonly #messagesPath;
 
   /** `stem` is the path that the names of its files start with. */
@@ -184,14 +186,35 @@ export class SavedFile {
   }
 
   /** Never throws: progress that is not recorded costs repeats after a restart, and no message. */
-  saveProgress(): void {
-    if (!this.#isOnDisk) return;
+  saveProgress(): boolean {
+    if (!this.#isOnDisk) return false;
     const progress = { offset: this.offset, readTo: this.readTo, done: [...this.#done] };
     try {
       writeJsonFile(`${this.stem}.done`, progress, { flush: false, mode: OWNER_ONLY.file });
+      return true;
     } catch {
       // The next call records it.
+      return false;
     }
+  }
+
+  /** Takes over what `amlen-mq replay` has recorded as delivered. True if that is anything new. Never throws. */
+  takeOverProgress(): boolean {
+    const before = this.count;
+    try {
+      const stat = this.#isOnDisk && fs.statSync(`${this.stem}.done`, { throwIfNoEntry: false });
+      const stamp = stat ? `${stat.mtimeMs} ${stat.size} ${stat.ino}` : this.#progressStamp;
+      if (stamp === this.#progressStamp) return false;
+      this.#progressStamp = stamp;
+      const recorded = new SavedFile(this.stem, this.description, this.#messagesPath);
+      recorded.bytes = this.bytes;
+      recorded.#loadProgress();
+      for (const line of this.lines())
+        if (line.offset < recorded.offset || recorded.#done.has(line.offset)) this.markDelivered(line);
+    } catch {
+      // They stay listed.
+    }
+    return this.count < before;
   }
 
   describe(description: Description): void {

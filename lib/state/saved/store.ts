@@ -165,6 +165,8 @@ export class SavedStore {
   }
 
   figures(): SavedFigures {
+    for (const file of this.#files)
+      if (!file.description.isDue && file.takeOverProgress()) this.#changed(file);
     const working = [...this.#consumers].filter(({ isWorking }) => isWorking);
     const recipients = new Map(working.map(({ recipient }) => [recipient.id, recipient]));
     const sets = new Map<string, SavedSet>();

@@ -102,7 +102,7 @@ export function writeDlh(dlh: Dlh, next: Labels, coding: Coding): Buffer {
 }
 
 /** Gives the XML of each folder, without its padding. `room` is what is left of MAX_HEADER_BYTES. */
-function readRfh2(content: Content, room: number): { folders: string[]; rest: Content } {
+export function readRfh2(content: Content, room = MAX_HEADER_BYTES): { folders: string[]; rest: Content } {
   const reader = new StructureReader(RFH2_LAYOUT, content);
   const length = reader.integer(LENGTH_AT);
   if (length < RFH2_LAYOUT.length || length > content.data.length)

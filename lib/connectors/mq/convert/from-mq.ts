@@ -169,7 +169,10 @@ function propertiesOf(folders: Folders, dlh: Dlh | undefined): NamedValue[] {
     if (SYSTEM_FOLDERS.has(folder) || folder === DEAD_LETTER_FOLDER) continue;
     for (const value of values) properties.push({ ...value, name: `${folder}.${value.name}` });
   }
-  return properties.concat(deadLetterProperties(folders, dlh));
+  const reason = deadLetterProperties(folders, dlh);
+  if (reason.length === 0) return properties;
+  // A flow that sends a dead letter back keeps its reason as user properties, which would pile up.
+  return properties.filter(({ name }) => !name.startsWith(`${DEAD_LETTER_FOLDER}.`)).concat(reason);
 }
 
 /** A message that was dead-lettered twice has two of each field. The outermost is the latest. */

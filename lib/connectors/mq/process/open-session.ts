@@ -61,6 +61,7 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     closeInput: (...args) => call('closeInput', args),
     removeSubscription: (...args) => call('removeSubscription', args),
     backoutQueue: (...args) => call('backoutQueue', args),
+    queueName: (...args) => call('queueName', args),
     depth: (...args) => call('depth', args),
     attributes: (...args) => call('attributes', args),
     get(input, request, onPart) {

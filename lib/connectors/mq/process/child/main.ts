@@ -93,6 +93,10 @@ class Connection implements Operations {
     return this.#inputs.backoutQueue(input);
   }
 
+  queueName(input: InputHandle): string {
+    return this.#inputs.find(input).base ?? this.#inputs.inquire(input, MQC.MQCA_Q_NAME);
+  }
+
   depth(queue: InputHandle | string): number | undefined {
     const depth = this.#inputs.inquire(queue, MQC.MQIA_CURRENT_Q_DEPTH);
     return depth === '' ? undefined : Number(depth);
