@@ -61,14 +61,14 @@ function rawOf({ message, mqHeaders, isUnreadable }: MessageRecord): RawMessage 
   if (isUnreadable) return raw;
   // The bytes are what is put, so an edit of what was decoded from them would be lost without a word.
   const decoded = decode(raw, '').message;
-  if (
+  const isSame =
     bytesOfBody(decoded.body).equals(bytesOfBody(body)) &&
-    isDeepStrictEqual(decoded.properties, properties)
-  )
-    return raw;
+    isDeepStrictEqual(decoded.properties, properties) &&
+    decoded.persistent === message.persistent;
+  if (isSame) return raw;
   throw invalid(
-    'has "data" or "properties" that differ from the original bytes beside them',
-    'To put the edited message, remove "mqHeaders" and "mqBody" from the line.',
+    'has "data", "properties" or "persistent" that disagrees with what MQ had',
+    'To put an edited body or properties, remove "mqHeaders" and "mqBody". Keep "persistent" as "mqmd" has it.',
   );
 }
 
