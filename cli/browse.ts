@@ -64,7 +64,7 @@ export const browse: Command = {
     const progress = new ProgressLine('Read');
     let [total, read, shown, badLines] = [0, 0, 0, 0];
     let writeError: NodeJS.ErrnoException | undefined;
-    process.stdout.on('error', (error) => (writeError ??= error));
+    process.stdout.on('error', (error: Error) => (writeError ??= error));
 
     const print = async (text: string): Promise<void> => {
       if (process.stdout.isTTY) progress.clear();

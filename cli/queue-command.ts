@@ -128,9 +128,11 @@ export class ProgressLine {
 
 export function linesOfCause({ count, code, reason, cure, examples }: Left): string[] {
   const more = count > examples.length ? `, and ${(count - examples.length).toLocaleString('en')} more` : '';
-  return [`  ${counted(count)}: ${reason} (${code})`, `    ${cure}`, `    ${examples.join(', ')}${more}`].map(
-    oneLine,
-  );
+  return [
+    `  ${counted(count)}: ${reason}${reason.includes(code) ? '' : ` (${code})`}`,
+    `    ${cure}`,
+    `    ${examples.join(', ')}${more}`,
+  ].map(oneLine);
 }
 
 export function lineOfStop({ stopped }: Outcome, where = ''): string[] {

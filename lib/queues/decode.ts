@@ -15,7 +15,7 @@ import type { RawMessage } from '../connectors/mq/session';
 import { looksLikeText, unconvertedError } from '../message/body';
 import type { NamedValue } from '../message/message';
 import { isKnownCcsid } from '../rules/labels';
-import { readDeadLetter, type DeadLetter } from './dead-letter';
+import { readDeadLetter, type DeadLetter } from '../connectors/mq/read-dead-letter';
 import { formatKey, keyOf } from './keys';
 import { returnAddressOf } from './replay';
 import { explanationOf } from './tally';

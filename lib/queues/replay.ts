@@ -6,7 +6,7 @@ import { DURABLE_QUEUE_PREFIX } from '../connectors/mq/dead-letters';
 import type { RawMessage } from '../connectors/mq/session';
 import type { Address } from '../message/message';
 import { checkMqName } from '../rules/names';
-import { readDeadLetter, withoutTopicFolder, type DeadLetter } from './dead-letter';
+import { readDeadLetter, withoutTopicFolder, type DeadLetter } from '../connectors/mq/read-dead-letter';
 import { putOf, type PlannedPut } from './sender';
 
 export interface ReplayChoices {

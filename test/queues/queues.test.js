@@ -272,6 +272,18 @@ describe('the queue tools', () => {
       assert.deepEqual([view.text, view.properties], ['merged', [{ name: 'a', type: 'string', value: 'b' }]]);
     });
 
+    it('finds one reason on a message that was moved back with its headers, and failed again', async () => {
+      const [queue] = await newQueues('');
+      await mq.put(queue, [ORIGINALS[1]]);
+      const [original] = await mq.take(queue);
+      for (const isBackoutQueue of [true, false]) {
+        const first = await deadLetterOfRule(original, queue, { isBackoutQueue });
+        const second = await deadLetterOfRule(first, queue, { isBackoutQueue });
+        assert.equal(second.data.length, first.data.length);
+        assert.deepEqual(second.data.subarray(-original.data.length), original.data);
+      }
+    });
+
     it('lets MQ cut again what a rule had reassembled', async () => {
       const [queue, dead] = await newQueues('MAXMSGL(64)', '');
       await mq.put(dead, [{ data: 'x'.repeat(100), md: { GroupId: id('long'), MsgFlags: 6 } }]);

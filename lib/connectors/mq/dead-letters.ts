@@ -10,6 +10,7 @@ import { NOT_IN_FOLDERS } from './codec/xml';
 import { MQC } from './constants';
 import { contentOf, labelFields, putOrigin } from './convert/descriptor';
 import { asWhole, isPartOfMessage } from './convert/group';
+import { withoutEarlierFailure } from './read-dead-letter';
 import { faultOfMq, faultOfPut, mqrcOf } from './reasons';
 import type { InputHandle, MqSession, Put, RawMessage } from './session';
 
@@ -118,7 +119,7 @@ export class DeadLetters {
  * is for a queue that refuses the one before: for its size, or for a header that MQ finds damaged.
  */
 function* deadLetterPuts(raw: RawMessage, move: Move, input: Address, queueManager: string): Generator<Put> {
-  const original = contentOf(raw);
+  const original = input.kind === 'queue' ? withoutEarlierFailure(raw, input.name) : contentOf(raw);
   const dlh = {
     Reason: move.reason,
     // A subscription's queue is managed by MQ, so a dead-letter handler must not retry to it.

@@ -1,17 +1,22 @@
 // Reads a dead letter: why it is one, where it came from, and the message as it was before.
-import { Fault } from '../common/errors';
-import { DEAD_LETTER_REASON } from '../connectors/broker/dead-letters';
-import { DEAD_LETTER_FOLDER, readFolders } from '../connectors/mq/codec/folders';
-import { FORMAT, readDlh, readRfh2, writeRfh2, type Content, type Dlh } from '../connectors/mq/codec/headers';
-import { OWN_CODING } from '../connectors/mq/codec/text';
-import { contentOf } from '../connectors/mq/convert/descriptor';
-import { isPartOfMessage } from '../connectors/mq/convert/group';
-import type { RawMessage } from '../connectors/mq/session';
-import { ORIGINAL_TOPIC } from '../message/message';
-import type { Origin } from './views';
+import { Fault } from '../../common/errors';
+import { DEAD_LETTER_REASON } from '../broker/dead-letters';
+import { DEAD_LETTER_FOLDER, readFolders } from './codec/folders';
+import { FORMAT, readDlh, readRfh2, writeRfh2, type Content, type Dlh } from './codec/headers';
+import { OWN_CODING } from './codec/text';
+import { contentOf } from './convert/descriptor';
+import { isPartOfMessage } from './convert/group';
+import type { RawMessage } from './session';
+import { ORIGINAL_TOPIC } from '../../message/message';
 
 const MAX_HEADERS = 16;
 const BROKER_REASON = new RegExp(`<(${DEAD_LETTER_REASON}(?:_xN\\d+_)?)(?: [^>]*)?>[^<]*</\\1>`, 'g');
+
+interface Origin {
+  kind: 'queue' | 'subscription' | 'broker-topic' | 'broker-queue';
+  name: string;
+  queueManager?: string;
+}
 
 export interface DeadLetter {
   dlh?: Dlh;
@@ -117,4 +122,14 @@ export function readDeadLetter(raw: RawMessage): DeadLetter | undefined {
     wasSegmented: Segmented === 'true',
     original,
   };
+}
+
+/**
+ * The message without the headers that the bridge gave it at an earlier failure on this queue. MQ's
+ * dead-letter handler takes off only the DLH, and a move nothing, so each round would add more.
+ */
+export function withoutEarlierFailure(raw: RawMessage, queue: string): Content {
+  const letter = unlessDamaged(() => readDeadLetter(raw));
+  const isOwn = letter?.text !== undefined && letter.origin?.kind === 'queue' && letter.origin.name === queue;
+  return isOwn ? letter.original : contentOf(raw);
 }
