@@ -80,14 +80,10 @@ export async function replayFiles(
           signal.throwIfAborted();
           if (line.isReplayed) continue;
           const planned = held ?? planOf(line, options, session.queueManager);
-          const cause = planned instanceof Fault ? planned : await sender.put(planned);
-          if (cause) tally.countLeft(cause, line.place);
-          else
-            await sender.add(
-              line,
-              (planned as PlannedPut).put.data.length,
-              (planned as PlannedPut).put.destination,
-            );
+          const refusal = planned instanceof Fault ? undefined : await sender.put(planned);
+          if (planned instanceof Fault) tally.countLeft(planned, line.place);
+          else if (refusal) tally.countLeft(refusal, line.place);
+          else await sender.add(line, planned.put.data.length, planned.put.destination);
           tally.report('working');
         }
         await sender.commit();

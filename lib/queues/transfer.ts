@@ -53,16 +53,16 @@ class Transfer {
     const { session, tally } = this.#context;
     const { MsgId, GroupId } = message.md;
     const group = isBlankId(GroupId) ? '' : GroupId.toString('hex');
-    const planned = this.#action.plan?.(message);
-    let refusal: Fault | undefined;
-    if (planned instanceof Fault) refusal = planned;
-    else if (planned)
-      refusal = this.#groupsLeft.has(group) ? BEHIND_ITS_GROUP : await this.sender.put(planned);
-    if (refusal) {
+    const leave = (why: Fault): Promise<void> => {
       if (group) this.#groupsLeft.set(group, true);
-      tally.countLeft(refusal, MsgId.toString('hex'));
+      tally.countLeft(why, MsgId.toString('hex'));
       return this.sender.commitIfDue();
-    }
+    };
+    const planned = this.#action.plan?.(message);
+    if (planned instanceof Fault) return leave(planned);
+    const refusal =
+      planned && (this.#groupsLeft.has(group) ? BEHIND_ITS_GROUP : await this.sender.put(planned));
+    if (refusal) return leave(refusal);
 
     let got: RawMessage | undefined;
     try {
@@ -73,8 +73,7 @@ class Transfer {
       this.sender.maxUnit = undone.length;
       return this.#takeAgain([...undone, message]);
     }
-    if (got)
-      return this.sender.add(message, message.length, (planned as PlannedPut | undefined)?.put.destination);
+    if (got) return this.sender.add(message, message.length, planned?.put.destination);
     tally.gone++;
     // Its copy must not be committed, and MQ can only undo the whole unit of work.
     if (planned) await this.#takeAgain(await this.sender.back());

@@ -58,7 +58,7 @@ describe('amlen-mq browse, put and replay', () => {
     assert.ok(!stdout.includes('\x1b'));
   });
 
-  it('puts nothing if a line is bad, and says where to go on if MQ refuses one', async () => {
+  it('puts nothing if a line is bad, and says where to go on if MQ refuses one [long]', async () => {
     const [queue] = await newQueues(mq, 'MAXDEPTH(2)');
     const bad = await run('put', [queue], [line('a'), '', '{"data":', line('b')].join('\n'));
     assert.deepEqual([bad.status, await mq.depth(queue)], [1, 0]);
@@ -75,7 +75,7 @@ describe('amlen-mq browse, put and replay', () => {
     assert.match(doubt.stderr, /Lines 4 to 5 are in doubt/);
   });
 
-  it('shows progress, and at Ctrl-C says what is replayed', async () => {
+  it('shows progress, and at Ctrl-C says what is replayed [long]', async () => {
     const [queue, dead] = await newQueues(mq, 'MAXDEPTH(1)', '');
     await mq.put(dead, [deadLetter(queue, 'a'), deadLetter(queue, 'b')]);
     const { child, result } = start('replay', [dead, '--wait', '100']);
@@ -90,7 +90,7 @@ describe('amlen-mq browse, put and replay', () => {
     assert.match(stderr, /^\w+ \d.*…\n.*CANCELLED/s);
   });
 
-  it('replays each line of a download once', async () => {
+  it('replays each line of a download once [long]', async () => {
     const [queue, dead, other] = await newQueues(mq, '', '', '');
     await mq.put(dead, [deadLetter(queue, 'a'), { data: 'no DLH' }]);
     fs.writeFileSync(path.join(folder, 'dead.jsonl'), (await run('browse', [dead, '--json'])).stdout);

@@ -129,6 +129,19 @@ describe("Amlen's native protocol: messages", () => {
         ],
       );
     });
+
+    it('replaces the reason of a dead letter that fails again', async () => {
+      const earlier = { DeadLetterReason: 'earlier', OriginalQueue: MAIN.name };
+      const properties = Object.entries(earlier).map(([name, value]) => ({ name, type: 'string', value }));
+      await feed(rig.sink, MAIN, [messageOf('order', { properties })]);
+      const source = await open(sourceOf(MAIN));
+      await source.deadLetter((await hold(source, 1))[0], DEAD.name, WHY);
+      const [{ message }] = await take(await open(sourceOf(DEAD)), 1);
+      assert.deepEqual(
+        message.properties.map(({ value }) => value),
+        [WHY.reason, MAIN.name],
+      );
+    });
   });
 
   describe('refusals', () => {

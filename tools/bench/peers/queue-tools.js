@@ -5,10 +5,18 @@ const { memoryMegabytes } = require('../support/usage');
 
 const { connectionName, queue, depth } = JSON.parse(process.argv[2]);
 const SAMPLE_MS = 100;
+/** More would only make the measure long. */
+const MAX_REPLAYED = 10_000;
 
 async function timed(work) {
   const start = performance.now();
   return [await work(), performance.now() - start];
+}
+
+async function replayRate(queues) {
+  const [{ done }, ms] = await timed(() => queues.replay(queue, { all: true }, { to: `${queue}.BACK` }));
+  if (done !== depth) throw new Error(`${done} of ${depth} messages were replayed`);
+  return (depth * 1000) / ms;
 }
 
 async function measure() {
@@ -27,17 +35,14 @@ async function measure() {
   if (first.messages.length !== 50 || page.examined !== depth)
     throw new Error(`The pages had ${page.examined} of ${depth} messages`);
 
-  const [{ done }, replayMs] = await timed(() =>
-    queues.replay(queue, { all: true }, { to: `${queue}.BACK` }),
-  );
-  if (done !== depth) throw new Error(`${done} of ${depth} messages were replayed`);
+  const replayed = depth <= MAX_REPLAYED && { 'replayed/s': await replayRate(queues) };
   await queues.close();
   return {
     'first page, ms': firstMs,
     'MB (PSS) then': firstMemory,
     'a last page, ms': pageMs.reduce((sum, ms) => sum + ms) / pageMs.length,
     'peak MB over all pages': peak,
-    'replayed/s': (depth * 1000) / replayMs,
+    ...replayed,
   };
 }
 
