@@ -10,10 +10,13 @@ import { NOT_IN_FOLDERS } from './codec/xml';
 import { MQC } from './constants';
 import { contentOf, labelFields, putOrigin } from './convert/descriptor';
 import { asWhole, isPartOfMessage } from './convert/group';
+import { withoutEarlierFailure } from './read-dead-letter';
 import { faultOfMq, faultOfPut, mqrcOf } from './reasons';
 import type { InputHandle, MqSession, Put, RawMessage } from './session';
 
 const MAX_TEXT_LENGTH = 1000;
+/** How MQ names the queue of a durable subscription. */
+export const DURABLE_QUEUE_PREFIX = 'SYSTEM.MANAGED.DURABLE.';
 
 /** How one undeliverable message is moved out of its source. */
 export interface Move {
@@ -23,6 +26,8 @@ export interface Move {
   /** An MQRC, for the DLH. */
   reason: number;
   why: Fault;
+  /** The queue of a durable subscription. A replay to it reaches no other subscriber. */
+  subscriptionQueue?: string;
 }
 
 interface FailedMove {
@@ -65,7 +70,8 @@ export class DeadLetters {
     // MQ's own reason if MQ refused the message, else the ones that IBM's JMS writes.
     const reason =
       mqrcOf(why) ?? (unreadable ? MQC.MQRC_JMS_FORMAT_ERROR : MQC.MQRC_BACKOUT_THRESHOLD_REACHED);
-    return { target, isBackoutQueue: !given, why, reason };
+    const subscriptionQueue = kind === 'topic' ? await this.#durableQueue(handle) : undefined;
+    return { target, isBackoutQueue: !given, why, reason, subscriptionQueue };
   }
 
   /** A returned refusal leaves the unit of work unchanged. After a rejection it is lost. */
@@ -82,6 +88,18 @@ export class DeadLetters {
       if (refusal.fault.kind !== 'message') break;
     }
     return refusal;
+  }
+
+  /** The queue of any other subscription ends with its connection, and would take a replayed message with it. */
+  async #durableQueue(handle: InputHandle): Promise<string | undefined> {
+    try {
+      const name = await this.#session.queueName(handle);
+      return name.startsWith(DURABLE_QUEUE_PREFIX) ? name : undefined;
+    } catch (error) {
+      const fault = faultOfMq(error, `the queue of ${this.#input.name}`);
+      if (fault.kind === 'config') return undefined;
+      throw fault;
+    }
   }
 
   /** Queried each time, so that defining one releases a message that is held for lack of it. */
@@ -101,7 +119,7 @@ export class DeadLetters {
  * is for a queue that refuses the one before: for its size, or for a header that MQ finds damaged.
  */
 function* deadLetterPuts(raw: RawMessage, move: Move, input: Address, queueManager: string): Generator<Put> {
-  const original = contentOf(raw);
+  const original = input.kind === 'queue' ? withoutEarlierFailure(raw, input.name) : contentOf(raw);
   const dlh = {
     Reason: move.reason,
     // A subscription's queue is managed by MQ, so a dead-letter handler must not retry to it.
@@ -109,19 +127,28 @@ function* deadLetterPuts(raw: RawMessage, move: Move, input: Address, queueManag
     DestQMgrName: queueManager,
     ...putOrigin(Date.now()),
   };
-  const reasonFolders = writeFolders({
-    [DEAD_LETTER_FOLDER]: [
-      { name: 'Reason', type: 'int32', value: dlh.Reason },
-      ...strings({ DestQName: dlh.DestQName, Text: textOf(move.why) }),
-    ],
-  });
+  const wasSegmented = asWhole(raw.md) !== raw.md;
+  // All that a replay needs is here too, since a backout queue gets no DLH.
+  const reasonFolders = (next: Content): string[] =>
+    writeFolders({
+      [DEAD_LETTER_FOLDER]: [
+        { name: 'Reason', type: 'int32', value: dlh.Reason },
+        ...strings({
+          DestQName: dlh.DestQName,
+          Text: textOf(move.why),
+          SubscriptionQueue: move.subscriptionQueue,
+          Format: next === original ? undefined : original.labels.format,
+          Segmented: wasSegmented ? 'true' : undefined,
+        }),
+      ],
+    });
 
   const prepend = (header: Buffer, format: string, { data }: Content): Content => ({
     labels: { ...OWN_CODING, format },
     data: Buffer.concat([header, data]),
   });
   const withReason = (next: Content): Content =>
-    prepend(writeRfh2(reasonFolders, next.labels, OWN_CODING), FORMAT.rfh2, next);
+    prepend(writeRfh2(reasonFolders(next), next.labels, OWN_CODING), FORMAT.rfh2, next);
   const withDlh = (next: Content): Content =>
     prepend(writeDlh(dlh, next.labels, OWN_CODING), FORMAT.dlh, next);
   const putOf = ({ labels, data }: Content): Put => ({
