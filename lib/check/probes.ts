@@ -56,7 +56,12 @@ async function probeMqQueue(
   let input: InputHandle;
   try {
     // Shared, so that it disturbs other readers as little as possible.
-    input = await session.openQueue(name, false, read.kind === 'queue' && read.logicalOrder === true);
+    input = await session.openQueue(
+      name,
+      false,
+      read.kind === 'queue' && read.logicalOrder === true,
+      read.selector.trim(),
+    );
   } catch (error) {
     if (hasReason(error, MQC.MQRC_OBJECT_IN_USE)) return IN_USE;
     throw error;

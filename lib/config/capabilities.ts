@@ -58,7 +58,7 @@ const MQ: Capabilities = {
   queues: true,
   remoteQueues: true,
   topicObjects: true,
-  selectors: false,
+  selectors: true,
   qos: false,
   subLevels: true,
   confirmsSubscriber: false,

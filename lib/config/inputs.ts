@@ -123,15 +123,17 @@ function topicInput(
 ): TopicInput {
   const shareGroup = shareGroupOf(reader, rule);
   const subLevel = rule?.settings.subLevel ?? SUB_LEVEL.default;
-  // MQ cannot change either in place, and the other members may still want them as they were.
-  const mqName = (group: string): string => `${group}-${fingerprint(JSON.stringify([filter, subLevel]))}`;
+  const { selector } = (rule ?? reader).settings;
+  // MQ cannot change these in place, and the other members may still want them as they were.
+  const fixed = [filter, subLevel, ...(selector ? [selector] : [])];
+  const mqName = (group: string): string => `${group}-${fingerprint(JSON.stringify(fixed))}`;
   const { clientIds, qos } = capabilitiesOf(reader);
   const isLimited = rule?.settings.enforceMaxMessages && reader.hasAdmin && !shareGroup;
   return {
     kind: 'topic',
     filter,
     session: shareGroup && !clientIds ? mqName(shareGroup) : sessionOf(reader, rule, !!shareGroup),
-    selector: (rule ?? reader).settings.selector,
+    selector,
     conversion: reader.settings.conversion,
     nelAsLineFeed: reader.settings.nelAsLineFeed,
     durable: (rule ?? reader).settings.durable,

@@ -23,6 +23,7 @@ import { isInService, mappingOfSettings, readRule, type RuleSettings } from './s
 import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from './schemas/node-types';
 import { readOutNode, type OutSettings } from './schemas/out-node';
 import { routingOf } from './schemas/queue-routing';
+import { checkMqSelectors } from './selector-checks';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
 import { checkStateQueues } from './state-queue-checks';
 import type { RecordedSubscription } from './subscription';
@@ -250,6 +251,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkGuarantees(plan);
   checkStateQueues(plan);
   checkShareGroups(plan);
+  checkMqSelectors(plan);
   checkAcrossRules(plan, clusters, runningIds);
   return plan;
 }

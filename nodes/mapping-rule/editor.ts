@@ -149,7 +149,6 @@ function applies({ ruleType, durable }: RuleSettings): Partial<Record<keyof Rule
     bind: putsOnQueue,
     maxMessages: usesMaxMessages(type),
     enforceMaxMessages: usesMaxMessages(type),
-    selector: sideSupports(type.from.side, 'selectors'),
     retainedMessages: canRetain(type),
     subLevel: usesSubLevel(type),
     outputs: type.to.side === 'mq',

@@ -139,7 +139,9 @@ export class Connection {
     for (;;) {
       refuseIf(this.#hasEnded || this.manager.hasEnded, MQC.MQRC_CONNECTION_BROKEN);
       const queue = object.route.queueToRead();
-      const entries = isUnderCursor ? underCursor(queue, cursors, options) : select(queue, cursors, request);
+      const entries = isUnderCursor
+        ? underCursor(queue, cursors, options)
+        : select(queue, cursors, request, object.selects);
       if (entries) {
         const message = reassemble(entries);
         if (message.data.length > capacity) {

@@ -11,11 +11,18 @@ import type { QueueManager } from './queue-manager';
 import { orRefuse, Refusal, refuseIf } from './refusal';
 import { ANY_INPUT, ANY_READING, Route } from './route';
 import type { Authority } from './security';
+import { selectorOf, type Selector } from './selector';
 import type { Subscription } from './topics';
 
 /** `name` is what the application asked for: a queue's name, a topic string or a filter. */
 export type OpenObject = { name: string; options: number } & (
-  | { kind: 'queue'; route: Route; /** Its opening made the queue. */ isOwner?: boolean; cursors?: Cursors }
+  | {
+      kind: 'queue';
+      route: Route;
+      /** Its opening made the queue. */ isOwner?: boolean;
+      cursors?: Cursors;
+      selects?: Selector;
+    }
   | { kind: 'subscription'; subscription: Subscription }
   | { kind: 'topic' | 'queue manager' }
 );
@@ -84,7 +91,7 @@ export class Handles {
     return {
       filter,
       level: subscription.level,
-      selector: '',
+      selector: subscription.selector ?? '',
       queue: this.#add({ kind: 'queue', name: filter, options: reading, route }),
       subscription: this.#add({ kind: 'subscription', name: filter, options: 0, subscription }),
     };
@@ -112,7 +119,9 @@ export class Handles {
     for (const handle of this.objects.keys()) this.close(handle, MQC.MQCO_NONE);
   }
 
-  #openQueue({ name, queueManager, options, dynamicName = DEFAULT_DYNAMIC_NAME }: OpenOptions): Handle {
+  #openQueue(request: OpenOptions): Handle {
+    const { name, queueManager, options, dynamicName = DEFAULT_DYNAMIC_NAME } = request;
+    const selects = selectorOf(request.selector);
     const manager = this.#manager;
     if (['', manager.name].includes(queueManager) && manager.catalogue.get('QMODEL', name)) {
       this.#authorize(name, options, 'put');
@@ -120,25 +129,25 @@ export class Handles {
       const queue = manager.createDynamicQueue(name, dynamicName);
       const route = new Route(manager, { name: queue.name, queueManager }, options);
       route.open();
-      return this.#add({ kind: 'queue', name, options, route, isOwner: true });
+      return this.#add({ kind: 'queue', name, options, route, selects, isOwner: true });
     }
     const route = new Route(manager, { name, queueManager }, options);
     this.#authorize(route.guardedName, options, 'put');
     route.open();
-    return this.#add({ kind: 'queue', name, options, route });
+    return this.#add({ kind: 'queue', name, options, route, selects });
   }
 
-  #create({ filter, name, level, options }: SubscribeOptions): Subscription {
+  #create({ filter, name, level, selector, options }: SubscribeOptions): Subscription {
     refuseIf(filter === '', MQC.MQRC_UNKNOWN_OBJECT_NAME);
     this.#manager.security.checkAuthority('sub', filter);
     const durable = (options & MQC.MQSO_DURABLE) !== 0;
     return this.#manager.topics.subscribe(
-      { filter, name, level, durable },
+      { filter, name, level, selector, durable },
       (options & MQC.MQSO_NEW_PUBLICATIONS_ONLY) !== 0,
     );
   }
 
-  #attach(existing: Subscription, { filter, level, options }: SubscribeOptions): Subscription {
+  #attach(existing: Subscription, { filter, level, selector, options }: SubscribeOptions): Subscription {
     refuseIf(!(options & ATTACH), MQC.MQRC_SUB_ALREADY_EXISTS);
     refuseIf(existing.inUse, MQC.MQRC_SUBSCRIPTION_IN_USE);
     this.#manager.security.checkAuthority(options & MQC.MQSO_ALTER ? 'sub' : 'resume', existing.filter);
@@ -146,6 +155,7 @@ export class Handles {
       refuseIf(filter !== '' && filter !== existing.filter, MQC.MQRC_TOPIC_NOT_ALTERABLE);
       refuseIf(existing.durable !== ((options & MQC.MQSO_DURABLE) !== 0), MQC.MQRC_DURABILITY_NOT_ALTERABLE);
       refuseIf(level !== existing.level, MQC.MQRC_SUBLEVEL_NOT_ALTERABLE);
+      refuseIf(!!selector && selector !== existing.selector, MQC.MQRC_SELECTOR_NOT_ALTERABLE);
       this.#manager.topics.expectOpenToSubscribers(existing.filter);
     }
     return existing;

@@ -6,6 +6,7 @@ import type { GroupPosition, RawMessage } from '../../lib/connectors/mq/session'
 import { isInGroup, isSegment, MSG_FLAGS } from '../../lib/message/group';
 import { asRead, type Entry, type Queue } from './queue';
 import { orRefuse, Refusal, refuseIf } from './refusal';
+import type { Selector } from './selector';
 
 /** Where a handle is on its queue. */
 export interface Cursors {
@@ -45,7 +46,12 @@ function isComplete(group: readonly Entry[]): boolean {
 }
 
 /** The entries that a get takes, which are several only if it reassembles segments. */
-export function select(queue: Queue, cursors: Cursors, request: GetOptions): Entry[] | undefined {
+export function select(
+  queue: Queue,
+  cursors: Cursors,
+  request: GetOptions,
+  selects?: Selector,
+): Entry[] | undefined {
   const { options, msgId, correlId } = request;
   const isLogical = (options & MQC.MQGMO_LOGICAL_ORDER) !== 0;
   const current = isLogical ? cursors.next : undefined;
@@ -57,6 +63,7 @@ export function select(queue: Queue, cursors: Cursors, request: GetOptions): Ent
     const { md } = entry;
     if (!hasId(md.MsgId, msgId) || !hasId(md.CorrelId, correlId) || !hasId(md.GroupId, groupId)) return false;
     if (sequence && md.MsgSeqNumber !== sequence) return false;
+    if (selects && !selects(entry)) return false;
     const group = (): Entry[] => queue.inGroup(md.GroupId);
     if (needsGroup && isInGroup(md) && !isComplete(group())) return false;
     entries = options & MQC.MQGMO_COMPLETE_MSG ? segmentsFrom(entry, group) : [entry];

@@ -10,6 +10,7 @@ import { matches, withTopicHeader } from './publication';
 import type { Queue } from './queue';
 import { refuseIf } from './refusal';
 import type { Channels } from './resolution';
+import { selectorOf, type Selector } from './selector';
 import type { TopicTree } from './topic-tree';
 import { atOnce, type UnitOfWork } from './unit-of-work';
 
@@ -19,11 +20,13 @@ export interface SubscriptionSpec {
   filter: string;
   level: number;
   durable: boolean;
+  selector?: string;
 }
 
 export interface Subscription extends SubscriptionSpec {
   queue: Queue;
   inUse: boolean;
+  selects: Selector | undefined;
   /** As the topic objects were when it was made. Changing them later does not affect it. */
   reach: { blocked: string[]; isLocal: boolean };
 }
@@ -68,6 +71,7 @@ export class Topics {
 
   subscribe(spec: SubscriptionSpec, newPublicationsOnly: boolean): Subscription {
     const { filter, durable, level } = spec;
+    const selector = selectorOf(spec.selector);
     const stem = stemOf(filter);
     const { dursub, subscope } = this.#manager.tree.at(stem);
     this.expectOpenToSubscribers(filter);
@@ -78,7 +82,7 @@ export class Topics {
     // A managed queue takes persistent publications, whatever its model's DEFTYPE.
     queue.isTemporary = false;
     const reach = { blocked: this.#manager.tree.blockedBelow(stem), isLocal: subscope.value === 'QMGR' };
-    const subscription = { ...spec, queue, inUse: false, reach };
+    const subscription = { ...spec, queue, inUse: false, selects: selector, reach };
     this.subscriptions.add(subscription);
     if (!newPublicationsOnly && level <= MAX_RETAINED_LEVEL) this.#sendRetained(subscription);
     return subscription;
@@ -98,7 +102,7 @@ export class Topics {
     const receivers = this.#receiversOf(topic, message, false);
     const peers = leavesHost(values) ? this.#manager.peers : [];
     const forwards = peers
-      .filter(({ topics }) => topics.#subscribersOf(topic, true).length > 0)
+      .filter(({ topics }) => topics.#subscribersOf(topic, message, true).length > 0)
       .map(({ name }) => ({
         queue: transmission.queueTo(name),
         carried: { ...message, envelope: { queue: PUBLICATIONS_QUEUE, queueManager: name, hops: 0, topic } },
@@ -117,7 +121,7 @@ export class Topics {
 
   /** The topic's delivery option says whether a subscription that cannot take it is skipped or fails it. */
   #receiversOf(topic: string, message: RawMessage, isRemote: boolean): { queue: Queue; copy: RawMessage }[] {
-    const subscribers = this.#subscribersOf(topic, isRemote);
+    const subscribers = this.#subscribersOf(topic, message, isRemote);
     if (subscribers.length === 0) return [];
     const delivery = deliveryOf(this.#manager.tree.at(topic), message);
     const publication = withTopicHeader(message, topic, false);
@@ -129,8 +133,10 @@ export class Topics {
   }
 
   /** A publication goes only to the highest subscription level that wants it. */
-  #subscribersOf(topic: string, isRemote: boolean): Subscription[] {
-    const matching = [...this.subscriptions].filter((one) => this.#wants(one, topic, isRemote));
+  #subscribersOf(topic: string, message: RawMessage, isRemote: boolean): Subscription[] {
+    const matching = [...this.subscriptions].filter(
+      (one) => this.#wants(one, topic, isRemote) && selects(one, message, topic),
+    );
     const highest = Math.max(...matching.map(({ level }) => level));
     return matching.filter(({ level }) => level === highest);
   }
@@ -152,6 +158,7 @@ export class Topics {
       }
     }
     for (const [topic, { message, at }] of latest) {
+      if (!selects(subscription, message, topic)) continue;
       const md = { ...message.md };
       if (md.Expiry !== MQC.MQEI_UNLIMITED) {
         md.Expiry -= Math.floor((Date.now() - at) / 100);
@@ -162,6 +169,9 @@ export class Topics {
     }
   }
 }
+
+const selects = (subscription: Subscription, message: RawMessage, topic: string): boolean =>
+  subscription.selects?.(withTopicHeader(message, topic, false)) ?? true;
 
 const leavesHost = ({ cluster, pubscope }: EffectiveValues): boolean =>
   cluster.value !== '' && pubscope.value === 'ALL';

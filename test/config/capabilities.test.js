@@ -29,7 +29,7 @@ describe("a connector's capabilities", () => {
   });
 
   it('count for a side if any of its connectors has them', () => {
-    assert.deepEqual([sideSupports('amlen', 'selectors'), sideSupports('mq', 'selectors')], [true, false]);
+    assert.deepEqual([sideSupports('amlen', 'selectors'), sideSupports('mq', 'qos')], [true, false]);
   });
 
   it("send only a broker topic's dead letters to a topic", () => {

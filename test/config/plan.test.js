@@ -115,10 +115,10 @@ describe('the plan of a flow', () => {
     assert.deepEqual(problems(bridge('A', 2, 'a', 't', twoOutputs)), ['A retainedMessages']);
   });
 
-  it('refuses a selector that MQTT would ignore, that is on MQ, or that divides', () => {
+  it('refuses a selector that MQTT would ignore, that MQ cannot read, or that divides', () => {
     const selecting = (type, selector, broker) => problems(bridge('A', type, 'A', 'B', { selector, broker }));
     assert.deepEqual([selecting(10, "path = 'a/b'"), selecting(1, 'n = 1', 'nativeBroker')], [[], []]);
-    for (const refused of [selecting(1, 'n = 1'), selecting(3, 'n = 1'), selecting(10, 'n / m = 1')])
+    for (const refused of [selecting(1, 'n = 1'), selecting(3, 'n == 1'), selecting(10, 'n / m = 1')])
       assert.deepEqual(refused, ['A selector']);
   });
 

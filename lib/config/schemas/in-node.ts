@@ -17,6 +17,7 @@ import {
 } from './fields';
 import { checkIdempotencyKey } from './idempotency-key';
 import { SERVER_FIELDS } from './node-types';
+import { checkSelector } from './selector';
 
 /** How many messages are read, and what happens to one that fails. In-nodes and rules both have these. */
 export const CONSUMER_FIELDS = {
@@ -43,8 +44,6 @@ export function settingInForce<Value extends number | undefined>(
   return value === undefined || value === CONSUMER_FIELDS[name].default ? ofInNode : value;
 }
 
-const MAX_SELECTOR_LENGTH = 4096;
-
 /** Safe as a level of an MQTT filter, and in the name of a subscription on Amlen or MQ. */
 const GROUP_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
@@ -57,18 +56,6 @@ export function checkDeadLetter(deadLetter: string, from: End, source: string): 
   if (!feedsItself) return checkEnd(deadLetter, { side: from.side, kind }, 'destination');
   const reason = 'is part of the source, so dead letters would be read again';
   return error('DEAD_LETTER_LOOP', reason, 'Choose one outside it.');
-}
-
-/** Amlen checks a selector's syntax. This rejects only what could crash it. */
-export function checkSelector(selector: string): Finding | undefined {
-  if (selector.length > MAX_SELECTOR_LENGTH) {
-    const cure = `Use at most ${MAX_SELECTOR_LENGTH}.`;
-    return error('VALUE_TOO_LONG', `has ${selector.length} characters`, cure);
-  }
-  // An integer division by zero ends Amlen's process, and a message's properties could supply the zero.
-  const divides = selector.replace(/'[^']*'/g, '').includes('/');
-  const cure = 'Multiply the other side instead.';
-  return divides ? error('SELECTOR_DIVIDES', 'divides, which can crash Amlen', cure) : undefined;
 }
 
 export function checkShareGroup(group: string): Finding | undefined {
@@ -105,6 +92,7 @@ const COMMON_FIELDS = {
   kind: choice('rules', 'topic', 'queue'),
   /** A queue name or a topic filter. Kind `rules` takes it from each rule. */
   source: text(),
+  selector: text(),
   payloadAs: choice('auto', 'text', 'buffer', 'json'),
   /** For kind `topic`. A rule has a setting of its own. */
   durable: flag(true),
@@ -118,7 +106,7 @@ const COMMON_FIELDS = {
 };
 
 export const IN_FIELDS = {
-  amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2), selector: text() },
+  amlen: { ...COMMON_FIELDS, broker: text(), qos: integer(1, 0, 2) },
   mq: {
     ...COMMON_FIELDS,
     connection: text(),
@@ -154,7 +142,7 @@ export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
       'source',
       kind === 'topic' ? checkFilter(source, side) : checkEnd(source, { side, kind }, 'source'),
     );
-    report('selector', checkSelector(settings.selector));
+    report('selector', checkSelector(settings.selector, { side, kind }));
     report('deadLetter', checkDeadLetter(settings.deadLetter, { side, kind }, source));
   });
 }

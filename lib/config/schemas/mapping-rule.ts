@@ -6,8 +6,9 @@ import { checkRetention } from '../../rules/validate';
 import { sideSupports } from '../capabilities';
 import { choice, flag, integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
 import { checkIdempotencyKey } from './idempotency-key';
-import { checkDeadLetter, checkSelector, checkShareGroup, CONSUMER_FIELDS } from './in-node';
+import { checkDeadLetter, checkShareGroup, CONSUMER_FIELDS } from './in-node';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
+import { checkSelector } from './selector';
 
 const NO_TYPE = 0;
 
@@ -27,7 +28,7 @@ export const RULE_FIELDS = {
   maxMessages: integer(MAX_MESSAGES.default, MAX_MESSAGES.least, MAX_MESSAGES.most),
   /** Keeps a policy on Amlen that limits the backlog to `maxMessages`. */
   enforceMaxMessages: flag(false),
-  /** A JMS selector, for an Amlen source over the native protocol. */
+  /** For an MQ source, or an Amlen source over the native protocol. */
   selector: text(),
   retainedMessages: choice('None', 'All'),
   subLevel: integer(SUB_LEVEL.default, SUB_LEVEL.least, SUB_LEVEL.most),
@@ -88,14 +89,7 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
       type.to.kind === 'queue' && sideSupports(type.to.side, 'remoteQueues'),
       report,
     );
-    if (settings.selector) {
-      const cure = 'Clear it, and filter with a switch node.';
-      const notAmlen = error('NOT_APPLICABLE', 'applies only to an Amlen source', cure);
-      report(
-        'selector',
-        sideSupports(type.from.side, 'selectors') ? checkSelector(settings.selector) : notAmlen,
-      );
-    }
+    report('selector', checkSelector(settings.selector, type.from));
     if (usesSubLevel(type)) report('subLevel', checkSubLevel(settings.subLevel));
     if (settings.retainedMessages === 'All')
       report('retainedMessages', checkRetention(type, settings.outputs));

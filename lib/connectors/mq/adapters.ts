@@ -23,7 +23,7 @@ export function openMqInput(
   const { conversion, nelAsLineFeed } = input;
   const options = { requests: end.requests, conversion, nelAsLineFeed, pace };
   if (input.kind === 'queue') return new MqSource({ ...options, input }, context).open(end.target);
-  const { kind, filter, subLevel, durable, session } = input;
-  const topic = { kind, filter, subLevel, subscription: durable ? session : undefined };
+  const { kind, filter, subLevel, selector, durable, session } = input;
+  const topic = { kind, filter, subLevel, selector, subscription: durable ? session : undefined };
   return new MqSource({ ...options, input: topic }, context).open(end.onceApplied(filter));
 }

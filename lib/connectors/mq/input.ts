@@ -2,11 +2,13 @@ import type { Address } from '../../message/message';
 import type { MqSession, Subscribed } from './session';
 
 /** What an MQ source reads. */
-export type MqInput =
+export type MqInput = { selector?: string } &
   /** `concurrency` is the number of units of work. Above 1, the queue must not be `exclusive`. */
-  | { kind: 'queue'; name: string; exclusive: boolean; concurrency?: number; logicalOrder?: boolean }
-  /** `subscription` names a durable one. Without it, the subscription ends with the connection. */
-  | { kind: 'topic'; filter: string; subscription?: string; subLevel: number };
+  (
+    | { kind: 'queue'; name: string; exclusive: boolean; concurrency?: number; logicalOrder?: boolean }
+    /** `subscription` names a durable one. Without it, the subscription ends with the connection. */
+    | { kind: 'topic'; filter: string; subscription?: string; subLevel: number }
+  );
 
 export function addressOf(input: MqInput): Address {
   return { kind: input.kind, name: input.kind === 'queue' ? input.name : input.filter };
@@ -29,11 +31,12 @@ export async function openInput(
   input: MqInput,
   established: boolean,
 ): Promise<Subscribed> {
+  const selector = input.selector?.trim();
   if (input.kind === 'queue')
     return {
-      handle: await session.openQueue(input.name, input.exclusive, input.logicalOrder === true),
+      handle: await session.openQueue(input.name, input.exclusive, input.logicalOrder === true, selector),
       resumed: false,
     };
   const { filter, subscription: name, subLevel } = input;
-  return session.subscribe({ filter, name, subLevel, newPublicationsOnly: established });
+  return session.subscribe({ filter, name, subLevel, selector, newPublicationsOnly: established });
 }

@@ -78,7 +78,7 @@ export const REASON_GROUPS: readonly [ReasonClass, cure: string, names: Record<n
     2341: 'UCS2_CONVERSION_ERROR', 2364: 'JMS_FORMAT_ERROR', 2466: 'PROP_VALUE_NOT_CONVERTED',
     2470: 'PROP_CONV_NOT_SUPPORTED', 2492: 'PROP_NAME_NOT_CONVERTED',
   }],
-  ['message', "A subscriber's selector cannot be applied to the message's content. Correct the message or that selector.", {
+  ['message', "MQ cannot read a selector, or cannot apply a subscriber's to the message's content. Correct that selector, or the message.", {
     2551: 'SELECTION_NOT_AVAILABLE', 2554: 'CONTENT_ERROR',
   }],
   ['message', 'The publication has come round again. Remove the loop between the queue managers or the subscriptions.', {

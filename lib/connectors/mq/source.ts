@@ -216,7 +216,9 @@ export class MqSource implements Source {
   }
 
   async backlog(): Promise<number | undefined> {
-    if (this.#closing) return undefined;
+    const { kind, selector } = this.#options.input;
+    // A queue's depth also counts what the selector leaves. A subscription is sent only what matches.
+    if (this.#closing || (kind === 'queue' && selector?.trim())) return undefined;
     return (this.#sessions.find(({ isIdle }) => isIdle) ?? this.#sessions[0])?.depth();
   }
 

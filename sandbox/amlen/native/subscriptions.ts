@@ -1,7 +1,7 @@
 import { int32, RC, SHARING } from '../../../lib/connectors/amlen/codec';
+import { SelectorError } from '../../../lib/rules/selector/tokens';
 import type { Selector } from '../message';
-import { compileSelector } from '../selector/selector';
-import { SelectorError } from '../selector/tokens';
+import { compileSelector } from '../selector';
 import type { Subscription, Topics } from '../topics';
 import type { ConsumerSource } from './consumer';
 import { checkFilter } from './destinations';

@@ -1,5 +1,5 @@
-/** Exact numbers are bigints. Null is a missing property, and SQL's "unknown". */
-export type Operand = boolean | bigint | number | string | null;
+/** Exact numbers are bigints. Null is a missing property, and SQL's "unknown". Only MQ has bytes. */
+export type Operand = boolean | bigint | number | string | { hex: string } | null;
 export type Operator = (left: Operand, right: Operand) => Operand;
 
 type Numeric = bigint | number;
@@ -17,7 +17,9 @@ function truthOf(value: Operand): Operand {
 }
 
 /** Amlen stops at an unknown left side, where JMS would let a false right side decide. */
-export const and: Operator = (left, right) => truthOf(left === true ? right : left);
+export const amlenAnd: Operator = (left, right) => truthOf(left === true ? right : left);
+
+export const and: Operator = (left, right) => (right === false ? false : amlenAnd(left, right));
 
 export const or: Operator = (left, right) => {
   if (left === true || right === true) return true;
@@ -29,6 +31,7 @@ function comparison(ofNumbers: (left: Numeric, right: Numeric) => boolean, whenS
   return (left, right) => {
     if (left === null || right === null) return null;
     if (isNumeric(left) && isNumeric(right)) return ofNumbers(left, right);
+    if (typeof left === 'object' && typeof right === 'object') return (left.hex === right.hex) === whenSame;
     return typeof left === typeof right && (left === right) === whenSame;
   };
 }

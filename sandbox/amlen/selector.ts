@@ -1,7 +1,7 @@
-import { SYSTEM_PROPERTY } from '../../../lib/connectors/amlen/codec';
-import { findProperty, type Message, type Selector } from '../message';
-import type { Operand } from './operators';
-import { parseSelector } from './parser';
+import { SYSTEM_PROPERTY } from '../../lib/connectors/amlen/codec';
+import type { Operand } from '../../lib/rules/selector/operators';
+import { parseSelector } from '../../lib/rules/selector/parser';
+import { findProperty, type Message, type Selector } from './message';
 
 const HEADERS = new Map<string, number>([
   ['JMSCorrelationID', SYSTEM_PROPERTY.correlationId],
@@ -24,6 +24,6 @@ function operandOf(message: Message, identifier: string): Operand {
 /** Undefined for a blank selector, which takes everything. Throws a SelectorError. */
 export function compileSelector(text: string): Selector | undefined {
   if (text.trim() === '') return undefined;
-  const expression = parseSelector(text);
-  return (message) => expression((identifier) => operandOf(message, identifier)) === true;
+  const { matches } = parseSelector(text, 'amlen');
+  return (message) => matches((identifier) => operandOf(message, identifier));
 }

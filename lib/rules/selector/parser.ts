@@ -1,5 +1,7 @@
+import type { Side } from '../rule-types';
 import {
   add,
+  amlenAnd,
   and,
   atLeast,
   atMost,
@@ -15,16 +17,27 @@ import {
 } from './operators';
 import { SelectorError, tokensOf, type Token } from './tokens';
 
-export type Expression = (valueOf: (identifier: string) => Operand) => Operand;
+type ValueOf = (identifier: string) => Operand;
+type Expression = (valueOf: ValueOf) => Operand;
+
+export interface ParsedSelector {
+  /** The properties and fields that it reads. */
+  names: string[];
+  matches: (valueOf: ValueOf) => boolean;
+}
 
 /** These keep the recursion shallow, in parsing and in evaluating. */
-const MAX_LENGTH = 4096;
+export const MAX_SELECTOR_LENGTH = 4096;
 const MAX_NESTING = 32;
 
-/** Reads a JMS selector, or throws a SelectorError. Types are checked only when it is evaluated. */
-export function parseSelector(selector: string): Expression {
-  if (selector.length > MAX_LENGTH) throw new SelectorError(`it is longer than ${MAX_LENGTH} characters`);
-  return new Parser(tokensOf(selector)).whole();
+/** Reads a selector as one side writes it, or throws a SelectorError. Types are checked only when it is evaluated. */
+export function parseSelector(selector: string, side: Side): ParsedSelector {
+  if (selector.length > MAX_SELECTOR_LENGTH)
+    throw new SelectorError(`it is longer than ${MAX_SELECTOR_LENGTH} characters`);
+  const tokens = tokensOf(selector, side);
+  const names = tokens.flatMap((token) => (token.kind === 'identifier' ? token.text : []));
+  const expression = new Parser(tokens, side === 'amlen' ? amlenAnd : and).whole();
+  return { names, matches: (valueOf) => expression(valueOf) === true };
 }
 
 function negated(expression: Expression): Expression {
@@ -46,8 +59,10 @@ function textTest(subject: Expression, test: (text: string) => boolean): Express
 class Parser {
   #nesting = 0;
   readonly #tokens: Token[];
+  readonly #and: Operator;
 
-  constructor(tokens: Token[]) {
+  constructor(tokens: Token[], conjunction: Operator) {
+    this.#and = conjunction;
     this.#tokens = tokens;
   }
 
@@ -58,7 +73,7 @@ class Parser {
   }
 
   #disjunction(): Expression {
-    return this.#chain({ OR: or }, () => this.#chain({ AND: and }, () => this.#negation()));
+    return this.#chain({ OR: or }, () => this.#chain({ AND: this.#and }, () => this.#negation()));
   }
 
   #negation(): Expression {
@@ -85,7 +100,7 @@ class Parser {
     if (this.#accept('BETWEEN')) {
       const low = this.#sum();
       this.#expect('AND');
-      return applied(and, applied(atLeast, subject, low), applied(atMost, subject, this.#sum()));
+      return applied(this.#and, applied(atLeast, subject, low), applied(atMost, subject, this.#sum()));
     }
     if (this.#accept('IN')) {
       const members = new Set<string>();
