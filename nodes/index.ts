@@ -9,6 +9,7 @@ import { register as duplicate } from './duplicate/runtime';
 import { register as mappingRule } from './mapping-rule/runtime';
 import { register as mqAlias } from './mq-alias/runtime';
 import { register as mqConnection } from './mq-connection/runtime';
+import { register as mqGet } from './mq-get/runtime';
 import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
 import { buildParts } from './parts';
@@ -61,6 +62,7 @@ export = function registerNodes(red: Red): void {
   amlenOut(deployer, parts.forOutNodes);
   mqIn(deployer, parts.forInNodes);
   mqOut(deployer, parts.forOutNodes);
+  mqGet(deployer, { ...parts.forInNodes, answers: parts.forOutNodes.answers });
   mappingRule(deployer, parts.forRules);
   duplicate(deployer, parts.forDuplicate);
   settle(deployer, parts.tracker);

@@ -54,7 +54,9 @@ class Grants {
     this.#grant('QUEUE', queue, ...STATE_QUEUE_AUTHORITIES);
   }
 
-  #read({ planned, input, hasDeadLetter }: Read): void {
+  #read({ planned, input, hasDeadLetter, lookup }: Read): void {
+    if (lookup && input.kind === 'queue')
+      return this.#grant('QUEUE', input.name, lookup === 'depth' ? 'INQ' : 'BROWSE');
     // The backout queue's name can be inquired only if the source can be opened, so it may be missing here.
     if (!hasDeadLetter && input.kind === 'queue') this.notes.add(NOTES.backout);
     if (input.kind === 'queue') {

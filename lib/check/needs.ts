@@ -7,6 +7,7 @@ import { guaranteeOfNode, guaranteesAt, type Guarantee } from '../config/guarant
 import { inputSpecOf, type Input } from '../config/inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from '../config/plan';
 import type { InSettings } from '../config/schemas/in-node';
+import type { GetSettings } from '../config/schemas/mq-get';
 import type { OutSettings } from '../config/schemas/out-node';
 import { routingOf } from '../config/schemas/queue-routing';
 import { describeNode } from '../config/wiring';
@@ -22,6 +23,8 @@ export interface Read {
   /** If false, an MQ source uses its backout queue. */
   hasDeadLetter: boolean;
   maxMessages?: number;
+  /** Set if it takes no message. */
+  lookup?: 'browse' | 'depth';
 }
 
 export interface Write {
@@ -85,6 +88,11 @@ function readingNeeds(planned: Reader, rule?: PlannedRule): Need[] {
     { action: 'read', planned, input, hasDeadLetter: deadLetter !== '', maxMessages },
     ...deadLetters(planned, input.kind, deadLetter),
   ];
+}
+
+function lookupNeeds(planned: PlannedEnd<GetSettings>): Read[] {
+  const lookup = planned.settings.mode === 'depth' ? 'depth' : 'browse';
+  return [{ action: 'read', planned, input: inputSpecOf(planned).input, hasDeadLetter: false, lookup }];
 }
 
 function destination(planned: Writer, kind: EndKind, name: string, rule?: PlannedRule): Write {
@@ -163,6 +171,7 @@ export function needsByNode(plan: Plan): NodeNeeds[] {
     ...needsAmong(plan, plan.readers, (reader) =>
       reader.settings.kind === 'rules' ? [] : readingNeeds(reader),
     ),
+    ...needsAmong(plan, plan.lookups, lookupNeeds),
     ...needsAmong(plan, plan.writers, (writer) => writerNeeds(plan, writer)),
     ...needsAmong(plan, plan.topics, definitionNeeds, ({ settings }) => `Topic ${quote(settings.topicName)}`),
     ...needsAmong(plan, plan.aliases, definitionNeeds, ({ settings }) => `Alias ${quote(settings.alias)}`),

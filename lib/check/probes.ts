@@ -50,9 +50,17 @@ async function backoutQueueOf(session: MqSession, input: InputHandle): Promise<s
 
 async function probeMqQueue(
   session: MqSession,
-  { planned, hasDeadLetter, input: read }: Read,
+  { planned, hasDeadLetter, input: read, lookup }: Read,
   name: string,
 ): Promise<ProbeResult> {
+  if (lookup === 'depth' && (await session.depth(name)) !== undefined) return passed();
+  if (lookup) {
+    const handle = await session.openToBrowse(name, lookup === 'browse' ? read.selector.trim() : '');
+    // The depth of an alias is that of its base queue.
+    if (lookup === 'depth') await session.depth(handle);
+    await session.closeInput(handle);
+    return passed();
+  }
   let input: InputHandle;
   try {
     // Shared, so that it disturbs other readers as little as possible.

@@ -43,7 +43,7 @@ function describeNeed(need: Need): string {
   const { side } = need.planned;
   if (need.action === 'read') {
     const { input } = need;
-    return `Source: ${describeEnd({ side, kind: input.kind })} ${quote(input.kind === 'queue' ? input.name : input.filter)}`;
+    return `${need.lookup ? `To ${need.lookup === 'depth' ? 'count' : 'browse'}` : 'Source'}: ${describeEnd({ side, kind: input.kind })} ${quote(input.kind === 'queue' ? input.name : input.filter)}`;
   }
   const { role, kind, name, queueManager } = need;
   const what = name

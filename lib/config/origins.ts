@@ -98,7 +98,7 @@ export function originsIn(plan: Plan): Origin[] {
   });
   return [...readers.values()].flatMap((reader) => {
     if (reader.node.disabled) return [];
-    if (reader.settings.kind !== 'rules') return originOf(reader, undefined, reader.node.wires.flat());
+    if (reader.settings.kind !== 'rules') return originOf(reader, undefined, reader.node.wires[0] ?? []);
     const neighbours = neighboursOf(graph, reader.node, { enabledOnly: true });
     // The other nodes on its wires get the messages of every rule.
     const taps = neighbours.filter((node) => !isRule(node)).map(({ id }) => id);

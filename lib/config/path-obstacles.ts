@@ -8,7 +8,7 @@ import { actsAfterCommit, nodesFrom, writersAmong, type InputPath, type Writer }
 import { isDynamicCall } from './origins';
 import type { Plan, PlannedEnd } from './plan';
 import { isVariable } from './schemas/fields';
-import { DUPLICATE_NODE } from './schemas/node-types';
+import { DUPLICATE_NODE, GET_NODE } from './schemas/node-types';
 import { describeNode } from './wiring';
 
 type Check = (plan: Plan, path: InputPath) => Explanation | undefined;
@@ -29,6 +29,13 @@ function firstOf<T>(
   }
   return undefined;
 }
+
+const checkGets: Check = ({ readers }, { reader, nodes }) => {
+  const getter = [reader.node, ...nodes].find(({ id, type }) => type === GET_NODE && readers.has(id));
+  if (!getter) return undefined;
+  const reason = `${describeNode(getter)} commits each message that it gets separately`;
+  return { code: 'GET_ON_DEMAND', reason, cure: 'For exactly once, read that queue with an mq-in.' };
+};
 
 const checkEnds: Check = (_, path) => {
   const name = describeNode((path.rule ?? path.reader).node);
@@ -167,7 +174,16 @@ const checkQos: Check = (_, { targets }) => {
   return { code: 'DESTINATION_QOS_LOW', reason, cure: 'Set its QoS to 2, or leave it blank.' };
 };
 
-const CHECKS = [checkEnds, checkSource, checkAfterCommit, checkNodes, checkVariables, checkTargets, checkQos];
+const CHECKS = [
+  checkGets,
+  checkEnds,
+  checkSource,
+  checkAfterCommit,
+  checkNodes,
+  checkVariables,
+  checkTargets,
+  checkQos,
+];
 
 /** The first obstacle that a state queue would not cure. */
 export const obstacleOn: Check = (plan, path) => firstOf(CHECKS, (check) => check(plan, path));

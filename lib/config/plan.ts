@@ -8,6 +8,7 @@ import type { DuplicateSettings } from './schemas/duplicate';
 import type { Saved } from './schemas/fields';
 import type { InSettings } from './schemas/in-node';
 import { isInService, type RuleSettings } from './schemas/mapping-rule';
+import type { GetSettings } from './schemas/mq-get';
 import type { OutSettings } from './schemas/out-node';
 import type { ServerInfo } from './server-info';
 import type { RecordedSubscription } from './subscription';
@@ -51,6 +52,8 @@ export interface Plan extends Definitions {
   /** With environment variables filled in, where that is known. */
   propertiesOf: (id: string) => Saved;
   readers: Map<string, PlannedEnd<InSettings>>;
+  /** The `mq-get` nodes that take nothing. One that gets is among the readers. */
+  lookups: Map<string, PlannedEnd<GetSettings>>;
   writers: Map<string, PlannedEnd<OutSettings>>;
   rules: Map<string, PlannedRule>;
   /** Their problems leave out those of their rulesets, which lib/duplicate compiles. */
@@ -104,5 +107,7 @@ export function movedRules(running: RunningRules, plan: Plan): Map<string, strin
 /** Every node that a plan has validated. */
 export function plannedIn(plan: Plan): Planned<unknown>[] {
   const { rules, readers, writers, duplicates, topics, aliases } = plan;
-  return [rules, readers, writers, duplicates, topics, aliases].flatMap((byId) => [...byId.values()]);
+  return [rules, readers, writers, duplicates, topics, aliases, plan.lookups].flatMap((byId) => [
+    ...byId.values(),
+  ]);
 }

@@ -20,7 +20,8 @@ import { readDuplicate } from './schemas/duplicate';
 import { problemAt, type Saved } from './schemas/fields';
 import { concurrencyNeedsQueue, readInNode, type InSettings } from './schemas/in-node';
 import { isInService, mappingOfSettings, readRule, type RuleSettings } from './schemas/mapping-rule';
-import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from './schemas/node-types';
+import { readGetNode } from './schemas/mq-get';
+import { DUPLICATE_NODE, GET_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from './schemas/node-types';
 import { readOutNode, type OutSettings } from './schemas/out-node';
 import { routingOf } from './schemas/queue-routing';
 import { checkMqSelectors } from './selector-checks';
@@ -194,6 +195,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
     propertiesOf,
     ...planDefinitions(graph, propertiesOf),
     readers: new Map(),
+    lookups: new Map(),
     writers: new Map(),
     rules: new Map(),
     duplicates: new Map(),
@@ -217,6 +219,9 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
       if (reader.settings.kind === 'rules') reader.problems.push(...checkRulesReader(graph, node));
       else reader.problems.push(...checkSelection(reader.settings.selector, reader.settings.kind, [reader]));
       plan.readers.set(node.id, reader);
+    } else if (node.type === GET_NODE) {
+      const getter = planEnd(node, 'mq', readGetNode(propertiesOf(node.id)));
+      (getter.settings.mode === 'get' ? plan.readers : plan.lookups).set(node.id, getter);
     } else if (writeSide) {
       const writer = planEnd(node, writeSide, readOutNode(writeSide, propertiesOf(node.id)));
       if (writer.settings.kind === 'rule') writer.problems.push(...checkRuleWriter(graph, node));
@@ -258,7 +263,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
 
 function rulesFedBy({ graph, rules }: Plan, { wires }: FlowNode): RuleSettings[] {
   return graph
-    .downstream(wires.flat(), ({ disabled }) => !disabled)
+    .downstream(wires[0] ?? [], ({ disabled }) => !disabled)
     .flatMap(({ id, disabled }) => (disabled ? [] : (rules.get(id)?.settings ?? [])))
     .filter(isInService);
 }

@@ -5,6 +5,7 @@ import { inputSpecsOf, type InputSpec, type QueueInput } from './inputs';
 import type { Plan } from './plan';
 import { problemAt } from './schemas/fields';
 import { isInService } from './schemas/mapping-rule';
+import { GET_NODE } from './schemas/node-types';
 import { describeNode } from './wiring';
 
 type QueueSpec = InputSpec & { input: QueueInput };
@@ -13,7 +14,8 @@ const readsMqQueue = (spec: InputSpec): spec is QueueSpec =>
   spec.reader.side === 'mq' && spec.input.kind === 'queue' && (!spec.rule || isInService(spec.rule.settings));
 
 const ownerOf = ({ reader, rule }: InputSpec): InputSpec['reader' | 'rule'] & object => rule ?? reader;
-const picks = ({ input }: QueueSpec): boolean => input.selector.trim() !== '';
+const selects = ({ input }: QueueSpec): boolean => input.selector.trim() !== '';
+const picks = (spec: QueueSpec): boolean => selects(spec) || spec.reader.node.type === GET_NODE;
 
 /** Readers that each want some of a queue's messages are meant to run together. */
 function checkExclusiveUse(spec: QueueSpec, all: readonly QueueSpec[]): void {
@@ -37,7 +39,7 @@ export function checkMqSelectors(plan: Plan): void {
     .filter(readsMqQueue);
   for (const spec of specs) {
     checkExclusiveUse(spec, specs);
-    if (!picks(spec) || !spec.input.logicalOrder) continue;
+    if (!selects(spec) || !spec.input.logicalOrder) continue;
     const reason = 'could leave out members of a group, which is read in logical order';
     const cure = 'Clear it, or do not read groups in logical order.';
     ownerOf(spec).problems.push(problemAt('selector', error('SELECTOR_WITH_LOGICAL_ORDER', reason, cure)));

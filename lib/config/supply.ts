@@ -188,7 +188,7 @@ export class Supplies {
 
   #leaving({ from, port }: Wire, call: FlowNode | undefined): Supply | undefined {
     // Its messages are counted at the nodes that they go to first.
-    if (this.#plan.readers.has(from.id)) return merged([]);
+    if (this.#plan.readers.has(from.id)) return port === 0 ? merged([]) : undefined;
     if (from.type === 'link call') return port === 0 ? this.#returning(from) : this.at(from, call);
     if (from.type === 'join' || from.type === 'batch') {
       // It gathers the messages of every caller.

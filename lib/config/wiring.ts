@@ -3,7 +3,7 @@ import { isRecord } from '../common/records';
 import { describeEnd, type RuleType } from '../rules/rule-types';
 import { isConduit, type FlowGraph, type FlowNode } from './graph';
 import type { DuplicateSettings } from './schemas/duplicate';
-import { IN_NODES, OUT_NODES, RULE_NODE, sideOf } from './schemas/node-types';
+import { GET_NODE, IN_NODES, OUT_NODES, RULE_NODE, sideOf } from './schemas/node-types';
 
 export const isRule = ({ type }: FlowNode): boolean => type === RULE_NODE;
 
@@ -84,7 +84,9 @@ export function checkRuleWiring(graph: FlowGraph, rule: FlowNode, wiring: RuleWi
   const ports = Array.from({ length: outputs }, (_, port) => port);
   const unwired = ports.filter((port) => graph.downstream(wiresOf(port), isConduit).every(isConduit));
   // Only messages from an in-node have a source that would acknowledge them.
-  const isRead = graph.upstream(rule.id).some(({ type: other }) => sideOf(other, IN_NODES));
+  const isRead = graph
+    .upstream(rule.id)
+    .some(({ type: other }) => sideOf(other, IN_NODES) ?? other === GET_NODE);
   const problems: FieldProblem[] = [];
   for (const port of ports) {
     if (!isRead || unwired.includes(port) || graph.canItselfBeCommitted(wiresOf(port))) continue;

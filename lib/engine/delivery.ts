@@ -33,13 +33,18 @@ export interface Policy extends RetryPolicy {
 /** The flow that a consumer sends its messages through. */
 export interface Dispatcher {
   /** False when no out-node or settle node is downstream. */
-  expectsCommit(): boolean;
+  expectsCommit(received: Received): boolean;
   /** Sends the message into the flow. Throws if it cannot be converted or sent. */
   send(attempt: Attempt, received: Received, redelivered: boolean): void;
 
   leadsToCommit(node: string): boolean;
   isDisabled(node: string): boolean;
   describeNode(id: string): string;
+
+  /** The delivery is new, or its stage or its attempt has changed. */
+  onProgress?(delivery: Delivery): void;
+  /** It is about to be acknowledged. */
+  onDelivered?(delivery: Delivery, attempt: Attempt): void;
 }
 
 /** The message is at fault, so no other attempt would succeed. `reported` if catch nodes were told. */
@@ -93,6 +98,7 @@ export class Delivery implements AttemptWatcher {
     failures = 0,
   ) {
     this.#failures = failures;
+    owner.dispatcher.onProgress?.(this);
   }
 
   /** True while a copy waits in a node such as join, so that it may not end until more is read. */
@@ -125,7 +131,7 @@ export class Delivery implements AttemptWatcher {
   dispatch(): void {
     const { dispatcher } = this.owner;
     const redelivered = this.received.redelivered || this.latest !== undefined;
-    const attempt = new Attempt(this, dispatcher.expectsCommit());
+    const attempt = new Attempt(this, dispatcher.expectsCommit(this.received));
     if (this.latest?.ended === false) (this.#vanished ??= []).push(this.latest);
     attempt.number = this.#failures + 1;
     this.latest = attempt;
@@ -222,6 +228,7 @@ export class Delivery implements AttemptWatcher {
   }
 
   #evaluate(attempt: Attempt): void {
+    this.owner.dispatcher.onProgress?.(this);
     const verdict = attempt.ended || this.stage === 'committing' ? undefined : attempt.verdict();
     if (!verdict) return;
     if (verdict.kind === 'succeeded') this.#deliver(attempt);
@@ -318,6 +325,7 @@ export class Delivery implements AttemptWatcher {
 
   #deliver(attempt: Attempt, counter?: Counter): void {
     attempt.end(false);
+    this.owner.dispatcher.onDelivered?.(this, attempt);
     this.owner.onDelivered(this, attempt, counter);
   }
 
@@ -343,6 +351,7 @@ export class Delivery implements AttemptWatcher {
 
   #enter(stage: Stage): void {
     this.stage = stage;
+    this.owner.dispatcher.onProgress?.(this);
     this.owner.onChange(this);
   }
 }

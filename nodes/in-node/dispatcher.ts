@@ -6,7 +6,7 @@ import { isRule, neighboursOf } from '../../lib/config/wiring';
 import { deliveryIdOf } from '../../lib/engine/delivery-id';
 import type { Received } from '../../lib/engine/source';
 import { unconvertedError } from '../../lib/message/body';
-import { Original, toFlowMessage } from '../../lib/message/flow-message';
+import { Original, toFlowMessage, type FlowMessage } from '../../lib/message/flow-message';
 import type { PayloadForm } from '../../lib/message/message';
 import type { Attempt } from '../../lib/tracking/attempt';
 import { WiredDispatcher, type TrackingParts } from '../runtime/dispatcher';
@@ -63,10 +63,11 @@ export class FlowDispatcher extends WiredDispatcher {
     const effective = reached.filter(({ id }) => graph.leadsToEffect(id));
     this.#canPassUnconverted =
       effective.some(({ type }) => type === OUT_NODES.mq) && effective.every(keepsPayloadInFlow);
+    const [wires = []] = reader.node.wires;
     this.#isDeadEnd =
       !rule &&
-      neighboursOf(graph, reader.node, { enabledOnly: true }).length === 0 &&
-      !graph.leadsToAnyCommit(reader.node.id);
+      neighboursOf(graph, { ...reader.node, wires: [wires] }, { enabledOnly: true }).length === 0 &&
+      !wires.some((id) => graph.leadsToAnyCommit(id));
   }
 
   send(attempt: Attempt, received: Received, redelivered: boolean): void {
@@ -80,8 +81,7 @@ export class FlowDispatcher extends WiredDispatcher {
       !(original.form === 'auto' && this.#canPassUnconverted)
     )
       throw unconvertedError(mqBody);
-    const msg = toFlowMessage(original);
-    if (received.extras) Object.assign(msg, red.util.cloneMessage(received.extras));
+    const msg = this.messageOf(original, received);
     tracker.begin(msg, attempt, received, original);
     msg.redelivered = redelivered;
     msg.attempt = attempt.number;
@@ -97,5 +97,10 @@ export class FlowDispatcher extends WiredDispatcher {
       if (receiver.node) receiver.node.receive(receiver === last ? msg : red.util.cloneMessage(msg));
       else tracker.checkDestination(msg, receiver.id);
     }
+  }
+
+  protected messageOf(original: Original, { extras }: Received): FlowMessage {
+    const msg = toFlowMessage(original);
+    return extras ? Object.assign(msg, this.parts.red.util.cloneMessage(extras)) : msg;
   }
 }

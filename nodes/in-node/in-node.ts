@@ -11,7 +11,7 @@ import { notInPlan, type DeployParticipant } from '../runtime/participant';
 import type { RedNode } from '../runtime/red';
 import { serverProblems, type Server, type Servers } from '../runtime/servers';
 import type { StatusReporters } from '../runtime/status';
-import { InputRunner, signatureOf, type InputHost, type InputParts } from './input-runner';
+import { InputRunner, signatureOf, type InputHost, type InputParts, type OwnReading } from './input-runner';
 
 export interface InNodeParts extends InputParts {
   readerReporters: StatusReporters;
@@ -38,8 +38,8 @@ export class InNode implements DeployParticipant {
   #server: Server | undefined;
   #retiring: Promise<unknown> = Promise.resolve();
 
-  constructor(parts: InNodeParts, node: RedNode) {
-    this.#host = { parts, node, reporter: parts.readerReporters.create(node) };
+  constructor(parts: InNodeParts, node: RedNode, own?: OwnReading) {
+    this.#host = { parts, node, own, reporter: parts.readerReporters.create(node) };
     this.#servers = parts.servers;
   }
 

@@ -104,7 +104,14 @@ export interface InputParts extends ExactlyOnceParts {
   ruleReporters: StatusReporters;
 }
 
+/** For a node that does not just read all that its source has. */
+export interface OwnReading {
+  dispatcher(): FlowDispatcher;
+  source(server: Server, input: InputSpec['input']): OpenSource;
+}
+
 export interface InputHost {
+  own?: OwnReading;
   parts: InputParts;
   node: RedNode;
   reporter: StatusReporter;
@@ -135,7 +142,7 @@ export class InputRunner implements Runner {
   constructor(host: InputHost, inputSpec: InputSpec) {
     this.#host = host;
     this.#inputSpec = inputSpec;
-    this.#dispatcher = new FlowDispatcher(host.parts, host.node);
+    this.#dispatcher = host.own?.dispatcher() ?? new FlowDispatcher(host.parts, host.node);
     this.#part = `${host.node.id} ${signatureOf(host.parts, inputSpec)}`;
     this.#path = pathOf(host.parts.flow.plan, inputSpec);
     this.#backlogNotes = new BacklogNotes(() => this.#ownerReporter, this.#part);
@@ -294,7 +301,8 @@ export class InputRunner implements Runner {
 
   #sourceOn(server: Server): OpenSource {
     const first = this.#path;
-    if (!first) return server.source(this.#inputSpec.input);
+    const { input } = this.#inputSpec;
+    if (!first) return this.#host.own?.source(server, input) ?? server.source(input);
     this.#exactlyOnce = new ExactlyOnceInput({
       parts: this.#host.parts,
       part: this.#part,

@@ -27,6 +27,7 @@ export abstract class WiredDispatcher implements Dispatcher {
     return this.path.some((id) => deployDiff.touches(id));
   }
 
+  expectsCommit(received: Received): boolean;
   expectsCommit(): boolean {
     return this.#expectsCommit;
   }

@@ -7,6 +7,7 @@ const { CONNECTION_FIELDS } = require('../../dist/lib/config/schemas/connection'
 const { DUPLICATE_FIELDS } = require('../../dist/lib/config/schemas/duplicate');
 const { IN_FIELDS } = require('../../dist/lib/config/schemas/in-node');
 const { RULE_FIELDS } = require('../../dist/lib/config/schemas/mapping-rule');
+const { GET_FIELDS } = require('../../dist/lib/config/schemas/mq-get');
 const { OUT_FIELDS } = require('../../dist/lib/config/schemas/out-node');
 const { SANDBOX_FIELDS } = require('../../dist/lib/config/schemas/sandbox');
 const { SETTLE_FIELDS } = require('../../dist/lib/config/schemas/settle');
@@ -23,6 +24,7 @@ const SCHEMAS = {
   'mapping-rule': RULE_FIELDS,
   'mq-alias': ALIAS_FIELDS,
   'mq-connection': CONNECTION_FIELDS,
+  'mq-get': GET_FIELDS,
   'mq-in': IN_FIELDS.mq,
   'mq-out': OUT_FIELDS.mq,
   settle: SETTLE_FIELDS,

@@ -110,8 +110,11 @@ export class InputSession {
     return this.isIdle || this.#isGetting ? this.unit.take(room) : [];
   }
 
-  /** Adds to the unit of work, and resolves with how much. A failure keeps the unit, unless `onLost` is called. */
-  async get(request: GetRequest): Promise<Amount> {
+  /**
+   * Adds to the unit of work, and resolves with how much. A failure keeps the unit, unless `onLost` is called.
+   * `selector` is for this get alone, and must match no message that the input's own does not.
+   */
+  async get(request: GetRequest, selector = ''): Promise<Amount> {
     const got = { count: 0, bytes: 0 };
     const add = (part: readonly RawMessage[]): void => {
       got.count += part.length;
@@ -123,6 +126,7 @@ export class InputSession {
       this.#isInputOpen = this.#isGetting = true;
       try {
         if (this.#order) await this.#order.get(this.#handle, request, add);
+        else if (selector) await this.#getSelected(request, selector, add);
         else add(await this.#session.get(this.#handle, request, add));
       } catch (error) {
         const keepsWork = error instanceof MqError && !hasReason(error, MQC.MQRC_BACKED_OUT);
@@ -160,6 +164,17 @@ export class InputSession {
       if (refusal) throw refusal.fault;
       message.move = move;
       this.unit.acknowledge(received);
+      await this.#commitIfAcknowledged();
+    });
+  }
+
+  /** Leaves one message on the queue. The others stay in flight. */
+  giveBack(received: Received): Promise<void> {
+    return this.#step(async () => {
+      const message = this.unit.find(received);
+      if (!message || message.acknowledged) return;
+      await this.#backOut(async () => this.#getKept((await this.#removeAcknowledged()).add(message)));
+      this.#owner.onUnitEnded(false);
       await this.#commitIfAcknowledged();
     });
   }
@@ -291,6 +306,21 @@ export class InputSession {
     if (this.unit.size > 0) this.#owner.onUnitEnded(false);
     this.#owner.onLost(fault);
     return fault;
+  }
+
+  /** A selector is fixed when a queue is opened. What was got stays in the unit of work when it is closed. */
+  async #getSelected(
+    request: GetRequest,
+    selector: string,
+    add: (part: RawMessage[]) => void,
+  ): Promise<void> {
+    const session = this.#session;
+    const handle = await session.openQueue(addressOf(this.#owner.input).name, false, false, selector);
+    try {
+      add(await session.get(handle, request, add));
+    } finally {
+      await this.#failConnectionOnError(session.closeInput(handle));
+    }
   }
 
   /** On an error it drops the connection, so that MQ backs out what was never delivered. */

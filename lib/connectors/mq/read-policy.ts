@@ -13,7 +13,7 @@ const PARTIAL_COMMIT = { quietMs: 500, oldMs: 5000, msPerKept: 10 };
 /** On a shared queue, how long a partly acknowledged unit is given to complete without help. */
 const SHARED_QUIET_MS = 1000;
 /** Not every node that waits for more messages is known to. One that frees none for this long is taken to. */
-const STANDSTILL_MS = 60_000;
+export const STANDSTILL_MS = 60_000;
 /** A group's size is measured again after so many units that it fitted, since a deploy can change it. */
 const FITS_PER_MEASURE = 100;
 

@@ -1,0 +1,271 @@
+import { Semaphore } from '../../../common/concurrency';
+import { faultOf, type Fault } from '../../../common/errors';
+import type { QueueInput } from '../../../config/inputs';
+import type { Amount, OpenSource, Received, Source, SourceContext } from '../../../engine/source';
+import { WINDOW } from '../../../engine/window';
+import type { MqEnd } from '../adapters';
+import { isBlankId } from '../codec/mqmd';
+import { fromMq } from '../convert/from-mq';
+import { addressOf, openInput } from '../input';
+import { InputSession, type SessionOwner } from '../input-session';
+import { WAIT_TIMES } from '../long-wait';
+import { closedFault, connect } from '../process/open-session';
+import { STANDSTILL_MS } from '../read-policy';
+import type { IdMatch } from '../session';
+import { BackedOut, Uncommitted } from '../unit-of-work';
+import { selectorFor, type Demand, type Demands } from './demands';
+
+const ONE: Amount = { count: 1, bytes: 1 };
+/** A read ends after this long with nothing, which is how its consumer learns that a held message has gone. */
+const READ_MS = 500;
+/** After MQ has refused a get, or one more connection. */
+const REFUSED_MS = { get: 1000, connection: 15_000 };
+/** All connections but the first close once they have been unused for this long. */
+const UNUSED_MS = 60_000;
+const NEVER_ABORTS = new AbortController().signal;
+
+export function demandSource(end: MqEnd, input: QueueInput, demands: Demands<Received>): OpenSource {
+  return (context) => new DemandSource(end, input, demands, context).open();
+}
+
+/**
+ * Gets one message for each demand. MQ commits a connection's work only as a whole, so a message has a connection
+ * to itself, of up to `concurrency`. Messages share one only while the flow waits for more, as in a join.
+ */
+export class DemandSource implements Source {
+  readonly resumed = false;
+
+  readonly #end: MqEnd;
+  readonly #input: QueueInput;
+  readonly #demands: Demands<Received>;
+  readonly #context: SourceContext;
+  readonly #owner: SessionOwner;
+  /** Each with the time of its last get. */
+  readonly #sessions = new Map<InputSession, number>();
+  /** The messages that could not be dead-lettered. */
+  readonly #held = new Set<Received>();
+  /** The MsgIds of those that are back on the queue, to be read again. */
+  readonly #released: Buffer[] = [];
+  readonly #closed = new AbortController();
+  #connecting: Promise<unknown> | undefined;
+  #givingBack: Promise<unknown> = Promise.resolve();
+  #mayGetAt = 0;
+  #mayConnectAt = 0;
+  #acknowledgedAt = performance.now();
+  #reportedCode: string | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #lost: Fault | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(end: MqEnd, input: QueueInput, demands: Demands<Received>, context: SourceContext) {
+    this.#end = end;
+    this.#input = input;
+    this.#demands = demands;
+    this.#context = context;
+    this.#owner = this.#sessionOwner();
+  }
+
+  async open(): Promise<this> {
+    await this.#connect();
+    this.#timer = setInterval(() => this.#lookAfterSessions(), WAIT_TIMES.probeMs).unref();
+    return this;
+  }
+
+  async read(_room: Amount, signal: AbortSignal): Promise<Received[]> {
+    const endsAt = performance.now() + READ_MS;
+    while (!signal.aborted && performance.now() < endsAt) {
+      // A demand that comes again must find the message that it had.
+      await this.#givingBack;
+      if (this.#closing || this.#lost) throw this.#lost ?? closedFault();
+      const demand = this.#demands.due;
+      const isWanted = demand !== undefined || this.#released.length > 0;
+      const session = isWanted && performance.now() >= this.#mayGetAt ? this.#sessionForGet() : undefined;
+      if (!session) {
+        await this.#demands.changed(signal, READ_MS, !isWanted);
+        continue;
+      }
+      const msgId = this.#released.shift();
+      const received = await (msgId ? this.#get(session, { msgId }) : demand && this.#try(session, demand));
+      if (received) return [received];
+      if (msgId) break;
+    }
+    return [];
+  }
+
+  acknowledge(received: Received): void {
+    if (this.#closing) return;
+    this.#held.delete(received);
+    this.#acknowledgedAt = performance.now();
+    if (!this.#sessionOf(received)?.acknowledge(received)) this.#owner.backedOut.acknowledge(received);
+  }
+
+  async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
+    const session = this.#sessionOf(received) ?? this.#all[0];
+    if (this.#closing || !session) throw closedFault();
+    this.#held.add(received);
+    await session.deadLetter(received, target, why);
+    this.#held.delete(received);
+  }
+
+  /** Leaves one message on the queue, for a later demand. */
+  giveBack(received: Received): void {
+    if (this.#closing) return;
+    this.#held.delete(received);
+    this.#owner.backedOut.forget((message) => message === received);
+    // A failure reaches the consumer through `onLost`.
+    const done = this.#sessionOf(received)?.giveBack(received);
+    this.#givingBack = Promise.allSettled([this.#givingBack, done]).then(() => undefined);
+  }
+
+  async release(): Promise<void> {
+    if (this.#closing) return this.#closing;
+    const ids = [...this.#held].flatMap((held) => (held instanceof Uncommitted ? held.raw.md.MsgId : []));
+    this.#released.unshift(...ids.filter((id) => !isBlankId(id)));
+    this.#held.clear();
+    await Promise.all(this.#all.map((session) => session.release()));
+    this.#owner.backedOut.forget(({ acknowledged }) => !acknowledged);
+  }
+
+  review(): void {
+    this.#demands.wake();
+  }
+
+  async backlog(): Promise<number | undefined> {
+    return this.#closing || this.#input.selector.trim() ? undefined : this.#all[0]?.depth();
+  }
+
+  bytesOf(received: Received): Buffer | undefined {
+    return received instanceof Uncommitted ? received.raw.data : undefined;
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.#timer);
+    this.#closed.abort();
+    const closeAll = async (): Promise<void> => {
+      await this.#connecting;
+      await Promise.all(this.#all.map((session) => session.close()));
+    };
+    return (this.#closing ??= closeAll());
+  }
+
+  get #all(): InputSession[] {
+    return [...this.#sessions.keys()];
+  }
+
+  #sessionOf(received: Received): InputSession | undefined {
+    return this.#all.find(({ unit }) => unit.find(received));
+  }
+
+  /** Undefined if the get must wait. This may then start what will make room for it. */
+  #sessionForGet(): InputSession | undefined {
+    const all = this.#all;
+    const size = all.reduce((sum, { unit }) => sum + unit.size, 0);
+    if (size === 0) this.#acknowledgedAt = performance.now();
+    const empty = all.find(({ isIdle, unit }) => isIdle && unit.size === 0);
+    if (empty) return empty;
+    const isAtStandstill = performance.now() - this.#acknowledgedAt >= STANDSTILL_MS;
+    if (this.#context.waitingFor?.() !== 'input' && !isAtStandstill) {
+      this.#connectAnother();
+      return undefined;
+    }
+    const idle = all.filter(({ isIdle }) => isIdle);
+    if (size < (this.#context.maxInFlight ?? WINDOW.count))
+      return idle.sort((one, other) => other.unit.size - one.unit.size)[0];
+    // A failure reaches the consumer through `onLost`.
+    void idle.find(({ canCommitPart }) => canCommitPart)?.commitPart();
+    return undefined;
+  }
+
+  async #try(session: InputSession, demand: Demand<Received>): Promise<Received | undefined> {
+    const selector = demand.selector && selectorFor(demand, this.#input.selector);
+    try {
+      const received = await this.#get(session, demand.ids, this.#demands.waitMsOf(demand), selector);
+      if (this.#demands.answer(demand, received)) return received;
+      if (received) this.giveBack(received);
+    } catch (error) {
+      const fault = faultOf(error);
+      if (this.#demands.refuse(demand, fault)) return undefined;
+      if (this.#lost || this.#all.every(({ unit }) => unit.size === 0)) throw fault;
+      // Ending the source would repeat the messages in flight.
+      this.#mayGetAt = performance.now() + REFUSED_MS.get;
+      this.#report(fault);
+    }
+    return undefined;
+  }
+
+  async #get(session: InputSession, ids: IdMatch, waitMs = 0, selector = ''): Promise<Received | undefined> {
+    this.#sessions.set(session, performance.now());
+    for (;;) {
+      const got = await session.get({ ...ONE, ...ids, waitMs }, selector);
+      const [received] = session.unit.take(ONE);
+      // Otherwise it has got one that was backed out while it was in flight.
+      if (received || got.count === 0) return received;
+    }
+  }
+
+  #connect(): Promise<void> {
+    let opened: InputSession | undefined;
+    const onLost = (fault: Fault): void => void opened?.lose(fault);
+    const signal = AbortSignal.any([this.#context.signal, this.#closed.signal]);
+    return connect(this.#end.target, { signal, onLost }, this.#input.name, async (session) => {
+      const { handle } = await openInput(session, this.#input, true);
+      opened = new InputSession(session, handle, this.#owner);
+      this.#sessions.set(opened, performance.now());
+    });
+  }
+
+  #connectAnother(): void {
+    const hasAll = this.#sessions.size >= (this.#input.concurrency ?? 1);
+    // One that is committing will be free sooner than a new one.
+    const isCommitting = this.#all.some(({ unit }) => unit.unacknowledged === 0);
+    if (hasAll || isCommitting || this.#connecting || performance.now() < this.#mayConnectAt) return;
+    this.#connecting = this.#connect()
+      .catch((error: unknown) => {
+        this.#mayConnectAt = performance.now() + REFUSED_MS.connection;
+        if (!this.#closed.signal.aborted && !this.#context.signal.aborted) this.#report(faultOf(error));
+      })
+      .finally(() => {
+        this.#connecting = undefined;
+        this.#demands.wake();
+      });
+  }
+
+  /** A connection that makes no call would delay a controlled shutdown of its queue manager. */
+  #lookAfterSessions(): void {
+    [...this.#sessions].forEach(([session, usedAt], index) => {
+      if (!session.isIdle) return;
+      if (index === 0 || session.unit.size > 0 || performance.now() - usedAt < UNUSED_MS) {
+        void session.probe();
+        return;
+      }
+      this.#sessions.delete(session);
+      void session.close();
+    });
+  }
+
+  #report(fault: Fault): void {
+    if (fault.code !== this.#reportedCode) this.#context.onReadRefused?.(fault);
+    this.#reportedCode = fault.code;
+  }
+
+  #sessionOwner(): SessionOwner {
+    const input = this.#input;
+    const { conversion, nelAsLineFeed } = input;
+    const reading = { input: addressOf(input), requests: this.#end.requests, conversion, nelAsLineFeed };
+    const turns = new Semaphore(1);
+    return {
+      input,
+      backedOut: new BackedOut(),
+      decode: (raw, now) => new Uncommitted(raw, fromMq(raw, { ...reading, now })),
+      exclusively: (task) => turns.run(NEVER_ABORTS, task),
+      onChange: () => this.#demands.wake(),
+      onUnitEnded: (isCommitted) => this.#context.onUnitEnded?.(isCommitted),
+      onNoRoomToMove: () => undefined,
+      onLost: (fault) => {
+        if (this.#lost) return;
+        this.#lost = fault;
+        if (!this.#closing) this.#context.onLost(fault);
+      },
+    };
+  }
+}
