@@ -22,6 +22,9 @@ const ARRIVALS = {
   'batching-debug': /^10 readings, 4\d\d W/,
   'orders-down-debug': /^503 for order \d/,
   'orders-taken-debug': /^order ([4-9]|\d\d+) taken/,
+  'on-demand-got-debug': /^result of job \d*[13579]$/,
+  'on-demand-none-debug': /^no result for job \d*[02468]$/,
+  'on-demand-depth-debug': /^\d+ waiting/,
   'cluster-topic-debug': /"apples":\d/,
   'alias-shipments-qm3-debug': /"shipment":\d/,
   'alias-invoices-qm2-debug': /"invoice":\d/,
@@ -29,7 +32,11 @@ const ARRIVALS = {
 };
 
 /** Why an example's rules, or its in-nodes if it has no rule, are at least once. All others are exactly once. */
-const AT_LEAST_ONCE = { 'Audit copy': 'DUPLICATE_ON_PATH', 'Orders to a web service': 'NO_OUT_NODE' };
+const AT_LEAST_ONCE = {
+  'Audit copy': 'DUPLICATE_ON_PATH',
+  'Orders to a web service': 'NO_OUT_NODE',
+  'Get on demand': 'GET_ON_DEMAND',
+};
 
 const ofType = (nodes, wanted) => nodes.filter(({ type }) => type === wanted);
 

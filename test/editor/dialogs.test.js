@@ -17,7 +17,8 @@ describe('the editor [long]', () => {
     assert.match((await editor.problems(severity, field)).join('\n'), pattern);
 
   before(async () => {
-    flow = flowOn(await freePort());
+    const mqGet = { id: 'mqGet', type: 'mq-get', connection: 'connection', source: 'JOBS', d: true };
+    flow = [...flowOn(await freePort()), { ...mqGet, z: 'tab', x: 750, y: 60, wires: [[], []] }];
     nodeRed = await startNodeRed({ flow });
     editor = await EditorPage.launch(nodeRed.url);
     page = editor.page;
@@ -39,6 +40,7 @@ describe('the editor [long]', () => {
       amlenIn: { kind: 'rules', qos: '1', retryDelay: '0.1', maxRetryDelay: '5', maxInFlight: '500' },
       amlenOut: { kind: 'rule', outputs: '0', deadline: '' },
       mqIn: { kind: 'rules', whenDropped: 'retry', concurrency: '1' },
+      mqGet: { mode: 'get', match: 'auto', wait: '0', concurrency: '4' },
       mqOut: { kind: 'rule', outputs: '0', deadline: '' },
       idle: { maxMessages: '5000', maxAttempts: '${ATTEMPTS}', retainedMessages: 'None' },
       settle: { action: 'acknowledge' },
@@ -266,6 +268,32 @@ describe('the editor [long]', () => {
       assert.equal((await editor.saved('settle')).action, 'wait');
       await editor.act('core:undo');
     });
+  });
+
+  describe('mq-get, and selectors on MQ', () => {
+    it('offers the fields of its mode, and states the guarantee of a get', async () => {
+      const visible = () => Promise.all(['wait', 'deadLetter'].map((name) => editor.field(name).isVisible()));
+      await editor.open('mqGet');
+      await editor.show('Advanced');
+      assert.match(await editor.part('guarantee').textContent(), /^At least once, because mq-get/);
+      assert.deepEqual(await visible(), [true, true]);
+      await editor.field('mode').selectOption('browse');
+      assert.deepEqual([await visible(), await editor.part('guarantee').textContent()], [[true, false], '']);
+      await editor.field('mode').selectOption('depth');
+      assert.deepEqual(await visible(), [false, false]);
+    });
+
+    for (const id of ['mqGet', 'mqIn', 'down']) {
+      it(`refuses a bad selector on "${id}" as it is typed`, async () => {
+        await editor.open(id);
+        if (id === 'mqIn') await editor.field('kind').selectOption('queue');
+        if (id === 'down') await editor.show('Advanced');
+        await editor.field('selector').fill('n != 1');
+        await assertShows('error', 'selector', /use <>/);
+        await editor.field('selector').fill('Root.MQMD.Priority / 2 <> 1');
+        assert.deepEqual(await editor.problems('error', 'selector'), []);
+      });
+    }
   });
 
   describe('a rule', () => {

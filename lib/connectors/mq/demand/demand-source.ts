@@ -48,6 +48,7 @@ export class DemandSource implements Source {
   readonly #released: Buffer[] = [];
   readonly #closed = new AbortController();
   #connecting: Promise<unknown> | undefined;
+  #reading: Promise<unknown> = Promise.resolve();
   #givingBack: Promise<unknown> = Promise.resolve();
   #mayGetAt = 0;
   #mayConnectAt = 0;
@@ -71,25 +72,16 @@ export class DemandSource implements Source {
     return this;
   }
 
-  async read(_room: Amount, signal: AbortSignal): Promise<Received[]> {
-    const endsAt = performance.now() + READ_MS;
-    while (!signal.aborted && performance.now() < endsAt) {
-      // A demand that comes again must find the message that it had.
-      await this.#givingBack;
-      if (this.#closing || this.#lost) throw this.#lost ?? closedFault();
-      const demand = this.#demands.due;
-      const isWanted = demand !== undefined || this.#released.length > 0;
-      const session = isWanted && performance.now() >= this.#mayGetAt ? this.#sessionForGet() : undefined;
-      if (!session) {
-        await this.#demands.changed(signal, READ_MS, !isWanted);
-        continue;
-      }
-      const msgId = this.#released.shift();
-      const received = await (msgId ? this.#get(session, { msgId }) : demand && this.#try(session, demand));
-      if (received) return [received];
-      if (msgId) break;
-    }
-    return [];
+  /** A call to MQ cannot be interrupted, so a read that is aborted goes on by itself, and hands out nothing. */
+  read(_room: Amount, signal: AbortSignal): Promise<Received[]> {
+    const reading = this.#reading.then(() => this.#read(signal));
+    this.#reading = reading.catch(() => undefined);
+    return new Promise((resolve, reject) => {
+      // Once it has a message, the demand counts on its consumer getting that.
+      const onAbort = (): void => void setImmediate(() => resolve([]));
+      signal.addEventListener('abort', onAbort);
+      void reading.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
+    });
   }
 
   acknowledge(received: Received): void {
@@ -156,6 +148,37 @@ export class DemandSource implements Source {
     return this.#all.find(({ unit }) => unit.find(received));
   }
 
+  async #read(signal: AbortSignal): Promise<Received[]> {
+    const endsAt = performance.now() + READ_MS;
+    do {
+      // A demand that comes again must find the message that it had.
+      await this.#givingBack;
+      if (signal.aborted) break;
+      if (this.#closing || this.#lost) throw this.#lost ?? closedFault();
+      const demand = this.#demands.due;
+      const isWanted = demand !== undefined || this.#released.length > 0;
+      const session = isWanted && performance.now() >= this.#mayGetAt ? this.#sessionForGet() : undefined;
+      if (!session) {
+        await this.#demands.changed(signal, READ_MS, !isWanted);
+        continue;
+      }
+      const msgId = this.#released.shift();
+      if (msgId) return this.#getReleased(session, msgId, signal);
+      const received = demand && (await this.#try(session, demand, signal));
+      if (received) return [received];
+    } while (performance.now() < endsAt);
+    return [];
+  }
+
+  async #getReleased(session: InputSession, msgId: Buffer, signal: AbortSignal): Promise<Received[]> {
+    const received = await this.#get(session, { msgId });
+    if (!received) return [];
+    if (!signal.aborted) return [received];
+    this.giveBack(received);
+    this.#released.unshift(msgId);
+    return [];
+  }
+
   /** Undefined if the get must wait. This may then start what will make room for it. */
   #sessionForGet(): InputSession | undefined {
     const all = this.#all;
@@ -176,11 +199,15 @@ export class DemandSource implements Source {
     return undefined;
   }
 
-  async #try(session: InputSession, demand: Demand<Received>): Promise<Received | undefined> {
+  async #try(
+    session: InputSession,
+    demand: Demand<Received>,
+    signal: AbortSignal,
+  ): Promise<Received | undefined> {
     const selector = demand.selector && selectorFor(demand, this.#input.selector);
     try {
       const received = await this.#get(session, demand.ids, this.#demands.waitMsOf(demand), selector);
-      if (this.#demands.answer(demand, received)) return received;
+      if (!signal.aborted && this.#demands.answer(demand, received)) return received;
       if (received) this.giveBack(received);
     } catch (error) {
       const fault = faultOf(error);

@@ -70,6 +70,9 @@ async function serve(options: LookupOptions, progressed: () => void): Promise<vo
     look: await (mode === 'browse' ? browsing : counting)(opened, options),
   }));
   onHealth(RUNNING);
+  // Only this ends a call to a queue manager that hangs.
+  const close = (): void => void session.close();
+  signal.addEventListener('abort', close);
   try {
     while (!signal.aborted) {
       const demand = demands.due;
@@ -89,6 +92,7 @@ async function serve(options: LookupOptions, progressed: () => void): Promise<vo
   } catch (error) {
     throw faultOfMq(error, input.name);
   } finally {
+    signal.removeEventListener('abort', close);
     await session.close();
   }
 }
