@@ -4,27 +4,15 @@ import type { DeadLetter } from '../../engine/transaction';
 import type { Descriptor } from '../../message/message';
 import { MQC } from './constants';
 import { DeadLetters } from './dead-letters';
+import { GetsById } from './gets-by-id';
 import { addressOf, nameOfInput, openInput, survivesClosing, type MqInput } from './input';
-import { LogicalOrder, logicalIdOf } from './logical-order';
+import { LogicalOrder } from './logical-order';
 import { faultOfMq, hasReason } from './reasons';
-import {
-  MqError,
-  type GetRequest,
-  type InputHandle,
-  type MessageId,
-  type MqSession,
-  type RawMessage,
-} from './session';
-import { BackedOut, keyOf, UnitOfWork, type Uncommitted } from './unit-of-work';
+import { MqError, type GetRequest, type InputHandle, type MqSession, type RawMessage } from './session';
+import { UnitOfWork, type BackedOut, type Uncommitted } from './unit-of-work';
 
 /** How long a close gives MQ to complete the acknowledgements. */
 const SETTLE_LIMIT_MS = 5000;
-/** For committing part of a unit of work. After the last round, the messages stay on the queue. */
-const MAX_ROUNDS = 3;
-/** Messages that are removed in one commit. */
-const MAX_REMOVED = 500;
-/** Gets by id in one call, which has one deadline. On a slow link, many would miss it at every try. */
-const MAX_IDS = 30;
 
 const RELEASED = new Fault(
   'busy',
@@ -65,10 +53,6 @@ export interface SessionOwner {
   onLost(fault: Fault): void;
 }
 
-function* chunksOf(messages: readonly Uncommitted[], size: number): Generator<Uncommitted[]> {
-  for (let at = 0; at < messages.length; at += size) yield messages.slice(at, at + size);
-}
-
 /**
  * One connection of a source, with its unit of work. Each use of the connection is a step. Steps run one at
  * a time, so none finds the unit of work half changed.
@@ -82,6 +66,7 @@ export class InputSession {
   readonly #owner: SessionOwner;
   readonly #deadLetters: DeadLetters;
   readonly #order: LogicalOrder | undefined;
+  readonly #byId: GetsById;
   #handle: InputHandle;
   #isInputOpen = true;
   /** A get only adds to the unit of work, so its messages can be read before it ends. */
@@ -96,10 +81,17 @@ export class InputSession {
     this.#owner = owner;
     this.#deadLetters = new DeadLetters(session, addressOf(owner.input));
     if (owner.input.kind === 'queue' && owner.input.logicalOrder) this.#order = new LogicalOrder(session);
+    this.#byId = new GetsById({
+      session,
+      owner,
+      handle: () => this.#handle,
+      deadLetters: this.#deadLetters,
+      order: this.#order,
+    });
   }
 
   get canCommitPart(): boolean {
-    return this.unit.removable(this.#idOf).length > 0;
+    return this.unit.removable(this.#byId.idOf).length > 0;
   }
 
   get isIdle(): boolean {
@@ -173,7 +165,9 @@ export class InputSession {
     return this.#step(async () => {
       const message = this.unit.find(received);
       if (!message || message.acknowledged) return;
-      await this.#backOut(async () => this.#getKept((await this.#removeAcknowledged()).add(message)));
+      await this.#backOut(async () =>
+        this.#getKept((await this.#byId.removeAcknowledged(this.unit)).add(message)),
+      );
       this.#owner.onUnitEnded(false);
       await this.#commitIfAcknowledged();
     });
@@ -182,7 +176,7 @@ export class InputSession {
   /** False if a get by id could not reach one of them past an earlier message with the same id. */
   canCommitOnly(received: readonly Received[]): boolean {
     const wanted = new Set(received);
-    const reached = this.unit.removable(this.#idOf, (message) => wanted.has(message));
+    const reached = this.unit.removable(this.#byId.idOf, (message) => wanted.has(message));
     return reached.length === received.filter((one) => this.unit.find(one)).length;
   }
 
@@ -197,7 +191,11 @@ export class InputSession {
       const { size } = this.unit;
       const isWhole =
         size === 0 || (messages.length === size && !this.isSuspended && !this.#order?.endsInsideGroup);
-      if (!isWhole) await this.#backOut(() => this.#getOnly(messages));
+      if (!isWhole) {
+        await this.#backOut(async () => {
+          if (!(await this.#byId.getAll(messages))) throw GONE;
+        });
+      }
       const unit = this.#openUnit();
       let isCommitted = false;
       try {
@@ -226,7 +224,7 @@ export class InputSession {
     return this.#step(async () => {
       if (this.isSuspended || this.unit.unacknowledged === 0) return;
       await this.#backOut(async () => {
-        const kept = this.#keptAfter(await this.#removeAcknowledged());
+        const kept = this.#keptAfter(await this.#byId.removeAcknowledged(this.unit));
         this.unit = new UnitOfWork();
         for (const message of kept) this.unit.add(message);
         this.isSuspended = true;
@@ -345,11 +343,6 @@ export class InputSession {
     return message;
   }
 
-  async #getOnly(messages: Uncommitted[]): Promise<void> {
-    await this.#markNextMember(messages);
-    if ((await this.#getAgain(messages)).found.length < messages.length) throw GONE;
-  }
-
   #openUnit(): OpenUnit {
     const unit: OpenUnit = {
       session: this.#session,
@@ -393,7 +386,7 @@ export class InputSession {
       await this.#failConnectionOnError(this.#session.commit());
     } else {
       await this.#backOut(async () => {
-        const removed = await this.#removeAcknowledged();
+        const removed = await this.#byId.removeAcknowledged(this.unit);
         this.#order?.giveBack(
           this.unit.messages.flatMap((message) => (removed.has(message) ? [] : message.raw)),
         );
@@ -415,7 +408,7 @@ export class InputSession {
 
   #commitAndKeepRest(): Promise<void> {
     return this.#backOut(async () => {
-      await this.#getKept(await this.#removeAcknowledged());
+      await this.#getKept(await this.#byId.removeAcknowledged(this.unit));
       this.#owner.onUnitEnded(false);
     });
   }
@@ -424,7 +417,9 @@ export class InputSession {
   async #resume(): Promise<void> {
     if (!this.isSuspended) return;
     try {
-      await this.#owner.exclusively(async () => this.#getKept(await this.#removeAcknowledged()));
+      await this.#owner.exclusively(async () =>
+        this.#getKept(await this.#byId.removeAcknowledged(this.unit)),
+      );
     } catch (error) {
       await this.#failConnectionOnError(this.#session.back());
       throw error;
@@ -442,73 +437,10 @@ export class InputSession {
   async #getKept(removed: Set<Uncommitted>): Promise<void> {
     const kept = this.#keptAfter(removed);
     // The old unit takes the acknowledgements that come meanwhile.
-    const again = await this.#getById(kept);
+    const again = await this.#byId.get(kept);
     for (const message of kept) this.#owner.backedOut.add(message);
     this.unit = new UnitOfWork();
     this.#addToUnit(again);
-  }
-
-  /**
-   * After a backout: gets the acknowledged messages again by id, commits, and returns those. A message that
-   * is not provably the same one stays on the queue.
-   */
-  async #removeAcknowledged(): Promise<Set<Uncommitted>> {
-    const removed = new Set<Uncommitted>();
-    const removable = this.unit.removable(this.#idOf);
-    await this.#markNextMember(removable);
-    for (let wanted of chunksOf(removable, MAX_REMOVED)) {
-      for (let round = 0; round < MAX_ROUNDS && wanted.length > 0; round++) {
-        const { found, failedIds } = await this.#getAgain(wanted);
-        if (failedIds.size === 0) {
-          await this.#session.commit();
-          for (const message of found) removed.add(message);
-          break;
-        }
-        await this.#session.back();
-        wanted = wanted.filter(({ raw }) => !failedIds.has(keyOf(this.#idOf(raw))));
-      }
-    }
-    return removed;
-  }
-
-  /** An id fails if it gets a different message, or one that can no longer be dead-lettered. */
-  async #getAgain(wanted: Uncommitted[]): Promise<{ found: Uncommitted[]; failedIds: Set<string> }> {
-    const owner = this.#owner;
-    const expected = new BackedOut(wanted);
-    const found: Uncommitted[] = [];
-    const failedIds = new Set<string>();
-    for (const raw of await this.#getById(wanted)) {
-      const message = expected.take(raw);
-      if (message) found.push(message);
-      // The backout that follows would make a new message look redelivered.
-      else if (raw.md.BackoutCount === 0) owner.backedOut.add(owner.decode(raw, Date.now()));
-      const refusal = message?.move && (await this.#deadLetters.put(raw, message.move));
-      if (!message || refusal) failedIds.add(keyOf(this.#idOf(raw)));
-    }
-    return { found, failedIds };
-  }
-
-  /** After a rejection, the caller must back out. */
-  async #getById(messages: readonly Uncommitted[]): Promise<RawMessage[]> {
-    const found: RawMessage[] = [];
-    for (const chunk of chunksOf(messages, MAX_IDS)) {
-      const ids = chunk.map(({ raw }) => this.#idOf(raw));
-      found.push(...(await this.#session.getById(this.#handle, ids)));
-    }
-    return found;
-  }
-
-  /** Not by its group otherwise, which on z/OS would need the queue to be indexed by group. */
-  readonly #idOf = ({ md }: RawMessage): MessageId => (this.#order ? logicalIdOf(md) : md.MsgId);
-
-  async #markNextMember(removable: readonly Uncommitted[]): Promise<void> {
-    const owner = this.#owner;
-    const next = await this.#order?.markNext(
-      this.#handle,
-      removable.map(({ raw }) => raw),
-    );
-    // The backout would make a new message look redelivered.
-    if (next?.md.BackoutCount === 0) owner.backedOut.add(owner.decode(next, Date.now()));
   }
 
   /** Runs after every earlier step. Rejects with a Fault, which the caller is free to ignore. */

@@ -1,27 +1,17 @@
-import { Semaphore } from '../../common/concurrency';
 import { faultOf, type Fault } from '../../common/errors';
-import {
-  InUse,
-  type Amount,
-  type OpenSource,
-  type Received,
-  type Source,
-  type SourceContext,
-} from '../../engine/source';
+import type { Amount, OpenSource, Received, Source, SourceContext } from '../../engine/source';
 import { WINDOW } from '../../engine/window';
-import type { Conversion } from '../../rules/rule-types';
 import { MQC } from './constants';
-import { fromMq } from './convert/from-mq';
 import { IncompleteWatch } from './incomplete';
-import { addressOf, nameOfInput, openInput, type MqInput } from './input';
-import { InputSession, type OpenUnit, type SessionOwner } from './input-session';
+import { nameOfInput } from './input';
+import type { InputSession, OpenUnit } from './input-session';
+import { InputSessions, type Reading, type SessionEvents } from './input-sessions';
 import { LongWait, WAIT_TIMES, type WaitTimes } from './long-wait';
-import type { PendingRequests } from './pending-requests';
 import { closedFault, connect } from './process/open-session';
 import { ReadPolicy, type Load } from './read-policy';
-import { faultOfMq, hasReason, mqrcOf } from './reasons';
+import { mqrcOf } from './reasons';
 import type { GetRequest, MqTarget } from './session';
-import { BackedOut, Uncommitted } from './unit-of-work';
+import { Uncommitted } from './unit-of-work';
 
 const MAX_BATCH = 100;
 /** Nothing interrupts a waiting get, so this is also how long it can delay a close. */
@@ -30,7 +20,6 @@ const GET_WAIT_MS = 500;
 const IDLE = { afterWaits: 10, waitMs: 1500 };
 /** While messages are in flight, a get that MQ refused is tried again after this long. */
 const REFUSED_GET_MS = 1000;
-const NEVER_ABORTS = new AbortController().signal;
 
 /** A commit with no message waits this long for a unit of work to end by itself. */
 const EMPTY_COMMIT_MS = 50;
@@ -42,12 +31,7 @@ export interface Pace {
   mayWait: boolean;
 }
 
-export interface MqSourceOptions {
-  input: MqInput;
-  requests: PendingRequests;
-  /** Default: `full`. */
-  conversion?: Conversion;
-  nelAsLineFeed?: boolean;
+export interface MqSourceOptions extends Reading {
   /** Default: `WAIT_TIMES`. `openMs` is also the time between two looks for incomplete messages. */
   times?: WaitTimes;
   /** Call `wake` when its answer changes. */
@@ -88,10 +72,9 @@ export class MqSource implements Source {
   readonly #maxInFlight: number;
   readonly #concurrency: number;
   readonly #policy: ReadPolicy;
-  readonly #sessions: InputSession[] = [];
+  readonly #sessions: InputSessions;
   readonly #longWaits: LongWait[] = [];
   readonly #incomplete: IncompleteWatch;
-  readonly #backedOut = new BackedOut();
   #batchLimit = MAX_BATCH;
   #isGetting = false;
   #emptyGets = 0;
@@ -103,7 +86,6 @@ export class MqSource implements Source {
   #reportedCode: string | undefined;
   #checkTimer: NodeJS.Timeout | undefined;
   #reader: Reader | undefined;
-  #lost: Fault | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(options: MqSourceOptions, context: SourceContext) {
@@ -113,6 +95,7 @@ export class MqSource implements Source {
     this.#context = context;
     this.#maxInFlight = maxInFlight;
     this.#concurrency = input.kind === 'queue' ? Math.min(input.concurrency ?? 1, maxInFlight) : 1;
+    this.#sessions = new InputSessions(options, this.#concurrency > 1, this.#sessionEvents());
     this.#incomplete = new IncompleteWatch(nameOfInput(input), (options.times ?? WAIT_TIMES).openMs);
     this.#policy = new ReadPolicy({
       maxInFlight,
@@ -122,14 +105,13 @@ export class MqSource implements Source {
   }
 
   async open(target: MqTarget): Promise<this> {
-    const owner = this.#sessionOwner();
     try {
       // The first goes alone, so that a wrong password is not tried many times.
-      await this.#openSession(target, owner);
-      const others = Array.from({ length: this.#concurrency - 1 }, () => this.#openSession(target, owner));
+      await this.#openSession(target);
+      const others = Array.from({ length: this.#concurrency - 1 }, () => this.#openSession(target));
       await Promise.allSettled(others);
       await Promise.all(others);
-      if (this.#lost) throw this.#lost;
+      if (this.#sessions.lost) throw this.#sessions.lost;
       return this;
     } catch (error) {
       await this.close();
@@ -138,7 +120,7 @@ export class MqSource implements Source {
   }
 
   get wasEmptied(): boolean {
-    return this.#reachedEnd && this.#isEmpty;
+    return this.#reachedEnd && this.#sessions.isEmpty;
   }
 
   async read(room: Amount, signal: AbortSignal): Promise<Received[]> {
@@ -149,12 +131,12 @@ export class MqSource implements Source {
     signal.addEventListener('abort', wake);
     try {
       while (!signal.aborted && !reader.isCancelled) {
-        if (this.#lost) throw this.#lost;
-        for (const session of this.#sessions) {
+        if (this.#sessions.lost) throw this.#sessions.lost;
+        for (const session of this.#sessions.all) {
           const batch = session.take(room);
           if (batch.length > 0) return batch;
         }
-        if (!this.#isGetting && !this.#sessions.some(({ unit }) => unit.hasUnread)) {
+        if (!this.#isGetting && !this.#sessions.all.some(({ unit }) => unit.hasUnread)) {
           if (reader.getting) return await reader.getting.then(() => []);
           this.#startUnit(reader);
         }
@@ -169,22 +151,18 @@ export class MqSource implements Source {
   }
 
   acknowledge(received: Received): void {
-    if (this.#closing) return;
-    if (this.#sessions.some((session) => session.acknowledge(received))) this.#policy.onAcknowledged();
-    else this.#backedOut.acknowledge(received);
+    if (!this.#closing && this.#sessions.acknowledge(received)) this.#policy.onAcknowledged();
   }
 
   async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
     if (this.#closing) throw closedFault();
-    const session = this.#sessions.find(({ unit }) => unit.find(received)) ?? this.#sessions[0];
-    if (!session) throw closedFault();
-    await session.deadLetter(received, target, why);
-    if (!this.#isEmpty) this.#policy.onAcknowledged();
+    await this.#sessions.deadLetter(received, target, why);
+    if (!this.#sessions.isEmpty) this.#policy.onAcknowledged();
   }
 
   /** As in a `TransactionalSource`. The read policy is told, since such a source acknowledges nothing. */
   mayCommit(messages: readonly Received[], isUrgent: boolean): boolean {
-    const [session] = this.#sessions;
+    const [session] = this.#sessions.all;
     if (!session) return false;
     const { unit } = session;
     for (; this.#ready < messages.length; this.#ready++) this.#policy.onAcknowledged();
@@ -200,7 +178,7 @@ export class MqSource implements Source {
 
   /** See `InputSession.commitOnly`. */
   async commitOnly(messages: readonly Received[], work: (unit: OpenUnit) => Promise<boolean>): Promise<void> {
-    const [session] = this.#sessions;
+    const [session] = this.#sessions.all;
     if (this.#closing || !session) throw closedFault();
     if (messages.length > 0) this.#policy.onPartialCommit();
     await session.commitOnly(messages, work).finally(() => this.#checkIn(1));
@@ -212,14 +190,11 @@ export class MqSource implements Source {
 
   /** Each get is a round trip, so this only waits for the one under way. */
   async ping(): Promise<void> {
-    await Promise.all(this.#sessions.map((session) => session.ping()));
+    await Promise.all(this.#sessions.all.map((session) => session.ping()));
   }
 
   async backlog(): Promise<number | undefined> {
-    const { kind, selector } = this.#options.input;
-    // A queue's depth also counts what the selector leaves. A subscription is sent only what matches.
-    if (this.#closing || (kind === 'queue' && selector?.trim())) return undefined;
-    return (this.#sessions.find(({ isIdle }) => isIdle) ?? this.#sessions[0])?.depth();
+    return this.#closing ? undefined : this.#sessions.backlog();
   }
 
   bytesOf(received: Received): Buffer | undefined {
@@ -230,83 +205,53 @@ export class MqSource implements Source {
     if (this.#closing) return this.#closing;
     // A read that continued would open the input again at once.
     this.#cancelRead();
-    await Promise.all(this.#sessions.map((session) => session.release()));
-    this.#backedOut.forget(({ isRead, acknowledged }) => isRead && !acknowledged);
+    await this.#sessions.release();
   }
 
   close(): Promise<void> {
     this.#cancelRead();
     clearTimeout(this.#checkTimer);
-    const closeAll = async (): Promise<void> => {
-      await Promise.all(this.#sessions.map((session) => session.close()));
-    };
-    return (this.#closing ??= closeAll());
+    return (this.#closing ??= this.#sessions.close());
   }
 
-  #openSession(target: MqTarget, owner: SessionOwner): Promise<void> {
-    const { input } = this.#options;
+  async #openSession(target: MqTarget): Promise<void> {
+    const { input, times = WAIT_TIMES } = this.#options;
     const { signal, established, purpose } = this.#context;
-    let opened: InputSession | undefined;
-    const onLost = (fault: Fault): void => void opened?.lose(fault);
-    return connect(target, { signal, onLost }, nameOfInput(input), async (session) => {
-      const skipsRetained = established || purpose !== undefined;
-      const { handle, resumed } = await openInput(session, input, skipsRetained).catch((error: unknown) => {
-        const isInUse = hasReason(error, MQC.MQRC_SUBSCRIPTION_IN_USE);
-        throw isInUse ? new InUse(faultOfMq(error, nameOfInput(input))) : error;
-      });
-      this.resumed = resumed;
-      opened = new InputSession(session, handle, owner);
-      this.#sessions.push(opened);
-      const isOnlyReader = input.kind === 'topic' || input.exclusive;
-      const onRefused = (fault: Fault): void => {
-        if (!this.#lost) this.#report(fault);
-      };
-      this.#longWaits.push(new LongWait(opened, this.#options.times ?? WAIT_TIMES, isOnlyReader, onRefused));
-    });
+    const { session, resumed } = await this.#sessions.add(
+      target,
+      signal,
+      established || purpose !== undefined,
+    );
+    this.resumed = resumed;
+    const isOnlyReader = input.kind === 'topic' || input.exclusive;
+    const onRefused = (fault: Fault): void => {
+      if (!this.#sessions.lost) this.#report(fault);
+    };
+    this.#longWaits.push(new LongWait(session, times, isOnlyReader, onRefused));
   }
 
-  #sessionOwner(): SessionOwner {
-    const { input, requests, conversion, nelAsLineFeed } = this.#options;
-    const address = addressOf(input);
-    // Otherwise one session could get what another has backed out in order to commit it.
-    const turns = this.#concurrency > 1 ? new Semaphore(1) : undefined;
+  #sessionEvents(): SessionEvents {
     return {
-      input,
-      backedOut: this.#backedOut,
-      decode: (raw, now) =>
-        new Uncommitted(raw, fromMq(raw, { input: address, requests, conversion, nelAsLineFeed, now })),
-      exclusively: (task) => turns?.run(NEVER_ABORTS, task) ?? task(),
       onChange: () => this.#reader?.wake(),
       onUnitEnded: (isCommitted) => {
         this.#refusal = undefined;
-        if (isCommitted || this.#isEmpty) this.#ready = 0;
-        if (this.#isEmpty) this.#policy.onEmpty();
+        if (isCommitted || this.#sessions.isEmpty) this.#ready = 0;
+        if (this.#sessions.isEmpty) this.#policy.onEmpty();
         this.#context.onUnitEnded?.(isCommitted);
       },
       onNoRoomToMove: (size) => {
         this.#batchLimit = Math.min(MAX_BATCH, Math.max(1, Math.floor(size / 2)));
       },
       onLost: (fault) => {
-        if (this.#lost) return;
-        this.#lost = fault;
         this.#reader?.wake();
-        if (!this.#closing && this.#sessions.length === this.#concurrency) this.#context.onLost(fault);
+        if (!this.#closing && this.#sessions.all.length === this.#concurrency) this.#context.onLost(fault);
       },
     };
   }
 
-  get #isEmpty(): boolean {
-    return this.#sessions.every(({ unit }) => unit.size === 0);
-  }
-
   /** Acknowledged messages count until they are committed, since a crash would repeat them. */
   get #load(): Load & { bytes: number } {
-    let [size, bytes, unacknowledged] = [0, 0, 0];
-    for (const { unit } of this.#sessions) {
-      size += unit.size;
-      bytes += unit.bytes;
-      unacknowledged += unit.unacknowledged;
-    }
+    const { size, bytes, unacknowledged } = this.#sessions.totals;
     const room = bytes < WINDOW.bytes ? Math.max(0, this.#maxInFlight - size) : 0;
     return { size, bytes, unacknowledged: unacknowledged - this.#ready, room };
   }
@@ -320,7 +265,7 @@ export class MqSource implements Source {
   }
 
   #startUnit(reader: Reader): void {
-    const session = this.#sessions.find(({ isIdle, unit }) => isIdle && unit.size === 0);
+    const session = this.#sessions.free;
     if (!session) return;
     const { room, bytes } = this.#load;
     const { count = Infinity, mayWait = true } = this.#options.pace?.() ?? {};
@@ -346,7 +291,7 @@ export class MqSource implements Source {
   }
 
   async #get(session: InputSession, request: GetRequest): Promise<void> {
-    const { size: awaited, taken } = this.#backedOut;
+    const { size: awaited, taken } = this.#sessions.backedOut;
     this.#isGetting = true;
     try {
       const got = await session.get(request);
@@ -355,11 +300,12 @@ export class MqSource implements Source {
       this.#emptyGets = got.count > 0 || session.unit.size > 0 ? 0 : this.#emptyGets + 1;
       if (got.count > 0) this.#policy.onGot(performance.now());
       // They would have come first. So they are gone, and are remembered only while they are in flight.
-      if (awaited > 0 && this.#backedOut.taken === taken)
-        this.#backedOut.forget(({ isRead, acknowledged }) => acknowledged || !isRead);
-      if (this.#reachedEnd && this.#isEmpty && this.#incomplete.isDue) await this.#lookForIncomplete(session);
+      if (awaited > 0 && this.#sessions.backedOut.taken === taken)
+        this.#sessions.backedOut.forget(({ isRead, acknowledged }) => acknowledged || !isRead);
+      if (this.#reachedEnd && this.#sessions.isEmpty && this.#incomplete.isDue)
+        await this.#lookForIncomplete(session);
     } catch (error) {
-      if (this.#lost || this.#isEmpty) throw error;
+      if (this.#sessions.lost || this.#sessions.isEmpty) throw error;
       this.#onRefused(faultOf(error));
     } finally {
       this.#isGetting = false;
@@ -387,13 +333,13 @@ export class MqSource implements Source {
 
   #checkIn(ms: number): void {
     clearTimeout(this.#checkTimer);
-    if (this.#context.waitingFor && !this.#closing && !this.#lost && !this.#isEmpty)
+    if (this.#context.waitingFor && !this.#closing && !this.#sessions.lost && !this.#sessions.isEmpty)
       this.#checkTimer = setTimeout(() => this.#check(), ms);
   }
 
   #check(): void {
     const waitingFor = this.#context.waitingFor?.();
-    if (!waitingFor || this.#lost || this.#isEmpty) return;
+    if (!waitingFor || this.#sessions.lost || this.#sessions.isEmpty) return;
     const load = this.#policyLoad;
     this.#policy.check(waitingFor, load, performance.now());
     if (!this.#isGetting && !this.#commitPart(load)) {
@@ -407,7 +353,7 @@ export class MqSource implements Source {
   #commitPart(load: Load): boolean {
     // It needs gets, and without them would only repeat what is acknowledged.
     if (this.#refusal?.isUnitFull === false || !this.#policy.wantsPartialCommit(load)) return false;
-    const session = this.#sessions.find((one) => one.isIdle && one.canCommitPart);
+    const session = this.#sessions.all.find((one) => one.isIdle && one.canCommitPart);
     if (!session) return false;
     this.#policy.onPartialCommit();
     this.#reachedEnd = false;
@@ -429,13 +375,15 @@ export class MqSource implements Source {
     const reader = this.#reader;
     if (!reader || reader.isCancelled || reader.getting || this.#isRefused) return;
     // An empty unit comes first. After a refusal, nothing else would start it.
-    if (this.#sessions.some(({ isIdle, unit }) => !isIdle || unit.hasUnread || unit.size === 0))
+    if (this.#sessions.all.some(({ isIdle, unit }) => !isIdle || unit.hasUnread || unit.size === 0))
       return reader.wake();
     const load = this.#load;
     const count = this.#growth;
     if (count === 0 || !this.#longWaits.every(({ allowsGet }) => allowsGet)) return;
     // Always growing the same unit leaves the others independent.
-    const session = this.#sessions.reduce((one, other) => (other.unit.size > one.unit.size ? other : one));
+    const session = this.#sessions.all.reduce((one, other) =>
+      other.unit.size > one.unit.size ? other : one,
+    );
     const bytes = Math.min(reader.room.bytes, WINDOW.bytes - load.bytes);
     this.#startGet(reader, session, { count, bytes, waitMs: this.#policy.waitMs });
   }

@@ -1,18 +1,16 @@
-import { Semaphore } from '../../../common/concurrency';
 import { faultOf, type Fault } from '../../../common/errors';
 import type { QueueInput } from '../../../config/inputs';
 import type { Amount, OpenSource, Received, Source, SourceContext } from '../../../engine/source';
 import { WINDOW } from '../../../engine/window';
 import type { MqEnd } from '../adapters';
 import { isBlankId } from '../codec/mqmd';
-import { fromMq } from '../convert/from-mq';
-import { addressOf, openInput } from '../input';
-import { InputSession, type SessionOwner } from '../input-session';
+import type { InputSession } from '../input-session';
+import { InputSessions } from '../input-sessions';
 import { WAIT_TIMES } from '../long-wait';
-import { closedFault, connect } from '../process/open-session';
+import { closedFault } from '../process/open-session';
 import { STANDSTILL_MS } from '../read-policy';
 import type { IdMatch } from '../session';
-import { BackedOut, Uncommitted } from '../unit-of-work';
+import { Uncommitted } from '../unit-of-work';
 import { selectorFor, type Demand, type Demands } from './demands';
 
 const ONE: Amount = { count: 1, bytes: 1 };
@@ -22,7 +20,6 @@ const READ_MS = 500;
 const REFUSED_MS = { get: 1000, connection: 15_000 };
 /** All connections but the first close once they have been unused for this long. */
 const UNUSED_MS = 60_000;
-const NEVER_ABORTS = new AbortController().signal;
 
 export function demandSource(end: MqEnd, input: QueueInput, demands: Demands<Received>): OpenSource {
   return (context) => new DemandSource(end, input, demands, context).open();
@@ -39,9 +36,9 @@ export class DemandSource implements Source {
   readonly #input: QueueInput;
   readonly #demands: Demands<Received>;
   readonly #context: SourceContext;
-  readonly #owner: SessionOwner;
-  /** Each with the time of its last get. */
-  readonly #sessions = new Map<InputSession, number>();
+  readonly #sessions: InputSessions;
+  /** The time of each session's last get. */
+  readonly #usedAt = new WeakMap<InputSession, number>();
   /** The messages that could not be dead-lettered. */
   readonly #held = new Set<Received>();
   /** The MsgIds of those that are back on the queue, to be read again. */
@@ -55,7 +52,6 @@ export class DemandSource implements Source {
   #acknowledgedAt = performance.now();
   #reportedCode: string | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #lost: Fault | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(end: MqEnd, input: QueueInput, demands: Demands<Received>, context: SourceContext) {
@@ -63,7 +59,14 @@ export class DemandSource implements Source {
     this.#input = input;
     this.#demands = demands;
     this.#context = context;
-    this.#owner = this.#sessionOwner();
+    this.#sessions = new InputSessions({ ...input, input, requests: end.requests }, true, {
+      onChange: () => demands.wake(),
+      onUnitEnded: (isCommitted) => context.onUnitEnded?.(isCommitted),
+      onNoRoomToMove: () => undefined,
+      onLost: (fault) => {
+        if (!this.#closing) context.onLost(fault);
+      },
+    });
   }
 
   async open(): Promise<this> {
@@ -88,14 +91,13 @@ export class DemandSource implements Source {
     if (this.#closing) return;
     this.#held.delete(received);
     this.#acknowledgedAt = performance.now();
-    if (!this.#sessionOf(received)?.acknowledge(received)) this.#owner.backedOut.acknowledge(received);
+    this.#sessions.acknowledge(received);
   }
 
   async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
-    const session = this.#sessionOf(received) ?? this.#all[0];
-    if (this.#closing || !session) throw closedFault();
+    if (this.#closing) throw closedFault();
     this.#held.add(received);
-    await session.deadLetter(received, target, why);
+    await this.#sessions.deadLetter(received, target, why);
     this.#held.delete(received);
   }
 
@@ -103,9 +105,9 @@ export class DemandSource implements Source {
   giveBack(received: Received): void {
     if (this.#closing) return;
     this.#held.delete(received);
-    this.#owner.backedOut.forget((message) => message === received);
+    this.#sessions.backedOut.forget((message) => message === received);
     // A failure reaches the consumer through `onLost`.
-    const done = this.#sessionOf(received)?.giveBack(received);
+    const done = this.#sessions.of(received)?.giveBack(received);
     this.#givingBack = Promise.allSettled([this.#givingBack, done]).then(() => undefined);
   }
 
@@ -114,8 +116,7 @@ export class DemandSource implements Source {
     const ids = [...this.#held].flatMap((held) => (held instanceof Uncommitted ? held.raw.md.MsgId : []));
     this.#released.unshift(...ids.filter((id) => !isBlankId(id)));
     this.#held.clear();
-    await Promise.all(this.#all.map((session) => session.release()));
-    this.#owner.backedOut.forget(({ acknowledged }) => !acknowledged);
+    await this.#sessions.release();
   }
 
   review(): void {
@@ -123,7 +124,7 @@ export class DemandSource implements Source {
   }
 
   async backlog(): Promise<number | undefined> {
-    return this.#closing || this.#input.selector.trim() ? undefined : this.#all[0]?.depth();
+    return this.#closing ? undefined : this.#sessions.backlog();
   }
 
   bytesOf(received: Received): Buffer | undefined {
@@ -135,17 +136,9 @@ export class DemandSource implements Source {
     this.#closed.abort();
     const closeAll = async (): Promise<void> => {
       await this.#connecting;
-      await Promise.all(this.#all.map((session) => session.close()));
+      await this.#sessions.close();
     };
     return (this.#closing ??= closeAll());
-  }
-
-  get #all(): InputSession[] {
-    return [...this.#sessions.keys()];
-  }
-
-  #sessionOf(received: Received): InputSession | undefined {
-    return this.#all.find(({ unit }) => unit.find(received));
   }
 
   async #read(signal: AbortSignal): Promise<Received[]> {
@@ -154,7 +147,7 @@ export class DemandSource implements Source {
       // A demand that comes again must find the message that it had.
       await this.#givingBack;
       if (signal.aborted) break;
-      if (this.#closing || this.#lost) throw this.#lost ?? closedFault();
+      if (this.#closing || this.#sessions.lost) throw this.#sessions.lost ?? closedFault();
       const demand = this.#demands.due;
       const isWanted = demand !== undefined || this.#released.length > 0;
       const session = isWanted && performance.now() >= this.#mayGetAt ? this.#sessionForGet() : undefined;
@@ -181,11 +174,10 @@ export class DemandSource implements Source {
 
   /** Undefined if the get must wait. This may then start what will make room for it. */
   #sessionForGet(): InputSession | undefined {
-    const all = this.#all;
-    const size = all.reduce((sum, { unit }) => sum + unit.size, 0);
+    const { all, free } = this.#sessions;
+    const { size } = this.#sessions.totals;
     if (size === 0) this.#acknowledgedAt = performance.now();
-    const empty = all.find(({ isIdle, unit }) => isIdle && unit.size === 0);
-    if (empty) return empty;
+    if (free) return free;
     const isAtStandstill = performance.now() - this.#acknowledgedAt >= STANDSTILL_MS;
     if (this.#context.waitingFor?.() !== 'input' && !isAtStandstill) {
       this.#connectAnother();
@@ -212,7 +204,7 @@ export class DemandSource implements Source {
     } catch (error) {
       const fault = faultOf(error);
       if (this.#demands.refuse(demand, fault)) return undefined;
-      if (this.#lost || this.#all.every(({ unit }) => unit.size === 0)) throw fault;
+      if (this.#sessions.lost || this.#sessions.isEmpty) throw fault;
       // Ending the source would repeat the messages in flight.
       this.#mayGetAt = performance.now() + REFUSED_MS.get;
       this.#report(fault);
@@ -221,7 +213,7 @@ export class DemandSource implements Source {
   }
 
   async #get(session: InputSession, ids: IdMatch, waitMs = 0, selector = ''): Promise<Received | undefined> {
-    this.#sessions.set(session, performance.now());
+    this.#usedAt.set(session, performance.now());
     for (;;) {
       const got = await session.get({ ...ONE, ...ids, waitMs }, selector);
       const [received] = session.unit.take(ONE);
@@ -230,21 +222,18 @@ export class DemandSource implements Source {
     }
   }
 
-  #connect(): Promise<void> {
-    let opened: InputSession | undefined;
-    const onLost = (fault: Fault): void => void opened?.lose(fault);
-    const signal = AbortSignal.any([this.#context.signal, this.#closed.signal]);
-    return connect(this.#end.target, { signal, onLost }, this.#input.name, async (session) => {
-      const { handle } = await openInput(session, this.#input, true);
-      opened = new InputSession(session, handle, this.#owner);
-      this.#sessions.set(opened, performance.now());
-    });
+  async #connect(): Promise<void> {
+    await this.#sessions.add(
+      this.#end.target,
+      AbortSignal.any([this.#context.signal, this.#closed.signal]),
+      true,
+    );
   }
 
   #connectAnother(): void {
-    const hasAll = this.#sessions.size >= (this.#input.concurrency ?? 1);
+    const hasAll = this.#sessions.all.length >= (this.#input.concurrency ?? 1);
     // One that is committing will be free sooner than a new one.
-    const isCommitting = this.#all.some(({ unit }) => unit.unacknowledged === 0);
+    const isCommitting = this.#sessions.all.some(({ unit }) => unit.unacknowledged === 0);
     if (hasAll || isCommitting || this.#connecting || performance.now() < this.#mayConnectAt) return;
     this.#connecting = this.#connect()
       .catch((error: unknown) => {
@@ -259,13 +248,15 @@ export class DemandSource implements Source {
 
   /** A connection that makes no call would delay a controlled shutdown of its queue manager. */
   #lookAfterSessions(): void {
-    [...this.#sessions].forEach(([session, usedAt], index) => {
+    const { all } = this.#sessions;
+    [...all].forEach((session, index) => {
       if (!session.isIdle) return;
+      const usedAt = this.#usedAt.get(session) ?? 0;
       if (index === 0 || session.unit.size > 0 || performance.now() - usedAt < UNUSED_MS) {
         void session.probe();
         return;
       }
-      this.#sessions.delete(session);
+      all.splice(all.indexOf(session), 1);
       void session.close();
     });
   }
@@ -273,26 +264,5 @@ export class DemandSource implements Source {
   #report(fault: Fault): void {
     if (fault.code !== this.#reportedCode) this.#context.onReadRefused?.(fault);
     this.#reportedCode = fault.code;
-  }
-
-  #sessionOwner(): SessionOwner {
-    const input = this.#input;
-    const { conversion, nelAsLineFeed } = input;
-    const reading = { input: addressOf(input), requests: this.#end.requests, conversion, nelAsLineFeed };
-    const turns = new Semaphore(1);
-    return {
-      input,
-      backedOut: new BackedOut(),
-      decode: (raw, now) => new Uncommitted(raw, fromMq(raw, { ...reading, now })),
-      exclusively: (task) => turns.run(NEVER_ABORTS, task),
-      onChange: () => this.#demands.wake(),
-      onUnitEnded: (isCommitted) => this.#context.onUnitEnded?.(isCommitted),
-      onNoRoomToMove: () => undefined,
-      onLost: (fault) => {
-        if (this.#lost) return;
-        this.#lost = fault;
-        if (!this.#closing) this.#context.onLost(fault);
-      },
-    };
   }
 }

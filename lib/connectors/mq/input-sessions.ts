@@ -1,0 +1,129 @@
+import { Semaphore } from '../../common/concurrency';
+import type { Fault } from '../../common/errors';
+import { InUse, type Received } from '../../engine/source';
+import type { Conversion } from '../../rules/rule-types';
+import { MQC } from './constants';
+import { fromMq } from './convert/from-mq';
+import { addressOf, nameOfInput, openInput, type MqInput } from './input';
+import { InputSession, type SessionOwner } from './input-session';
+import type { PendingRequests } from './pending-requests';
+import { closedFault, connect } from './process/open-session';
+import { faultOfMq, hasReason } from './reasons';
+import type { MqTarget } from './session';
+import { BackedOut, Uncommitted } from './unit-of-work';
+
+const NEVER_ABORTS = new AbortController().signal;
+
+/** What to read, and how to decode it. */
+export interface Reading {
+  input: MqInput;
+  requests: PendingRequests;
+  /** Default: `full`. */
+  conversion?: Conversion;
+  nelAsLineFeed?: boolean;
+}
+
+export type SessionEvents = Pick<SessionOwner, 'onChange' | 'onUnitEnded' | 'onNoRoomToMove' | 'onLost'>;
+
+/** The connections of one source, each with a unit of work. If one is lost, the source is. */
+export class InputSessions {
+  readonly all: InputSession[] = [];
+  readonly backedOut = new BackedOut();
+  lost: Fault | undefined;
+  readonly #owner: SessionOwner;
+
+  /** `onLost` is called once. */
+  constructor(reading: Reading, mayBeSeveral: boolean, events: SessionEvents) {
+    const { input, requests, conversion, nelAsLineFeed } = reading;
+    const address = addressOf(input);
+    // Otherwise one session could get what another has backed out in order to commit it.
+    const turns = mayBeSeveral ? new Semaphore(1) : undefined;
+    this.#owner = {
+      ...events,
+      input,
+      backedOut: this.backedOut,
+      decode: (raw, now) =>
+        new Uncommitted(raw, fromMq(raw, { input: address, requests, conversion, nelAsLineFeed, now })),
+      exclusively: (task) => turns?.run(NEVER_ABORTS, task) ?? task(),
+      onLost: (fault) => {
+        if (this.lost) return;
+        this.lost = fault;
+        events.onLost(fault);
+      },
+    };
+  }
+
+  get isEmpty(): boolean {
+    return this.all.every(({ unit }) => unit.size === 0);
+  }
+
+  /** Of all the units of work together. */
+  get totals(): { size: number; bytes: number; unacknowledged: number } {
+    let [size, bytes, unacknowledged] = [0, 0, 0];
+    for (const { unit } of this.all) {
+      size += unit.size;
+      bytes += unit.bytes;
+      unacknowledged += unit.unacknowledged;
+    }
+    return { size, bytes, unacknowledged };
+  }
+
+  /** One that can start a unit of work now. */
+  get free(): InputSession | undefined {
+    return this.all.find(({ isIdle, unit }) => isIdle && unit.size === 0);
+  }
+
+  /** Rejects with a Fault, leaving that connection closed. */
+  add(
+    target: MqTarget,
+    signal: AbortSignal,
+    skipsRetained: boolean,
+  ): Promise<{ session: InputSession; resumed: boolean }> {
+    const { input } = this.#owner;
+    let opened: InputSession | undefined;
+    const onLost = (fault: Fault): void => void opened?.lose(fault);
+    return connect(target, { signal, onLost }, nameOfInput(input), async (session) => {
+      const { handle, resumed } = await openInput(session, input, skipsRetained).catch((error: unknown) => {
+        const isInUse = hasReason(error, MQC.MQRC_SUBSCRIPTION_IN_USE);
+        throw isInUse ? new InUse(faultOfMq(error, nameOfInput(input))) : error;
+      });
+      opened = new InputSession(session, handle, this.#owner);
+      this.all.push(opened);
+      return { session: opened, resumed };
+    });
+  }
+
+  /** The one whose unit of work has the message. */
+  of(received: Received): InputSession | undefined {
+    return this.all.find(({ unit }) => unit.find(received));
+  }
+
+  /** False if no unit of work waits for it. */
+  acknowledge(received: Received): boolean {
+    if (this.all.some((session) => session.acknowledge(received))) return true;
+    this.backedOut.acknowledge(received);
+    return false;
+  }
+
+  async deadLetter(received: Received, target: string, why: Fault): Promise<void> {
+    const session = this.of(received) ?? this.all[0];
+    if (!session) throw closedFault();
+    await session.deadLetter(received, target, why);
+  }
+
+  async backlog(): Promise<number | undefined> {
+    const { kind, selector } = this.#owner.input;
+    // A queue's depth also counts what the selector leaves. A subscription is sent only what matches.
+    if (kind === 'queue' && selector?.trim()) return undefined;
+    return (this.all.find(({ isIdle }) => isIdle) ?? this.all[0])?.depth();
+  }
+
+  async release(): Promise<void> {
+    await Promise.all(this.all.map((session) => session.release()));
+    this.backedOut.forget(({ isRead, acknowledged }) => isRead && !acknowledged);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.all.map((session) => session.close()));
+  }
+}
