@@ -9,6 +9,7 @@ import { correlIdOf } from '../../lib/connectors/mq/convert/descriptor';
 import type { IdMatch } from '../../lib/connectors/mq/session';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Descriptor } from '../../lib/message/message';
+import { withoutGivenIds } from '../out-node/given-ids';
 
 const KEYS = { MsgId: 'msgId', CorrelId: 'correlId', GroupId: 'groupId' } as const;
 const HEX_ID = /^[\da-f]{48}$/i;
@@ -44,9 +45,9 @@ function fieldsMeant(
     const id = idOf(mqmd, field);
     return id ? !read?.[field]?.equals(id) : field in mqmd && read?.[field] && !isBlankId(read[field]);
   });
-  // It was browsed on this queue.
-  if (msg.topic === source && changed.includes('MsgId')) return FIELDS;
   if (read && read.PutDate === mqmd.PutDate && read.PutTime === mqmd.PutTime) return changed;
+  // It was browsed on this queue.
+  if (msg.topic === source) return FIELDS;
   throw new ContentError(
     'MQ_GET_MATCH_UNCLEAR',
     'msg.mqmd came with an earlier message, so it is not clear which of its ids to match',
@@ -57,7 +58,8 @@ function fieldsMeant(
 /** `read` is the descriptor with which an in-node read the trigger. Throws a ContentError. */
 export function idsOf(msg: FlowMessage, { match, source }: GetSettings, read?: Partial<Descriptor>): IdMatch {
   if (match === 'none') return {};
-  const { mqmd = {} } = msg;
+  // The ids that an out-node has shown are those of the message that it put.
+  const { mqmd = {} } = match === 'auto' ? withoutGivenIds(msg) : msg;
   if (!isRecord(mqmd))
     throw new ContentError('MQ_GET_ID_INVALID', 'msg.mqmd is not an object', 'Correct it, or delete it.');
   const fields = match === 'auto' ? fieldsMeant(msg, mqmd, source, read) : [match];

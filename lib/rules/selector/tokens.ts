@@ -39,9 +39,9 @@ const TOKEN: Record<Side, RegExp> = {
 const HINTS = new Map([
   ['"', 'text takes single quotes, and bytes look like "0x1F2E"'],
   ["'", 'a quote is not closed'],
-  ['!', 'use <> or NOT, and not !'],
-  ['&', 'use AND, and not &'],
-  ['|', 'use OR, and not |'],
+  ['!', '! is no operator, so use <> or NOT'],
+  ['&', '& is no operator, so use AND'],
+  ['|', '| is no operator, so use OR'],
 ]);
 
 function wordToken(word: string): Token {

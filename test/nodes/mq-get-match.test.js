@@ -1,0 +1,56 @@
+const assert = require('node:assert/strict');
+const { completeDescriptor } = require('../../dist/lib/connectors/mq/codec/mqmd');
+const { idsOf } = require('../../dist/nodes/mq-get/match');
+const { giveIds } = require('../../dist/nodes/out-node/given-ids');
+
+const id = (text) => Buffer.concat([Buffer.from(text)], 24);
+const READ = completeDescriptor({
+  MsgId: id('m'),
+  CorrelId: id('c'),
+  PutDate: '20260101',
+  PutTime: '10000000',
+});
+const OTHER = { ...READ, MsgId: id('n'), PutTime: '11000000' };
+
+function matched(msg, { match = 'auto', read } = {}) {
+  const ids = Object.entries(idsOf(msg, { match, source: 'Q' }, read)).filter(([, value]) => value);
+  return ids.map(([name, value]) => `${name} ${String(value).replaceAll('\0', '')}`).join();
+}
+
+describe('the ids that mq-get matches', () => {
+  it('are those that the flow has set, in any form', () => {
+    const hex = id('a').toString('hex');
+    for (const GroupId of ['a', Buffer.from('a'), hex, `ID:${hex}`])
+      assert.equal(matched({ mqmd: { GroupId, MsgId: id('') } }), 'groupId a');
+    assert.equal(matched({ mqmd: { Priority: 1 } }), '');
+    for (const CorrelId of [undefined, '', id(''), 7, 'x'.repeat(25)])
+      assert.throws(() => matched({ mqmd: { CorrelId } }), { code: 'MQ_GET_ID_INVALID' });
+  });
+
+  it('leave out those that the trigger came with, unless one is chosen', () => {
+    const read = READ;
+    assert.equal(matched({ mqmd: { ...read } }, { read }), '');
+    assert.equal(matched({ mqmd: { ...read, CorrelId: read.MsgId } }, { read }), 'correlId m');
+    assert.equal(matched({ topic: 'Q', mqmd: { ...read, MsgId: id('x') } }, { read }), 'msgId x');
+    assert.equal(matched({ mqmd: read }, { read, match: 'CorrelId' }), 'correlId c');
+    assert.equal(matched({ mqmd: { MsgId: 'x' } }, { match: 'none' }), '');
+    assert.throws(() => matched({ mqmd: { ...read, CorrelId: undefined } }, { read }), {
+      code: 'MQ_GET_ID_INVALID',
+    });
+  });
+
+  it('leave out those that an out-node has given', () => {
+    const msg = {};
+    giveIds(msg, { mqmd: { MsgId: id('put') } });
+    assert.deepEqual([matched(msg), matched(msg, { match: 'MsgId' })], ['', 'msgId put']);
+    msg.mqmd.CorrelId = msg.mqmd.MsgId;
+    assert.equal(matched(msg), 'correlId put');
+  });
+
+  it("are a browsed message's, and are not guessed from any other descriptor", () => {
+    for (const read of [READ, undefined]) {
+      assert.equal(matched({ topic: 'Q', mqmd: OTHER }, { read }), 'msgId n,correlId c');
+      assert.throws(() => matched({ topic: 'R', mqmd: OTHER }, { read }), { code: 'MQ_GET_MATCH_UNCLEAR' });
+    }
+  });
+});
