@@ -86,6 +86,14 @@ describe('mq-get and selectors [long]', () => {
     assert.deepEqual(await rig.texts(out), ['a']);
   });
 
+  it('keeps a message while its first output is not wired', async () => {
+    await rig.put(source, ['a'], TEXT);
+    await run([get('', { wires: [[], ['none']] })]);
+    rig.red.inject('get', {});
+    await rig.red.status('get', 'waiting NOT_WIRED');
+    assert.equal(await rig.mq.depth(source), 1);
+  });
+
   it('holds a message that fails, with no dead-letter queue, until it has one', async () => {
     await rig.put(source, ['bad', 'good'], TEXT);
     await run([get('f', { retryDelay: 0.01 }), ...row(fn('f', FAIL_BAD), toOut())]);
