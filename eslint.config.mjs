@@ -9,7 +9,7 @@ import noImportCycle from './tools/eslint/no-import-cycle.mjs';
 const layers = [
   ['rest', 'selftest'],
   ['check'],
-  ['import', 'metrics'],
+  ['import', 'metrics', 'trace'],
   ['exactly-once'],
   ['connectors', 'duplicate'],
   ['state'],

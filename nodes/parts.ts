@@ -17,6 +17,7 @@ import { DEFAULT_LIMIT_MIB, SavedStore } from '../lib/state/saved/store';
 import type { SubscriptionServers } from '../lib/state/subscription-ending';
 import { SubscriptionFile } from '../lib/state/subscription-file';
 import { SubscriptionRegistry } from '../lib/state/subscription-registry';
+import { Traces } from '../lib/trace/traces';
 import { Sandboxes } from './bridge-sandbox/runtime';
 import { Answers } from './out-node/answers';
 import { Deployer, type Facts } from './runtime/deployer';
@@ -68,7 +69,7 @@ function openSubscriptionRegistry(
   { userDir }: Red['settings'],
   log: Red['log'],
   servers: SubscriptionServers,
-  saved: SavedStore,
+  { saved, traces }: { saved: SavedStore; traces: Traces },
 ): SubscriptionRegistry {
   return new SubscriptionRegistry({
     file: userDir ? new SubscriptionFile(path.join(userDir, SUBSCRIPTION_FILE), log.warn) : undefined,
@@ -78,11 +79,10 @@ function openSubscriptionRegistry(
     backlogOf(subscription, isDeleted) {
       const label = labelOf(subscription, isDeleted);
       return {
-        save: (batch) =>
-          saved.save(
-            label,
-            batch.map((each) => recordOfReceived(each)),
-          ),
+        async save(batch) {
+          await saved.save(label, batch.map((each) => recordOfReceived(each)));
+          traces.find(subscription.owner)?.noteSaved(batch, label.cause, false);
+        },
         saveUnread: (batch) =>
           saved.trySave(
             label,
@@ -96,7 +96,7 @@ function openSubscriptionRegistry(
 function openStateRegistry(
   { userDir }: Red['settings'],
   log: Red['log'],
-  { servers, saved, instance }: { servers: Servers; saved: SavedStore; instance: () => string },
+  { servers, saved, traces, instance }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string },
 ): StateRegistry {
   const ownerOf = ({ owner, reader, ownerName }: StateEntry): Owner => ({
     id: owner,
@@ -108,16 +108,15 @@ function openStateRegistry(
     log,
     instance,
     endsOf: (entry) => servers.endsOfState(entry),
-    setAside(entry, messages, why) {
+    async setAside(entry, messages, why) {
       const label = {
         owner: ownerOf(entry),
         cause: 'they had left their source, and could not be sent',
         isDue: false,
       };
-      const records = messages.map((message) =>
-        recordOfReceived({ message, size: 0, redelivered: false }, why),
-      );
-      return saved.save(label, records);
+      const batch = messages.map((message) => ({ message, size: 0, redelivered: false }));
+      await saved.save(label, batch.map((each) => recordOfReceived(each, why)));
+      traces.find(entry.owner)?.noteSaved(batch, why.reason, true);
     },
     saveUnread(entry, batch) {
       const label = {
@@ -161,9 +160,10 @@ export function buildParts(red: Red) {
   const servers = new Servers();
   const topology = new Topology(servers);
   const saved = openSavedStore(red.settings, log);
+  const traces = new Traces(log.info);
   const instance = (): string => fingerprint(instanceIdOf(red) ?? hostname()).slice(-8);
-  const states = openStateRegistry(red.settings, log, { servers, saved, instance });
-  const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), saved);
+  const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance });
+  const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), { saved, traces });
   const pauses = new Pauses(red.settings.userDir, log.warn);
   const sandboxes = new Sandboxes((ports) => {
     const isEmptied = ({ addresses }: { addresses: string[] }): boolean =>
@@ -195,6 +195,8 @@ export function buildParts(red: Red) {
   const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, ...state });
   // First, so that a node that opens a connection finds its definitions waiting to be applied.
   deployer.addParticipant(topology);
+  // Before the nodes, which find their traces there.
+  deployer.addParticipant(traces);
   const answers = new Answers(red, flow);
   deployer.addParticipant(answers);
 
@@ -205,7 +207,7 @@ export function buildParts(red: Red) {
     topology,
     sandboxes,
     tracker,
-    forInNodes: { ...tracking, ...state, servers, monitor, ruleReporters, readerReporters, writerReporters },
+    forInNodes: { ...tracking, ...state, servers, monitor, traces, ruleReporters, readerReporters, writerReporters },
     forOutNodes: {
       ...tracking,
       saved,
@@ -216,10 +218,11 @@ export function buildParts(red: Red) {
       requesters,
       lastSends,
       answers,
+      traces,
     },
     forRules: { ...tracking, servers, ruleReporters },
     forDuplicate: { ...tracking, saved, log, lastSends },
     forRestApi: { red, flow, facts, monitor },
-    forOperations: { red, log, flow, facts, monitor, ...state },
+    forOperations: { red, log, flow, facts, monitor, traces, ...state },
   };
 }

@@ -232,6 +232,7 @@ export class Consumer {
   async #run(): Promise<void> {
     const reportTimer = setInterval(() => this.#reportNowAndThen(), HEALTH_REPORT_MS).unref();
     this.#meter.gauges.add(this.#window);
+    this.#options.tracer?.watch(this.#window);
     await keepTrying((progressed) => this.#connectAndRead(progressed), {
       signal: this.#stopping.signal,
       onFault: (fault) => {
@@ -242,6 +243,7 @@ export class Consumer {
     clearInterval(reportTimer);
     await this.#drain();
     this.#meter.gauges.delete(this.#window);
+    this.#options.tracer?.unwatch(this.#window);
   }
 
   async #connectAndRead(progressed: () => void): Promise<void> {

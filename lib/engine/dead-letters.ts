@@ -110,7 +110,7 @@ export class DeadLetterHandler {
   }
 
   async #remove(
-    { received, source }: Delivery,
+    { received, source, traced }: Delivery,
     { why, target }: DeadLetterDecision,
     command: OperatorCommand | undefined,
     contentRefusal: ContentRefusal | undefined,
@@ -118,6 +118,7 @@ export class DeadLetterHandler {
     const events = this.#events;
     const discard = (): void => {
       source.acknowledge(received);
+      traced?.noteRemoved('discarded', why);
       events.onCount('discarded', 1);
     };
     if (command?.action === 'discard') {
@@ -130,6 +131,7 @@ export class DeadLetterHandler {
       if (command || !(error instanceof NoDeadLetter)) throw error;
       if (why instanceof SetAside && events.setAside) {
         await events.setAside(received, why);
+        traced?.noteRemoved('saved', why);
         source.acknowledge(received);
         return;
       }
@@ -138,6 +140,7 @@ export class DeadLetterHandler {
       discard();
       return;
     }
+    traced?.noteRemoved('dead-lettered', why, received.movedTo);
     events.onCount('dead-lettered', 1);
     if (!command) events.onDeadLettered?.(received, why);
   }
@@ -152,6 +155,7 @@ export class DeadLetterHandler {
       this.hold?.end();
       this.hold = new Hold(received, source, decision, moveFault);
     }
+    delivery.traced?.noteHeld(decision.why);
     delivery.hold();
   }
 

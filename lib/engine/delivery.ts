@@ -5,6 +5,7 @@ import type { Setback } from '../tracking/setbacks';
 import type { Counter } from './health';
 import { retryDelayAfter } from './retry';
 import type { Received, Source } from './source';
+import type { Traced } from './tracing';
 
 const UNMATCHED = new Fault(
   'message',
@@ -49,6 +50,8 @@ export type ContentRefusal = 'reported' | 'unreported';
 export interface DeliveryOwner {
   readonly policy: Policy;
   readonly dispatcher: Dispatcher;
+  /** For a part or a batch: the records of the messages that it was made from. */
+  readonly traced?: readonly Traced[];
   /** Runs it in the next turn of the event loop. */
   defer(action: () => void): void;
   /** A service has asked for a rest, so no message should start for this long. */
@@ -74,6 +77,8 @@ export class Delivery implements AttemptWatcher {
   fault: Fault | undefined;
   /** The newest attempt. It is kept after it ends, to tell which nodes the message reached. */
   latest: Attempt | undefined;
+  /** Its record in its rule's trace. */
+  traced: Traced | undefined;
 
   /** Earlier attempts that vanished stay open: should one reappear and commit, that counts. */
   #vanished: Attempt[] | undefined;
@@ -130,6 +135,9 @@ export class Delivery implements AttemptWatcher {
     attempt.number = this.#failures + 1;
     this.latest = attempt;
     this.stage = 'in-flight';
+    this.traced?.noteAttempt(this.fault);
+    if (this.fault)
+      for (const traced of this.owner.traced ?? []) traced.noteDerivedAttempt(attempt.number, this.fault);
     try {
       dispatcher.send(attempt, this.received, redelivered);
       // With no wire to follow, the attempt is already over.
@@ -164,6 +172,7 @@ export class Delivery implements AttemptWatcher {
 
   /** Ends the delivery: the message has been acknowledged, or given back to the source. */
   finish(): void {
+    if (this.stage !== 'settled') this.traced?.noteFinished(this.received, this.stage === 'committing');
     this.#resetTo('settled');
   }
 

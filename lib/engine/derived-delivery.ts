@@ -8,6 +8,7 @@ import { Delivery, type ContentRefusal, type DeliveryOwner, type Dispatcher, typ
 import { DerivedGroup, type Parent } from './derived-group';
 import type { Counter } from './health';
 import { Sequence, type SequenceMember } from './sequence';
+import type { Traced } from './tracing';
 
 export interface Derivation {
   node: string;
@@ -113,6 +114,10 @@ export class DerivedDelivery implements Derived, DeliveryOwner, SequenceMember {
     for (const group of earlierGroups)
       for (const [attempt, parent] of group.parents) addParent(attempt, parent);
     return new DerivedGroup(parents, (action) => window.defer(action));
+  }
+
+  get traced(): readonly Traced[] {
+    return this.group.traced;
   }
 
   get fault(): Fault | undefined {

@@ -2,7 +2,9 @@ import type { Fault } from '../common/errors';
 import type { Attempt } from '../tracking/attempt';
 import { DerivedSet, type Derived } from '../tracking/derived-set';
 import type { Setback } from '../tracking/setbacks';
+import { Delivery } from './delivery';
 import type { Counter } from './health';
+import type { Traced } from './tracing';
 
 /** How the outcome of a derived message bears on an attempt that waits for it. */
 export interface Parent {
@@ -25,6 +27,7 @@ export class DerivedGroup extends DerivedSet {
   readonly isInCatchFlow: boolean;
   readonly #defer: (action: () => void) => void;
   #uncredited: DerivedGroup | undefined;
+  #traced: Traced[] | undefined;
   #isReportDue = false;
 
   constructor(parents: ReadonlyMap<Attempt, Parent>, defer: (action: () => void) => void) {
@@ -40,6 +43,13 @@ export class DerivedGroup extends DerivedSet {
       new Map([...this.parents].map(([attempt, parent]) => [attempt, { ...parent, isCredited: false }])),
       this.#defer,
     ));
+  }
+
+  /** The records of the source messages that its members were made from. */
+  get traced(): readonly Traced[] {
+    const tracedOf = ({ watcher }: Attempt): Traced | readonly Traced[] =>
+      watcher instanceof Delivery ? (watcher.traced ?? watcher.owner.traced ?? []) : [];
+    return (this.#traced ??= [...new Set([...this.parents.keys()].flatMap(tracedOf))]);
   }
 
   get hasSetback(): boolean {

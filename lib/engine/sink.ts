@@ -23,6 +23,8 @@ export interface Outgoing {
   bind?: Bind;
   /** Set by a sink that has committed it to an MQ queue. */
   resolved?: ResolvedNames;
+  /** Set by a sink: the message id that it has at its destination, in JMS form, if it has one there. */
+  sentId?: string;
   /** Present if its sender wants them. The sink fills them in before it sends, and keeps them for another try. */
   ids?: SentIds;
   /** Present if its sender may give it up. Its outcome is then `CANCELLED`, unless its commit has begun. */

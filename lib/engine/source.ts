@@ -22,6 +22,8 @@ export interface Received {
   isFromBefore?: boolean;
   /** It came to an exactly-once source with nothing that would tell a redelivery from a new message. */
   mayRepeat?: boolean;
+  /** Set by `deadLetter`: the queue or topic that it goes to, which the source may have chosen. */
+  movedTo?: string;
   /** More properties for its `msg`, if it was saved from a flow. */
   extras?: FlowMessage;
 }

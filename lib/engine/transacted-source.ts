@@ -31,6 +31,8 @@ export interface TransactedOptions {
   /** Present if messages have idempotency keys. It gives undefined for one that has none. */
   keyOf?: (received: Received) => string | undefined;
   onCount(counter: Counter, count: number): void;
+  /** It has the idempotency key of an earlier message, and is acknowledged unsent. */
+  onDuplicate?(received: Received): void;
 }
 
 /** A place for one output in the transaction of its messages. */
@@ -175,6 +177,7 @@ export class TransactedSource implements Source {
     const entry = uncommitted.add(received, isDuplicate ? undefined : key);
     if (!isDuplicate) return true;
     uncommitted.acknowledge(entry);
+    this.#options.onDuplicate?.(received);
     this.#options.onCount('duplicate', 1);
     this.review();
     return false;

@@ -8,6 +8,7 @@ import { Delivery, type DeliveryOwner, type Dispatcher, type Policy, type Conten
 import type { Counter, Health } from './health';
 import type { Meter } from './meter';
 import type { Amount, Received, Source, WaitingFor } from './source';
+import type { Tracer } from './tracing';
 import { OVERDUE_MS, WindowHealth } from './window-health';
 
 /** Twice what a broker usually accepts at once. More would only make each garbage collection slower. */
@@ -41,6 +42,7 @@ function isSame({ message: one }: Received, { message: other }: Received): boole
 }
 
 export interface WindowEvents extends DeadLetterEvents {
+  tracer?: Tracer<InFlightWindow>;
   /** Called for each message that the meter counts as committed. */
   onCommitted?(): void;
   /** Room, or the health, may have changed. */
@@ -169,6 +171,7 @@ export class InFlightWindow implements DeliveryOwner {
   admit(batch: readonly Received[], source: Source): void {
     // A server does not redeliver an only copy, so a message that equals one is another.
     const stale = this.#stale().filter(({ received }) => !received.isOnlyCopy);
+    const now = Date.now();
     for (const received of batch) {
       // Sent again, it would be in one batch twice.
       const index = received.redelivered ? stale.findIndex((old) => isSame(old.received, received)) : -1;
@@ -179,6 +182,7 @@ export class InFlightWindow implements DeliveryOwner {
         continue;
       }
       const delivery = new Delivery(received, source, this);
+      delivery.traced = this.#events.tracer?.begin(received, now);
       this.#deliveries.push(delivery);
       this.#bytes += received.size;
       if (this.#nextAloneMs !== undefined) this.#sendAlone(delivery, this.#nextAloneMs);
@@ -240,7 +244,8 @@ export class InFlightWindow implements DeliveryOwner {
     });
   }
 
-  onDelivered(delivery: Delivery, _attempt: Attempt, counter?: Counter): void {
+  onDelivered(delivery: Delivery, attempt: Attempt, counter?: Counter): void {
+    delivery.traced?.noteDelivered(attempt, counter);
     if (delivery.source === this.source) delivery.source.acknowledge(delivery.received);
     delivery.finish();
     if (counter) return this.#events.onCount(counter, 1);

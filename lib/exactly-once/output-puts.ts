@@ -54,14 +54,16 @@ export class OutputPuts {
     for (let waiting = refusals.size === 0 ? items : []; waiting[0];) {
       const first = waiting[0].put.destination;
       unit.isChanged = true;
-      const { done, failure, resolved } = await session
+      const { done, failure, resolved, msgIds } = await session
         .put(
           waiting.map(({ put }) => put),
           { commit: false, pipeline },
         )
         .catch((error: unknown) => Promise.reject(faultOfMq(error, nameOf(first))));
-      for (const [place, { outgoing }] of waiting.slice(0, done).entries())
+      for (const [place, { outgoing }] of waiting.slice(0, done).entries()) {
         outgoing.resolved = resolved[place];
+        outgoing.sentId = msgIds[place];
+      }
       waiting = waiting.slice(done);
       const [refused] = waiting;
       if (!failure || !refused || adaptReply(refused, failure, refused.options)) continue;

@@ -4,7 +4,7 @@ import type { ExactlyOncePath, PathDestination } from '../../lib/config/guarante
 import type { InputSpec } from '../../lib/config/inputs';
 import type { CommitterEvents } from '../../lib/engine/committer';
 import { STARTING, type Counter, type Health } from '../../lib/engine/health';
-import type { OpenSource } from '../../lib/engine/source';
+import type { OpenSource, Received } from '../../lib/engine/source';
 import { TransactedSource } from '../../lib/engine/transacted-source';
 import { entryOf } from '../../lib/exactly-once/entries';
 import { transactionalSource, type Destination } from '../../lib/exactly-once/open';
@@ -31,6 +31,7 @@ interface Host {
   path(): ExactlyOncePath;
   ownerReporter(): StatusReporter;
   onCount(counter: Counter, count: number): void;
+  onDuplicate(received: Received): void;
 }
 
 export class ExactlyOnceInput {
@@ -62,6 +63,7 @@ export class ExactlyOnceInput {
         eventsOf: (server) => this.#eventsOf(server),
         keyOf: idempotencyKey ? idempotencyKeyReader(host.parts.red, idempotencyKey, form) : undefined,
         onCount: (counter, count) => host.onCount(counter, count),
+        onDuplicate: (received) => host.onDuplicate(received),
       });
     };
   }

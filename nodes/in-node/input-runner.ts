@@ -1,6 +1,4 @@
-import { quote } from '../../lib/common/diagnostics';
 import { Fault } from '../../lib/common/errors';
-import { oneLine } from '../../lib/common/words';
 import { fullDeployDiff, type DeployDiff } from '../../lib/config/deploy-diff';
 import { guaranteeOf, type ExactlyOncePath } from '../../lib/config/guarantee';
 import {
@@ -14,12 +12,10 @@ import type { Plan } from '../../lib/config/plan';
 import { LimitWatch } from '../../lib/connectors/amlen/admin/backlog-limit';
 import { Consumer } from '../../lib/engine/consumer';
 import type { Policy } from '../../lib/engine/delivery';
-import { RUNNING, STARTING, type Counter, type Health } from '../../lib/engine/health';
+import { RUNNING, STARTING, type Health } from '../../lib/engine/health';
 import type { Meter } from '../../lib/engine/meter';
-import type { OpenSource, Received } from '../../lib/engine/source';
+import type { OpenSource } from '../../lib/engine/source';
 import type { StateEntry } from '../../lib/exactly-once/entries';
-import { Original, toFlowMessage } from '../../lib/message/flow-message';
-import { keyMissing } from '../../lib/metrics/delivery';
 import type { Pauses } from '../../lib/state/pauses';
 import { SavedConsumer } from '../../lib/state/saved/consumer';
 import type { Owner } from '../../lib/state/saved/label';
@@ -27,6 +23,9 @@ import { SourceSaver } from '../../lib/state/saved/source-saver';
 import { Standstill } from '../../lib/state/saved/standstill';
 import type { SavedStore } from '../../lib/state/saved/store';
 import type { SubscriptionRegistry } from '../../lib/state/subscription-registry';
+import { SourceTracer } from '../../lib/trace/source-tracer';
+import type { Trace } from '../../lib/trace/trace';
+import type { Traces } from '../../lib/trace/traces';
 import type { Runner } from '../runtime/monitor';
 import type { RedNode } from '../runtime/red';
 import type { Server } from '../runtime/servers';
@@ -38,9 +37,11 @@ import {
   type StatusReporters,
 } from '../runtime/status';
 import { BacklogNotes, limitNote } from './backlog-notes';
+import { InputCounts } from './counting';
 import { FlowDispatcher } from './dispatcher';
 import { ExactlyOnceInput, type ExactlyOnceParts } from './exactly-once';
 import { FormerRules } from './former-rules';
+import { describeMessage, undeliverableLog } from './undeliverable-log';
 
 /** Rules after a topic in-node pick what they want. Any other message was read in order to be delivered. */
 function whenUnmatched({ reader, rule, input }: InputSpec): Policy['whenUnmatched'] {
@@ -82,10 +83,6 @@ export function signatureOf({ flow, servers }: InputParts, inputSpec: InputSpec)
   ]);
 }
 
-export function describeMessage({ message: { origin, headers } }: Received): string {
-  return `message${headers.messageId ? ` ${quote(headers.messageId)}` : ''} from ${quote(origin?.name ?? '')}`;
-}
-
 const PAUSED: Health = { state: 'paused' };
 const PAUSED_IN_DOUBT: Health = {
   state: 'paused',
@@ -101,6 +98,7 @@ export interface InputParts extends ExactlyOnceParts {
   saved: SavedStore;
   subscriptions: SubscriptionRegistry;
   pauses: Pauses;
+  traces: Traces;
   ruleReporters: StatusReporters;
 }
 
@@ -121,13 +119,15 @@ export class InputRunner implements Runner {
   #backlog: number | undefined;
   #health: Health = STARTING;
   readonly #meter: Meter;
+  readonly #counts: InputCounts;
+  readonly #trace: Trace;
+  readonly #tracers: Record<'live' | 'saved', SourceTracer>;
   readonly #saver: SourceSaver;
   readonly #saved: SavedConsumer;
   readonly #backlogNotes: BacklogNotes;
   readonly #formerRules: FormerRules;
   readonly #liveStandstill = new Standstill();
   #hasSaved = false;
-  #hasLoggedKeyless = false;
   /** These two are set if it is exactly once. */
   #path: ExactlyOncePath | undefined;
   #exactlyOnce: ExactlyOnceInput | undefined;
@@ -139,22 +139,30 @@ export class InputRunner implements Runner {
     this.#part = `${host.node.id} ${signatureOf(host.parts, inputSpec)}`;
     this.#path = pathOf(host.parts.flow.plan, inputSpec);
     this.#backlogNotes = new BacklogNotes(() => this.#ownerReporter, this.#part);
-    const { saved, monitor, subscriptions } = host.parts;
+    const { saved, monitor, subscriptions, traces } = host.parts;
     this.#formerRules = new FormerRules(subscriptions, () => this.#consumer?.isCaughtUp === true);
     this.#meter = monitor.meter(this.ownerId, 'source', inputSpec.reader.server);
-    this.#saver = new SourceSaver(saved, () => this.#savedOwner);
+    this.#counts = new InputCounts(this.#meter, {
+      owner: () => this.#owner,
+      ownerReporter: () => this.#ownerReporter,
+      path: () => this.#path,
+    });
+    const trace = (this.#trace = traces.of(this.ownerId));
+    this.#tracers = { live: new SourceTracer(trace, false), saved: new SourceTracer(trace, true) };
+    this.#saver = new SourceSaver(saved, () => this.#savedOwner, (batch, cause) => trace.noteSaved(batch, cause, false));
     this.#saved = new SavedConsumer(saved, {
       recipient: () => this.#savedOwner,
       dispatcher: this.#dispatcher,
       policy: { ...policyOf(inputSpec), whenUnmatched: 'undeliverable' },
       maxInFlight: maxInFlightOf(inputSpec),
       meter: this.#meter,
+      tracer: this.#tracers.saved,
       everything: () => fullDeployDiff(host.parts.flow.plan.graph),
       onHealth: (health) => {
         this.#ownerReporter.report(`${this.#part} saved`, health);
         this.#shareWindow();
       },
-      onCommitted: () => this.#countSaved(),
+      onCommitted: this.#counts.countSaved,
       onCheck: () => this.#updatePauses(),
       onChange: () => {
         this.#hasSaved = this.#saved.isBusy;
@@ -222,14 +230,16 @@ export class InputRunner implements Runner {
     const open = this.#withEstablished(this.#withLimit(this.#sourceOn(server), server));
     const meter = this.#meter;
     const { saveAbandoned, saveUnread, saveDeadLetter } = this.#saver;
-    const reasonsLogged = new Set<string>();
     const onReadRefused = (fault: Fault): void =>
       this.#owner.warn(logLine('Cannot read more while messages are in flight', fault));
     const onIncomplete = (fault: Fault | undefined): void =>
       noteIncomplete(this.#ownerReporter, `${this.#part} incomplete`, fault);
     return new Consumer({
+      ...undeliverableLog(() => this.#owner, this.#saver),
       saveAbandoned,
       meter,
+      tracer: this.#tracers.live,
+      onCount: this.#counts.count,
       policy: {
         ...policyOf(this.#inputSpec),
         matchedFormerRule: (received) => this.#formerRules.match(received),
@@ -257,28 +267,11 @@ export class InputRunner implements Runner {
         if (!collected) return this.#ownerReporter.forget(part);
         this.#ownerReporter.note(part, { text: `${collected.count} wait in ${collected.node} for more` });
       },
-      onCount: (counter, count) => this.#count(counter, count),
-      onDiscarded: (received, why, reported) => {
-        if (reported)
-          this.#owner.warn(logLine(`Discarded a non-persistent ${describeMessage(received)}`, why));
-        else this.#reportDiscard(received, why);
-      },
-      onDeadLettered: (received, why) => {
-        this.#owner.warn(logLine(`Dead-lettered a ${describeMessage(received)}`, why));
-      },
-      setAside: async (received, why) => {
-        await this.#saver.setAside(received, why);
-        // Logged once for each reason, since a whole backlog can be set aside.
-        if (reasonsLogged.size === reasonsLogged.add(why.reason).size) return;
-        this.#owner.warn(
-          logLine(`Saved a ${describeMessage(received)}, and the sidebar lists all such`, why),
-        );
-      },
     });
   }
 
   async stop(): Promise<void> {
-    this.#saver.isStopping = true;
+    this.#saver.isStopping = this.#tracers.live.isStopping = this.#tracers.saved.isStopping = true;
     this.#formerRules.stop();
     const savedStopped = this.#saved.stop();
     const stopped = this.#consumer?.stop(fullDeployDiff(this.#host.parts.flow.plan.graph));
@@ -301,7 +294,8 @@ export class InputRunner implements Runner {
       inputSpec: () => this.#inputSpec,
       path: () => this.#path ?? first,
       ownerReporter: () => this.#ownerReporter,
-      onCount: (counter, count) => this.#count(counter, count),
+      onCount: this.#counts.count,
+      onDuplicate: (received) => this.#trace.noteSkipped(received),
     });
     return this.#exactlyOnce.source();
   }
@@ -313,22 +307,6 @@ export class InputRunner implements Runner {
       ownerName === this.#savedOwner.name ||
       session === this.#inputSpec.input.session
     );
-  }
-
-  #count(counter: Counter, count: number): void {
-    this.#meter.counters[counter] += count;
-    this.#ownerReporter.count(counter, count);
-    if (counter !== 'keyless' || this.#hasLoggedKeyless || !this.#path) return;
-    this.#hasLoggedKeyless = true;
-    const what = `Cannot check ${count} message${count === 1 ? '' : 's'} for repeats`;
-    this.#owner.warn(logLine(what, keyMissing(this.#path.idempotencyKey)));
-  }
-
-  #countSaved(): void {
-    if (!this.#path) return;
-    this.#meter.counters['at-least-once']++;
-    this.#meter.loweredSaved++;
-    this.#ownerReporter.countSaved();
   }
 
   /** Without this, a subscription that is not durable would forward its retained messages at each reconnect. */
@@ -409,11 +387,5 @@ export class InputRunner implements Runner {
     this.#host.reporter.report(this.#part, shown.fault ? { ...shown, rule: rule.settings.name } : shown, {
       quiet: true,
     });
-  }
-
-  #reportDiscard(received: Received, { code, reason, cure }: Fault): void {
-    const msg = toFlowMessage(new Original(received.message, 'auto', Date.now()));
-    const what = oneLine(`Discarded a non-persistent ${describeMessage(received)}: ${reason}`);
-    this.#owner.error(new Fault('message', 'MESSAGE_DISCARDED', what, `${cure} [${code}]`), msg);
   }
 }

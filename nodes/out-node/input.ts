@@ -1,4 +1,5 @@
 import type { FlowMessage } from '../../lib/message/flow-message';
+import type { TraceEntry } from '../../lib/trace/entry';
 import type { Caller } from '../runtime/caller';
 import type { Done } from '../runtime/red';
 import { withoutGivenIds } from './given-ids';
@@ -12,6 +13,10 @@ export class Input {
   since: number | undefined;
   /** False if an operator sent it to a destination of their own. */
   passesOn = true;
+  /** The name of the rule that addressed it. */
+  rule: string | undefined;
+  /** Only for a message that another node gave to a rule. A source's message has its entry in its delivery. */
+  traced: TraceEntry | undefined;
 
   /** See `Committed` for `isSaved` and `deploys`. */
   constructor(

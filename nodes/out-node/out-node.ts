@@ -17,6 +17,7 @@ import { young, type Address } from '../../lib/message/message';
 import type { Destination, Recipient } from '../../lib/state/saved/label';
 import { recordOfMsg } from '../../lib/state/saved/records';
 import { SavedMessage } from '../../lib/state/saved/source';
+import type { Traces } from '../../lib/trace/traces';
 import { AckHandle } from '../../lib/tracking/ack-handle';
 import { HAND_BACK, markOf, refreshMark, WAITING_SINCE, type MappingMark } from '../mapping-rule/mapping';
 import { Caller } from '../runtime/caller';
@@ -38,11 +39,13 @@ import { giveIds, withoutGivenIds } from './given-ids';
 import { Input, takeWaitingSince } from './input';
 import { Output, takeCommitNote, type OutputParts } from './output';
 import { Producers, type ProducerParts, type Route } from './producers';
+import { OutputTracing } from './tracing';
 
 export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   servers: Servers;
   requesters: Requesters;
   lastSends: LastSends;
+  traces: Traces;
   writerReporters: StatusReporters;
 }
 
@@ -73,6 +76,7 @@ export class OutNode implements DeployParticipant {
   readonly #saved: SavedInputs;
   readonly #settings: OutSettings;
   readonly #output: Output | undefined;
+  readonly #tracing: OutputTracing;
   #ready: { writer: PlannedEnd<OutSettings>; addressing: Addressing; producers: Producers } | undefined;
   #whyNot = new Fault('config', 'NOT_STARTED', 'it has not started', 'See its status.');
   #closed = false;
@@ -81,6 +85,7 @@ export class OutNode implements DeployParticipant {
     this.#parts = parts;
     this.#settings = settings;
     this.#node = node;
+    this.#tracing = new OutputTracing(parts.traces);
     this.#reporter = parts.writerReporters.create(node);
     this.#saved = new SavedInputs({
       parts,
@@ -213,8 +218,10 @@ export class OutNode implements DeployParticipant {
         registration?.entry.original,
       );
     } catch (error) {
+      this.#tracing.begin(input, ackHandle.source, mark);
       return this.#fail(input, messageFaultOf(error));
     }
+    this.#tracing.begin(input, ackHandle.source, mark, outgoing);
     if (sent) outgoing.needsSubscriber = true;
     if (this.#output) outgoing.ids = {};
     const { producers } = this.#ready;
@@ -243,6 +250,7 @@ export class OutNode implements DeployParticipant {
     const queue = staging?.queue ?? producer;
     const size = sizeOfBody(outgoing.message.body);
     const overflow = ackHandle.isTracked ? undefined : untracked.take(size);
+    if (overflow && !caller) input.traced?.end('saved', overflow);
     if (overflow)
       return caller
         ? this.#fail(input, Fault.from('busy', overflow))
@@ -275,6 +283,7 @@ export class OutNode implements DeployParticipant {
         handBack(from, since),
       onUnsent: () => deadline?.onUnsent(),
       onResult: (result) => {
+        this.#tracing.noteResult(input, ackHandle.source, outgoing, result);
         if (result !== 'committed') freePlace?.();
         if (!ackHandle.isTracked) untracked.giveBack(size);
         if (result === 'abandoned') deadline?.onAbandoned();
@@ -321,7 +330,8 @@ export class OutNode implements DeployParticipant {
     else this.#saved.save(input.toSave());
   }
 
-  #fail({ msg, done, caller }: Input, fault: Fault): void {
+  #fail({ msg, done, caller, traced }: Input, fault: Fault): void {
+    traced?.end('failed', fault);
     const { tracker, answers } = this.#parts;
     if (tracker.isWithdrawn(msg)) return;
     if (tracker.ackHandleOf(msg).hasSource) return done(fault);

@@ -113,7 +113,8 @@ export async function loadSandboxDriver(): Promise<Verbs> {
     },
     put(handle, options, md, data) {
       const { mqcc, mqrc, payload } = send({ verb: 'MQPUT', handle, options }, encodeDescriptor(md), data);
-      return { mqcc, mqrc, resolved: decodeNames(payload).resolved };
+      const msgId = payload.subarray(-MQC.MQ_MSG_ID_LENGTH);
+      return { mqcc, mqrc, resolved: decodeNames(payload).resolved, msgId };
     },
     publish: (name, options, md, data) => send({ verb: 'MQPUT1', name, options }, encodeDescriptor(md), data),
     status() {

@@ -5,8 +5,8 @@
  *   reply:   length of the rest, mqcc, mqrc, two results, payload
  *
  * A message is a payload of an MQMD and its data. MQOPEN and MQPUT are answered with names of 48 bytes:
- * the resolved queue, the resolved queue manager, and the opened queue. MQSUB is answered with the
- * subscription's level in one byte, and its filter. A reply has no JSON, so that C can read it.
+ * the resolved queue, the resolved queue manager, and the opened queue. A put's MsgId follows them. MQSUB is
+ * answered with the subscription's level in one byte, and its filter. A reply has no JSON, so that C can read it.
  */
 import { MAX_MESSAGE_BYTES, MIB } from '../../lib/common/sizes';
 import { withoutPadding } from '../../lib/connectors/mq/codec/text';

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { MQC } from '../../lib/connectors/mq/constants';
 import { MAX_PRIORITY } from '../../lib/message/message';
-import { decodeDescriptor, encodeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
+import { decodeDescriptor, encodeDescriptor, isBlankId } from '../../lib/connectors/mq/codec/mqmd';
 import {
   decodeRequest,
   emptyReply,
@@ -13,6 +13,7 @@ import {
 } from '../driver/wire';
 import { writeSoon } from '../write-soon';
 import { Connection } from './connection';
+import { newMessageId } from './descriptor';
 import type { QueueManagers } from './queue-managers';
 import { orRefuse, Refusal, refuseIf } from './refusal';
 
@@ -108,12 +109,13 @@ async function perform(managers: QueueManagers, peer: Peer, call: Call, payload:
       return OK;
     case 'MQPUT': {
       const md = decodeDescriptor(payload);
-      const resolved = connection.put(call.handle, call.options, {
+      if (call.options & MQC.MQPMO_NEW_MSG_ID || isBlankId(md.MsgId)) md.MsgId = newMessageId();
+      const resolved = connection.put(call.handle, call.options & ~MQC.MQPMO_NEW_MSG_ID, {
         md,
         data: payload.subarray(MQC.MQMD_LENGTH_2),
       });
       const reply = md.Priority > MAX_PRIORITY ? PRIORITY_WARNING : OK;
-      return resolved ? { ...reply, payload: encodeNames(resolved) } : reply;
+      return resolved ? { ...reply, payload: Buffer.concat([encodeNames(resolved), md.MsgId]) } : reply;
     }
     case 'MQGET': {
       const { md, data, warning } = await connection.get({

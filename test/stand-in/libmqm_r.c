@@ -31,6 +31,11 @@ typedef struct {
   MQCHAR48 queue, queueManager, opened;
 } Names;
 
+typedef struct {
+  Names names;
+  MQBYTE24 msgId;
+} PutAnswer;
+
 static int server = -1;
 
 /* ---- The request, which is built in memory: two lengths, the call as JSON, and perhaps an MQMD. */
@@ -124,9 +129,9 @@ static int unreadReplies, refusedPuts;
 static Reply exchange(PMQMD md, PMQVOID data, MQLONG dataLength, PMQLONG mqcc, PMQLONG mqrc) {
   delayBy("STAND_IN_ROUND_TRIP_US");
   submit(md, data, dataLength);
-  for (Names names; unreadReplies > 0; unreadReplies--) {
+  for (PutAnswer answer; unreadReplies > 0; unreadReplies--) {
     Reply earlier = nextReply();
-    transfer(0, &names, earlier.length);
+    transfer(0, &answer, earlier.length);
     refusedPuts += earlier.mqcc == MQCC_FAILED;
   }
   Reply reply = nextReply();
@@ -359,12 +364,24 @@ void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, P
   *handle = MQHO_UNUSABLE_HOBJ;
 }
 
+/* An asynchronous put has no answer to take an id from, so the client makes it. */
+static void makeMsgId(PMQMD md) {
+  static uint32_t count;
+  struct timeval now;
+  gettimeofday(&now, NULL);
+  uint32_t unique[] = {getpid(), now.tv_sec, ++count};
+  memcpy(md->MsgId, "AMQ stand-in", 12);
+  memcpy(md->MsgId + 12, unique, sizeof unique);
+}
+
 void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLONG length, PMQVOID data, PMQLONG mqcc,
            PMQLONG mqrc) {
   PMQPMO pmo = options;
+  int makesId = pmo->Options & MQPMO_ASYNC_RESPONSE && pmo->Options & MQPMO_NEW_MSG_ID;
+  if (makesId) makeMsgId(md);
   begin("MQPUT");
   number("handle", handle);
-  number("options", pmo->Options);
+  number("options", makesId ? pmo->Options & ~MQPMO_NEW_MSG_ID : pmo->Options);
   if (pmo->Options & MQPMO_ASYNC_RESPONSE) {
     submit(md, data, length);
     unreadReplies++;
@@ -372,7 +389,9 @@ void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLON
     *mqrc = server < 0 ? MQRC_CONNECTION_BROKEN : MQRC_NONE;
     return;
   }
-  readNames(exchange(md, data, length, mqcc, mqrc), pmo->ResolvedQName, pmo->ResolvedQMgrName, mqcc, mqrc);
+  Reply reply = exchange(md, data, length, mqcc, mqrc);
+  readNames(reply, pmo->ResolvedQName, pmo->ResolvedQMgrName, mqcc, mqrc);
+  if (reply.length > 0) readPayload(((PMQMD)md)->MsgId, sizeof(MQBYTE24), mqcc, mqrc);
 }
 
 /* To a topic only, and never asynchronous. */

@@ -10,6 +10,13 @@ const OF_ONE_DELIVERY = new Set(['_msgid', '_delivery', 'attempt', 'redelivered'
 /** The property of `msg` that an `idempotencyKey` names. */
 export const keyPropertyOf = (key: string): string => key.replace(/^msg\./, '');
 
+/** The names and indexes that lead to the property of a valid key. */
+export function namesIn(key: string): string[] {
+  return [...keyPropertyOf(key).matchAll(/\["([^"]+)"\]|\['([^']+)'\]|([^.[\]]+)/g)].map(
+    ([, double, single, plain]) => double ?? single ?? plain ?? '',
+  );
+}
+
 export function checkIdempotencyKey(key: string): Finding | undefined {
   if (key === '') return undefined;
   if (key.length > MAX_LENGTH)

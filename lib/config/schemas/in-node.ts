@@ -17,6 +17,7 @@ import {
 } from './fields';
 import { checkIdempotencyKey } from './idempotency-key';
 import { SERVER_FIELDS } from './node-types';
+import { checkTraceKey, TRACE_FIELDS } from './trace';
 
 /** How many messages are read, and what happens to one that fails. In-nodes and rules both have these. */
 export const CONSUMER_FIELDS = {
@@ -31,6 +32,7 @@ export const CONSUMER_FIELDS = {
   delivery: choice('auto', 'exactly-once', 'at-least-once'),
   /** A property of `msg`. A message with the value of a recent one is not delivered again. */
   idempotencyKey: text(),
+  ...TRACE_FIELDS,
 };
 
 /** For a setting that a rule and its in-node both have. The rule's applies, unless it is the default. */
@@ -143,6 +145,7 @@ export function readInNode(side: Side, saved: Saved): Reading<InSettings> {
     const { kind, source } = settings;
     report(SERVER_FIELDS[side], checkChosen(settings[SERVER_FIELDS[side]]));
     report('idempotencyKey', checkIdempotencyKey(settings.idempotencyKey));
+    report('traceKey', checkTraceKey(settings.traceKey));
     report('shareGroup', checkShareGroup(settings.shareGroup));
     if (side === 'mq') report('concurrency', checkConcurrency(settings));
     if (kind === 'rules') return;

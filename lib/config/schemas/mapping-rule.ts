@@ -8,6 +8,7 @@ import { choice, flag, integer, readFields, text, type Reading, type Saved, type
 import { checkIdempotencyKey } from './idempotency-key';
 import { checkDeadLetter, checkSelector, checkShareGroup, CONSUMER_FIELDS } from './in-node';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
+import { checkTraceKey } from './trace';
 
 const NO_TYPE = 0;
 
@@ -74,6 +75,7 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
     report('name', checkObjectName(settings.name));
     report('shareGroup', checkShareGroup(settings.shareGroup));
     report('idempotencyKey', checkIdempotencyKey(settings.idempotencyKey));
+    report('traceKey', checkTraceKey(settings.traceKey));
     const mapping = mappingOfSettings(settings);
     if (!mapping) {
       const cure = `Choose what the rule goes from and to, which makes a type from 1 to ${RULE_TYPES.length}.`;

@@ -157,7 +157,9 @@ function withId({ message, ids }: Outgoing): Message {
 export function jobOf(outgoing: Outgoing, responseTopic: string): Job | Fault {
   const { destination, chosenByMessage, cancellation } = outgoing;
   try {
-    const message = nativeMessageOf(withId(outgoing), destination, responseTopic);
+    const sent = withId(outgoing);
+    outgoing.sentId = sent.headers.messageId;
+    const message = nativeMessageOf(sent, destination, responseTopic);
     return { message, destination, chosenByMessage, cancellation };
   } catch (error) {
     return messageFaultOf(error);

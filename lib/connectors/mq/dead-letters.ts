@@ -42,7 +42,7 @@ export class DeadLetters {
   }
 
   /** Rejects with a Fault if there is no valid target queue. */
-  async plan(handle: InputHandle, { unreadable }: Received, given: string, why: Fault): Promise<Move> {
+  async plan(handle: InputHandle, received: Received, given: string, why: Fault): Promise<Move> {
     const target = given || (await this.#backoutQueue(handle));
     const { kind, name } = this.#input;
     const cure = 'Name a local queue, other than the source, for dead letters';
@@ -64,7 +64,8 @@ export class DeadLetters {
     }
     // MQ's own reason if MQ refused the message, else the ones that IBM's JMS writes.
     const reason =
-      mqrcOf(why) ?? (unreadable ? MQC.MQRC_JMS_FORMAT_ERROR : MQC.MQRC_BACKOUT_THRESHOLD_REACHED);
+      mqrcOf(why) ?? (received.unreadable ? MQC.MQRC_JMS_FORMAT_ERROR : MQC.MQRC_BACKOUT_THRESHOLD_REACHED);
+    received.movedTo = target;
     return { target, isBackoutQueue: !given, why, reason };
   }
 

@@ -117,6 +117,8 @@ export interface PutResult {
   done: number;
   /** The resolved names of each message that was put to a queue. */
   resolved: (ResolvedNames | undefined)[];
+  /** The MsgId of each of those, in JMS form. Text costs less than a Buffer between processes. */
+  msgIds: (string | undefined)[];
   /** Why the next message was not put. */
   failure?: MqFailure;
 }

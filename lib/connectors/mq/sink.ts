@@ -133,10 +133,11 @@ class MqSink implements Sink {
 
   /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
   async #putSome(waiting: Item[], outcomes: Outcome[]): Promise<void> {
-    const { done, failure, resolved } = await this.#putAndCommit(waiting.slice(0, this.batchLimit.count));
+    const { done, failure, resolved, msgIds } = await this.#putAndCommit(waiting.slice(0, this.batchLimit.count));
     for (const [place, { index, outgoing }] of waiting.splice(0, done).entries()) {
       outcomes[index] = 'committed';
       outgoing.resolved = resolved[place];
+      outgoing.sentId = msgIds[place];
       this.#history.destination = outgoing.destination;
     }
 
@@ -162,7 +163,7 @@ class MqSink implements Sink {
       const result = await this.#session.put(puts, { commit: !canCancel, pipeline: this.#pipeline });
       if (!canCancel || result.done === 0) return result;
       const messages = items.slice(0, result.done).map(({ outgoing }) => outgoing);
-      return (await this.#commitUnlessCancelled(messages)) ? result : { done: 0, resolved: [] };
+      return (await this.#commitUnlessCancelled(messages)) ? result : { done: 0, resolved: [], msgIds: [] };
     } catch (error) {
       const [first] = puts;
       const fault = faultOfMq(error, first ? nameOf(first.destination) : 'the connection');

@@ -4,6 +4,7 @@ import { Consumer } from '../../engine/consumer';
 import type { Dispatcher, Policy } from '../../engine/delivery';
 import { RUNNING, type Health } from '../../engine/health';
 import type { Meter } from '../../engine/meter';
+import type { WindowEvents } from '../../engine/window';
 import type { SavedFile } from './file';
 import { ownerOf, type Recipient } from './label';
 import { SavedSource } from './source';
@@ -23,6 +24,7 @@ export interface SavedConsumerOptions {
   /** Default: the count of `WINDOW`. */
   maxInFlight?: number;
   meter?: Meter;
+  tracer?: WindowEvents['tracer'];
   /** For a stop: every node of the running flow. */
   everything(): DeployDiff;
   onHealth(health: Health): void;
@@ -164,13 +166,14 @@ export class SavedConsumer implements StoreListener {
   }
 
   #start(): void {
-    const { dispatcher, policy, maxInFlight, meter } = this.#options;
+    const { dispatcher, policy, maxInFlight, meter, tracer } = this.#options;
     let hasWarned = false;
     this.#consumer = new Consumer({
       dispatcher,
       policy,
       maxInFlight,
       meter,
+      tracer,
       open: (context) =>
         Promise.resolve(
           (this.#source = new SavedSource(this.#store, () => ownerOf(this.recipient), context)),

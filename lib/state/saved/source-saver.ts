@@ -15,6 +15,8 @@ const CAUSES = {
 const recordsOf = (batch: readonly Received[]): MessageRecord[] =>
   batch.map((each) => recordOfReceived(each));
 
+type OnSaved = (batch: readonly Received[], cause: string) => void;
+
 /** Saves the messages of one live source. Its methods are those that a Consumer and a SourceContext ask for. */
 export class SourceSaver {
   /** At a stop the size limit does not apply, since no more messages can follow. */
@@ -23,8 +25,10 @@ export class SourceSaver {
   isBehindSaved = false;
   readonly #store: SavedStore;
   readonly #owner: () => Owner;
+  readonly #onUnreadSaved: OnSaved;
 
-  constructor(store: SavedStore, owner: () => Owner) {
+  constructor(store: SavedStore, owner: () => Owner, onUnreadSaved: OnSaved) {
+    this.#onUnreadSaved = onUnreadSaved;
     this.#store = store;
     this.#owner = owner;
   }
@@ -36,8 +40,9 @@ export class SourceSaver {
 
   readonly saveUnread = (batch: readonly Received[], why: 'full' | 'ended'): boolean => {
     const label = this.#label(CAUSES[why], true);
-    if (!this.isStopping) return this.#store.trySave(label, recordsOf(batch));
-    this.#store.forceSave(label, recordsOf(batch));
+    if (this.isStopping) this.#store.forceSave(label, recordsOf(batch));
+    else if (!this.#store.trySave(label, recordsOf(batch))) return false;
+    this.#onUnreadSaved(batch, label.cause);
     return true;
   };
 

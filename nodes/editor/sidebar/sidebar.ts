@@ -13,6 +13,7 @@ import { LeftoverList } from './leftovers';
 import { RuleList, type CardActions } from './rule-list';
 import { SavedDialog } from './saved-dialog';
 import { SavedList } from './saved-list';
+import { traceButton } from './trace-dialog';
 
 const INTERVAL_MS = 1000;
 const INTERVAL_AFTER_FAILURE_MS = 4000;
@@ -94,7 +95,7 @@ class Sidebar implements CardActions {
       this.#empty,
     );
     this.element.append(
-      part('toolbar').append(this.#count, importButton.attr('title', 'Import rules from Amlen')),
+      part('toolbar').append(this.#count, traceButton(), importButton.attr('title', 'Import rules from Amlen')),
       part('search').append(this.#search.attr('aria-label', 'Filter the rules')),
       this.#failure,
       this.#saved.alarm,

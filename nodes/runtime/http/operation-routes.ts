@@ -2,6 +2,7 @@ import { quote } from '../../../lib/common/diagnostics';
 import type { StateRegistry } from '../../../lib/exactly-once/registry';
 import { METRICS_TYPE, metricsOf } from '../../../lib/metrics/prometheus';
 import type { SavedStore } from '../../../lib/state/saved/store';
+import type { Traces } from '../../../lib/trace/traces';
 import type { Facts } from '../deployer';
 import type { Red } from '../red';
 import type { RunningFlow } from '../running-flow';
@@ -9,6 +10,7 @@ import { DoubtOperations } from './doubt-operations';
 import { Operations, type ActionLog, type OperationParts } from './operations';
 import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
 import { SavedOperations } from './saved-operations';
+import { searchTrace } from './trace-search';
 
 interface RouteParts extends OperationParts {
   red: Red;
@@ -17,6 +19,7 @@ interface RouteParts extends OperationParts {
   facts: Facts;
   saved: SavedStore;
   states: StateRegistry;
+  traces: Traces;
 }
 
 const MEANINGS = {
@@ -62,6 +65,7 @@ export function serveOperations(parts: RouteParts): void {
   };
   // These show message contents, so read permission, which a metrics scraper has, is not enough.
   const inspecting: Record<string, AdminRoute['answer']> = {
+    trace: ({ query, user }) => searchTrace(parts.traces, log, query, user),
     held: ({ query }) => operations.inspect(argument('key', query.get('key'))),
     'held/data': ({ query, user }) =>
       new Content('application/octet-stream', operations.download(argument('key', query.get('key')), user)),

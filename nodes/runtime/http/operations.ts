@@ -8,7 +8,7 @@ import type { HeldMessage, RuleFigures } from '../../../lib/metrics/figures';
 import { describeHeld } from '../../../lib/metrics/held-message';
 import type { Pauses } from '../../../lib/state/pauses';
 import type { SubscriptionRegistry } from '../../../lib/state/subscription-registry';
-import { describeMessage } from '../../in-node/input-runner';
+import { describeMessage } from '../../in-node/undeliverable-log';
 import type { Monitor } from '../monitor';
 import { HttpError } from './route-support';
 

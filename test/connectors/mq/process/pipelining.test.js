@@ -20,10 +20,13 @@ for (const { driver, label } of DRIVERS) {
 
     it('are confirmed once for a batch, and each reports where it went', async () => {
       const queue = await rig.queue();
-      const { done, resolved, calls } = await put(await rig.open(), queue, LETTERS);
+      const { done, resolved, msgIds, calls } = await put(await rig.open(), queue, LETTERS);
       assert.deepEqual([done, calls], [6, [1, 0]]);
       assert.deepEqual(resolved, Array(6).fill({ queue, queueManager: 'QM1' }));
-      assert.deepEqual(texts(await rig.mq.browse(queue)), LETTERS);
+      const messages = await rig.mq.browse(queue);
+      assert.deepEqual(texts(messages), LETTERS);
+      assert.deepEqual(msgIds, messages.map(({ md }) => `ID:${md.MsgId.toString('hex')}`));
+      assert.equal(new Set(msgIds).size, 6);
     });
 
     // MQ would refuse the commit after a persistent message had failed, but not after any other.

@@ -40,10 +40,9 @@ for (const { driver, label } of DRIVERS) {
       it('shows nothing until the commit, and nothing after a backout', async () => {
         const queue = await rig.queue();
         const resolved = [{ queue, queueManager: 'QM1' }];
-        assert.deepEqual(await session.put([toQueue(queue, 'undone')], { commit: false }), {
-          done: 1,
-          resolved,
-        });
+        const { msgIds, ...undone } = await session.put([toQueue(queue, 'undone')], { commit: false });
+        assert.deepEqual(undone, { done: 1, resolved });
+        assert.match(msgIds.join(), /^ID:[\da-f]{48}$/);
         await session.back();
         await session.put([toQueue(queue, 'a'), toQueue(queue, '')], { commit: false });
         assert.deepEqual(await rig.mq.browse(queue), []);

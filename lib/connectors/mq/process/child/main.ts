@@ -4,6 +4,7 @@ import { loadSandboxDriver } from '../../../../../sandbox/driver/driver';
 import type { Address, Descriptor, ResolvedNames } from '../../../../message/message';
 import { isBlankId, pack } from '../../codec/mqmd';
 import { MQC } from '../../constants';
+import { jmsIdOf } from '../../convert/descriptor';
 import { hasReason } from '../../reasons';
 import {
   MqError,
@@ -209,10 +210,12 @@ class Connection implements Operations {
   }
 
   #putEach(batch: Put[], pipelined: boolean): PutResult {
-    const result: PutResult = { done: 0, resolved: [] };
+    const result: PutResult = { done: 0, resolved: [], msgIds: [] };
     try {
       for (const message of batch) {
-        result.resolved.push(this.#outputs.put(message, pipelined));
+        const placed = this.#outputs.put(message, pipelined);
+        result.resolved.push(placed?.resolved);
+        result.msgIds.push(placed && !isBlankId(placed.msgId) ? jmsIdOf(placed.msgId) : undefined);
         this.#hasPuts = true;
         result.done++;
       }

@@ -41,6 +41,12 @@ interface Output {
   lastPut: number;
 }
 
+/** Where MQ sent a put to a queue, and its MsgId there. */
+interface Placed {
+  resolved: ResolvedNames | undefined;
+  msgId: Buffer;
+}
+
 /** Puts messages under syncpoint, keeping the latest destinations open. */
 export class Outputs {
   readonly #outputs = new LRUCache<string, Output>({
@@ -62,8 +68,8 @@ export class Outputs {
     this.#verbs = verbs;
   }
 
-  /** For a queue, returns where MQ sent it. A `pipelined` put can fail silently: `confirm` before a commit. */
-  put(put: Put, pipelined: boolean): ResolvedNames | undefined {
+  /** Undefined for a topic. A `pipelined` put can fail silently: `confirm` before a commit. */
+  put(put: Put, pipelined: boolean): Placed | undefined {
     try {
       return this.#putWithContext(put, pipelined);
     } catch (error) {
@@ -75,7 +81,7 @@ export class Outputs {
     }
   }
 
-  #putWithContext(put: Put, pipelined: boolean): ResolvedNames | undefined {
+  #putWithContext(put: Put, pipelined: boolean): Placed | undefined {
     if (!put.keepContext) return this.#put(put, pipelined, false);
     const { kind, name, queueManager = '' } = put.destination;
     const key = JSON.stringify([kind, name, queueManager]);
@@ -88,7 +94,7 @@ export class Outputs {
     return this.#put(put, pipelined, false);
   }
 
-  #put(put: Put, pipelined: boolean, keepContext: boolean): ResolvedNames | undefined {
+  #put(put: Put, pipelined: boolean, keepContext: boolean): Placed | undefined {
     const { destination, data, retain = false } = put;
     const md = completeDescriptor(put.md);
     // All of a group must reach the same instance of a cluster queue.
@@ -120,13 +126,13 @@ export class Outputs {
     const isSynchronous = !pipelined || !this.#canConfirm || !output.isFixed || !output.resolved;
     options |= isSynchronous ? MQC.MQPMO_SYNC_RESPONSE : MQC.MQPMO_ASYNC_RESPONSE;
 
-    const { mqcc, mqrc, resolved } = this.#verbs.put(output.handle, options, md, data);
+    const { mqcc, mqrc, resolved, msgId } = this.#verbs.put(output.handle, options, md, data);
     if (STALE_HANDLE.includes(mqrc)) this.#outputs.delete(key);
     // With a warning, the message has been put.
     if (mqcc === MQC.MQCC_FAILED) throw new MqError('MQPUT', mqcc, mqrc);
     if (!isSynchronous) this.#unconfirmed++;
     else if (!isDeepStrictEqual(resolved, output.resolved)) output.resolved = resolved;
-    return kind === 'queue' ? output.resolved : undefined;
+    return kind === 'queue' ? { resolved: output.resolved, msgId } : undefined;
   }
 
   /**

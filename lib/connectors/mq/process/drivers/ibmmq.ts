@@ -159,10 +159,9 @@ export function loadIbmmqDriver(): Verbs {
     },
     put(handle, options, md, data) {
       const pmo = Object.assign(new mq.MQPMO(), { Options: options });
-      const { mqcc, mqrc } = inline((done) =>
-        mq.PutSync(objectOf(handle), toBinding(mq, md), pmo, data, done),
-      );
-      return { mqcc, mqrc, resolved: resolvedIn(pmo) };
+      const mqmd = toBinding(mq, md);
+      const { mqcc, mqrc } = inline((done) => mq.PutSync(objectOf(handle), mqmd, pmo, data, done));
+      return { mqcc, mqrc, resolved: resolvedIn(pmo), msgId: mqmd.MsgId };
     },
     publish(topic, options, md, data) {
       const od = Object.assign(new mq.MQOD(), { ObjectType: MQC.MQOT_TOPIC, ObjectString: topic });

@@ -115,7 +115,7 @@ export interface Verbs {
   subscribe(options: SubscribeOptions): Outcome<Subscription>;
   /** `length` is the message's full length, even when `buffer` is too small for it. */
   get(handle: Handle, options: GetOptions, buffer: Buffer): Outcome<{ md: Descriptor; length: number }>;
-  put(handle: Handle, options: number, md: Descriptor, data: Buffer): Resolution;
+  put(handle: Handle, options: number, md: Descriptor, data: Buffer): Resolution & { msgId: Buffer };
   /** MQPUT1: opens a topic, puts and closes it, in one round trip. */
   publish(topic: string, options: number, md: Descriptor, data: Buffer): Completion;
   /** Reads one attribute: a name, or a number in decimal. */
