@@ -65,6 +65,7 @@ class Peer extends Party {
 
 class Publisher extends Peer {
   confirmed = 0;
+  #numberAt = 0;
 
   /** Message n goes to `topics[n % topics.length]`. */
   constructor(topics, size, qos) {
@@ -72,6 +73,12 @@ class Publisher extends Peer {
     this.size = size;
     const payload = payloadOf(0, size);
     this.templates = topics.map((topic) => packet({ cmd: 'publish', topic, qos, messageId: 1, payload }));
+  }
+
+  /** From now on each payload is this text of the same size, with its number at that offset. */
+  usePayload(text, numberAt) {
+    for (const template of this.templates) template.latin1Write(text, template.length - this.size);
+    this.#numberAt = numberAt;
   }
 
   /** Sends the next few in one write. */
@@ -85,7 +92,7 @@ class Publisher extends Peer {
     for (const { length } of templates) {
       const payloadAt = (end += length) - this.size;
       bytes.writeUInt16BE((this.sent % 0xffff) + 1, payloadAt - 3);
-      bytes.latin1Write(payloadOf(this.sent++, 0), payloadAt);
+      bytes.latin1Write(payloadOf(this.sent++, 0), payloadAt + this.#numberAt);
     }
     this.socket.write(bytes);
   }
