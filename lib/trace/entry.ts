@@ -1,6 +1,5 @@
 import type { Fault } from '../common/errors';
 import type { Counter } from '../engine/health';
-import type { Outgoing } from '../engine/sink';
 import type { Received } from '../engine/source';
 import type { Traced, TracedOutput } from '../engine/tracing';
 import type { Address, Message } from '../message/message';
@@ -44,25 +43,6 @@ function whyOf({ code, reason }: Why): Why {
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();
 
-export class Output implements TracedOutput {
-  readonly kind: Address['kind'];
-  readonly name: string;
-  readonly queueManager: string | undefined;
-  readonly id: string | undefined;
-  readonly at = Date.now();
-
-  constructor(
-    { destination, resolved, sentId }: Outgoing,
-    readonly rule: string | undefined,
-    names: Names,
-  ) {
-    this.kind = destination.kind;
-    this.name = names.copyOf(resolved?.queue || destination.name);
-    this.queueManager = resolved?.queueManager;
-    this.id = idCopyOf(sentId);
-  }
-}
-
 function outputRecordOf({ kind, name, queueManager, id, rule, at }: TracedOutput): OutputRecord {
   return { kind, name, queueManager, id, rule, at: timeOf(at) };
 }
@@ -71,8 +51,6 @@ function outputRecordOf({ kind, name, queueManager, id, rule, at }: TracedOutput
 export class TraceEntry implements Traced {
   outcome: Outcome = 'in-flight';
   why: Why | undefined;
-  /** Milliseconds since 1970, or 0 while it has not ended. */
-  endedAt = 0;
   attempts = 0;
   key: string | undefined;
   id: string | undefined;
@@ -87,6 +65,8 @@ export class TraceEntry implements Traced {
   readonly #owner: EntryOwner;
   #sourceKind: Address['kind'] | undefined;
   #source = '';
+  /** Milliseconds, or -1 until it ends. A small integer costs no object of its own, as a time would. */
+  #took = -1;
   #movedTo: string | undefined;
   #outputCount = 0;
   #firstOutput: TracedOutput | undefined;
@@ -97,6 +77,11 @@ export class TraceEntry implements Traced {
     readonly readAt: number,
   ) {
     this.#owner = owner;
+  }
+
+  /** Milliseconds since 1970, or 0 while it has not ended. */
+  get endedAt(): number {
+    return this.#took < 0 ? 0 : this.readAt + this.#took;
   }
 
   get isTrouble(): boolean {
@@ -173,7 +158,7 @@ export class TraceEntry implements Traced {
   end(outcome: Outcome, why?: Why): void {
     this.outcome = outcome;
     if (why) this.why = whyOf(why);
-    this.endedAt = Date.now();
+    this.#took = Math.max(0, Math.trunc(Date.now() - this.readAt));
     this.#owner.onOutcome(this);
   }
 

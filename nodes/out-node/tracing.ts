@@ -2,8 +2,9 @@ import { Delivery } from '../../lib/engine/delivery';
 import type { WriteResult } from '../../lib/engine/producer';
 import type { Outgoing } from '../../lib/engine/sink';
 import { basisOf } from '../../lib/message/mapping-basis';
-import { Output, type Why } from '../../lib/trace/entry';
-import { Names, traceparentIn } from '../../lib/trace/fields';
+import type { Why } from '../../lib/trace/entry';
+import { traceparentIn } from '../../lib/trace/fields';
+import { Outputs } from '../../lib/trace/outputs';
 import type { Traces } from '../../lib/trace/traces';
 import type { Attempt } from '../../lib/tracking/attempt';
 import type { MappingMark } from '../mapping-rule/mapping';
@@ -19,7 +20,7 @@ function deliveryOf(attempt: Attempt | undefined): Delivery | undefined {
 /** Tells the traces where an out-node has sent their messages. */
 export class OutputTracing {
   readonly #traces: Traces;
-  readonly #names = new Names();
+  readonly #outputs = new Outputs();
 
   constructor(traces: Traces) {
     this.#traces = traces;
@@ -47,7 +48,7 @@ export class OutputTracing {
     const only = own ?? delivery?.traced;
     const madeFrom = only ? undefined : delivery?.owner.traced;
     if (!only && !madeFrom?.length) return;
-    const output = new Output(outgoing, rule, this.#names);
+    const output = this.#outputs.describe(outgoing, rule);
     const traceparent = traceparentIn(outgoing.message);
     only?.noteOutput(output, traceparent);
     if (madeFrom) for (const traced of madeFrom) traced.noteOutput(output, traceparent);

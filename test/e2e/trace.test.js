@@ -174,7 +174,7 @@ describe('the trace', () => {
   describe('W3C trace context', () => {
     const contextOf = ({ traceparent, tracestate }) => ({ traceparent, tracestate });
     const withContext = { properties: { userProperties: TRACE_CONTEXT } };
-    const native = () => ({ id: 'amlen', type: 'amlen-broker', host: '127.0.0.1', port: rig.mq.amlenPort, clientId: 'test', protocol: 'native' });
+    const native = () => ({ id: 'amlen', type: 'amlen-broker', host: '127.0.0.1', port: rig.mq.amlenPort, clientId: rig.name, protocol: 'native' });
     const SETTINGS = {
       'by default': [{}, {}],
       "as Amlen's bridge converts, in EBCDIC": [{ conversion: 'amlen', payloadAs: 'buffer' }, { conversion: 'amlen', ccsid: 500 }],
@@ -195,7 +195,8 @@ describe('the trace', () => {
         await rig.operator.do('pause', { rule: 'b' });
         await rig.publish(start, [order(1)], withContext);
         await rig.texts(first, 1);
-        assert.deepEqual((await rig.mq.properties(first)).map(contextOf), [TRACE_CONTEXT]);
+        const [onQueue] = await rig.mq.properties(first);
+        assert.deepEqual(contextOf(Object.fromEntries(onQueue.map(({ name, value }) => [name, value]))), TRACE_CONTEXT);
         await rig.operator.do('resume', { rule: 'b' });
         await texts(1);
         assert.deepEqual(contextOf(packets[0].properties.userProperties), TRACE_CONTEXT);

@@ -19,8 +19,8 @@ describe('a trace', () => {
   function configure(settings) {
     trace.configure('Orders', { size: 3, keys: ['payload.id'], logs: false, ...settings });
   }
-  function commit(received, id) {
-    const entry = tracer.begin(received, Date.now());
+  function commit(received, id, now = Date.now()) {
+    const entry = tracer.begin(received, now);
     entry.noteAttempt();
     entry.noteOutput({ kind: 'queue', name: 'Q', id, at: Date.now() });
     entry.noteDelivered(COMMITTED);
@@ -44,12 +44,11 @@ describe('a trace', () => {
   });
 
   it('keeps the newest when it shrinks, and says how far back it is whole', async () => {
-    const entries = ['a', 'b', 'c', 'd'].map((id) => commit(withKey(id)));
-    entries[1].endedAt = Date.now() + 60_000;
+    const entries = [...'abcd'].map((id, index) => commit(withKey(id), undefined, Date.now() + index * 60_000));
     configure({ size: 2 });
     assert.equal(Date.parse(trace.reach.since), entries[1].endedAt);
     configure({ size: 3 });
-    commit(withKey('e'));
+    commit(withKey('e'), undefined, Date.now() + 600_000);
     assert.deepEqual(await keys(), ['e', 'd', 'c']);
     configure({ size: 0 });
     assert.deepEqual([await keys(), tracer.begin(withKey('f'), 1)], [[], undefined]);

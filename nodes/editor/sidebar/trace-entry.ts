@@ -43,27 +43,27 @@ function routeOf({ source, movedTo, outputs, outputCount }: TraceRecord): string
 }
 
 function rowsOf(record: TraceRecord): [string, string][] {
-  const { source, readAt, endedAt, outputs, outcome } = record;
+  const { source, readAt, endedAt, outputs, outcome, reason, code = '' } = record;
   const notes = [record.wasSaved && 'from the saved messages', record.redelivered && 'redelivered'];
   const isThrough = outcome === 'committed' || outcome === 'acknowledged';
   const unshown = record.outputCount - outputs.length;
   const rows: [string, string | undefined][] = [
     ['Outcome', OUTCOMES[outcome][2]],
-    [isThrough ? 'Earlier failure' : 'Reason', record.reason && `${record.reason} [${record.code ?? ''}]`],
+    [isThrough ? 'Earlier failure' : 'Reason', reason?.includes(code) ? reason : reason && `${reason} [${code}]`],
     ['Key', record.key],
     ['From', [source ? `${source.kind} ${source.name}` : 'Another node', ...notes.filter(Boolean)].join(', ')],
-    ['Message id', record.id],
-    ['Correlation id', record.correlationId],
-    ['Trace id', record.traceId],
-    ['Read', exactTime(readAt)],
-    ['Ended', endedAt && `${exactTime(endedAt)}, after ${durationText(Date.parse(endedAt) - Date.parse(readAt))}`],
-    ['Attempts', exactly(record.attempts)],
     ...outputs.map((output): [string, string] => {
       const byRule = output.rule === undefined || output.rule === record.rule ? '' : `, by ${output.rule}`;
       return ['Sent to', `${placeOf(output)}${byRule}${output.id ? `\nas ${output.id}` : ''}`];
     }),
     ['', unshown > 0 ? `and ${plural(unshown, 'more output')}` : undefined],
     ['Moved to', record.movedTo],
+    ['Id at source', record.id],
+    ['Correlation id', record.correlationId],
+    ['Trace id', record.traceId],
+    ['Read', exactTime(readAt)],
+    ['Ended', endedAt && `${exactTime(endedAt)}, after ${durationText(Date.parse(endedAt) - Date.parse(readAt))}`],
+    ['Attempts', exactly(record.attempts)],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== undefined);
 }
