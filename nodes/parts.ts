@@ -80,7 +80,10 @@ function openSubscriptionRegistry(
       const label = labelOf(subscription, isDeleted);
       return {
         async save(batch) {
-          await saved.save(label, batch.map((each) => recordOfReceived(each)));
+          await saved.save(
+            label,
+            batch.map((each) => recordOfReceived(each)),
+          );
           traces.find(subscription.owner)?.noteSaved(batch, label.cause, false);
         },
         saveUnread: (batch) =>
@@ -96,7 +99,12 @@ function openSubscriptionRegistry(
 function openStateRegistry(
   { userDir }: Red['settings'],
   log: Red['log'],
-  { servers, saved, traces, instance }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string },
+  {
+    servers,
+    saved,
+    traces,
+    instance,
+  }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string },
 ): StateRegistry {
   const ownerOf = ({ owner, reader, ownerName }: StateEntry): Owner => ({
     id: owner,
@@ -115,7 +123,10 @@ function openStateRegistry(
         isDue: false,
       };
       const batch = messages.map((message) => ({ message, size: 0, redelivered: false }));
-      await saved.save(label, batch.map((each) => recordOfReceived(each, why)));
+      await saved.save(
+        label,
+        batch.map((each) => recordOfReceived(each, why)),
+      );
       traces.find(entry.owner)?.noteSaved(batch, why.reason, true);
     },
     saveUnread(entry, batch) {
@@ -163,7 +174,10 @@ export function buildParts(red: Red) {
   const traces = new Traces(log.info);
   const instance = (): string => fingerprint(instanceIdOf(red) ?? hostname()).slice(-8);
   const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance });
-  const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), { saved, traces });
+  const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), {
+    saved,
+    traces,
+  });
   const pauses = new Pauses(red.settings.userDir, log.warn);
   const sandboxes = new Sandboxes((ports) => {
     const isEmptied = ({ addresses }: { addresses: string[] }): boolean =>
@@ -207,7 +221,16 @@ export function buildParts(red: Red) {
     topology,
     sandboxes,
     tracker,
-    forInNodes: { ...tracking, ...state, servers, monitor, traces, ruleReporters, readerReporters, writerReporters },
+    forInNodes: {
+      ...tracking,
+      ...state,
+      servers,
+      monitor,
+      traces,
+      ruleReporters,
+      readerReporters,
+      writerReporters,
+    },
     forOutNodes: {
       ...tracking,
       saved,

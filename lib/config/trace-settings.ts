@@ -12,39 +12,44 @@ export interface TraceSettings {
 
 type Given = ValuesOf<typeof TRACE_FIELDS> & { idempotencyKey: string };
 
+const keysIn = (key: string): string[] => (key === '' || checkTraceKey(key) ? [] : [key]);
+
 /** A node's own value applies, unless it is the default. Then those of the `others` do. */
 function settingsOf(own: Given, others: readonly Given[]): TraceSettings {
   const all = [own, ...others];
-  const keysOf = (some: readonly Given[], name: 'traceKey' | 'idempotencyKey'): string[] =>
-    some.map((settings) => settings[name]).filter((key) => key !== '' && !checkTraceKey(key));
   // The rules after one in-node may each have their own kind of message.
-  const ofOthers = others.flatMap((other) => keysOf([other], other.traceKey ? 'traceKey' : 'idempotencyKey'));
-  const choices = [keysOf([own], 'traceKey'), keysOf(others, 'traceKey').length > 0 ? ofOthers : []];
-  const keys = [...choices, keysOf([own], 'idempotencyKey'), ofOthers].find(({ length }) => length > 0);
+  const ofOthers = others.flatMap((other) => keysIn(other.traceKey || other.idempotencyKey));
+  const ownKeys = keysIn(own.traceKey || (others.some(({ traceKey }) => traceKey) ? '' : own.idempotencyKey));
   const { default: usual } = TRACE_FIELDS.traceSize;
   return {
     size: all.find(({ traceSize }) => traceSize !== usual)?.traceSize ?? usual,
-    keys: [...new Set(keys)],
+    keys: ownKeys.length > 0 ? ownKeys : [...new Set(ofOthers)],
     logs: all.some(({ traceLog }) => traceLog),
   };
 }
 
+export interface TracedNode {
+  id: string;
+  name: string;
+  settings: TraceSettings;
+  /** For a rule: the in-nodes before it that read for themselves. Their traces have its messages. */
+  fedBy: string[];
+}
+
 /** The rules, and the in-nodes that read for themselves. */
-export function tracedIn({ rules, readers }: Plan): { id: string; name: string; settings: TraceSettings }[] {
-  const ofRules = [...rules.values()].map(({ node: { id }, settings, readers: own }) => ({
+export function tracedIn({ rules, readers }: Plan): TracedNode[] {
+  const selfReaders = [...readers.values()].filter(({ settings }) => settings.kind !== 'rules');
+  const ofRules = [...rules.values()].map(({ node: { id }, settings, readers: own }) => {
+    const feeding = selfReaders.filter(({ rulesFed }) => rulesFed?.includes(settings));
+    const others = [...own, ...feeding].map((reader) => reader.settings);
+    const fedBy = feeding.map(({ node }) => node.id);
+    return { id, name: settings.name || id, settings: settingsOf(settings, others), fedBy };
+  });
+  const ofReaders = selfReaders.map(({ node: { id }, settings, rulesFed = [] }) => ({
     id,
-    name: settings.name || id,
-    settings: settingsOf(
-      settings,
-      own.map((reader) => reader.settings),
-    ),
+    name: settings.name || settings.source,
+    settings: settingsOf(settings, rulesFed),
+    fedBy: [],
   }));
-  const ofReaders = [...readers.values()]
-    .filter(({ settings }) => settings.kind !== 'rules')
-    .map(({ node: { id }, settings, rulesFed = [] }) => ({
-      id,
-      name: settings.name || settings.source,
-      settings: settingsOf(settings, rulesFed),
-    }));
   return [...ofRules, ...ofReaders];
 }

@@ -44,7 +44,9 @@ export class BusinessKey {
 
   /** Its value in the `msg` that an in-node would make, without the cost of making one. */
   inReceived({ message, extras }: Pick<Received, 'message' | 'extras'>): string | undefined {
-    return extras && Object.hasOwn(extras, this.#first) ? this.inMsg(extras) : textOfKey(this.#valueIn(message));
+    return extras && Object.hasOwn(extras, this.#first)
+      ? this.inMsg(extras)
+      : textOfKey(this.#valueIn(message));
   }
 
   inMsg(msg: FlowMessage): string | undefined {

@@ -38,7 +38,10 @@ const IN_DOUBT: Why = {
 
 /** `reason` never quotes a message, unlike that of `disclosed`. But an unexpected error may say anything. */
 function whyOf({ code, reason }: Why): Why {
-  return { code, reason: code === 'UNEXPECTED' ? 'an unexpected error' : boundedCopy(reason, TRACE_LIMITS.reason) };
+  return {
+    code,
+    reason: code === 'UNEXPECTED' ? 'an unexpected error' : boundedCopy(reason, TRACE_LIMITS.reason),
+  };
 }
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();

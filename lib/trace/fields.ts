@@ -41,7 +41,8 @@ export function correlationIdIn({ headers, mqmd, origin }: Message): string | Bu
 /** Not yet checked: `traceIdOf` does that, and only for an entry that is shown. */
 export function traceparentIn({ properties }: Message): string | undefined {
   for (const { name, value } of properties)
-    if (name === 'traceparent' && typeof value === 'string') return boundedCopy(value, TRACEPARENT_LENGTH + 2);
+    if (name === 'traceparent' && typeof value === 'string')
+      return boundedCopy(value, TRACEPARENT_LENGTH + 2);
   return undefined;
 }
 

@@ -47,7 +47,8 @@ function endOfValue(data: Buffer, from: number): number {
       continue;
     }
     if (byte === OPEN_OBJECT || byte === OPEN_LIST) depth++;
-    else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST ? depth-- === 0 : byte === COMMA && depth === 0) break;
+    else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST ? depth-- === 0 : byte === COMMA && depth === 0)
+      break;
     at++;
   }
   return at;
@@ -75,7 +76,7 @@ function isNamed(data: Buffer, start: number, end: number, { name, bytes }: Step
 
 /** From the start of an object to that of the value with this name. */
 function findMember(data: Buffer, from: number, step: Step): number {
-  for (let at = from; at === from || data[at] === COMMA; ) {
+  for (let at = from; at === from || data[at] === COMMA;) {
     const name = skipSpace(data, at + 1);
     if (data[name] !== QUOTE) break;
     const nameEnd = endOfString(data, name);

@@ -33,6 +33,8 @@ export class Outputs {
       latest.kind === kind &&
       latest.queueManager === queueManager &&
       latest.rule === rule;
-    return isSame ? latest : (this.#latest = new Output(kind, name, queueManager, idCopyOf(sentId), rule, at));
+    return isSame
+      ? latest
+      : (this.#latest = new Output(kind, name, queueManager, idCopyOf(sentId), rule, at));
   }
 }

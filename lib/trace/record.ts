@@ -75,6 +75,5 @@ export interface TraceAnswer {
   messages: TraceRecord[];
   matches: number;
   searched: number;
-  /** All rules, also those that were not searched. */
-  rules: TraceReach[];
+  rules: (TraceReach & { wasSearched: boolean })[];
 }

@@ -47,7 +47,12 @@ class Wanted {
 
   rank(entry: TraceEntry): number {
     if (this.#text === '') return WHOLE;
-    const ids = [entry.id, entry.correlationId, traceIdOf(entry.traceparent), ...entry.outputs.map(({ id }) => id)];
+    const ids = [
+      entry.id,
+      entry.correlationId,
+      traceIdOf(entry.traceparent),
+      ...entry.outputs.map(({ id }) => id),
+    ];
     return ids.reduce((best, id) => Math.max(best, this.#rankOfId(id)), this.#rankOfKey(entry.key));
   }
 
@@ -83,7 +88,10 @@ interface Found extends Sighting {
 
 const bestOf = (found: Found[]): Found[] =>
   found
-    .sort((one, other) => other.rank - one.rank || other.entry.readAt - one.entry.readAt || other.place - one.place)
+    .sort(
+      (one, other) =>
+        other.rank - one.rank || other.entry.readAt - one.entry.readAt || other.place - one.place,
+    )
     .slice(0, MAX_FOUND);
 
 /** Searches the traces without holding up their rules. */
@@ -91,7 +99,9 @@ export async function searchTraces(traces: readonly Trace[], query: TraceQuery):
   const wanted = new Wanted(query.text.trim());
   let found: Found[] = [];
   let [matches, searched] = [0, 0];
-  for (const trace of traces.filter(({ id }) => query.rule === '' || id === query.rule)) {
+  const ids = [query.rule, ...(traces.find(({ id }) => id === query.rule)?.fedBy ?? [])];
+  const chosen = traces.filter(({ id }) => query.rule === '' || ids.includes(id));
+  for (const trace of chosen) {
     for (const { entry, now } of trace.sightings()) {
       if (++searched % ENTRIES_A_TURN === 0) {
         found = bestOf(found);
@@ -104,9 +114,11 @@ export async function searchTraces(traces: readonly Trace[], query: TraceQuery):
   }
   return {
     // One that has ended during the search is shown as it ended.
-    messages: bestOf(found).map(({ entry, now, trace }) => entry.toRecord(trace, entry.endedAt > 0 ? undefined : now)),
+    messages: bestOf(found).map(({ entry, now, trace }) =>
+      entry.toRecord(trace, entry.endedAt > 0 ? undefined : now),
+    ),
     matches,
     searched,
-    rules: traces.map(({ reach }) => reach),
+    rules: traces.map((trace) => ({ ...trace.reach, wasSearched: chosen.includes(trace) })),
   };
 }

@@ -17,7 +17,10 @@ const NO_LONGER_HELD: Why = {
   code: 'NOT_HELD',
   reason: 'it was held and left on its queue, and has not been read again',
 };
-const STALLED: Why = { code: 'DESTINATION_WAITING', reason: 'its destination is down, full or misconfigured' };
+const STALLED: Why = {
+  code: 'DESTINATION_WAITING',
+  reason: 'its destination is down, full or misconfigured',
+};
 
 /** How an unsettled message fares. */
 function progressOf(delivery: Delivery, entry: TraceEntry): Sighting['now'] {
@@ -27,7 +30,7 @@ function progressOf(delivery: Delivery, entry: TraceEntry): Sighting['now'] {
   if (inFlow?.parked) return { outcome: 'in-flight', why: inFlow.parked };
   if (inFlow?.isStalled) return { outcome: 'in-flight', why: STALLED };
   const fault = inFlow?.derivedFault ?? delivery.fault;
-  if (fault) return { outcome: 'retrying', why: fault };
+  if (fault) return { outcome: stage === 'undeliverable' ? 'in-flight' : 'retrying', why: fault };
   const node = inFlow?.collector && owner.dispatcher.describeNode(inFlow.collector.node);
   const why = node ? { code: 'MESSAGE_COLLECTED', reason: `it waits in ${node} for more` } : undefined;
   return { outcome: 'in-flight', why };
@@ -90,8 +93,7 @@ export class SourceTracer implements Tracer<InFlightWindow>, EntryOwner, OpenEnt
     const sightings = [...this.#released.values()].map((entry): Sighting => ({ entry, now }));
     for (const delivery of windows.flatMap(({ unsettled }) => unsettled)) {
       const { traced: entry } = delivery;
-      if (entry instanceof TraceEntry)
-        sightings.push({ entry, now: progressOf(delivery, entry) });
+      if (entry instanceof TraceEntry) sightings.push({ entry, now: progressOf(delivery, entry) });
     }
     return sightings.filter(({ entry }) => entry.endedAt === 0);
   }

@@ -1,4 +1,4 @@
-import type { TraceSettings } from '../config/trace-settings';
+import type { TracedNode } from '../config/trace-settings';
 import type { Received } from '../engine/source';
 import type { FlowMessage } from '../message/flow-message';
 import type { Message } from '../message/message';
@@ -27,7 +27,9 @@ const escaped = (character: string): string => `\\u${character.charCodeAt(0).toS
 export class Trace implements EntryOwner {
   readonly readsSaved = false;
   readonly open = new Set<OpenEntries>();
+  id = '';
   name = '';
+  fedBy: readonly string[] = [];
 
   readonly #recent = new Ring<TraceEntry>();
   /** Apart, so that successes do not push them out. */
@@ -41,10 +43,7 @@ export class Trace implements EntryOwner {
   #logs = false;
   #since = Date.now();
 
-  constructor(
-    readonly id: string,
-    log: (line: string) => void,
-  ) {
+  constructor(log: (line: string) => void) {
     this.#log = log;
   }
 
@@ -54,9 +53,10 @@ export class Trace implements EntryOwner {
     return { id, name, isOn: this.#size > 0, hasKey: this.#keys.length > 0, since };
   }
 
-  configure(name: string, { size, keys, logs }: TraceSettings): void {
+  configure({ id, name, fedBy, settings: { size, keys, logs } }: TracedNode): void {
     if (this.#size === 0) this.#since = Date.now();
-    [this.name, this.#size, this.#logs] = [name, size, logs];
+    [this.id, this.name, this.fedBy] = [id, name, fedBy];
+    [this.#size, this.#logs] = [size, logs];
     this.#keys = keys.map((property) => new BusinessKey(property));
     for (const ring of [this.#recent, this.#trouble]) this.#forget(ring.resize(size));
   }
@@ -99,7 +99,8 @@ export class Trace implements EntryOwner {
   }
 
   onOutcome(entry: TraceEntry): void {
-    if (this.#logs) this.#log(JSON.stringify({ trace: entry.toRecord(this) }).replace(UNSAFE_IN_LOG, escaped));
+    if (this.#logs)
+      this.#log(JSON.stringify({ trace: entry.toRecord(this) }).replace(UNSAFE_IN_LOG, escaped));
     if (entry.endedAt === 0) return;
     if (this.#atOutNodes.size > 0) this.#atOutNodes.delete(entry);
     const isTrouble = entry.isTrouble || entry.neededOperator;

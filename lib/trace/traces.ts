@@ -20,8 +20,14 @@ export class Traces {
   apply(plan: Plan): void {
     const traced = tracedIn(plan);
     const ids = new Set(traced.map(({ id }) => id));
+    const removed = new Map(this.all.filter(({ id }) => !ids.has(id)).map((trace) => [trace.name, trace]));
     for (const id of this.#traces.keys()) if (!ids.has(id)) this.#traces.delete(id);
-    for (const { id, name, settings } of traced) this.of(id).configure(name, settings);
+    for (const node of traced) {
+      // A rule that is cut and pasted keeps its name, and gets a new id.
+      const moved = this.#traces.has(node.id) ? undefined : removed.get(node.name);
+      if (moved && removed.delete(node.name)) this.#traces.set(node.id, moved);
+      this.of(node.id).configure(node);
+    }
   }
 
   find(id: string): Trace | undefined {
@@ -30,7 +36,7 @@ export class Traces {
 
   /** For a rule or an in-node of the running plan. */
   of(id: string): Trace {
-    const trace = this.#traces.get(id) ?? new Trace(id, this.#log);
+    const trace = this.#traces.get(id) ?? new Trace(this.#log);
     this.#traces.set(id, trace);
     return trace;
   }

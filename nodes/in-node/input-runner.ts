@@ -149,7 +149,11 @@ export class InputRunner implements Runner {
     });
     const trace = (this.#trace = traces.of(this.ownerId));
     this.#tracers = { live: new SourceTracer(trace, false), saved: new SourceTracer(trace, true) };
-    this.#saver = new SourceSaver(saved, () => this.#savedOwner, (batch, cause) => trace.noteSaved(batch, cause, false));
+    this.#saver = new SourceSaver(
+      saved,
+      () => this.#savedOwner,
+      (batch, cause) => trace.noteSaved(batch, cause, false),
+    );
     this.#saved = new SavedConsumer(saved, {
       recipient: () => this.#savedOwner,
       dispatcher: this.#dispatcher,

@@ -19,7 +19,10 @@ function reportDiscard(owner: RedNode, received: Received, { code, reason, cure 
 }
 
 /** Logs where each undeliverable message of one consumer went. */
-export function undeliverableLog(owner: () => RedNode, saver: SourceSaver): Omit<DeadLetterEvents, 'onCount'> {
+export function undeliverableLog(
+  owner: () => RedNode,
+  saver: SourceSaver,
+): Omit<DeadLetterEvents, 'onCount'> {
   const reasonsLogged = new Set<string>();
   return {
     onDiscarded(received, why, reported) {

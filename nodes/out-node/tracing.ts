@@ -38,7 +38,12 @@ export class OutputTracing {
   }
 
   /** A commit counts also if its attempt has ended, since the message has arrived. */
-  noteResult({ rule, traced: own }: Input, source: Attempt | undefined, outgoing: Outgoing, result: WriteResult): void {
+  noteResult(
+    { rule, traced: own }: Input,
+    source: Attempt | undefined,
+    outgoing: Outgoing,
+    result: WriteResult,
+  ): void {
     // The out-node tells the entry of a failure, which can also be a deadline's.
     if (result !== 'committed') {
       if (own?.endedAt !== 0 || typeof result !== 'string') return;

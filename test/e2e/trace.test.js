@@ -19,7 +19,9 @@ describe('the trace', () => {
   async function traced(find, ...wanted) {
     let found;
     const fields = () =>
-      found.map((entry, at) => Object.fromEntries(Object.keys(wanted[at] ?? entry).map((name) => [name, entry[name]])));
+      found.map((entry, at) =>
+        Object.fromEntries(Object.keys(wanted[at] ?? entry).map((name) => [name, entry[name]])),
+      );
     await rig.red.until(
       async () => (found = await search(find)) && isDeepStrictEqual(fields(), wanted),
       () => `${JSON.stringify(wanted)}, not ${JSON.stringify(found)}`,
@@ -39,16 +41,27 @@ describe('the trace', () => {
     const queue = await rig.queue();
     const flow = (more) => row(amlenIn(), rule(1, 'orders', queue, more), mqOut());
     await rig.run(flow());
-    await rig.publish('orders', numbered(20, 4700).map((id) => order(id)));
+    await rig.publish(
+      'orders',
+      numbered(20, 4700).map((id) => order(id)),
+    );
     await rig.texts(queue, 20);
-    const [entry] = await traced('4711', { outcome: 'committed', attempts: 1, source: { kind: 'topic', name: 'orders' } });
+    const [entry] = await traced('4711', {
+      outcome: 'committed',
+      attempts: 1,
+      source: { kind: 'topic', name: 'orders' },
+    });
     const id = idOf((await rig.mq.browse(queue))[11]);
     const { rule: name, readAt, endedAt, outputs } = entry;
-    assert.deepEqual(outputs, [{ kind: 'queue', name: queue, queueManager: 'QM1', id, rule: name, at: outputs[0].at }]);
+    assert.deepEqual(outputs, [
+      { kind: 'queue', name: queue, queueManager: 'QM1', id, rule: name, at: outputs[0].at },
+    ]);
     assert.ok(readAt <= outputs[0].at && outputs[0].at <= endedAt);
 
     await rig.run(flow({ maxAttempts: 5 }));
     assert.deepEqual(await search(id.slice(3).toUpperCase(), { rule: name }), [entry]);
+    await rig.run(flow({ id: 'pasted', name }));
+    assert.deepEqual(await search('4711'), [{ ...entry, ruleId: 'pasted' }]);
     await rig.operator.refused('trace?rule=none', undefined, 404, 'NO_SUCH_RULE');
     await rig.operator.refused('trace?only=some', undefined, 400, 'VALUE_INVALID');
     await rig.deploy([]);
@@ -80,7 +93,11 @@ describe('the trace', () => {
     await traced('good', { outcome: 'in-flight', code: 'DESTINATION_WAITING' });
     await rig.deploy(flow('return msg;'));
     await rig.mq.mqsc(`ALTER QLOCAL(${to}) PUT(ENABLED)`);
-    await traced('good', { outcome: 'committed', redelivered: true }, { outcome: 'returned', code: 'RULE_STOPPED' });
+    await traced(
+      'good',
+      { outcome: 'committed', redelivered: true },
+      { outcome: 'returned', code: 'RULE_STOPPED' },
+    );
   });
 
   it('tells apart the ways in which a message is let go', async () => {
@@ -88,15 +105,31 @@ describe('the trace', () => {
     const route = `if (msg.payload.includes('caught')) throw new Error('no');
       return msg.payload.includes('dropped') ? null : msg.payload.includes('settled') ? [null, msg] : [msg];`;
     await rig.run([
-      amlenIn({ kind: 'topic', source: 'go/#', whenDropped: 'acknowledge', payloadAs: 'json', ...KEY, wires: [['text']] }),
-      ...row(fn('text', 'msg.payload = JSON.stringify(msg.payload); return msg;'), rule(1, 'go/a', queue), fn('route', route, { outputs: 2, wires: [['out'], ['settle']] }), mqOut()),
+      amlenIn({
+        kind: 'topic',
+        source: 'go/#',
+        whenDropped: 'acknowledge',
+        payloadAs: 'json',
+        ...KEY,
+        wires: [['text']],
+      }),
+      ...row(
+        fn('text', 'msg.payload = JSON.stringify(msg.payload); return msg;'),
+        rule(1, 'go/a', queue),
+        fn('route', route, { outputs: 2, wires: [['out'], ['settle']] }),
+        mqOut(),
+      ),
       ...caught(fn('fork', 'return msg;', { wires: [['errors', 'settle']] })),
       writer(errors, { id: 'errors' }),
       { id: 'settle', type: 'settle' },
     ]);
-    await rig.publish('go/a', ['dropped', 'settled', 'caught'].map((id) => order(id)));
+    await rig.publish(
+      'go/a',
+      ['dropped', 'settled', 'caught'].map((id) => order(id)),
+    );
     await rig.publish('go/b', [order('unmatched')]);
     await traced('dropped', { outcome: 'filtered', rule: 'go/#' });
+    assert.equal((await search('dropped', { rule: `rule-${rig.name}` })).length, 1);
     await traced('settled', { outcome: 'acknowledged', outputs: [] });
     await traced('unmatched', { outcome: 'unmatched' });
     const [{ outputs }] = await traced('caught', { outcome: 'acknowledged', outputCount: 1 });
@@ -117,25 +150,50 @@ describe('the trace', () => {
       it('has the parts of a split, their attempts, and a dead letter', async () => {
         const flaky = `if (msg.payload === 'never' || (msg.payload === 'once' && msg.attempt === 1)) throw new Error('no'); return msg;`;
         const first = reader(from, { delivery, deadLetter: dead });
-        await rig.run([...servers, ...row(first, parts, { id: 'split', type: 'split' }, fn('flaky', flaky), writer(to))]);
+        await rig.run([
+          ...servers,
+          ...row(first, parts, { id: 'split', type: 'split' }, fn('flaky', flaky), writer(to)),
+        ]);
         await rig.put(from, [order('many', { parts: numbered(20) })]);
         const [{ outputs }] = await traced('many', { outcome: 'committed', outputCount: 20, attempts: 1 });
-        assert.deepEqual(outputs.map(({ id }) => id), (await rig.mq.browse(to)).slice(0, 16).map(idOf));
-        await rig.put(from, [order('flaky', { parts: ['a', 'once'] }), order('broken', { parts: ['b', 'never'] })]);
+        assert.deepEqual(
+          outputs.map(({ id }) => id),
+          (await rig.mq.browse(to)).slice(0, 16).map(idOf),
+        );
+        await rig.put(from, [
+          order('flaky', { parts: ['a', 'once'] }),
+          order('broken', { parts: ['b', 'never'] }),
+        ]);
         await traced('flaky', { outcome: 'committed', outputCount: 2, attempts: 2, code: 'NODE_FAILED' });
         const outputCount = delivery === 'exactly-once' ? 0 : 1;
         await traced('broken', { outcome: 'dead-lettered', movedTo: dead, outputCount, attempts: 3 });
       });
 
       it("gives each input of a join the batch's ids, at both of its destinations", async () => {
-        const join = { id: 'join', type: 'join', mode: 'custom', build: 'array', count: 2, wires: [['out', 'other']] };
-        await rig.run([...servers, ...row(reader(from, { delivery }), parts, join), writer(to), writer(other, { id: 'other' })]);
+        const join = {
+          id: 'join',
+          type: 'join',
+          mode: 'custom',
+          build: 'array',
+          count: 2,
+          wires: [['out', 'other']],
+        };
+        await rig.run([
+          ...servers,
+          ...row(reader(from, { delivery }), parts, join),
+          writer(to),
+          writer(other, { id: 'other' }),
+        ]);
         await rig.put(from, [order('first', { parts: 1 })]);
         await traced('first', { outcome: 'in-flight', code: 'MESSAGE_COLLECTED' });
         await rig.put(from, [order('second', { parts: 2 })]);
         await traced('second', { outcome: 'committed', outputCount: 2 });
         for (const queue of [to, other])
-          await traced(idOf((await rig.mq.browse(queue))[0]), { key: 'second' }, { key: 'first', outcome: 'committed' });
+          await traced(
+            idOf((await rig.mq.browse(queue))[0]),
+            { key: 'second' },
+            { key: 'first', outcome: 'committed' },
+          );
       });
     });
   }
@@ -158,7 +216,25 @@ describe('the trace', () => {
     await traced('only', { outcome: 'in-flight', code: 'DESTINATION_WAITING' });
     await rig.deploy(flow);
     await rig.mq.mqsc(`ALTER QLOCAL(${queue}) PUT(ENABLED)`);
-    await traced('only', { outcome: 'committed', wasSaved: true }, { outcome: 'saved', code: 'RULE_STOPPED' });
+    await traced(
+      'only',
+      { outcome: 'committed', wasSaved: true },
+      { outcome: 'saved', code: 'RULE_STOPPED' },
+    );
+  });
+
+  it("says which of a rule's outputs took a message [long]", async () => {
+    const queue = await rig.queue('Q', 'PUT(DISABLED)');
+    await rig.mq.mqsc(`* Queue manager: QM2\nDEFINE QLOCAL(${queue})`);
+    await rig.run([
+      { ...rig.servers()[1], id: 'qm2', queueManager: 'QM2' },
+      ...row(amlenIn(), rule(1, 'two', queue, { outputs: 2, wires: [['out'], ['out2']] })),
+      mqOut(),
+      mqOut({ id: 'out2', connection: 'qm2' }),
+    ]);
+    await rig.publish('two', [order(4711)]);
+    const [{ outputs }] = await traced('4711', { outcome: 'committed', outputCount: 1, attempts: 1 });
+    assert.deepEqual([outputs[0].name, outputs[0].queueManager], [queue, 'QM2']);
   });
 
   it('has the messages that another node gives to a rule', async () => {
@@ -171,13 +247,23 @@ describe('the trace', () => {
     await traced('large', { outcome: 'failed', code: 'MQRC_MSG_TOO_BIG_FOR_Q' });
   });
 
-  describe('W3C trace context', () => {
+  describe('W3C trace context [long]', () => {
     const contextOf = ({ traceparent, tracestate }) => ({ traceparent, tracestate });
     const withContext = { properties: { userProperties: TRACE_CONTEXT } };
-    const native = () => ({ id: 'amlen', type: 'amlen-broker', host: '127.0.0.1', port: rig.mq.amlenPort, clientId: rig.name, protocol: 'native' });
+    const native = () => ({
+      id: 'amlen',
+      type: 'amlen-broker',
+      host: '127.0.0.1',
+      port: rig.mq.amlenPort,
+      clientId: rig.name,
+      protocol: 'native',
+    });
     const SETTINGS = {
       'by default': [{}, {}],
-      "as Amlen's bridge converts, in EBCDIC": [{ conversion: 'amlen', payloadAs: 'buffer' }, { conversion: 'amlen', ccsid: 500 }],
+      "as Amlen's bridge converts, in EBCDIC": [
+        { conversion: 'amlen', payloadAs: 'buffer' },
+        { conversion: 'amlen', ccsid: 500 },
+      ],
     };
 
     for (const [title, [reading, writing]] of Object.entries(SETTINGS)) {
@@ -188,19 +274,34 @@ describe('the trace', () => {
         await rig.run([
           native(),
           ...row(amlenIn({ id: 'a', kind: 'topic', source: start }), writer(first, { id: 'a2', ...writing })),
-          ...row(reader(first, { id: 'b', ...reading }), amlenOut({ id: 'b2', broker: 'amlen', kind: 'topic', destination: middle })),
-          ...row(amlenIn({ id: 'c', broker: 'amlen', kind: 'topic', source: middle }), writer(second, { id: 'c2', ...writing })),
-          ...row(reader(second, { id: 'd', ...reading }), amlenOut({ id: 'd2', kind: 'topic', destination: end })),
+          ...row(
+            reader(first, { id: 'b', ...reading }),
+            amlenOut({ id: 'b2', broker: 'amlen', kind: 'topic', destination: middle }),
+          ),
+          ...row(
+            amlenIn({ id: 'c', broker: 'amlen', kind: 'topic', source: middle }),
+            writer(second, { id: 'c2', ...writing }),
+          ),
+          ...row(
+            reader(second, { id: 'd', ...reading }),
+            amlenOut({ id: 'd2', kind: 'topic', destination: end }),
+          ),
         ]);
         await rig.operator.do('pause', { rule: 'b' });
         await rig.publish(start, [order(1)], withContext);
         await rig.texts(first, 1);
         const [onQueue] = await rig.mq.properties(first);
-        assert.deepEqual(contextOf(Object.fromEntries(onQueue.map(({ name, value }) => [name, value]))), TRACE_CONTEXT);
+        assert.deepEqual(
+          contextOf(Object.fromEntries(onQueue.map(({ name, value }) => [name, value]))),
+          TRACE_CONTEXT,
+        );
         await rig.operator.do('resume', { rule: 'b' });
         await texts(1);
         assert.deepEqual(contextOf(packets[0].properties.userProperties), TRACE_CONTEXT);
-        await traced(TRACE_ID, ...[...'dcba'].map((ruleId) => ({ ruleId, outcome: 'committed', traceId: TRACE_ID })));
+        await traced(
+          TRACE_ID,
+          ...[...'dcba'].map((ruleId) => ({ ruleId, outcome: 'committed', traceId: TRACE_ID })),
+        );
         await rig.deploy([]);
       });
     }
@@ -209,8 +310,10 @@ describe('the trace', () => {
       const [from, dead] = await queues('FROM', 'DEAD');
       const topic = (name) => `${rig.name}/${name}`;
       const { packets, texts } = await rig.listen(topic('dead'));
-      const refusing = (source) => row({ ...source, maxAttempts: 1 }, { id: `${source.id}-no`, type: 'settle', action: 'dead-letter' });
-      const onTopic = (id, broker, source, more) => amlenIn({ id, broker, kind: 'topic', source: topic(source), ...more });
+      const refusing = (source) =>
+        row({ ...source, maxAttempts: 1 }, { id: `${source.id}-no`, type: 'settle', action: 'dead-letter' });
+      const onTopic = (id, broker, source, more) =>
+        amlenIn({ id, broker, kind: 'topic', source: topic(source), ...more });
       const toTopic = (id, broker, name) => amlenOut({ id, broker, kind: 'topic', destination: topic(name) });
       // Each dead letter is read, and sent on to fail on the next protocol.
       await rig.run([

@@ -21,7 +21,15 @@ describe('the trace in the sidebar', () => {
   before(async () => {
     const queues = ['ORDERS', 'BILLS', 'DEAD'].map((name) => `DEFINE QLOCAL(${name})`);
     mq = await startSandbox({ mqsc: [...queues, 'DEFINE QLOCAL(OUT) MAXMSGL(900)'].join('\n') });
-    const reader = (id, more) => ({ id, type: 'mq-in', connection: 'qm', kind: 'queue', source: id, wires: [['out']], ...more });
+    const reader = (id, more) => ({
+      id,
+      type: 'mq-in',
+      connection: 'qm',
+      kind: 'queue',
+      source: id,
+      wires: [['out']],
+      ...more,
+    });
     const flow = [
       { id: 'qm', type: 'mq-connection', driver: 'sandbox', connectionName: mq.connectionName },
       reader('ORDERS', { traceKey: 'payload.order.id', deadLetter: 'DEAD' }),
@@ -37,7 +45,9 @@ describe('the trace in the sidebar', () => {
     editor = await EditorPage.launch(red.url);
     page = editor.page;
     await editor.loadSidebar(red.url, token);
-    await red.until(async () => (await operator.do('trace')).messages.filter(({ endedAt }) => endedAt).length === 4);
+    await red.until(
+      async () => (await operator.do('trace')).messages.filter(({ endedAt }) => endedAt).length === 4,
+    );
   });
 
   afterEach(async () => {
@@ -60,13 +70,18 @@ describe('the trace in the sidebar', () => {
     await search('4711', 'Found 1 of 4 messages.');
     const { md } = (await mq.browse('OUT')).find(({ data }) => data.includes('4711'));
     await shows(inDialog('route'), 'ORDERS → OUT');
-    assert.ok((await inDialog('entry').innerText()).includes(`queue OUT at QM1\nas ID:${md.MsgId.toString('hex')}`));
+    assert.ok(
+      (await inDialog('entry').innerText()).includes(`queue OUT at QM1\nas ID:${md.MsgId.toString('hex')}`),
+    );
     await red.logged(/User "operator" searched the trace for "4711"/);
   });
 
   it('says what a search that finds nothing could not have found', async () => {
     await search('4713', 'Found none of 4 messages.');
-    assert.match(await page.locator('.amlen-mq-trace').innerText(), /every message since .*No trace key is set on BILLS\./);
+    assert.match(
+      await page.locator('.amlen-mq-trace').innerText(),
+      /every message since .*No trace key is set on BILLS\./,
+    );
   });
 
   it('narrows to a rule, and to trouble', async () => {
@@ -75,7 +90,10 @@ describe('the trace in the sidebar', () => {
     await shows(inDialog('count'), 'Found 3 of 3 messages.');
     await page.getByLabel('Only trouble').check();
     await shows(inDialog('count'), 'Found 1 of 3 messages.');
-    assert.match(await inDialog('entry').innerText(), /Dead-lettered.*MQRC_MSG_TOO_BIG_FOR_Q.*Moved to\s+DEAD/s);
+    assert.match(
+      await inDialog('entry').innerText(),
+      /Dead-lettered.*MQRC_MSG_TOO_BIG_FOR_Q.*Moved to\s+DEAD/s,
+    );
     await press('Close');
   });
 

@@ -62,10 +62,16 @@ describe('a business key', () => {
     assert.equal(keyIn(`userProperties['order.id']`, '', { properties }), '4711');
     assert.equal(keyIn('topic', ''), 'orders/new');
     const mqmd = { CorrelId: Buffer.concat([Buffer.from('A-1')], 24), MsgId: Buffer.from([0xff, 1]) };
-    assert.deepEqual([keyIn('mqmd.CorrelId', '', { mqmd }), keyIn('mqmd.MsgId', '', { mqmd })], ['A-1', 'ff01']);
+    assert.deepEqual(
+      [keyIn('mqmd.CorrelId', '', { mqmd }), keyIn('mqmd.MsgId', '', { mqmd })],
+      ['A-1', 'ff01'],
+    );
     const received = receivedOf('{"id":1}');
     assert.equal(new BusinessKey('deliveryId').inReceived(received), deliveryIdOf(received.message));
-    assert.equal(new BusinessKey('payload.id').inReceived({ ...received, extras: { payload: { id: 2 } } }), '2');
+    assert.equal(
+      new BusinessKey('payload.id').inReceived({ ...received, extras: { payload: { id: 2 } } }),
+      '2',
+    );
   });
 
   it('is never an object, a list or something inherited', () => {
@@ -74,7 +80,12 @@ describe('a business key', () => {
   });
 
   it('is cut at 128 characters, and not inside one', () => {
-    for (const [written, unit] of [['x', 'x'], ['\\u00e9', 'é'], ['🚚', '🚚'], ['\\n', '\n']])
+    for (const [written, unit] of [
+      ['x', 'x'],
+      ['\\u00e9', 'é'],
+      ['🚚', '🚚'],
+      ['\\n', '\n'],
+    ])
       assert.equal(
         keyIn('payload.id', `{"id":"${written.repeat(5000)}"}`),
         `${unit.repeat(Math.floor(127 / unit.length))}…`,
@@ -112,7 +123,7 @@ describe("the trace's settings", () => {
     assert.deepEqual([r1.keys, r2.keys], [[], ['topic']]);
   });
 
-  it("of an in-node apply to the rules that leave their own at the default", () => {
+  it('of an in-node apply to the rules that leave their own at the default', () => {
     const reader = { traceKey: 'topic', traceSize: 5, traceLog: true };
     assert.deepEqual(settingsOf(reader, {}, { traceKey: 'payload.id', traceSize: 0 }), {
       r0: { size: 5, keys: ['topic'], logs: true },
@@ -121,7 +132,11 @@ describe("the trace's settings", () => {
   });
 
   it('of an in-node with its own source take the keys of the rules after it', () => {
-    const traced = settingsOf({ kind: 'topic', source: '#' }, { traceKey: 'payload.a' }, { idempotencyKey: 'payload.b' });
+    const traced = settingsOf(
+      { kind: 'topic', source: '#' },
+      { traceKey: 'payload.a' },
+      { idempotencyKey: 'payload.b' },
+    );
     assert.deepEqual(traced.in.keys, ['payload.a', 'payload.b']);
   });
 });

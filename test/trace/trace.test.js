@@ -17,7 +17,12 @@ describe('a trace', () => {
   let trace, tracer, lines;
 
   function configure(settings) {
-    trace.configure('Orders', { size: 3, keys: ['payload.id'], logs: false, ...settings });
+    trace.configure({
+      id: 'rule',
+      name: 'Orders',
+      fedBy: [],
+      settings: { size: 3, keys: ['payload.id'], logs: false, ...settings },
+    });
   }
   function commit(received, id, now = Date.now()) {
     const entry = tracer.begin(received, now);
@@ -31,20 +36,23 @@ describe('a trace', () => {
 
   beforeEach(() => {
     lines = [];
-    trace = new Trace('rule', (line) => lines.push(line));
+    trace = new Trace((line) => lines.push(line));
     tracer = new SourceTracer(trace, false);
     configure();
   });
 
   it('keeps a failure through thousands of successes, and no more than its size of each', async () => {
-    for (const id of ['a', 'b', 'c', 'd']) tracer.begin(withKey(id), 1).noteRemoved('dead-lettered', FAILED, 'DEAD');
+    for (const id of ['a', 'b', 'c', 'd'])
+      tracer.begin(withKey(id), 1).noteRemoved('dead-lettered', FAILED, 'DEAD');
     for (let id = 0; id < 5000; id++) commit(withKey(id));
     assert.deepEqual(await keys(), ['4999', '4998', '4997', 'd', 'c', 'b']);
     assert.deepEqual(await keys('', { onlyTrouble: true }), ['d', 'c', 'b']);
   });
 
   it('keeps the newest when it shrinks, and says how far back it is whole', async () => {
-    const entries = [...'abcd'].map((id, index) => commit(withKey(id), undefined, Date.now() + index * 60_000));
+    const entries = [...'abcd'].map((id, index) =>
+      commit(withKey(id), undefined, Date.now() + index * 60_000),
+    );
     configure({ size: 2 });
     assert.equal(Date.parse(trace.reach.since), entries[1].endedAt);
     configure({ size: 3 });
@@ -71,7 +79,15 @@ describe('a trace', () => {
     commit(withKey('correlated', { headers: { correlationId: 'REQ-77' } }));
     commit(withKey('output'), `ID:${hex}`);
     const spaced = hex.replace(/..(?!$)/g, '$& ');
-    for (const text of [hex, `ID:${hex}`, `X'${hex.toUpperCase()}'`, `0x${hex}`, spaced, ' REQ-77 ', hex.slice(0, 12)])
+    for (const text of [
+      hex,
+      `ID:${hex}`,
+      `X'${hex.toUpperCase()}'`,
+      `0x${hex}`,
+      spaced,
+      ' REQ-77 ',
+      hex.slice(0, 12),
+    ])
       assert.deepEqual(await keys(text), ['output', 'correlated', 'source'], text);
     for (const text of ['REQ-7', '5245', 'REQ-778']) assert.deepEqual(await keys(text), [], text);
   });
@@ -103,7 +119,10 @@ describe('a trace', () => {
     const logged = lines.map((line) => JSON.parse(line).trace);
     assert.deepEqual(
       logged.map(({ key, outcome, code }) => [key, outcome, code]),
-      [[key, 'discarded', 'NODE_FAILED'], ['2', 'held', 'UNEXPECTED']],
+      [
+        [key, 'discarded', 'NODE_FAILED'],
+        ['2', 'held', 'UNEXPECTED'],
+      ],
     );
     assert.doesNotMatch(lines.join(), /SECRET|[\n\u2028\u0085]/);
   });

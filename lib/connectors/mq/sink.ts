@@ -133,7 +133,9 @@ class MqSink implements Sink {
 
   /** Commits as many as MQ takes, and moves them from `waiting` to `outcomes`. Throws if the rest must wait. */
   async #putSome(waiting: Item[], outcomes: Outcome[]): Promise<void> {
-    const { done, failure, resolved, msgIds } = await this.#putAndCommit(waiting.slice(0, this.batchLimit.count));
+    const { done, failure, resolved, msgIds } = await this.#putAndCommit(
+      waiting.slice(0, this.batchLimit.count),
+    );
     for (const [place, { index, outgoing }] of waiting.splice(0, done).entries()) {
       outcomes[index] = 'committed';
       outgoing.resolved = resolved[place];

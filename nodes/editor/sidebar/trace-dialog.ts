@@ -58,7 +58,9 @@ class TraceDialog {
       void this.#search();
     });
     this.#rule.add(this.#onlyTrouble).on('change', () => void this.#search());
-    this.#head.append(['', 'Read', 'Key', 'Rule', 'From and to', 'Outcome'].map((name) => $('<span>').text(name)));
+    this.#head.append(
+      ['', 'Read', 'Key', 'Rule', 'From and to', 'Outcome'].map((name) => $('<span>').text(name)),
+    );
     const element = part('dialog').append(
       part('trace').append(form, this.#failure, this.#count, this.#list.append(this.#head), this.#limits),
     );
@@ -76,7 +78,11 @@ class TraceDialog {
     this.#call?.abort();
     const { signal } = (this.#call = new AbortController());
     const rule = String(this.#rule.val() ?? '');
-    const query = { find: String(this.#text.val()), rule, only: this.#onlyTrouble.is(':checked') ? 'trouble' : '' };
+    const query = {
+      find: String(this.#text.val()),
+      rule,
+      only: this.#onlyTrouble.is(':checked') ? 'trouble' : '',
+    };
     show(this.#count, 'Searching…');
     try {
       const answer = await callAdmin<TraceAnswer>('trace', { query, signal });
@@ -96,7 +102,7 @@ class TraceDialog {
     this.#fill(messages.map((record) => entryView(record).prop('open', messages.length === 1)));
     show(this.#failure, '');
     show(this.#count, countOf(answer));
-    show(this.#limits, limitsOf(rules.filter(({ id }) => rule === '' || id === rule)));
+    show(this.#limits, limitsOf(rules.filter(({ wasSearched }) => wasSearched)));
   }
 
   #fill(entries: JQuery[]): void {

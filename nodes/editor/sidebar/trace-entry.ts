@@ -49,9 +49,15 @@ function rowsOf(record: TraceRecord): [string, string][] {
   const unshown = record.outputCount - outputs.length;
   const rows: [string, string | undefined][] = [
     ['Outcome', OUTCOMES[outcome][2]],
-    [isThrough ? 'Earlier failure' : 'Reason', reason?.includes(code) ? reason : reason && `${reason} [${code}]`],
+    [
+      isThrough ? 'Earlier failure' : 'Reason',
+      reason?.includes(code) ? reason : reason && `${reason} [${code}]`,
+    ],
     ['Key', record.key],
-    ['From', [source ? `${source.kind} ${source.name}` : 'Another node', ...notes.filter(Boolean)].join(', ')],
+    [
+      'From',
+      [source ? `${source.kind} ${source.name}` : 'Another node', ...notes.filter(Boolean)].join(', '),
+    ],
     ...outputs.map((output): [string, string] => {
       const byRule = output.rule === undefined || output.rule === record.rule ? '' : `, by ${output.rule}`;
       return ['Sent to', `${placeOf(output)}${byRule}${output.id ? `\nas ${output.id}` : ''}`];
@@ -62,7 +68,10 @@ function rowsOf(record: TraceRecord): [string, string][] {
     ['Correlation id', record.correlationId],
     ['Trace id', record.traceId],
     ['Read', exactTime(readAt)],
-    ['Ended', endedAt && `${exactTime(endedAt)}, after ${durationText(Date.parse(endedAt) - Date.parse(readAt))}`],
+    [
+      'Ended',
+      endedAt && `${exactTime(endedAt)}, after ${durationText(Date.parse(endedAt) - Date.parse(readAt))}`,
+    ],
     ['Attempts', exactly(record.attempts)],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== undefined);
@@ -71,7 +80,8 @@ function rowsOf(record: TraceRecord): [string, string][] {
 /** One line, which opens to all that the trace has of a message. */
 export function entryView(record: TraceRecord): JQuery {
   const [iconName, words] = OUTCOMES[record.outcome];
-  const cell = (name: string, text: string): JQuery => part(`trace-${name}`, 'span').text(text).attr('title', text);
+  const cell = (name: string, text: string): JQuery =>
+    part(`trace-${name}`, 'span').text(text).attr('title', text);
   const summary = $('<summary>').append(
     icon('angle-down'),
     cell('time', timeText(Date.parse(record.readAt))),

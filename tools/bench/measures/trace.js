@@ -20,7 +20,15 @@ async function startRelay(stage, settings) {
   const red = await stage.nodeRed([
     amlenBroker('from', from),
     amlenBroker('to', to),
-    { id: 'in', type: 'amlen-in', broker: 'from', kind: 'topic', source: FILTER, wires: [['out']], ...settings },
+    {
+      id: 'in',
+      type: 'amlen-in',
+      broker: 'from',
+      kind: 'topic',
+      source: FILTER,
+      wires: [['out']],
+      ...settings,
+    },
     { id: 'out', type: 'amlen-out', broker: 'to', kind: 'topic' },
   ]);
   await red.running('in');

@@ -25,7 +25,10 @@ for (const { driver, label } of DRIVERS) {
       assert.deepEqual(resolved, Array(6).fill({ queue, queueManager: 'QM1' }));
       const messages = await rig.mq.browse(queue);
       assert.deepEqual(texts(messages), LETTERS);
-      assert.deepEqual(msgIds, messages.map(({ md }) => `ID:${md.MsgId.toString('hex')}`));
+      assert.deepEqual(
+        msgIds,
+        messages.map(({ md }) => `ID:${md.MsgId.toString('hex')}`),
+      );
       assert.equal(new Set(msgIds).size, 6);
     });
 
