@@ -9,7 +9,7 @@ import noImportCycle from './tools/eslint/no-import-cycle.mjs';
 const layers = [
   ['rest', 'selftest'],
   ['check'],
-  ['import', 'metrics', 'queues'],
+  ['import', 'metrics', 'queues', 'trace'],
   ['exactly-once'],
   ['connectors', 'duplicate'],
   ['state'],

@@ -114,7 +114,7 @@ export class DeadLetterHandler {
   }
 
   async #remove(
-    { received, source }: Delivery,
+    { received, source, traced }: Delivery,
     { why, target }: DeadLetterDecision,
     command: OperatorCommand | undefined,
     contentRefusal: ContentRefusal | undefined,
@@ -122,6 +122,7 @@ export class DeadLetterHandler {
     const events = this.#events;
     const discard = (): void => {
       source.acknowledge(received);
+      traced?.noteRemoved('discarded', why);
       events.onCount('discarded', 1);
     };
     if (command?.action === 'discard') {
@@ -134,6 +135,7 @@ export class DeadLetterHandler {
       if (command || !(error instanceof NoDeadLetter)) throw error;
       if (why instanceof SetAside && events.setAside) {
         await events.setAside(received, why);
+        traced?.noteRemoved('saved', why);
         source.acknowledge(received);
         return;
       }
@@ -142,6 +144,7 @@ export class DeadLetterHandler {
       discard();
       return;
     }
+    traced?.noteRemoved('dead-lettered', why, received.movedTo);
     events.onCount('dead-lettered', 1);
     if (!command) events.onDeadLettered?.(received, why);
   }
@@ -156,6 +159,7 @@ export class DeadLetterHandler {
       this.hold?.end();
       this.hold = new Hold(received, source, decision, moveFault);
     }
+    delivery.traced?.noteHeld(decision.why);
     delivery.hold();
     this.retried?.see(received, 'held');
   }

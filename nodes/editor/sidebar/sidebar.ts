@@ -16,6 +16,7 @@ import type { CardActions } from './rule-card';
 import { RuleList } from './rule-list';
 import { SavedDialog } from './saved-dialog';
 import { SavedList } from './saved-list';
+import { traceButton } from './trace-dialog';
 
 const INTERVAL_MS = 1000;
 const INTERVAL_AFTER_FAILURE_MS = 4000;
@@ -111,7 +112,11 @@ class Sidebar implements CardActions {
     const scroller = part('scroll').append(content);
     this.#anchor = new PointerAnchor(scroller, content);
     this.element.append(
-      part('toolbar').append(this.#count, importButton.attr('title', 'Import rules from Amlen')),
+      part('toolbar').append(
+        this.#count,
+        traceButton(),
+        importButton.attr('title', 'Import rules from Amlen'),
+      ),
       part('search').append(this.#search.attr('aria-label', 'Filter the rules')),
       this.#failure,
       this.#saved.alarm,

@@ -124,7 +124,7 @@ export class DemandSource implements Source {
   }
 
   async backlog(): Promise<number | undefined> {
-    return this.#closing ? undefined : this.#sessions.backlog();
+    return this.#closing ? undefined : this.#sessions.backlog(() => undefined);
   }
 
   bytesOf(received: Received): Buffer | undefined {
