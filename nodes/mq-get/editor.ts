@@ -48,6 +48,9 @@ export const mqGet: NodeSpec<GetSettings> = {
       maxInFlight: takes,
       concurrency: takes,
       deadLetter: takes,
+      traceKey: takes,
+      traceSize: takes,
+      traceLog: takes,
     };
   },
   describe: ({ mode, source }) => (source ? `${mode === 'depth' ? 'depth of' : mode} ${source}` : 'mq get'),

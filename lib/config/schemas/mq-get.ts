@@ -11,6 +11,7 @@ import {
 } from './fields';
 import { checkDeadLetter, IN_FIELDS, readInNode, type InSettings } from './in-node';
 import { checkMqSelector } from './selector';
+import { checkTraceKey, TRACE_FIELDS } from './trace';
 
 const { mq } = IN_FIELDS;
 
@@ -35,6 +36,7 @@ export const GET_FIELDS = {
   deadLetter: mq.deadLetter,
   conversion: mq.conversion,
   nelAsLineFeed: mq.nelAsLineFeed,
+  ...TRACE_FIELDS,
 };
 
 /** The plan takes it for an in-node that shares its queue. */
@@ -49,6 +51,7 @@ export function readGetNode(saved: Saved): Reading<GetSettings> {
     report('connection', checkChosen(own.connection));
     report('source', checkEnd(source, QUEUE, 'source'));
     if (mode !== 'depth') report('selector', checkMqSelector(own.selector, mode === 'get'));
+    if (mode === 'get') report('traceKey', checkTraceKey(own.traceKey));
     if (mode === 'get') report('deadLetter', checkDeadLetter(own.deadLetter, QUEUE, source));
   });
   return { settings: { ...AS_IN_NODE, ...settings }, problems };
