@@ -14,6 +14,7 @@ import { register as mqOut } from './mq-out/runtime';
 import { buildParts } from './parts';
 import { serveAmlenConfiguration, serveConnectionTests } from './runtime/http/connection-routes';
 import { serveOperations } from './runtime/http/operation-routes';
+import { serveQueues } from './runtime/http/queue-routes';
 import { serveRestApi } from './runtime/http/rest-api';
 import { addTopologyRoutes } from './runtime/http/topology-routes';
 import { findChangedInternal } from './runtime/node-red-internals';
@@ -70,6 +71,7 @@ export = function registerNodes(red: Red): void {
   addTopologyRoutes(red, servers, topology);
   serveConnectionTests(red);
   serveAmlenConfiguration(red);
+  serveQueues(parts.forQueues);
   serveRestApi(parts.forRestApi);
   serveOperations(parts.forOperations);
 };

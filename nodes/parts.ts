@@ -219,6 +219,7 @@ export function buildParts(red: Red) {
     },
     forRules: { ...tracking, servers, ruleReporters },
     forDuplicate: { ...tracking, saved, log, lastSends },
+    forQueues: { red, log, flow, servers },
     forRestApi: { red, flow, facts, monitor },
     forOperations: { red, log, flow, facts, monitor, ...state },
   };

@@ -103,6 +103,10 @@ export const clusterTopic: NodeSpec<TopicSettings> = {
   hasUsers: false,
   references: { connection: SERVER_NODES.mq },
   options: { ...optionsOf(TOPIC_ATTRIBUTES), manage: MANAGE_OPTIONS },
+  names: ({ connection: server }) => ({
+    topicName: { server, use: 'topic object' },
+    topicString: { server, use: 'topic string' },
+  }),
   describe: ({ topicName, topicString }) => (topicName ? `${topicName} (${topicString})` : 'cluster topic'),
   layOut,
   prepare,

@@ -27,6 +27,9 @@ export interface AdminCall {
   signal?: AbortSignal;
 }
 
+const posting = (body?: object): JQuery.AjaxSettings =>
+  body ? { method: 'POST', contentType: 'application/json', data: JSON.stringify(body) } : {};
+
 /** Calls `amlen-mq/<path>`, and rejects with a `BridgeError`. */
 export function callAdmin<Result>(path: string, { query, body, signal }: AdminCall = {}): Promise<Result> {
   return new Promise((resolve, reject) => {
@@ -34,7 +37,7 @@ export function callAdmin<Result>(path: string, { query, body, signal }: AdminCa
     const call = $.ajax({
       url: `amlen-mq/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`,
       dataType: 'json',
-      ...(body && { method: 'POST', contentType: 'application/json', data: JSON.stringify(body) }),
+      ...posting(body),
       success: (result: Result) => resolve(result),
       error: (failed) => reject(errorOf(failed)),
     });
@@ -49,7 +52,7 @@ export function callAdmin<Result>(path: string, { query, body, signal }: AdminCa
 export async function fetchAdminFile(
   path: string,
   query: Record<string, string>,
-  { signal, onProgress }: { signal?: AbortSignal; onProgress?: (bytes: number) => void } = {},
+  { body, signal, onProgress }: Omit<AdminCall, 'query'> & { onProgress?: (bytes: number) => void } = {},
 ): Promise<Blob> {
   // jQuery adds the root and the token, but keeps a binary answer from its caller if that is a refusal.
   const request = new XMLHttpRequest();
@@ -58,7 +61,7 @@ export async function fetchAdminFile(
   await new Promise<void>((resolve) => {
     // jQuery passes its own promise, whose rejection would become this one's.
     const complete = (): void => resolve();
-    const call = $.ajax({ url, xhr: () => request, xhrFields: { responseType: 'blob' }, complete });
+    const call = $.ajax({ url, ...posting(body), xhr: () => request, xhrFields: { responseType: 'blob' }, complete });
     signal?.addEventListener('abort', () => call.abort(), { once: true });
   });
   const { status } = request;

@@ -9,6 +9,7 @@ import { editorNodeOf, flows, planWithBacklogs, runsAs } from './flows';
 import { Form, type FormerPorts, type FormSpec } from './form';
 import { exceptVariables, type NodeSpec, type Update } from './node-spec';
 import { showProblems } from './problem-view';
+import { NameList, type NameSource } from './queues/name-list';
 
 const UNLOCKED =
   'Unlocked until the next deploy. What is deployed keeps running meanwhile; one deploy then drains, applies and resumes.';
@@ -127,6 +128,7 @@ export class Dialog<S> {
   readonly #node: RED.Node;
   readonly #form: Form;
   readonly #update: Update<S> | undefined;
+  readonly #nameLists = new Map<string, NameList>();
   #checked: { flow: RED.Flow; key: string; result: FlowCheck } | undefined;
 
   constructor(spec: NodeSpec<S>, node: RED.Node) {
@@ -180,6 +182,12 @@ export class Dialog<S> {
     return this.#checked.result;
   }
 
+  #offerNames(sources: Readonly<Record<string, NameSource | undefined>>): void {
+    for (const name of Object.keys(sources))
+      if (!this.#nameLists.has(name)) this.#nameLists.set(name, new NameList(this.#form.input(name)));
+    for (const [name, list] of this.#nameLists) list.offer(sources[name]);
+  }
+
   #refresh(): void {
     const edits = this.#edits();
     const draft = { ...this.#node, ...edits, ...this.#form.secrets() };
@@ -193,6 +201,7 @@ export class Dialog<S> {
     const hidden = this.#inapplicable(draft).filter((name) => !problems.some(({ field }) => field === name));
     for (const [name, input] of this.#form.inputs) input.closest('.form-row').toggle(!hidden.includes(name));
     this.#update?.(settings, flow);
+    this.#offerNames(this.#spec.names?.(settings, flow) ?? {});
     showProblems(this.#form, problems);
     revealProblems(this.#form.root);
   }

@@ -1,3 +1,4 @@
+import { deadLetterKind } from '../../lib/config/capabilities';
 import { IN_FIELDS, readInNode, type InSettings } from '../../lib/config/schemas/in-node';
 import { IN_NODES, OUT_NODES, SERVER_FIELDS, SERVER_NODES } from '../../lib/config/schemas/node-types';
 import {
@@ -9,6 +10,7 @@ import {
 import type { Side } from '../../lib/rules/rule-types';
 import { DELIVERY_OPTIONS, showGuarantee } from './guarantee-view';
 import type { NodeSpec } from './node-spec';
+import { namesForEnd } from './queues/name-list';
 
 const LOOKS = {
   amlen: { color: '#c9b8e3', icon: 'amlen-mq-broker.svg' },
@@ -45,6 +47,13 @@ export function inNode(side: Side): NodeSpec<InSettings> {
       deadLetter: kind !== 'rules',
       maxAttempts: kind !== 'rules',
     }),
+    names: ({ [SERVER_FIELDS[side]]: server, kind }) =>
+      kind === 'rules'
+        ? {}
+        : {
+            source: namesForEnd(server, kind, 'read'),
+            deadLetter: namesForEnd(server, deadLetterKind(side, kind), 'write'),
+          },
     describe: ({ kind, source }) => (kind !== 'rules' && source) || `${side} in`,
     outputLabel: ({ kind, source }) =>
       kind === 'rules' ? 'messages for each rule' : `from ${kind} ${source}`,
@@ -81,6 +90,10 @@ export function outNode(side: Side): NodeSpec<OutSettings> {
       outputs: { 0: 'None', 1: 'Pass each message on after its commit' },
     },
     applies: ({ kind }) => ({ destination: kind !== 'rule' }),
+    names: ({ [SERVER_FIELDS[side]]: server, kind }) => ({
+      destination: namesForEnd(server, kind, 'write'),
+      ...(side === 'mq' && { replyToQueue: namesForEnd(server, 'queue', 'write') }),
+    }),
     describe: ({ kind, destination }) => (kind !== 'rule' && destination) || `${side} out`,
     inputLabel: ({ kind, destination }) =>
       kind === 'rule' ? 'messages from a rule' : `to ${kind} ${destination || 'named by msg.topic'}`,

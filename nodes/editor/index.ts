@@ -14,6 +14,7 @@ import { settle } from '../settle/editor';
 import { announceBacklogChanges, canvasProblems } from './canvas-problems';
 import { flows } from './flows';
 import { offerImport } from './import/import-dialog';
+import { offerQueueBrowser } from './queues/queue-browser';
 import { register } from './register';
 import { addSidebar } from './sidebar/sidebar';
 
@@ -43,3 +44,4 @@ canvasProblems.watch();
 announceBacklogChanges();
 addSidebar();
 offerImport();
+offerQueueBrowser();

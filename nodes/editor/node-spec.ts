@@ -2,6 +2,7 @@ import type { FieldProblem } from '../../lib/common/diagnostics';
 import type { Plan } from '../../lib/config/plan';
 import { isVariable, type Field, type Reading, type Saved } from '../../lib/config/schemas/fields';
 import type { Form, Options } from './form';
+import type { NameSource } from './queues/name-list';
 
 /** The plan of the whole flow as it would be with a dialog's edits, and the id of that dialog's node. */
 export interface EditedFlow {
@@ -29,6 +30,8 @@ export interface NodeSpec<S> {
   options?: { readonly [K in keyof S]?: Options<S[K]> };
   /** A field that does not apply is hidden, and goes back to its default with the next edit. */
   applies?: (settings: S) => { [K in keyof S]?: boolean };
+  /** The fields that offer the queues or topics of a server. */
+  names?: (settings: S, flow: EditedFlow) => { [K in keyof S]?: NameSource };
   /** The problems that it has because of other nodes, for a type that the plan does not list. */
   problemsInFlow?: (flow: EditedFlow) => FieldProblem[];
   /** Its label when it has no name. */

@@ -10,7 +10,7 @@ import {
   RULE_FIELDS,
   type RuleSettings,
 } from '../../lib/config/schemas/mapping-rule';
-import { RULE_NODE, TOPIC_NODE } from '../../lib/config/schemas/node-types';
+import { RULE_NODE, SERVER_NODES, TOPIC_NODE } from '../../lib/config/schemas/node-types';
 import { checkEnd, rootOf } from '../../lib/rules/names';
 import { route, type Mapping } from '../../lib/rules/routing';
 import {
@@ -22,12 +22,14 @@ import {
   usesSubLevel,
   type EndKind,
   type RuleType,
+  type Side,
 } from '../../lib/rules/rule-types';
 import { runsAs } from '../editor/flows';
 import { optionOf, type Form } from '../editor/form';
 import { DELIVERY_OPTIONS, showGuarantee } from '../editor/guarantee-view';
 import { BIND_OPTIONS, showTargetPreview, TopicPicker } from '../editor/mq-routing';
 import type { EditedFlow, NodeSpec, Update } from '../editor/node-spec';
+import { namesForEnd, type NameSource } from '../editor/queues/name-list';
 
 /** Until the rule is wired there is no broker to ask, and a broker's default is MQTT. */
 function isOnMqtt(rule: PlannedRule): boolean {
@@ -160,6 +162,27 @@ function applies({ ruleType, durable }: RuleSettings): Partial<Record<keyof Rule
   };
 }
 
+function names(
+  { ruleType }: RuleSettings,
+  { plan, id }: EditedFlow,
+): Partial<Record<keyof RuleSettings, NameSource>> {
+  const type = ruleTypeOf(ruleType);
+  if (!type) return {};
+  const rule = [...plan.rules.values()].find(({ node }) => runsAs(id, node.id));
+  // Until the rule is wired, a flow's only server of that side is the likely one.
+  const serverOf = (side: Side, ends: readonly { side: Side; server: string }[] = []): string => {
+    const [only, other] = [...plan.graph.nodes.values()].filter((node) => node.type === SERVER_NODES[side]);
+    return ends.find((end) => end.side === side)?.server ?? (only && !other ? only.id : '');
+  };
+  const { from, to } = type;
+  const origin = serverOf(from.side, rule?.readers);
+  return {
+    source: namesForEnd(origin, from.kind, 'read'),
+    destination: namesForEnd(serverOf(to.side, rule?.writers), to.kind, 'write'),
+    deadLetter: namesForEnd(origin, deadLetterKind(from.side, from.kind), 'write'),
+  };
+}
+
 function prepare(form: Form): Update<RuleSettings> {
   createTypePicker(form);
   form.showText(
@@ -200,6 +223,7 @@ export const mappingRule: NodeSpec<RuleSettings> = {
     },
   },
   applies,
+  names,
   describe: ({ source, destination }) =>
     source && destination ? `${source} → ${destination}` : 'mapping rule',
   inputLabel({ ruleType, source }) {

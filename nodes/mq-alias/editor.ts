@@ -117,6 +117,7 @@ export const mqAlias: NodeSpec<AliasSettings> = {
   hasUsers: false,
   references: { connection: SERVER_NODES.mq },
   options: { manage: MANAGE_OPTIONS },
+  names: ({ connection: server }) => ({ xmitq: { server, use: 'transmission queue' } }),
   describe,
   layOut,
   prepare,

@@ -17,6 +17,7 @@ import { flows } from '../editor/flows';
 import type { Form } from '../editor/form';
 import { editConfigNode } from '../editor/node-red-internals';
 import type { EditedFlow, NodeSpec } from '../editor/node-spec';
+import { browseQueues } from '../editor/queues/queue-browser';
 import { mqAlias } from '../mq-alias/editor';
 
 const describe = <S>(spec: NodeSpec<S>, saved: Saved): string =>
@@ -100,10 +101,16 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   read: (saved) => readConnection(saved, secretsIn(saved)),
   credentials: CREDENTIALS,
   problemsInFlow: checkStateQueue,
+  names: (_, { id: server }) => ({
+    stateQueue: { server, use: 'local queue' },
+    modelQueue: { server, use: 'model queue' },
+  }),
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
     `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${driver === 'sandbox' ? ' (sandbox)' : ''}`,
   prepare(form, node) {
+    // The test's markup is shared with the broker's dialog.
+    form.part('test').after(form.part('browse').on('click', () => browseQueues(String(node.id))));
     const updates = [
       offerSandbox(form),
       offerConnectionTest(form, node),

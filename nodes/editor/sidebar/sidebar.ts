@@ -4,6 +4,7 @@ import { callAdmin } from '../admin-call';
 import { canvasProblems } from '../canvas-problems';
 import { button, part, show } from '../elements';
 import { IMPORT_ACTION } from '../import/import-dialog';
+import { browseButton } from '../queues/queue-browser';
 import { whileEnabled } from '../register';
 import { DoubtDialog } from './doubt-dialog';
 import { DoubtList } from './doubt-list';
@@ -94,7 +95,7 @@ class Sidebar implements CardActions {
       this.#empty,
     );
     this.element.append(
-      part('toolbar').append(this.#count, importButton.attr('title', 'Import rules from Amlen')),
+      part('toolbar').append(this.#count, browseButton(), importButton.attr('title', 'Import rules from Amlen')),
       part('search').append(this.#search.attr('aria-label', 'Filter the rules')),
       this.#failure,
       this.#saved.alarm,

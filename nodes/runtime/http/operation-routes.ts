@@ -1,4 +1,3 @@
-import { quote } from '../../../lib/common/diagnostics';
 import type { StateRegistry } from '../../../lib/exactly-once/registry';
 import { METRICS_TYPE, metricsOf } from '../../../lib/metrics/prometheus';
 import type { SavedStore } from '../../../lib/state/saved/store';
@@ -6,7 +5,7 @@ import type { Facts } from '../deployer';
 import type { Red } from '../red';
 import type { RunningFlow } from '../running-flow';
 import { DoubtOperations } from './doubt-operations';
-import { Operations, type ActionLog, type OperationParts } from './operations';
+import { actionLogOf, Operations, type OperationParts } from './operations';
 import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
 import { SavedOperations } from './saved-operations';
 
@@ -40,10 +39,7 @@ function argument(name: keyof typeof MEANINGS, value: unknown): string {
 /** Serves the figures, and what an operator can do from the sidebar. */
 export function serveOperations(parts: RouteParts): void {
   const { red, flow, facts, monitor } = parts;
-  const log: ActionLog = (level, user, action) => {
-    const who = user === undefined ? 'An anonymous user (Node-RED has no login)' : `User ${quote(user)}`;
-    parts.log[level](`${who} ${action}.`);
-  };
+  const log = actionLogOf(parts.log);
   const operations = new Operations(parts, log);
   const saved = new SavedOperations(parts.saved, log, () => flow.plan);
   const doubts = new DoubtOperations(parts.states, log);
@@ -62,10 +58,10 @@ export function serveOperations(parts: RouteParts): void {
   };
   // These show message contents, so read permission, which a metrics scraper has, is not enough.
   const inspecting: Record<string, AdminRoute['answer']> = {
-    held: ({ query }) => operations.inspect(argument('key', query.get('key'))),
+    held: ({ query, user }) => operations.inspect(argument('key', query.get('key')), user),
     'held/data': ({ query, user }) =>
       new Content('application/octet-stream', operations.download(argument('key', query.get('key')), user)),
-    saved: ({ query }) => saved.show(argument('key', query.get('key')), query.get('from') ?? ''),
+    saved: ({ query, user }) => saved.show(argument('key', query.get('key')), query.get('from') ?? '', user),
     'saved/data': ({ query, user }) =>
       new Content('application/jsonl', saved.download(argument('key', query.get('key')), user)),
   };

@@ -17,6 +17,13 @@ export type User = string | undefined;
 
 export type ActionLog = (level: 'info' | 'warn', user: User, action: string) => void;
 
+export function actionLogOf(log: Record<'info' | 'warn', (text: string) => void>): ActionLog {
+  return (level, user, action) => {
+    const who = user === undefined ? 'An anonymous user (Node-RED has no login)' : `User ${quote(user)}`;
+    log[level](`${who} ${action}.`);
+  };
+}
+
 export interface OperationParts {
   monitor: Monitor;
   pauses: Pauses;
@@ -89,9 +96,10 @@ export class Operations {
     this.#log('info', user, `resumed ${describeOwner(owner)}`);
   }
 
-  inspect(key: string): HeldMessage {
-    const { hold, owner, inputSpec } = this.#held(key);
-    return describeHeld(hold, owner.name, inputSpec);
+  inspect(key: string, user: User): HeldMessage {
+    const held = this.#held(key);
+    this.#log('info', user, `read ${describeHeldMessage(held)}`);
+    return describeHeld(held.hold, held.owner.name, held.inputSpec);
   }
 
   download(key: string, user: User): Buffer {

@@ -137,10 +137,11 @@ async function* inChunks(lines: Iterable<string>): AsyncGenerator<string> {
 export async function sendLines(
   response: ServerResponse,
   type: string,
-  lines: Iterable<string>,
+  lines: Iterable<string> | AsyncIterable<string>,
 ): Promise<void> {
   response.writeHead(200, { 'Content-Type': type, ...UNCACHED });
-  await pipeline(Readable.from(inChunks(lines), { objectMode: false }), response);
+  const chunks = Symbol.asyncIterator in lines ? lines : inChunks(lines);
+  await pipeline(Readable.from(chunks, { objectMode: false }), response);
 }
 
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {
@@ -165,7 +166,7 @@ interface AdminRequest {
 export class Content {
   constructor(
     readonly type: string,
-    readonly body: string | Buffer | Iterable<string>,
+    readonly body: string | Buffer | Iterable<string> | AsyncIterable<string>,
   ) {}
 }
 

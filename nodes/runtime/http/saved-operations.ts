@@ -133,8 +133,8 @@ export class SavedOperations {
   }
 
   /** `from` is the `next` of an earlier page. */
-  show(key: string, from: string): SavedPage {
-    this.#set(key);
+  show(key: string, from: string, user: User): SavedPage {
+    this.#log('info', user, `read a page of ${describeSet(this.#set(key))}`);
     const [, name, offset] = /^(.+):(\d+)$/.exec(from) ?? [];
     const files = this.#store.filesOf(key);
     const first = files.findIndex(({ stem }) => path.basename(stem) === name);

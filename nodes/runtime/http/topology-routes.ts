@@ -4,19 +4,15 @@ import type { MqTarget } from '../../../lib/connectors/mq/session';
 import type { Red } from '../red';
 import type { Servers } from '../servers';
 import type { Topology } from '../topology/topology';
-import { addAdminRoute, HttpError } from './route-support';
+import { notRunning } from './queue-connections';
+import { addAdminRoute } from './route-support';
 
 /** What the dialogs of `cluster-topic` and `mq-alias` ask. None of it does more than the deployed flow would. */
 export function addTopologyRoutes(red: Red, servers: Servers, topology: Topology): void {
   function targetOf(id: string): MqTarget {
     const target = servers.isUsable(id) ? servers.get(id)?.target : undefined;
     if (target) return target;
-    throw new HttpError(
-      404,
-      'CONNECTION_NOT_RUNNING',
-      'The connection is not running',
-      'Deploy it, enabled and without errors.',
-    );
+    throw notRunning();
   }
 
   /** Each reading takes a process, so callers share the one that is under way. */

@@ -1,0 +1,63 @@
+import { isRecord } from '../../../lib/common/records';
+import type { Selection, TestMessage } from '../../../lib/queues/views';
+import { MAX_KEYS } from './queue-views';
+import { HttpError } from './route-support';
+
+const MEANINGS = {
+  connection: 'the node id of an mq-connection',
+  queue: "a queue's name",
+  key: 'the key of a message in amlen-mq/queues/messages',
+  to: 'the queue that the messages are to go to',
+  id: 'the id of a run',
+};
+
+export function argument(name: keyof typeof MEANINGS, value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  const cure = `Give ${MEANINGS[name]}, as a string.`;
+  throw new HttpError(400, 'MISSING_ARGUMENT', `The request has no "${name}"`, cure);
+}
+
+export const invalid = (name: string, cure: string): HttpError =>
+  new HttpError(400, 'INVALID_ARGUMENT', `The "${name}" is not understood`, cure);
+
+const isText = (value: unknown): value is string => typeof value === 'string';
+
+/** Nothing is taken to mean all messages, except `"all": true` by itself. */
+export function selectionIn({ keys, all, atMost }: Record<string, unknown>): Selection {
+  if (all === true && keys === undefined) {
+    if (atMost === undefined) return { all };
+    if (typeof atMost === 'number' && Number.isSafeInteger(atMost) && atMost >= 0) return { all, atMost };
+    throw invalid('atMost', 'Give a whole number, or leave it out.');
+  }
+  if (all === undefined && Array.isArray(keys) && keys.length > 0 && keys.length <= MAX_KEYS)
+    if (keys.every(isText)) return { keys: [...new Set(keys)] };
+  const cure = `Give either "keys", with 1 to ${MAX_KEYS} keys from amlen-mq/queues/messages, or "all": true.`;
+  throw new HttpError(400, 'INVALID_ARGUMENT', 'The request does not say which messages', cure);
+}
+
+const FIELD_TYPES: Record<keyof TestMessage, string> = {
+  text: 'string',
+  hex: 'string',
+  ccsid: 'number',
+  format: 'string',
+  persistent: 'boolean',
+  priority: 'number',
+  expirySeconds: 'number',
+  correlationId: 'string',
+  replyToQueue: 'string',
+  properties: 'object',
+};
+
+/** Checks only the types. The queue tools check the values. */
+export function testMessageIn(message: unknown): TestMessage {
+  const fields = new Map(Object.entries(FIELD_TYPES));
+  if (!isRecord(message)) throw invalid('message', 'Give an object, such as { "text": "Hello" }.');
+  for (const [name, value] of Object.entries(message)) {
+    const type = fields.get(name);
+    if (!type) throw invalid('message', `Give only ${[...fields.keys()].join(', ')}.`);
+    if (type === 'object' && !(isRecord(value) && Object.values(value).every(isText)))
+      throw invalid(name, 'Give an object whose values are strings.');
+    if (typeof value !== type) throw invalid(name, `Give a ${type}.`);
+  }
+  return message;
+}
