@@ -23,14 +23,20 @@ interface Subject {
   origins?: Origins;
 }
 
+interface Transfer {
+  signal: AbortSignal;
+  onProgress: (bytes: number) => void;
+}
+
 const note = (words: string): JQuery => $('<p>').text(words);
 
-function listOf({ origins, withoutOrigin }: Origins): JQuery {
+function listOf({ origins, withoutOrigin, onlyRepublished }: Origins): JQuery {
   const rest = origins.slice(MAX_ORIGINS);
   const restCount = rest.reduce((sum, { count }) => sum + count, 0);
   const lines = [
     ...origins.slice(0, MAX_ORIGINS).map((origin) => `${exactly(origin.count)} from the ${describeOrigin(origin)}`),
     ...(rest.length > 0 ? [`${exactly(restCount)} from ${plural(rest.length, 'other place')}`] : []),
+    ...(onlyRepublished > 0 ? [`${exactly(onlyRepublished)} from MQ topics will stay, unless published again`] : []),
     ...(withoutOrigin > 0 ? [`${exactly(withoutOrigin)} will stay, having no origin on MQ to go back to`] : []),
   ];
   return $('<ul>').append(lines.map((line) => $('<li>').text(line)));
@@ -67,17 +73,28 @@ export class Actions {
     this.#panel.withdrawQuestion();
   }
 
-  async download(selection: Selection): Promise<void> {
+  download(selection: Selection): void {
+    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
+    const body = { ...this.#place, ...selection };
+    void this.#save(`${time}.jsonl`, (options) => fetchAdminFile('queues/data', {}, { body, ...options }));
+  }
+
+  downloadBody({ key, msgId, isBinary }: MessageSummary): void {
+    if (this.#panel.isBusy) return;
+    const query = { ...this.#place, key };
+    void this.#save(`${msgId}.${isBinary ? 'bin' : 'txt'}`, (options) => fetchAdminFile('queues/body', query, options));
+  }
+
+  async #save(ending: string, fetch: (options: Transfer) => Promise<Blob>): Promise<void> {
     const controller = new AbortController();
     const showProgress = this.#panel.busy(() => controller.abort());
     const onProgress = (bytes: number): void => showProgress(`Downloading: ${sizeText(bytes)} so far`);
     onProgress(0);
     try {
-      const call = { body: { ...this.#place, ...selection }, signal: controller.signal, onProgress };
-      const content = await fetchAdminFile('queues/data', {}, call);
-      const name = `${namePartOf(this.#place.queue)}-${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}.jsonl`;
+      const content = await fetch({ signal: controller.signal, onProgress });
+      const name = `${namePartOf(this.#place.queue)}-${ending}`;
       saveFile(name, content);
-      const headline = `Downloaded ${name}, ${sizeText(content.size)}. The messages stay on the queue.`;
+      const headline = `Downloaded ${name}, ${sizeText(content.size)}. The queue is unchanged.`;
       this.#panel.report({ level: 'success', headline });
     } catch (error) {
       if (controller.signal.aborted) return this.#panel.hide();
@@ -134,8 +151,8 @@ export class Actions {
     const [back, elsewhere, republish] = [radio(), radio(), $('<input type="checkbox">')];
     const { input, field } = this.#queueInput();
     const isSample = 'all' in selection && origins.examined < (selection.atMost ?? Infinity);
-    const hasOrigins = origins.origins.length > 0;
-    const hasTopics = isSample || origins.origins.some(({ kind }) => kind === 'subscription');
+    const hasOrigins = origins.examined > origins.withoutOrigin;
+    const hasTopics = isSample || origins.onlyRepublished > 0 || origins.origins.some(({ kind }) => kind === 'subscription');
     const sample = isSample ? `. Of the first ${exactly(origins.examined)}:` : ':';
     back.prop({ checked: hasOrigins, disabled: !hasOrigins && !isSample });
     elsewhere.prop('checked', !hasOrigins);

@@ -1,6 +1,6 @@
 import { capitalised } from '../../../lib/common/words';
 import type { DeadLetterView, MessageView } from '../../../lib/queues/views';
-import { part, show } from '../elements';
+import { button, part, show } from '../elements';
 import { tableOf } from '../sidebar/action-dialog';
 import { exactly, plural } from '../sidebar/numbers';
 import { describeOrigin, reasonOf } from './message-rows';
@@ -51,7 +51,8 @@ function deadLetterSection(letter: DeadLetterView): JQuery {
   return section('Dead letter', '', tableOf(rows.flatMap(([name, value]) => (value ? [[name, value]] : []))));
 }
 
-function bodySection({ text, hex, isTextCut, isHexCut, bodyLength, format, ccsid }: MessageView): JQuery {
+function bodySection(message: MessageView, onSave: () => void): JQuery {
+  const { text, hex, isTextCut, isHexCut, bodyLength, format, ccsid } = message;
   const facts = [plural(bodyLength, 'byte'), format, `CCSID ${ccsid}`].filter(Boolean).join(', ');
   if (bodyLength === 0) return section('Body', facts, part('muted', 'p').text('It is empty.'));
   const body = part('body', 'pre').attr({ tabindex: 0, 'aria-label': 'Body' });
@@ -68,11 +69,11 @@ function bodySection({ text, hex, isTextCut, isHexCut, bodyLength, format, ccsid
       each.attr('aria-pressed', String(isOn)).toggleClass('selected', isOn);
     }
     body.toggleClass('amlen-mq-hex', isHex).text(isHex ? hexDump(hex) : (text ?? ''));
-    show(cut, (isHex ? isHexCut : isTextCut) ? 'This is the start of the body. A download has all of it.' : '');
+    show(cut, (isHex ? isHexCut : isTextCut) ? 'This is the start of the body. Save it for the rest.' : '');
   }
   showAs(text === undefined ? 'Hex' : 'Text');
   const choice = $('<span class="button-group">').append(buttons).prop('hidden', text === undefined);
-  return section('Body', facts, choice, body, cut);
+  return section('Body', facts, part('row').append(choice, button('download', 'Save the body', onSave)), body, cut);
 }
 
 function propertySection({ properties, propertiesLeftOut }: MessageView): JQuery {
@@ -96,12 +97,12 @@ function descriptorSection({ mqmd }: MessageView): JQuery {
 }
 
 /** One message, decoded. */
-export function sectionsOf(message: MessageView): JQuery[] {
+export function sectionsOf(message: MessageView, onSaveBody: () => void): JQuery[] {
   const { problem, deadLetter, properties } = message;
   return [
     problem && part('caution', 'p').text(sentencesOf(problem)),
     deadLetter && deadLetterSection(deadLetter),
-    bodySection(message),
+    bodySection(message, onSaveBody),
     properties.length > 0 ? propertySection(message) : undefined,
     descriptorSection(message),
   ].filter((each) => each !== undefined);

@@ -1,22 +1,22 @@
 import { textOf } from '../../../lib/common/errors';
 import { capitalised } from '../../../lib/common/words';
-import type { KnownName, KnownNames } from '../../runtime/http/queue-views';
+import type { KnownName, KnownNames, NameKind } from '../../runtime/http/queue-views';
 import { callAdmin } from '../admin-call';
 import { part, show } from '../elements';
 import { flows, runsAs } from '../flows';
 
-/** The types of object that suit each use of a name. */
-const SUITED = {
-  'queue to read': ['local', 'alias'],
-  'queue to write': ['local', 'alias', 'remote'],
-  'local queue': ['local'],
-  'model queue': ['model'],
-  'transmission queue': ['transmission'],
-  'topic string': ['topic'],
-  'topic object': ['topic'],
-} as const satisfies Record<string, readonly KnownName['type'][]>;
+/** For each use of a name: what to ask for, and the types of object that suit it. */
+const USES = {
+  'queue to read': { kind: 'queue', types: ['local', 'alias'] },
+  'queue to write': { kind: 'destination', types: ['local', 'alias', 'remote', 'cluster'] },
+  'local queue': { kind: 'queue', types: ['local'] },
+  'model queue': { kind: 'model', types: ['model'] },
+  'transmission queue': { kind: 'queue', types: ['transmission'] },
+  'topic string': { kind: 'topic', types: ['topic'] },
+  'topic object': { kind: 'topic', types: ['topic'] },
+} as const satisfies Record<string, { kind: NameKind; types: readonly KnownName['type'][] }>;
 
-export type NameUse = keyof typeof SUITED;
+type NameUse = keyof typeof USES;
 
 /** Which names a field offers. `server` is the id of an `mq-connection` or an `amlen-broker`, and may be blank. */
 export interface NameSource {
@@ -36,7 +36,7 @@ const FRESH_MS = 10_000;
 const isSystem = ({ name, object }: KnownName): boolean => (object ?? name).startsWith('SYSTEM.');
 
 function optionsOf(names: readonly KnownName[], use: NameUse): JQuery[] {
-  const types: readonly string[] = SUITED[use];
+  const types: readonly string[] = USES[use].types;
   const notes = new Map<string, string>();
   const inOrder = names.toSorted((one, other) => Number(isSystem(one)) - Number(isSystem(other)));
   for (const { name, object = '', type, note } of inOrder) {
@@ -87,7 +87,7 @@ export class NameList {
     this.#reading?.controller.abort();
     this.#reading = { since: Date.now(), controller: new AbortController() };
     const { signal } = this.#reading.controller;
-    const kind = use.startsWith('topic') ? 'topic' : 'queue';
+    const { kind } = USES[use];
     void callAdmin<KnownNames>('names', { query: { server, kind }, signal })
       .then(({ names, failure }) => ({ names, why: failure && `${capitalised(failure.reason)}.` }))
       .catch((error: unknown) => ({ names: [], why: textOf(error) }))
@@ -96,7 +96,8 @@ export class NameList {
         this.#list.empty().append(optionsOf(names, use));
         if (why) this.#reading = undefined;
         // A line that came later would move what the user is about to click.
-        if (this.#input.is(':focus')) show(this.#hint, why ? `No names to offer, so type one. ${why}` : '');
+        const lack = names.length > 0 ? 'Names may be missing from the list.' : 'No names to offer, so type one.';
+        if (this.#input.is(':focus')) show(this.#hint, why ? `${lack} ${why}` : '');
       });
   }
 }

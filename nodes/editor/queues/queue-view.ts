@@ -133,7 +133,7 @@ export class QueueView {
 
   #onDownload(): void {
     const selection = this.#list?.rows.selection;
-    if (selection) void this.#actions.download(selection);
+    if (selection) this.#actions.download(selection);
   }
 
   #open(message: MessageSummary): void {
@@ -143,7 +143,7 @@ export class QueueView {
     this.#list?.rows.markOpen(key);
     const signal = this.#reading.begin();
     void callAdmin<MessageView>('queues/message', { query: { ...this.#place, key }, signal })
-      .then(sectionsOf, (error: unknown) => [failed('It cannot be read', error, () => this.#open(message))])
+      .then((view) => sectionsOf(view, () => this.#actions.downloadBody(message)), (error: unknown) => [failed('It cannot be read', error, () => this.#open(message))])
       .then((sections) => signal.aborted || content.empty().append(sections));
   }
 

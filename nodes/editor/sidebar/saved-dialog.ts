@@ -10,6 +10,7 @@ import { callAdmin, fetchAdminFile } from '../admin-call';
 import { button, enableButtons, icon, namePartOf, part, saveFile, show } from '../elements';
 import { editorNodeOf, flows } from '../flows';
 import { optionOf } from '../form';
+import { NameList, namesForEnd } from '../queues/name-list';
 import { ActionDialog, tableOf, viewOf } from './action-dialog';
 import { exactly, plural, sizeText, timeText } from './numbers';
 import { amountOf, causeOf, describeOwner, progressOf } from './saved-list';
@@ -135,6 +136,8 @@ class RecipientPicker {
   readonly #name = $('<input type="text" spellcheck="false" aria-label="Destination">');
   readonly #destination = part('row').append(this.#kind, this.#name);
   readonly #hint = part('muted', 'p');
+  readonly #namesPlace = $('<div>');
+  readonly #names = new NameList(this.#name, this.#namesPlace);
   readonly #consent = $('<input type="checkbox">').css({ width: 'auto', margin: '0 6px 0 0' });
   readonly #risk = $('<p>').append($('<label>').append(this.#consent, $('<span>').text(NO_SUBSCRIBER_RISK)));
   readonly #owner: string;
@@ -152,7 +155,7 @@ class RecipientPicker {
     });
     this.#to.append(optionOf('', 'Choose…'), groups).on('change', () => this.#offerKinds());
     this.#kind.on('change', () => this.#refresh());
-    this.fields = [part('row').append(this.#to), this.#destination, this.#hint, this.#risk];
+    this.fields = [part('row').append(this.#to), this.#destination, this.#namesPlace, this.#hint, this.#risk];
     this.#refresh();
   }
 
@@ -191,6 +194,7 @@ class RecipientPicker {
     this.#name.prop({ hidden: !kind, required: !!kind, placeholder });
     show(this.#hint, recipient ? hintFor(recipient) : '');
     const [node = ''] = recipient?.id.split('/') ?? [];
+    this.#names.offer(kind && namesForEnd(flows.deployed.writers.get(node)?.server ?? '', kind, 'write'));
     const isRisky = recipient !== undefined && mayReachNoSubscriber(flows.deployed, node, kind);
     this.#risk.prop('hidden', !isRisky);
     this.#consent.prop({ required: isRisky, checked: false });

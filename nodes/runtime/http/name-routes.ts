@@ -1,11 +1,15 @@
 import { Fault, type Explanation } from '../../../lib/common/errors';
 import { isRecord } from '../../../lib/common/records';
 import { RestClient, type AdminTarget } from '../../../lib/connectors/amlen/admin/rest-client';
+import { withCommands } from '../../../lib/connectors/mq/admin/command-client';
+import { readClusterQueueNames, readModelNames } from '../../../lib/connectors/mq/admin/inquiry';
+import { explanationOf } from '../../../lib/queues/tally';
 import type { Red } from '../red';
 import type { Servers } from '../servers';
+import { invalid } from './queue-arguments';
 import { notRunning, type QueueConnection, type QueueConnections } from './queue-connections';
-import type { KnownName, KnownNames } from './queue-views';
-import { addAdminRoute, HttpError } from './route-support';
+import type { KnownName, KnownNames, NameKind } from './queue-views';
+import { addAdminRoute } from './route-support';
 
 const NO_ADMIN_URL: Explanation = {
   code: 'NO_ADMIN_URL',
@@ -13,27 +17,41 @@ const NO_ADMIN_URL: Explanation = {
   cure: 'Give it one.',
 };
 
-const namesOr = (names: KnownName[], failure?: Explanation): KnownNames =>
-  names.length === 0 && failure ? { names, failure } : { names };
+type Reader = (connection: QueueConnection, signal: AbortSignal) => Promise<KnownNames>;
 
-async function mqQueues(connection: QueueConnection, signal: AbortSignal): Promise<KnownNames> {
-  const { queues, problem } = await connection.tools.list(connection.namedQueues(), signal);
+const readQueues: Reader = async (connection, signal) => {
+  const { queues, problem } = await connection.list(signal);
   const names = queues
     .filter((queue) => !queue.problem)
     .map(({ name, type = 'local', description = '' }) => ({ name, type, note: description }));
-  return namesOr(names, problem);
-}
+  return { names, failure: problem };
+};
 
-async function mqTopics({ tools }: QueueConnection, signal: AbortSignal): Promise<KnownNames> {
-  const { topics, problem } = await tools.topics(signal);
-  return namesOr(
-    topics.map(({ name, topicString }) => ({ name: topicString, type: 'topic', object: name, note: name })),
-    problem,
-  );
-}
+const FROM_MQ: Record<NameKind, Reader> = {
+  queue: readQueues,
+  async destination(connection, signal) {
+    const own = await readQueues(connection, signal);
+    if (own.failure) return own;
+    const shared = await connection.inTurn(signal, () => withCommands(connection.target, signal, readClusterQueueNames));
+    return { names: own.names.concat(shared.map((name) => ({ name, type: 'cluster', note: 'Cluster queue' }))) };
+  },
+  async model(connection, signal) {
+    const models = await connection.inTurn(signal, () => withCommands(connection.target, signal, readModelNames));
+    return { names: models.map((name) => ({ name, type: 'model', note: '' })) };
+  },
+  async topic(connection, signal) {
+    const { topics, problem } = await connection.inTurn(signal, () => connection.tools.topics(signal));
+    return {
+      names: topics.map(({ name, topicString }) => ({ name: topicString, type: 'topic', object: name, note: name })),
+      failure: problem,
+    };
+  },
+};
+
+const isKind = (kind: string): kind is NameKind => Object.hasOwn(FROM_MQ, kind);
 
 async function amlenQueues(admin: AdminTarget | undefined, signal: AbortSignal): Promise<KnownNames> {
-  if (!admin) return namesOr([], NO_ADMIN_URL);
+  if (!admin) return { names: [], failure: NO_ADMIN_URL };
   const call = { method: 'GET', path: 'configuration/Queue', purpose: 'list its queues' } as const;
   const { Queue: queues } = await new RestClient(admin, signal).call(call);
   const names = Object.entries(isRecord(queues) ? queues : {}).map(([name, queue]): KnownName => {
@@ -45,13 +63,13 @@ async function amlenQueues(admin: AdminTarget | undefined, signal: AbortSignal):
 
 /** Serves the names that the fields of dialogs offer. A server that cannot tell is no fault of the request. */
 export function serveNames(red: Red, servers: Servers, connections: QueueConnections): void {
-  async function read(id: string, kind: 'queue' | 'topic', signal: AbortSignal): Promise<KnownNames> {
+  async function read(id: string, kind: NameKind, signal: AbortSignal): Promise<KnownNames> {
     const server = servers.get(id);
     // A broker's topics are not objects, so there are none to list.
     if (server?.side === 'amlen' && kind === 'topic') return { names: [] };
     if (!server || !servers.isUsable(id)) throw notRunning();
     if (server.side === 'amlen') return amlenQueues(server.admin, signal);
-    return (kind === 'queue' ? mqQueues : mqTopics)(connections.get(id), signal);
+    return FROM_MQ[kind](connections.get(id), signal);
   }
 
   addAdminRoute(red, {
@@ -59,12 +77,11 @@ export function serveNames(red: Red, servers: Servers, connections: QueueConnect
     path: 'names',
     access: 'read',
     answer({ query, signal }) {
-      const kind = query.get('kind');
-      if (kind !== 'queue' && kind !== 'topic')
-        throw new HttpError(400, 'INVALID_ARGUMENT', 'The "kind" is not understood', 'Give queue or topic.');
+      const kind = query.get('kind') ?? '';
+      if (!isKind(kind)) throw invalid('kind', `Give one of ${Object.keys(FROM_MQ).join(', ')}.`);
       return read(query.get('server') ?? '', kind, signal).catch((error: unknown) => {
         if (!(error instanceof Fault)) throw error;
-        return namesOr([], { code: error.code, reason: error.reason, cure: error.cure });
+        return { names: [], failure: explanationOf(error) };
       });
     },
   });

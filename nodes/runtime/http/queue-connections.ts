@@ -1,6 +1,7 @@
 import type { Plan } from '../../../lib/config/plan';
 import type { MqTarget } from '../../../lib/connectors/mq/session';
 import { Queues } from '../../../lib/queues/queues';
+import type { QueueList } from '../../../lib/queues/views';
 import type { RunningFlow } from '../running-flow';
 import type { Servers } from '../servers';
 import { HttpError } from './route-support';
@@ -33,19 +34,38 @@ function queuesIn({ readers, writers, rules }: Plan, connection: string): string
   return names;
 }
 
-export interface QueueConnection {
-  id: string;
-  tools: Queues;
-  /** For the log. */
-  queueManager: string;
-  /** Listed even where PCF is not allowed. */
-  namedQueues(): string[];
+/** What the routes keep for one running `mq-connection`. */
+export class QueueConnection {
+  readonly tools: Queues;
+  #turn: Promise<unknown> = Promise.resolve();
+  readonly #named: () => string[];
+
+  constructor(
+    readonly target: MqTarget,
+    named: () => string[],
+    stateQueues: () => string[],
+  ) {
+    this.tools = new Queues(target, stateQueues);
+    this.#named = named;
+  }
+
+  /** The flow's own queues, and `typed`, are listed even where PCF is not allowed. */
+  list(signal: AbortSignal, typed = ''): Promise<QueueList> {
+    const named = new Set([typed, this.target.settings.stateQueue, ...this.#named()]);
+    return this.inTurn(signal, () => this.tools.list([...named].filter(Boolean), signal));
+  }
+
+  /** Each listing takes a process. One at a time, so that users who may only watch cannot crowd out an action. */
+  inTurn<Result>(signal: AbortSignal, listing: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(() => (signal.throwIfAborted(), listing()));
+    this.#turn = result.catch(() => undefined);
+    return result;
+  }
 }
 
-/** The queue tools of each running `mq-connection`. */
 export class QueueConnections {
   /** A deploy does not close the former tools, so that a run can finish. They disconnect when idle. */
-  readonly #tools = new WeakMap<MqTarget, Queues>();
+  readonly #connections = new WeakMap<MqTarget, QueueConnection>();
   readonly #servers: Servers;
   readonly #flow: RunningFlow;
 
@@ -58,12 +78,11 @@ export class QueueConnections {
   get(id: string): QueueConnection {
     const target = this.#servers.isUsable(id) ? this.#servers.get(id)?.target : undefined;
     if (!target) throw notRunning();
-    const tools = this.#tools.get(target) ?? new Queues(target, () => this.#stateQueues());
-    this.#tools.set(target, tools);
-    const { queueManager, stateQueue } = target.settings;
-    const namedQueues = (): string[] =>
-      [...new Set([stateQueue, ...queuesIn(this.#flow.plan, id)])].filter(Boolean);
-    return { id, tools, queueManager, namedQueues };
+    const named = (): string[] => queuesIn(this.#flow.plan, id);
+    const connection =
+      this.#connections.get(target) ?? new QueueConnection(target, named, () => this.#stateQueues());
+    this.#connections.set(target, connection);
+    return connection;
   }
 
   #stateQueues(): string[] {

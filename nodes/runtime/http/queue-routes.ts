@@ -1,6 +1,10 @@
+import { text } from 'node:stream/consumers';
 import { quote } from '../../../lib/common/diagnostics';
 import { faultOf } from '../../../lib/common/errors';
 import { MIB } from '../../../lib/common/sizes';
+import { bytesOfBody } from '../../../lib/message/body';
+import { parseKeys } from '../../../lib/queues/keys';
+import { messageOfLine } from '../../../lib/queues/lines';
 import type { Queues, RunOptions } from '../../../lib/queues/queues';
 import type { MessageSummary, Outcome, Selection } from '../../../lib/queues/views';
 import type { Red } from '../red';
@@ -36,8 +40,15 @@ interface Subject {
 const BODY_LIMIT = 4 * MIB;
 const SURVEY = { messages: 5000, ms: 3000, pageSize: 500 };
 
-const describeSelection = (selection: Selection): string =>
-  'keys' in selection ? `${selection.keys.length} selected messages` : 'all messages';
+const MAX_LOGGED_IDS = 10;
+
+/** Throws a Fault for a key that is none. */
+function describeSelection(selection: Selection): string {
+  if (!('keys' in selection)) return 'all messages';
+  const ids = parseKeys(selection.keys).map(({ msgId }) => msgId.toString('hex'));
+  const more = ids.length > MAX_LOGGED_IDS ? ' and more' : '';
+  return `${ids.length} selected messages (${ids.slice(0, MAX_LOGGED_IDS).join(', ')}${more})`;
+}
 
 /** Looks only at the front of a long queue, since a user waits for it. */
 async function survey({ tools, queue }: Subject, signal: AbortSignal): Promise<Origins> {
@@ -74,8 +85,8 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
   function subjectOf({ body, query }: Request): Subject {
     const given = (name: 'connection' | 'queue'): string => argument(name, body[name] ?? query.get(name));
     const [connection, queue] = [given('connection'), given('queue')];
-    const { tools, queueManager } = connections.get(connection);
-    const place = `the queue ${quote(queue)} on ${quote(queueManager)} (connection ${connection})`;
+    const { tools, target } = connections.get(connection);
+    const place = `the queue ${quote(queue)} on ${quote(target.settings.queueManager)} (connection ${connection})`;
     return { connection, tools, queue, place };
   }
 
@@ -97,8 +108,7 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
   const watching: Answers = {
     queues({ query, signal }) {
       const connection = connections.get(argument('connection', query.get('connection')));
-      const typed = query.get('queue');
-      return connection.tools.list([...connection.namedQueues(), ...(typed ? [typed] : [])], signal);
+      return connection.list(signal, query.get('queue') ?? '');
     },
   };
 
@@ -119,6 +129,14 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
       const message = await tools.read(queue, argument('key', request.query.get('key')), request.signal);
       log('info', request.user, `read the message ${message.msgId} of ${place}`);
       return message;
+    },
+    async 'queues/body'(request) {
+      const { tools, queue, place } = subjectOf(request);
+      const selection = { keys: [argument('key', request.query.get('key'))] };
+      const line = await text(tools.download(queue, selection, { signal: request.signal }));
+      const { mqBody, body } = messageOfLine(line).message;
+      log('info', request.user, `downloaded the body of ${describeSelection(selection)} of ${place}`);
+      return new Content('application/octet-stream', mqBody?.data ?? bytesOfBody(body));
     },
     async 'queues/origins'(request) {
       const subject = subjectOf(request);

@@ -3,6 +3,7 @@ import { quote } from '../../../lib/common/diagnostics';
 import { faultOf } from '../../../lib/common/errors';
 import { pause } from '../../../lib/engine/retry';
 import type { RunOptions } from '../../../lib/queues/queues';
+import { explanationOf } from '../../../lib/queues/tally';
 import type { Outcome } from '../../../lib/queues/views';
 import type { ActionLog, User } from './operations';
 import { hasEnded, type Action, type Run } from './queue-views';
@@ -66,9 +67,8 @@ export class QueueRuns {
         this.#log('warn', user, describeOutcome({ run, place }, outcome));
       },
       (error: unknown) => {
-        const { code, reason, cure } = faultOf(error);
-        run.failure = { code, reason, cure };
-        this.#log('info', user, `could not ${action} ${what} of ${place} (${code})`);
+        run.failure = explanationOf(faultOf(error));
+        this.#log('info', user, `could not ${action} ${what} of ${place} (${run.failure.code})`);
       },
     );
     this.#entries.set(run.id, { run, place, controller, ended });

@@ -2,17 +2,20 @@
 import type { Explanation } from '../../../lib/common/errors';
 import type { MessageSummary, Origin, Outcome, Progress, QueueInfo } from '../../../lib/queues/views';
 
+/** `destination` adds the queues of a queue manager's clusters to its own. */
+export type NameKind = 'queue' | 'destination' | 'model' | 'topic';
+
 /** A queue, or a topic string with the name of its `object`. */
 export interface KnownName {
   name: string;
-  type: NonNullable<QueueInfo['type']> | 'model' | 'topic';
+  type: NonNullable<QueueInfo['type']> | 'cluster' | 'model' | 'topic';
   object?: string;
   note: string;
 }
 
 export interface KnownNames {
   names: KnownName[];
-  /** Why there are none. */
+  /** Why some or all are missing. */
   failure?: Explanation;
 }
 
@@ -43,20 +46,23 @@ export interface Origins {
   origins: (Origin & { count: number })[];
   /** Those that it can send only to a queue that the user names. */
   withoutOrigin: number;
+  /** Publications that can also be published again, but have no subscription to go back to. */
+  onlyRepublished: number;
 }
 
 export function originsOf(messages: Iterable<Pick<MessageSummary, 'deadLetter'>>): Origins {
   const origins = new Map<string, Origins['origins'][number]>();
-  let [examined, withoutOrigin] = [0, 0];
+  let [examined, withoutOrigin, onlyRepublished] = [0, 0, 0];
   for (const { deadLetter } of messages) {
     examined++;
     if (!deadLetter?.origin || deadLetter.needsDestination) {
-      withoutOrigin++;
+      if (deadLetter?.origin?.kind === 'subscription') onlyRepublished++;
+      else withoutOrigin++;
       continue;
     }
     const { kind, name, queueManager } = deadLetter.origin;
     const key = JSON.stringify([kind, name, queueManager]);
     origins.set(key, { kind, name, queueManager, count: (origins.get(key)?.count ?? 0) + 1 });
   }
-  return { examined, withoutOrigin, origins: [...origins.values()].sort((a, b) => b.count - a.count) };
+  return { examined, withoutOrigin, onlyRepublished, origins: [...origins.values()].sort((a, b) => b.count - a.count) };
 }

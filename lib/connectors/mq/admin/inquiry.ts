@@ -115,6 +115,17 @@ async function readNames(client: CommandClient, type: number): Promise<Found> {
   return { ...found, items };
 }
 
+export async function readModelNames(client: CommandClient): Promise<string[]> {
+  return requireItems(client, await readNames(client, PCF.MQQT_MODEL), 'its model queues').items.map(nameOf);
+}
+
+/** The queues that it knows through its clusters, each once. None if it may not tell. */
+export async function readClusterQueueNames(client: CommandClient): Promise<string[]> {
+  const selection = [queueName(EVERY_NAME), queueType(PCF.MQQT_CLUSTER), WITH_CLUSTER];
+  const { items } = await inquire(client, PCF.MQCMD_INQUIRE_Q, ...selection);
+  return [...new Set(items.filter((item) => !isAliasCopy(item)).map(nameOf))];
+}
+
 async function readEveryQueue(client: CommandClient): Promise<Found> {
   const lists: Found[] = [];
   for (const selection of ROUTING_QUEUES)
