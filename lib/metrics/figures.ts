@@ -187,7 +187,7 @@ export interface HeldMessage extends ShownMessage {
   /** Why it has not been moved. */
   refusal: string;
   /** What it can be moved to, and the dead letter destination, if there is one. */
-  move: { side: Side; kind: 'queue' | 'topic'; target: string };
+  move: { side: Side; server: string; kind: 'queue' | 'topic'; target: string };
 }
 
 export interface SavedPage {

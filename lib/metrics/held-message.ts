@@ -83,14 +83,14 @@ function describe(message: Message, why: string, size: number): ShownMessage {
   };
 }
 
-export function describeHeld(hold: Hold, rule: string, { reader: { side }, input }: InputSpec): HeldMessage {
+export function describeHeld(hold: Hold, rule: string, { reader: { side, server }, input }: InputSpec): HeldMessage {
   return {
     ...describe(hold.received.message, hold.decision.why.disclosed.message, hold.bytes.length),
     key: hold.key,
     rule,
     since: hold.since,
     refusal: hold.moveFault.message,
-    move: { side, kind: deadLetterKind(side, input.kind), target: hold.decision.target },
+    move: { side, server, kind: deadLetterKind(side, input.kind), target: hold.decision.target },
   };
 }
 

@@ -3,6 +3,7 @@ import type { Figures, HeldMessage } from '../../../lib/metrics/figures';
 import { describeEnd } from '../../../lib/rules/rule-types';
 import { callAdmin, fetchAdminFile } from '../admin-call';
 import { namePartOf, saveFile } from '../elements';
+import { NameList, namesForEnd } from '../queues/name-list';
 import { ActionDialog, tableOf, viewOf } from './action-dialog';
 import { timeText } from './numbers';
 
@@ -53,8 +54,11 @@ export class HeldDialog {
     const input = $('<input type="text" required spellcheck="false">')
       .attr('aria-label', end)
       .val(move.target);
+    const names = $('<div>');
+    new NameList(input, names).offer(namesForEnd(move.server, move.kind, 'write'));
     this.#dialog.ask({
       words: `Move it, with the reason, to this ${end}.${caution}`,
+      fields: [names],
       input,
       yes: 'Move',
       onYes: () => {
