@@ -35,7 +35,7 @@ function flowOn(mq, admin, deadPort) {
     ...row(mqIn({ id: 'live', kind: 'queue', source: 'LIVE' }), mqOut({ kind: 'queue', destination: 'LIVE.OUT' })),
     ...row(
       mqIn({ id: 'rules' }),
-      { id: 'rule', type: 'mapping-rule', name: 'R', ruleType: 10, source: 'ORDERS', destination: 'Q', enabled: false },
+      { id: 'rule', type: 'mapping-rule', name: 'R', ruleType: 12, source: 'ORDERS', destination: 'Q', enabled: false },
       amlenOut({ id: 'published' }),
     ),
     ...row(
