@@ -5,8 +5,8 @@ import { Fault } from '../common/errors';
 import { MIB } from '../common/sizes';
 import { encodeDescriptor, isBlankId } from '../connectors/mq/codec/mqmd';
 import type { BrowsedMessage, InputHandle, MqSession } from '../connectors/mq/session';
+import { MAX_KEYS } from './views';
 
-export const MAX_KEYS = 10_000;
 const DIGEST_BYTES = 16;
 const KEY = /^([\da-f]{48})-([\da-f]{32})-(\d{1,10})$/;
 

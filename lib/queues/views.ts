@@ -145,6 +145,9 @@ export interface TestMessage {
  */
 export type Selection = { keys: string[] } | { all: true; atMost?: number };
 
+/** The most keys in a selection. */
+export const MAX_KEYS = 10_000;
+
 export interface Progress {
   /** Nothing is changed while it is `counting`. It is `waiting` for room on a full queue. */
   phase: 'counting' | 'working' | 'waiting';

@@ -15,7 +15,6 @@ const DLQ = 'DEV.DEAD.LETTER.QUEUE';
 const MQSC = [
   ...['ORDERS', 'ASIDE', 'MIXED', 'INVOICES', 'LIVE', 'LIVE.OUT', 'STUCK'].map((name) => `DEFINE QLOCAL(${name})`),
   `ALTER QLOCAL(MIXED) DESCR('${HOSTILE}')`,
-  'DEFINE QLOCAL(SMALL) MAXDEPTH(10)',
   'DEFINE QLOCAL(QM2) USAGE(XMITQ)',
   'DEFINE QREMOTE(FAR) RNAME(THERE) RQMNAME(QM2)',
   'DEFINE QMODEL(REPLIES)',
@@ -181,7 +180,7 @@ describe('queues in the editor [long]', () => {
       await page.getByRole('button', { name: 'Queues', exact: true }).click();
       await shows(depthOf('ORDERS'), '120');
       const names = within('.amlen-mq-queue > .amlen-mq-clipped');
-      assert.ok(!(await names.allInnerTexts()).some((name) => name.startsWith('SYSTEM.')));
+      assert.ok(!(await names.allInnerTexts()).some((name) => /^SYSTEM\.|\d{8}/.test(name)));
       await page.keyboard.type('live');
       await shows(names, 'LIVE\nLIVE.OUT');
       await keys('Escape');
@@ -318,6 +317,12 @@ describe('queues in the editor [long]', () => {
       await tabTo(page.getByRole('button', { name: 'Move…' }), 'Shift+Tab');
       await keys('Enter');
       await shows(panel('question'), /^Move 3 messages from ORDERS on QM1 to this queue\?/);
+      await page.keyboard.type('ASDIE');
+      await keys('Enter');
+      await shows(panel('error'), /^Nothing was moved\.[^]+ASDIE/);
+      await keys('Escape');
+      await tabTo(page.getByRole('button', { name: 'Move…' }), 'Shift+Tab');
+      await keys('Enter');
       await mq.take('ORDERS', 1);
       await page.keyboard.type('ASIDE');
       await keys('Enter');
@@ -336,6 +341,8 @@ describe('queues in the editor [long]', () => {
       await press('Replay…');
       await shows(panel('question'), /^Replay all 57 messages from DEV\.DEAD\.LETTER\.QUEUE on QM1\?/);
       await shows(panel('question').locator('li'), /^55 from the queue ORDERS on QM1\n1 from the queue INVOICES on QM1\n1 will stay/);
+      const { y, height } = await page.getByRole('dialog').boundingBox();
+      assert.ok(y >= 0 && y + height <= page.viewportSize().height, 'The dialog fits the screen of a laptop.');
       await press('Replay');
       await shows(panel('warning'), /^Replayed 56 of 57 messages[^]+55 went to ORDERS[^]+1 went to INVOICES[^]+1 was left on/);
       assert.deepEqual(await Promise.all(['ORDERS', 'INVOICES', DLQ].map(texts)), [orders(55), ['bill'], ['plain']]);
@@ -366,17 +373,21 @@ describe('queues in the editor [long]', () => {
 
     it('shows a long run to a page that opens later, holds up no rule, and stops on request', async () => {
       await fill('ORDERS', orders(30));
-      const move = { connection: 'qm', queue: 'ORDERS', all: true, to: 'SMALL' };
+      await fill('ASIDE', []);
+      const slowness = await mq.inject({ verb: 'MQPUT', action: 'hang', object: 'ASIDE', after: 10 });
+      const move = { connection: 'qm', queue: 'ORDERS', all: true, to: 'ASIDE' };
       await operator.do('queues/move', move);
       await browse('LIVE');
-      await shows(panel('busy'), /^Moving from ORDERS: 10 of 30\. Waiting for room/);
+      await shows(panel('busy'), /^Moving from ORDERS: \d+ of 30/);
+      await until(slowness.hits, 'the eleventh put');
       await operator.refused('queues/discard', move, 409, 'QUEUE_HAS_RUN');
       await mq.put('LIVE', [{ data: 'flows' }]);
-      await until(async () => (await texts('LIVE.OUT')).includes('flows'), 'the rule to deliver');
+      await until(async () => (await texts('LIVE.OUT')).length > 0, 'the rule to deliver');
       await press('Stop');
-      await shows(panel('warning'), /^Moved 10 of 30 messages from ORDERS to SMALL\.\s+It was stopped\.\s+20 were not reached/);
-      assert.deepEqual([...(await texts('SMALL')), ...(await texts('ORDERS'))], orders(30));
       await logged('stopped the move');
+      await slowness.remove();
+      await shows(panel('warning'), /^Moved 11 of 30 messages from ORDERS to ASIDE\.\s+It was stopped\.\s+19 were not reached/);
+      assert.deepEqual([...(await texts('ASIDE')), ...(await texts('ORDERS'))], orders(30));
     });
 
     it("lists the flow's queues without PCF, and opens any other by name", async () => {

@@ -184,6 +184,9 @@ export class Actions {
     // Only a discard is refused if more have come. A queue that is still filling could otherwise never be replayed.
     const which = 'all' in selection && action !== 'discard' ? { all: true } : selection;
     const begun = callAdmin<Run>(`queues/${action}`, { body: { ...this.#place, ...which, ...more } });
-    void followRun(this.#panel, action, begun).then(this.#onEnded);
+    void followRun(this.#panel, action, begun).then((mayHaveChanged) => {
+      // Ticked messages stay ticked after a refusal, such as of a mistyped queue.
+      if (mayHaveChanged || 'all' in selection) this.#onEnded();
+    });
   }
 }

@@ -1,6 +1,5 @@
 import { quote } from '../../../lib/common/diagnostics';
-import type { MessageSummary, Page } from '../../../lib/queues/views';
-import { MAX_KEYS } from '../../runtime/http/queue-views';
+import { MAX_KEYS, type MessageSummary, type Page } from '../../../lib/queues/views';
 import { callAdmin } from '../admin-call';
 import { button, enableButtons, part, show } from '../elements';
 import { exactly, plural } from '../sidebar/numbers';

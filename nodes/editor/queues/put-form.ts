@@ -5,7 +5,7 @@ import { part, show } from '../elements';
 import { optionOf } from '../form';
 import type { Place } from './message-list';
 import { NameList } from './name-list';
-import { checkLabel, formButton, wordsOf } from './widgets';
+import { checkLabel, formButton, isUnanswered, wordsOf } from './widgets';
 
 const textInput = (placeholder: string): JQuery =>
   $('<input type="text" spellcheck="false">').attr({ placeholder, autocomplete: 'off' });
@@ -14,10 +14,10 @@ const numberInput = (placeholder: string, min: number, max: number): JQuery =>
 
 let fields = 0;
 
-function labelled(words: string, input: JQuery, isWide = false): JQuery {
+function labelled(words: string, input: JQuery, columns = 1): JQuery {
   const id = `amlen-mq-put-${++fields}`;
   const label = $('<label>').attr('for', id).text(words);
-  return part('field').toggleClass('amlen-mq-wide', isWide).append(label, input.attr('id', id));
+  return part('field').css('grid-column', `span ${columns}`).append(label, input.attr('id', id));
 }
 
 const typedIn = (input: JQuery): string | undefined => String(input.val()).trim() || undefined;
@@ -41,7 +41,7 @@ function propertiesIn(text: string): Record<string, string> {
 /** Puts a test message. It stays filled in, so that the next can differ a little. */
 export class PutForm {
   readonly element = part('put', 'form');
-  readonly #body = $('<textarea rows="5" spellcheck="false">');
+  readonly #body = $('<textarea rows="4" spellcheck="false">');
   readonly #kind = $('<select>').append(optionOf('text', 'Text'), optionOf('hex', 'Bytes, in hex'));
   readonly #ccsid = numberInput('1208', 1, 65535);
   readonly #format = textInput('MQSTR').attr('maxlength', 8);
@@ -57,15 +57,15 @@ export class PutForm {
 
   constructor(place: Place, onPut: () => void) {
     const inputs = part('put-fields').append(
-      labelled('Body', this.#body, true),
+      labelled('Body', this.#body, 3),
       labelled('Written as', this.#kind),
       labelled('CCSID', this.#ccsid),
       labelled('Format', this.#format),
       labelled('Priority', this.#priority),
       labelled('Expiry in seconds', this.#expiry),
       labelled('Correlation id', this.#correlationId),
-      labelled('Reply-to queue', this.#replyTo, true),
-      labelled('Properties', this.#properties, true),
+      labelled('Reply-to queue', this.#replyTo),
+      labelled('Properties', this.#properties, 2),
     );
     const footer = part('footer').append(checkLabel(this.#persistent, 'Persistent'), this.#submit);
     this.element.append(part('pane-scroll').append(inputs), this.#result, footer);
@@ -76,7 +76,7 @@ export class PutForm {
     });
     this.element.on('submit', (event) => {
       event.preventDefault();
-      if (!this.#isBusy) void this.#put(place).then(onPut);
+      if (!this.#isBusy) void this.#put(place, onPut);
     });
   }
 
@@ -102,7 +102,7 @@ export class PutForm {
     };
   }
 
-  async #put(place: Place): Promise<void> {
+  async #put(place: Place, onPut: () => void): Promise<void> {
     const say = (words: string, isError = false): void =>
       show(this.#result.toggleClass('amlen-mq-error', isError), words);
     // The button stays enabled, so that it keeps the focus.
@@ -110,10 +110,11 @@ export class PutForm {
     say('Putting…');
     try {
       const body = { ...place, message: this.#message() };
-      const { msgId } = await callAdmin<{ msgId: string }>('queues/put', { body });
+      // Also after a failure, since one that hits the commit may have left the message there.
+      const { msgId } = await callAdmin<{ msgId: string }>('queues/put', { body }).finally(onPut);
       say(`Put on ${place.queue}, with the MsgId ${msgId}.`);
     } catch (error) {
-      say(wordsOf(error), true);
+      say(`${isUnanswered(error) ? 'It is not known whether it was put. ' : ''}${wordsOf(error)}`, true);
     }
     this.#isBusy = false;
   }

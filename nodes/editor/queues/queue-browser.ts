@@ -113,15 +113,21 @@ class QueueBrowser {
     const run = runs.find((each) => each.connection === this.#connection && !hasEnded(each));
     if (!run || this.#panel.isBusy || !this.#isOpen) return;
     await followRun(this.#panel, run.action, Promise.resolve(run));
-    this.#refresh();
+    this.#afterChangeTo(run.queue);
   }
 
   get #isOpen(): boolean {
     return this.#element[0]?.isConnected === true;
   }
 
-  #refresh(): void {
+  /** The user may have gone on to another queue meanwhile, and keeps what is selected there. */
+  #afterChangeTo(queue: string): void {
     if (!this.#isOpen) return;
+    if (this.#view?.hasSelection && this.#view.name !== queue) this.#queues.refresh();
+    else this.#refresh();
+  }
+
+  #refresh(): void {
     this.#queues.refresh();
     this.#view?.refresh();
   }
@@ -140,7 +146,7 @@ class QueueBrowser {
       panel: this.#panel,
       queueManager: () => this.#queueManager,
       onDepth: (depth) => this.#queues.setDepth(queue.name, depth),
-      onChanged: () => this.#refresh(),
+      onChanged: () => this.#afterChangeTo(queue.name),
     });
     this.#main.empty().append(this.#view.element);
   }

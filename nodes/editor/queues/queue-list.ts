@@ -1,4 +1,5 @@
 import type { QueueInfo, QueueList as Listing } from '../../../lib/queues/views';
+import { isTemporary } from '../../runtime/http/queue-views';
 import { callAdmin } from '../admin-call';
 import { button, icon, part, show } from '../elements';
 import { countText, exactly, plural, UNKNOWN } from '../sidebar/numbers';
@@ -17,7 +18,7 @@ const MAX_ROWS = 500;
 /** From this share of its limit, a queue's depth is marked. */
 const NEARLY_FULL = 0.8;
 
-const isSystem = ({ name }: QueueInfo): boolean => /^(SYSTEM|AMQ)\./.test(name);
+const isSystem = ({ name }: QueueInfo): boolean => name.startsWith('SYSTEM.') || isTemporary(name);
 
 /** Such as "Local queue, 12 of at most 5,000 messages". */
 export function factsOf({ type, depth, maxDepth }: QueueInfo): string {

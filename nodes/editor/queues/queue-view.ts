@@ -75,6 +75,10 @@ export class QueueView {
     return this.#queue.name;
   }
 
+  get hasSelection(): boolean {
+    return this.#list?.rows.selection !== undefined;
+  }
+
   describe(queue: QueueInfo): void {
     this.#queue = queue;
     const facts = [factsOf(queue), queue.description, queue.isState && STATE_NOTE].filter(Boolean).join(' · ');
@@ -88,7 +92,7 @@ export class QueueView {
 
   enableActions(): void {
     const { isBusy } = this.#context.panel;
-    const isSelected = this.#list?.rows.selection !== undefined && !isBusy;
+    const isSelected = this.hasSelection && !isBusy;
     enableButtons(this.#download, isSelected);
     enableButtons(this.#changing, isSelected && !this.#queue.isState);
     enableButtons(this.#put, !this.#queue.isState);

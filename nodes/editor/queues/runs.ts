@@ -1,10 +1,9 @@
-import { BridgeError } from '../../../lib/common/errors';
 import type { Outcome } from '../../../lib/queues/views';
 import { hasEnded, type Action, type Run } from '../../runtime/http/queue-views';
 import { callAdmin } from '../admin-call';
 import { exactly, plural } from '../sidebar/numbers';
 import type { Panel, Report } from './panel';
-import { sentencesOf, wordsOf } from './widgets';
+import { isUnanswered, sentencesOf, wordsOf } from './widgets';
 
 const RETRY_MS = 2000;
 const MAX_LISTED = 10;
@@ -14,9 +13,6 @@ const VERBS: Record<Action, { doing: string; done: string }> = {
   discard: { doing: 'Discarding', done: 'Discarded' },
   replay: { doing: 'Replaying', done: 'Replayed' },
 };
-
-/** The answer, if any, was not from the route, so the request may have arrived or not. */
-const isUnanswered = (error: unknown): boolean => error instanceof BridgeError && /^HTTP_(0|5)/.test(error.code);
 
 const wasOrWere = (count: number): string => `${exactly(count)} ${count === 1 ? 'was' : 'were'}`;
 
@@ -56,11 +52,17 @@ function progressOf({ action, queue, progress }: Run): [words: string, share?: n
   return [words, total > 0 ? (done + left) / total : 0];
 }
 
-/** Shows a run until it ends. `first` gives its first state, and rejects if it does not begin. */
-export async function followRun(panel: Panel, action: Action, first: Promise<Run>): Promise<void> {
+/**
+ * Shows a run until it ends. `first` gives its first state, and rejects if it does not begin.
+ * Resolves to false if it is certain that nothing was changed.
+ */
+export async function followRun(panel: Panel, action: Action, first: Promise<Run>): Promise<boolean> {
   const nothing = `Nothing was ${VERBS[action].done.toLowerCase()}.`;
   const unknown = `It is not known how far the ${action} got.`;
-  const fail = (headline: string, line: string): void => panel.report({ level: 'error', headline, lines: [line] });
+  const fail = (headline: string, line: string): boolean => {
+    panel.report({ level: 'error', headline, lines: [line] });
+    return headline === unknown;
+  };
   const stop = { isWanted: false, isSent: false };
   const showProgress = panel.busy(() => {
     stop.isWanted = true;
@@ -91,6 +93,7 @@ export async function followRun(panel: Panel, action: Action, first: Promise<Run
       await new Promise((resolve) => window.setTimeout(resolve, RETRY_MS));
     }
   }
+  if (run.failure) return fail(nothing, sentencesOf(run.failure));
   if (run.outcome) panel.report(reportOf(run, run.outcome));
-  else if (run.failure) fail(nothing, sentencesOf(run.failure));
+  return true;
 }

@@ -8,7 +8,7 @@ import type { Red } from '../red';
 import type { Servers } from '../servers';
 import { invalid } from './queue-arguments';
 import { notRunning, type QueueConnection, type QueueConnections } from './queue-connections';
-import type { KnownName, KnownNames, NameKind } from './queue-views';
+import { isTemporary, type KnownName, type KnownNames, type NameKind } from './queue-views';
 import { addAdminRoute } from './route-support';
 
 const NO_ADMIN_URL: Explanation = {
@@ -22,7 +22,7 @@ type Reader = (connection: QueueConnection, signal: AbortSignal) => Promise<Know
 const readQueues: Reader = async (connection, signal) => {
   const { queues, problem } = await connection.list(signal);
   const names = queues
-    .filter((queue) => !queue.problem)
+    .filter((queue) => !queue.problem && !isTemporary(queue.name))
     .map(({ name, type = 'local', description = '' }) => ({ name, type, note: description }));
   return { names, failure: problem };
 };

@@ -1,6 +1,5 @@
 import { isRecord } from '../../../lib/common/records';
-import type { Selection, TestMessage } from '../../../lib/queues/views';
-import { MAX_KEYS } from './queue-views';
+import { MAX_KEYS, type Selection, type TestMessage } from '../../../lib/queues/views';
 import { HttpError } from './route-support';
 
 const MEANINGS = {

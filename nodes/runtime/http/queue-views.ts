@@ -19,6 +19,9 @@ export interface KnownNames {
   failure?: Explanation;
 }
 
+/** By the name that MQ makes for a dynamic queue, such as the one on which a listing gets its replies. */
+export const isTemporary = (queue: string): boolean => /^(AMQ|AMLEN\.MQ)\..*[\dA-F]{16}$/.test(queue);
+
 export type Action = 'move' | 'discard' | 'replay';
 
 /** One move, discard or replay. It has ended once it has an `outcome` or a `failure`. */
@@ -36,9 +39,6 @@ export interface Run {
 }
 
 export const hasEnded = ({ outcome, failure }: Run): boolean => (outcome ?? failure) !== undefined;
-
-/** The most messages that one request can name by their keys. */
-export const MAX_KEYS = 10_000;
 
 /** Where a replay would send some messages. */
 export interface Origins {
