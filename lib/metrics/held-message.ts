@@ -83,7 +83,11 @@ function describe(message: Message, why: string, size: number): ShownMessage {
   };
 }
 
-export function describeHeld(hold: Hold, rule: string, { reader: { side, server }, input }: InputSpec): HeldMessage {
+export function describeHeld(
+  hold: Hold,
+  rule: string,
+  { reader: { side, server }, input }: InputSpec,
+): HeldMessage {
   return {
     ...describe(hold.received.message, hold.decision.why.disclosed.message, hold.bytes.length),
     key: hold.key,

@@ -61,7 +61,13 @@ export async function fetchAdminFile(
   await new Promise<void>((resolve) => {
     // jQuery passes its own promise, whose rejection would become this one's.
     const complete = (): void => resolve();
-    const call = $.ajax({ url, ...posting(body), xhr: () => request, xhrFields: { responseType: 'blob' }, complete });
+    const call = $.ajax({
+      url,
+      ...posting(body),
+      xhr: () => request,
+      xhrFields: { responseType: 'blob' },
+      complete,
+    });
     signal?.addEventListener('abort', () => call.abort(), { once: true });
   });
   const { status } = request;

@@ -13,7 +13,9 @@ const { deadLetter, withProperties } = require('./queue-fixtures');
 
 const DLQ = 'DEV.DEAD.LETTER.QUEUE';
 const MQSC = [
-  ...['ORDERS', 'ASIDE', 'MIXED', 'INVOICES', 'LIVE', 'LIVE.OUT', 'STUCK'].map((name) => `DEFINE QLOCAL(${name})`),
+  ...['ORDERS', 'ASIDE', 'MIXED', 'INVOICES', 'LIVE', 'LIVE.OUT', 'STUCK'].map(
+    (name) => `DEFINE QLOCAL(${name})`,
+  ),
   `ALTER QLOCAL(MIXED) DESCR('${HOSTILE}')`,
   'DEFINE QLOCAL(QM2) USAGE(XMITQ)',
   'DEFINE QREMOTE(FAR) RNAME(THERE) RQMNAME(QM2)',
@@ -24,17 +26,34 @@ const MQSC = [
 const GREETING = Buffer.from('c799dc5985', 'hex');
 
 function flowOn(mq, admin, deadPort) {
-  const connection = (id, name, connectionName) => ({ id, type: 'mq-connection', name, driver: 'sandbox', connectionName });
+  const connection = (id, name, connectionName) => ({
+    id,
+    type: 'mq-connection',
+    name,
+    driver: 'sandbox',
+    connectionName,
+  });
   const broker = { type: 'amlen-broker', host: '127.0.0.1', port: mq.amlenPort };
   return [
     connection('qm', HOSTILE, mq.connectionName),
     connection('down', 'Down', `127.0.0.1(${deadPort})`),
     { ...broker, id: 'broker', adminUrl: admin.url, adminEndpoint: admin.endpoint },
     { id: 'alias', type: 'mq-alias', connection: 'qm', alias: 'QM3', rqmname: 'QM3', manage: 'off' },
-    ...row(mqIn({ id: 'live', kind: 'queue', source: 'LIVE' }), mqOut({ kind: 'queue', destination: 'LIVE.OUT' })),
+    ...row(
+      mqIn({ id: 'live', kind: 'queue', source: 'LIVE' }),
+      mqOut({ kind: 'queue', destination: 'LIVE.OUT' }),
+    ),
     ...row(
       mqIn({ id: 'rules' }),
-      { id: 'rule', type: 'mapping-rule', name: 'R', ruleType: 12, source: 'ORDERS', destination: 'Q', enabled: false },
+      {
+        id: 'rule',
+        type: 'mapping-rule',
+        name: 'R',
+        ruleType: 12,
+        source: 'ORDERS',
+        destination: 'Q',
+        enabled: false,
+      },
       amlenOut({ id: 'published' }),
     ),
     ...row(
@@ -64,10 +83,14 @@ describe('queues in the editor [long]', () => {
   const texts = async (queue) => (await mq.browse(queue)).map(({ data }) => String(data));
   const fill = async (queue, messages) => {
     await mq.take(queue);
-    await mq.put(queue, messages.map((message) => (typeof message === 'string' ? { data: message } : message)));
+    await mq.put(
+      queue,
+      messages.map((message) => (typeof message === 'string' ? { data: message } : message)),
+    );
   };
   const orders = (count) => numbered(count, 1).map((number) => `order ${number}`);
-  const logged = (words) => red.until(() => red.log.includes(`User "operator" ${words}`), `the log to say ${words}`);
+  const logged = (words) =>
+    red.until(() => red.log.includes(`User "operator" ${words}`), `the log to say ${words}`);
   /** The browser's console reports each refused request. */
   const expectRefusals = () => {
     editor.complaints = editor.complaints.filter((text) => !text.startsWith('Failed to load resource'));
@@ -124,7 +147,10 @@ describe('queues in the editor [long]', () => {
     it('are those that suit it, and any other can be typed', async () => {
       await editor.open('live');
       const sources = await offeredBy(editor.field('source'), 'ORDERS');
-      assert.deepEqual(sources.filter((name) => ['FAR', 'QM2', 'REPLIES'].includes(name)), []);
+      assert.deepEqual(
+        sources.filter((name) => ['FAR', 'QM2', 'REPLIES'].includes(name)),
+        [],
+      );
       await editor.field('source').fill('ORD');
       await keys('Tab');
       assert.equal(await editor.field('source').inputValue(), 'ORD');
@@ -143,7 +169,7 @@ describe('queues in the editor [long]', () => {
       assert.ok(!(await offeredBy(editor.field('modelQueue'), 'REPLIES')).includes('ORDERS'));
     });
 
-    it("come from the server at each end of a rule", async () => {
+    it('come from the server at each end of a rule', async () => {
       await editor.open('rule');
       await offeredBy(editor.field('source'), 'INVOICES');
       assert.deepEqual(await offeredBy(editor.field('destination'), 'DemoQueue'), ['DemoQueue', HOSTILE]);
@@ -167,7 +193,10 @@ describe('queues in the editor [long]', () => {
     it('reach the dialog of a held message, whose reading is logged', async () => {
       await mq.put('STUCK', [{ data: 'held' }]);
       await operator.heldKey('stuck');
-      await page.getByRole('button', { name: /Inspect/ }).first().click();
+      await page
+        .getByRole('button', { name: /Inspect/ })
+        .first()
+        .click();
       await red.logged(/User "operator" read the .* that held in-node/);
       await press('Move…');
       await offeredBy(page.getByRole('dialog').getByLabel('MQ queue'), 'ASIDE');
@@ -191,7 +220,7 @@ describe('queues in the editor [long]', () => {
       await shows(depthOf('ORDERS'), '121');
     });
 
-    it("opens on a connection from its dialog, and says why one cannot be reached", async () => {
+    it('opens on a connection from its dialog, and says why one cannot be reached', async () => {
       await editor.open('down');
       await editor.part('browse').click();
       await shows(within('[role=alert]'), /^The queues cannot be listed\n[^]+Try again$/);
@@ -214,11 +243,17 @@ describe('queues in the editor [long]', () => {
       await shows(excerpts(), orders(100).slice(50).join('\n'));
       await logged('browsed 50 messages of the queue "ORDERS" on "QM1"');
 
-      await mq.put('ORDERS', numbered(55).map((number) => ({ data: `Refund ${number}` })));
+      await mq.put(
+        'ORDERS',
+        numbered(55).map((number) => ({ data: `Refund ${number}` })),
+      );
       const search = page.getByLabel('Search the messages');
       await search.fill(HOSTILE);
       await keys('Enter');
-      await shows(within('.amlen-mq-message-list .amlen-mq-placeholder'), /^No message has "A<img hostile>"\s+Looked at 175/);
+      await shows(
+        within('.amlen-mq-message-list .amlen-mq-placeholder'),
+        /^No message has "A<img hostile>"\s+Looked at 175/,
+      );
       await search.fill('refund');
       await keys('Enter');
       await shows(range, 'Matches 1 to 50');
@@ -261,12 +296,21 @@ describe('queues in the editor [long]', () => {
       await rowAt(2).click();
       await shows(within('.amlen-mq-body'), /^0000 {2}00 01 41 ff/);
       await rowAt(3).click();
-      await shows(section('Dead letter'), /MQRC_Q_FULL \(2053\)\nFrom\nQueue A<img hostile> on QM1\nMoved here by\nA<img/);
+      await shows(
+        section('Dead letter'),
+        /MQRC_Q_FULL \(2053\)\nFrom\nQueue A<img hostile> on QM1\nMoved here by\nA<img/,
+      );
 
       await tick(3).click();
       await tick(1).click();
-      const lines = String(await downloaded('Download')).trimEnd().split('\n').map((line) => JSON.parse(line));
-      assert.deepEqual(lines.map(({ data }) => data), [Buffer.from(HOSTILE).toString('base64'), 'AAFB/w==']);
+      const lines = String(await downloaded('Download'))
+        .trimEnd()
+        .split('\n')
+        .map((line) => JSON.parse(line));
+      assert.deepEqual(
+        lines.map(({ data }) => data),
+        [Buffer.from(HOSTILE).toString('base64'), 'AAFB/w=='],
+      );
       await logged('downloaded 2 selected messages');
 
       assert.equal((await mq.take('MIXED')).length, 4);
@@ -291,8 +335,14 @@ describe('queues in the editor [long]', () => {
       await press('Put');
       await shows(excerpts(), 'Grüße');
       const [{ data, md }, ...others] = await mq.browse('INVOICES');
-      assert.deepEqual([data, md.CodedCharSetId, md.Priority, md.Persistence, others], [GREETING, 37, 7, 1, []]);
-      await shows(within('.amlen-mq-put > p'), `Put on INVOICES, with the MsgId ${md.MsgId.toString('hex')}.`);
+      assert.deepEqual(
+        [data, md.CodedCharSetId, md.Priority, md.Persistence, others],
+        [GREETING, 37, 7, 1, []],
+      );
+      await shows(
+        within('.amlen-mq-put > p'),
+        `Put on INVOICES, with the MsgId ${md.MsgId.toString('hex')}.`,
+      );
       await logged(`put the message ${md.MsgId.toString('hex')} on the queue "INVOICES"`);
     });
 
@@ -305,7 +355,10 @@ describe('queues in the editor [long]', () => {
       await keys('Enter');
       await rowAt(4).waitFor();
       const tabTo = (target, key = 'Tab') =>
-        until(async () => (await keys(key), target.evaluate((element) => element.matches(':focus'))), 'the focus');
+        until(
+          async () => (await keys(key), target.evaluate((element) => element.matches(':focus'))),
+          'the focus',
+        );
       await tabTo(rowAt(0));
       await keys('Enter');
       await shows(within('.amlen-mq-body'), 'order 1');
@@ -327,7 +380,13 @@ describe('queues in the editor [long]', () => {
       await page.keyboard.type('ASIDE');
       await keys('Enter');
       await shows(panel('warning'), /^Moved 2 of 3 messages from ORDERS to ASIDE\.\s+1 was no longer there/);
-      assert.deepEqual([await texts('ASIDE'), await texts('ORDERS')], [['order 2', 'order 3'], ['order 4', 'order 5']]);
+      assert.deepEqual(
+        [await texts('ASIDE'), await texts('ORDERS')],
+        [
+          ['order 2', 'order 3'],
+          ['order 4', 'order 5'],
+        ],
+      );
       await shows(depthOf('ORDERS'), '2');
       await keys('Escape', 'Escape');
       await within('').waitFor({ state: 'detached' });
@@ -335,17 +394,34 @@ describe('queues in the editor [long]', () => {
 
     it('replays a whole queue, and says where its messages go and which stay', async () => {
       await Promise.all(['ORDERS', 'INVOICES'].map((queue) => fill(queue, [])));
-      await fill(DLQ, [...orders(55).map((text) => deadLetter(text, 'ORDERS')), 'plain', deadLetter('bill', 'INVOICES')]);
+      await fill(DLQ, [
+        ...orders(55).map((text) => deadLetter(text, 'ORDERS')),
+        'plain',
+        deadLetter('bill', 'INVOICES'),
+      ]);
       await browse(DLQ);
       await press('Select all 57');
       await press('Replay…');
       await shows(panel('question'), /^Replay all 57 messages from DEV\.DEAD\.LETTER\.QUEUE on QM1\?/);
-      await shows(panel('question').locator('li'), /^55 from the queue ORDERS on QM1\n1 from the queue INVOICES on QM1\n1 will stay/);
+      await shows(
+        panel('question').locator('li'),
+        /^55 from the queue ORDERS on QM1\n1 from the queue INVOICES on QM1\n1 will stay/,
+      );
       const { y, height } = await page.getByRole('dialog').boundingBox();
-      assert.ok(y >= 0 && y + height <= page.viewportSize().height, 'The dialog fits the screen of a laptop.');
+      assert.ok(
+        y >= 0 && y + height <= page.viewportSize().height,
+        'The dialog fits the screen of a laptop.',
+      );
       await press('Replay');
-      await shows(panel('warning'), /^Replayed 56 of 57 messages[^]+55 went to ORDERS[^]+1 went to INVOICES[^]+1 was left on/);
-      assert.deepEqual(await Promise.all(['ORDERS', 'INVOICES', DLQ].map(texts)), [orders(55), ['bill'], ['plain']]);
+      await shows(
+        panel('warning'),
+        /^Replayed 56 of 57 messages[^]+55 went to ORDERS[^]+1 went to INVOICES[^]+1 was left on/,
+      );
+      assert.deepEqual(await Promise.all(['ORDERS', 'INVOICES', DLQ].map(texts)), [
+        orders(55),
+        ['bill'],
+        ['plain'],
+      ]);
       await logged(`replayed 56 of 57 messages of the queue "${DLQ}"`);
 
       await press('Select all 1');
@@ -386,7 +462,10 @@ describe('queues in the editor [long]', () => {
       await press('Stop');
       await logged('stopped the move');
       await slowness.remove();
-      await shows(panel('warning'), /^Moved 11 of 30 messages from ORDERS to ASIDE\.\s+It was stopped\.\s+19 were not reached/);
+      await shows(
+        panel('warning'),
+        /^Moved 11 of 30 messages from ORDERS to ASIDE\.\s+It was stopped\.\s+19 were not reached/,
+      );
       assert.deepEqual([...(await texts('ASIDE')), ...(await texts('ORDERS'))], orders(30));
     });
 
@@ -405,14 +484,31 @@ describe('queues in the editor [long]', () => {
     it('refuses a request that does not say just what to do', async () => {
       await fill('ORDERS', orders(2));
       const place = { connection: 'qm', queue: 'ORDERS' };
-      const vague = [{}, { keys: [] }, { all: 'yes' }, { all: true, keys: ['a'] }, { all: true, atMost: '1' }];
-      for (const selection of vague) await operator.refused('queues/discard', { ...place, ...selection }, 400, 'INVALID_ARGUMENT');
+      const vague = [
+        {},
+        { keys: [] },
+        { all: 'yes' },
+        { all: true, keys: ['a'] },
+        { all: true, atMost: '1' },
+      ];
+      for (const selection of vague)
+        await operator.refused('queues/discard', { ...place, ...selection }, 400, 'INVALID_ARGUMENT');
       await operator.refused('queues/discard', { ...place, keys: ['a'] }, 400, 'KEY_INVALID');
       await operator.refused('queues/move', { ...place, all: true }, 400, 'MISSING_ARGUMENT');
-      await operator.refused('queues/replay', { ...place, all: true, republish: 'no' }, 400, 'INVALID_ARGUMENT');
+      await operator.refused(
+        'queues/replay',
+        { ...place, all: true, republish: 'no' },
+        400,
+        'INVALID_ARGUMENT',
+      );
       for (const message of [undefined, { txt: 'a' }, { text: 1 }, { text: '', properties: { a: 1 } }])
         await operator.refused('queues/put', { ...place, message }, 400, 'INVALID_ARGUMENT');
-      await operator.refused('queues/data', { ...place, queue: 'NONE', all: true }, 400, 'MQRC_UNKNOWN_OBJECT_NAME');
+      await operator.refused(
+        'queues/data',
+        { ...place, queue: 'NONE', all: true },
+        400,
+        'MQRC_UNKNOWN_OBJECT_NAME',
+      );
       await operator.refused('queues?connection=broker', undefined, 404, 'CONNECTION_NOT_RUNNING');
       await operator.refused('queues/run?id=none', undefined, 404, 'NO_SUCH_RUN');
       assert.deepEqual(await texts('ORDERS'), orders(2));
@@ -424,7 +520,11 @@ describe('queues in the editor [long]', () => {
       for (const path of ['messages', 'message', 'body', 'origins', 'runs', 'run'])
         assert.equal((await watcher.call(`queues/${path}?connection=qm&queue=ORDERS`)).status, 401, path);
       for (const path of ['data', 'put', 'move', 'discard', 'replay', 'stop'])
-        assert.equal((await watcher.call(`queues/${path}`, { connection: 'qm', queue: 'ORDERS', all: true })).status, 401, path);
+        assert.equal(
+          (await watcher.call(`queues/${path}`, { connection: 'qm', queue: 'ORDERS', all: true })).status,
+          401,
+          path,
+        );
 
       await editor.loadSidebar(red.url, watcherToken);
       await browse('ORDERS');

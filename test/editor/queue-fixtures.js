@@ -17,7 +17,10 @@ function deadLetter(text, queue, by = 'amqrmppa') {
     PutDate: '20240102',
     PutTime: '03040500',
   };
-  return { data: Buffer.concat([writeDlh(dlh, TEXT, OWN_CODING), Buffer.from(text)]), md: labelled('MQDEAD') };
+  return {
+    data: Buffer.concat([writeDlh(dlh, TEXT, OWN_CODING), Buffer.from(text)]),
+    md: labelled('MQDEAD'),
+  };
 }
 
 /** `xml` goes in the `usr` folder. */

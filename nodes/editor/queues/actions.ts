@@ -12,7 +12,8 @@ import { followRun } from './runs';
 import { checkLabel, LatestRequest, wordsOf } from './widgets';
 
 const MAX_ORIGINS = 5;
-const BROKEN_OFF = 'It broke off, as it does if a selected message has gone or a connection is lost. Refresh, and try again.';
+const BROKEN_OFF =
+  'It broke off, as it does if a selected message has gone or a connection is lost. Refresh, and try again.';
 
 /** What a question is about. */
 interface Subject {
@@ -34,10 +35,16 @@ function listOf({ origins, withoutOrigin, onlyRepublished }: Origins): JQuery {
   const rest = origins.slice(MAX_ORIGINS);
   const restCount = rest.reduce((sum, { count }) => sum + count, 0);
   const lines = [
-    ...origins.slice(0, MAX_ORIGINS).map((origin) => `${exactly(origin.count)} from the ${describeOrigin(origin)}`),
+    ...origins
+      .slice(0, MAX_ORIGINS)
+      .map((origin) => `${exactly(origin.count)} from the ${describeOrigin(origin)}`),
     ...(rest.length > 0 ? [`${exactly(restCount)} from ${plural(rest.length, 'other place')}`] : []),
-    ...(onlyRepublished > 0 ? [`${exactly(onlyRepublished)} from MQ topics will stay, unless published again`] : []),
-    ...(withoutOrigin > 0 ? [`${exactly(withoutOrigin)} will stay, having no origin on MQ to go back to`] : []),
+    ...(onlyRepublished > 0
+      ? [`${exactly(onlyRepublished)} from MQ topics will stay, unless published again`]
+      : []),
+    ...(withoutOrigin > 0
+      ? [`${exactly(withoutOrigin)} will stay, having no origin on MQ to go back to`]
+      : []),
   ];
   return $('<ul>').append(lines.map((line) => $('<li>').text(line)));
 }
@@ -56,7 +63,12 @@ export class Actions {
   }
 
   /** `chosen` are the messages of a selection by keys. */
-  async ask(action: Action, selection: Selection, chosen: MessageSummary[], queueManager: string): Promise<void> {
+  async ask(
+    action: Action,
+    selection: Selection,
+    chosen: MessageSummary[],
+    queueManager: string,
+  ): Promise<void> {
     const from = `from ${this.#place.queue}${queueManager && ` on ${queueManager}`}`;
     const subject =
       'keys' in selection
@@ -82,7 +94,9 @@ export class Actions {
   downloadBody({ key, msgId, isBinary }: MessageSummary): void {
     if (this.#panel.isBusy) return;
     const query = { ...this.#place, key };
-    void this.#save(`${msgId}.${isBinary ? 'bin' : 'txt'}`, (options) => fetchAdminFile('queues/body', query, options));
+    void this.#save(`${msgId}.${isBinary ? 'bin' : 'txt'}`, (options) =>
+      fetchAdminFile('queues/body', query, options),
+    );
   }
 
   async #save(ending: string, fetch: (options: Transfer) => Promise<Blob>): Promise<void> {
@@ -109,20 +123,28 @@ export class Actions {
     this.#panel.busy(() => this.#preparing.abort())('Counting the messages…');
     try {
       const query = this.#place;
-      const origins = action === 'replay' ? await callAdmin<Origins>('queues/origins', { query, signal }) : undefined;
+      const origins =
+        action === 'replay' ? await callAdmin<Origins>('queues/origins', { query, signal }) : undefined;
       const { depth } = await callAdmin<Page>('queues/messages', { query: { ...query, limit: '1' }, signal });
       const count = depth === undefined ? 'messages, however many,' : plural(depth, 'message');
       return { selection: { all: true, atMost: depth }, words: `all ${count} ${from}`, origins };
     } catch (error) {
       if (signal.aborted) this.#panel.hide();
-      else this.#panel.report({ level: 'error', headline: 'The messages cannot be counted.', lines: [wordsOf(error)] });
+      else
+        this.#panel.report({
+          level: 'error',
+          headline: 'The messages cannot be counted.',
+          lines: [wordsOf(error)],
+        });
       return undefined;
     }
   }
 
   #queueInput(): { input: JQuery; field: JQuery } {
     const input = $('<input type="text" required spellcheck="false" pattern=".*\\S.*">');
-    const field = part('destination').append(input.attr({ 'aria-label': 'Destination queue', placeholder: 'Queue name' }));
+    const field = part('destination').append(
+      input.attr({ 'aria-label': 'Destination queue', placeholder: 'Queue name' }),
+    );
     new NameList(input).offer({ server: this.#place.connection, use: 'queue to write' });
     return { input, field };
   }
@@ -130,7 +152,9 @@ export class Actions {
   #discard({ selection, words }: Subject): Question {
     return {
       words: `Discard ${words}?`,
-      details: [note('That cannot be undone, and the log will say who did it. A download first keeps a copy.')],
+      details: [
+        note('That cannot be undone, and the log will say who did it. A download first keeps a copy.'),
+      ],
       yes: 'Discard for good',
       onYes: () => this.#start('discard', selection),
     };
@@ -152,7 +176,8 @@ export class Actions {
     const { input, field } = this.#queueInput();
     const isSample = 'all' in selection && origins.examined < (selection.atMost ?? Infinity);
     const hasOrigins = origins.examined > origins.withoutOrigin;
-    const hasTopics = isSample || origins.onlyRepublished > 0 || origins.origins.some(({ kind }) => kind === 'subscription');
+    const hasTopics =
+      isSample || origins.onlyRepublished > 0 || origins.origins.some(({ kind }) => kind === 'subscription');
     const sample = isSample ? `. Of the first ${exactly(origins.examined)}:` : ':';
     back.prop({ checked: hasOrigins, disabled: !hasOrigins && !isSample });
     elsewhere.prop('checked', !hasOrigins);
@@ -174,7 +199,9 @@ export class Actions {
       ],
       yes: 'Replay',
       onYes: () => {
-        const where = back.is(':checked') ? { republish: republish.is(':checked') } : { to: String(input.val()).trim() };
+        const where = back.is(':checked')
+          ? { republish: republish.is(':checked') }
+          : { to: String(input.val()).trim() };
         this.#start('replay', selection, where);
       },
     };

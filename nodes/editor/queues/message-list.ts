@@ -26,7 +26,8 @@ export interface ListEvents {
   onDepth(depth: number): void;
 }
 
-const link = (onClick: () => void): JQuery => part('link', 'button').attr('type', 'button').on('click', onClick);
+const link = (onClick: () => void): JQuery =>
+  part('link', 'button').attr('type', 'button').on('click', onClick);
 
 /** The messages of one queue, or those that a search finds, a page at a time. */
 export class MessageList {
@@ -64,7 +65,14 @@ export class MessageList {
     );
     this.element.append(
       this.#scroll.attr('tabindex', -1).append(this.#state, this.rows.element),
-      part('footer').append(this.#selected, this.#selectAll, this.#clear, this.#range, this.#previous, this.#next),
+      part('footer').append(
+        this.#selected,
+        this.#selectAll,
+        this.#clear,
+        this.#range,
+        this.#previous,
+        this.#next,
+      ),
     );
   }
 
@@ -114,13 +122,19 @@ export class MessageList {
         sofar = { ...page, messages: sofar.messages.concat(page.messages) };
         if (page.depth !== undefined) this.#events.onDepth(page.depth);
         const of = page.depth === undefined ? '' : ` of ${exactly(page.depth)}`;
-        progress.text(`Looked at ${exactly(page.examined)}${of}, and found ${exactly(sofar.messages.length)}.`);
+        progress.text(
+          `Looked at ${exactly(page.examined)}${of}, and found ${exactly(sofar.messages.length)}.`,
+        );
         stop.prop('hidden', false);
       }
       use(sofar);
     };
     readOn().catch((error: unknown) => {
-      if (!signal.aborted) this.#show(undefined, failed('The messages cannot be read', error, () => this.load()));
+      if (!signal.aborted)
+        this.#show(
+          undefined,
+          failed('The messages cannot be read', error, () => this.load()),
+        );
     });
   }
 

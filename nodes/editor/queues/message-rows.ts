@@ -104,7 +104,10 @@ export class MessageRows {
   #mark(): void {
     const marks = this.#messages.map(this.#has);
     this.#body.children().each((index, row) => {
-      $(row).attr('aria-selected', String(marks[index])).find('input').prop('checked', marks[index] === true);
+      $(row)
+        .attr('aria-selected', String(marks[index]))
+        .find('input')
+        .prop('checked', marks[index] === true);
     });
     const checked = marks.length > 0 && marks.every(Boolean);
     this.#wholePage.prop({ checked, indeterminate: !checked && marks.some(Boolean) });
@@ -124,7 +127,11 @@ export class MessageRows {
       part('excerpt')
         .toggleClass('amlen-mq-muted', isBinary || preview === '')
         .text(preview === '' ? '(empty)' : oneLine(preview)),
-      deadLetter ? part('why').addClass('amlen-mq-clipped').text(oneLine(whyOf(deadLetter))) : [],
+      deadLetter
+        ? part('why')
+            .addClass('amlen-mq-clipped')
+            .text(oneLine(whyOf(deadLetter)))
+        : [],
     );
     const row = $('<tr>')
       .attr('tabindex', index === 0 ? 0 : -1)

@@ -15,7 +15,8 @@ const MEANINGS: Record<string, Record<string, string | undefined> | undefined> =
 };
 
 const bytesOf = (hex: string): string[] => hex.match(/../g) ?? [];
-const lettersOf = (bytes: string[]): string => String.fromCharCode(...bytes.map((byte) => parseInt(byte, 16)));
+const lettersOf = (bytes: string[]): string =>
+  String.fromCharCode(...bytes.map((byte) => parseInt(byte, 16)));
 
 function hexDump(hex: string): string {
   const lines = (hex.match(new RegExp(`.{1,${BYTES_PER_LINE * 2}}`, 'g')) ?? []).map((digits, index) => {
@@ -72,8 +73,16 @@ function bodySection(message: MessageView, onSave: () => void): JQuery {
     show(cut, (isHex ? isHexCut : isTextCut) ? 'This is the start of the body. Save it for the rest.' : '');
   }
   showAs(text === undefined ? 'Hex' : 'Text');
-  const choice = $('<span class="button-group">').append(buttons).prop('hidden', text === undefined);
-  return section('Body', facts, part('row').append(choice, button('download', 'Save the body', onSave)), body, cut);
+  const choice = $('<span class="button-group">')
+    .append(buttons)
+    .prop('hidden', text === undefined);
+  return section(
+    'Body',
+    facts,
+    part('row').append(choice, button('download', 'Save the body', onSave)),
+    body,
+    cut,
+  );
 }
 
 function propertySection({ properties, propertiesLeftOut }: MessageView): JQuery {
@@ -82,7 +91,12 @@ function propertySection({ properties, propertiesLeftOut }: MessageView): JQuery
     $(value).append(part('meaning', 'span').text(properties[index]?.type ?? ''));
   });
   const more = propertiesLeftOut > 0 ? `${exactly(propertiesLeftOut)} more are in a download.` : '';
-  return section('Properties', exactly(properties.length + propertiesLeftOut), table, part('muted', 'p').text(more));
+  return section(
+    'Properties',
+    exactly(properties.length + propertiesLeftOut),
+    table,
+    part('muted', 'p').text(more),
+  );
 }
 
 function descriptorSection({ mqmd }: MessageView): JQuery {

@@ -96,7 +96,8 @@ export class NameList {
         this.#list.empty().append(optionsOf(names, use));
         if (why) this.#reading = undefined;
         // A line that came later would move what the user is about to click.
-        const lack = names.length > 0 ? 'Names may be missing from the list.' : 'No names to offer, so type one.';
+        const lack =
+          names.length > 0 ? 'Names may be missing from the list.' : 'No names to offer, so type one.';
         if (this.#input.is(':focus')) show(this.#hint, why ? `${lack} ${why}` : '');
       });
   }

@@ -63,11 +63,11 @@ export class Panel {
     if (this.#state === 'question') this.hide();
   }
 
-  /** The result shows the progress. Without a `share`, of 0 to 1, the bar only moves. */
+  /** The result shows the progress. Without a `share`, of 0 to 1, there is no bar. */
   busy(onStop: () => void): (words: string, share?: number) => void {
     const [text, bar] = [$('<strong>'), $('<progress aria-label="Progress">')];
     const words = part('panel-words').append(text, bar);
-    this.#show('busy', $('<div>').append(words, formButton('Stop', onStop)));
+    this.#show('busy', $('<div>').append(icon('spinner fa-spin'), words, formButton('Stop', onStop)));
     return (now, share) => {
       text.text(now);
       bar.attr('value', share ?? null);

@@ -49,7 +49,9 @@ export class PutForm {
   readonly #expiry = numberInput('Never', 1, 99_999_999);
   readonly #correlationId = textInput('Text or hex');
   readonly #replyTo = textInput('None');
-  readonly #properties = $('<textarea rows="2" spellcheck="false" placeholder="name=value, one on each line">');
+  readonly #properties = $(
+    '<textarea rows="2" spellcheck="false" placeholder="name=value, one on each line">',
+  );
   readonly #persistent = $('<input type="checkbox" checked>');
   readonly #submit = formButton('Put').attr('type', 'submit').addClass('primary');
   readonly #result = $('<p role="status">').prop('hidden', true);

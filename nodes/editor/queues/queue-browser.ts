@@ -51,7 +51,10 @@ class QueueBrowser {
   /** `wanted` is the id of a connection in the editor. */
   constructor(wanted: string | undefined, onClose: () => void) {
     const ids = deployedConnections();
-    const chosen = wanted === undefined ? (ids.find((id) => id === lastConnection) ?? ids[0]) : ids.find((id) => runsAs(wanted, id));
+    const chosen =
+      wanted === undefined
+        ? (ids.find((id) => id === lastConnection) ?? ids[0])
+        : ids.find((id) => runsAs(wanted, id));
     this.#element.append(chosen ? this.#layOut(ids, chosen) : this.#whyNone(wanted));
     openModal(this.#element, {
       title: 'Queue browser',
@@ -75,8 +78,16 @@ class QueueBrowser {
 
   #whyNone(wanted: string | undefined): JQuery {
     return wanted === undefined
-      ? placeholder('plug', 'No MQ connection is deployed', 'Add one in the dialog of an mq in or mq out node, and deploy.')
-      : placeholder('plug', 'This connection is not deployed', 'Deploy it, enabled, and its queues can be browsed.');
+      ? placeholder(
+          'plug',
+          'No MQ connection is deployed',
+          'Add one in the dialog of an mq in or mq out node, and deploy.',
+        )
+      : placeholder(
+          'plug',
+          'This connection is not deployed',
+          'Deploy it, enabled, and its queues can be browsed.',
+        );
   }
 
   #layOut(ids: string[], chosen: string): JQuery {

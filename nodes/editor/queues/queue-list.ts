@@ -30,7 +30,9 @@ export function factsOf({ type, depth, maxDepth }: QueueInfo): string {
 /** The queues of one connection, with their depths. */
 export class QueueList {
   readonly element = part('queues', 'nav').attr('aria-label', 'Queues');
-  readonly #filter = $('<input type="text" placeholder="Filter, or type a name" aria-label="Filter the queues">');
+  readonly #filter = $(
+    '<input type="text" placeholder="Filter, or type a name" aria-label="Filter the queues">',
+  );
   readonly #onlyFilled = $('<input type="checkbox">');
   readonly #withSystem = $('<input type="checkbox">');
   readonly #rows = part('queue-rows').attr({ role: 'listbox', 'aria-label': 'Queues' });
@@ -49,7 +51,10 @@ export class QueueList {
     this.#onListed = onListed;
     this.element.append(
       searchBox(this.#filter, 0, () => this.#show()),
-      part('row').append(checkLabel(this.#onlyFilled, 'With messages'), checkLabel(this.#withSystem, 'System')),
+      part('row').append(
+        checkLabel(this.#onlyFilled, 'With messages'),
+        checkLabel(this.#withSystem, 'System'),
+      ),
       part('pane-scroll').append(this.#problem, this.#rows, this.#state),
       this.#count,
     );
@@ -124,7 +129,9 @@ export class QueueList {
     const withSystem = text !== '' || this.#withSystem.is(':checked');
     const onlyFilled = this.#onlyFilled.is(':checked');
     return queues
-      .filter((queue) => withSystem || !isSystem(queue) || [deadLetterQueue, this.#opened].includes(queue.name))
+      .filter(
+        (queue) => withSystem || !isSystem(queue) || [deadLetterQueue, this.#opened].includes(queue.name),
+      )
       .filter(({ depth = 0 }) => !onlyFilled || depth > 0)
       .filter(({ name, description = '' }) => `${name}\n${description}`.toLowerCase().includes(text));
   }
@@ -135,7 +142,8 @@ export class QueueList {
     const matching = this.#matching(listing);
     const focused = this.#rows.children(':focus').attr('data-queue');
     const rows = matching.slice(0, MAX_ROWS).map((queue) => this.#rowOf(queue, listing));
-    const rowNamed = (name?: string): JQuery | undefined => rows.find((row) => row.attr('data-queue') === name);
+    const rowNamed = (name?: string): JQuery | undefined =>
+      rows.find((row) => row.attr('data-queue') === name);
     this.#rows.empty().append(rows);
     (rowNamed(this.#opened) ?? rows[0])?.attr('tabindex', 0);
     rowNamed(focused)?.trigger('focus');
@@ -146,9 +154,11 @@ export class QueueList {
   }
 
   #noteOn(count: number): JQuery {
-    if (count > MAX_ROWS) return placeholder('filter', `${exactly(count - MAX_ROWS)} more`, 'Filter to see them.');
+    if (count > MAX_ROWS)
+      return placeholder('filter', `${exactly(count - MAX_ROWS)} more`, 'Filter to see them.');
     if (count > 0) return $();
-    if (this.#typed === '') return placeholder('inbox', 'No queue to show', 'Change the filter, or type a name.');
+    if (this.#typed === '')
+      return placeholder('inbox', 'No queue to show', 'Change the filter, or type a name.');
     const open = button('folder-open-o', 'Open it by name', () => this.#open({ name: this.#typed }));
     return placeholder('search', 'No queue matches').append(open);
   }

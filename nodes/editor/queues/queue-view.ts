@@ -56,7 +56,9 @@ export class QueueView {
       const why = 'That needs the permission amlen-mq.write. You can see the queues and their depths.';
       panes.append(placeholder('lock', 'You may not read messages', why));
     } else if (queue.type === 'remote') {
-      panes.append(placeholder('share', 'Its messages are on another queue manager', 'You can put one from here.'));
+      panes.append(
+        placeholder('share', 'Its messages are on another queue manager', 'You can put one from here.'),
+      );
     } else {
       const list = (this.#list = this.#createList());
       const input = $('<input type="text" aria-label="Search the messages">');
@@ -81,7 +83,9 @@ export class QueueView {
 
   describe(queue: QueueInfo): void {
     this.#queue = queue;
-    const facts = [factsOf(queue), queue.description, queue.isState && STATE_NOTE].filter(Boolean).join(' · ');
+    const facts = [factsOf(queue), queue.description, queue.isState && STATE_NOTE]
+      .filter(Boolean)
+      .join(' · ');
     show(this.#facts.attr('title', facts), facts);
     this.enableActions();
   }
@@ -147,7 +151,10 @@ export class QueueView {
     this.#list?.rows.markOpen(key);
     const signal = this.#reading.begin();
     void callAdmin<MessageView>('queues/message', { query: { ...this.#place, key }, signal })
-      .then((view) => sectionsOf(view, () => this.#actions.downloadBody(message)), (error: unknown) => [failed('It cannot be read', error, () => this.#open(message))])
+      .then(
+        (view) => sectionsOf(view, () => this.#actions.downloadBody(message)),
+        (error: unknown) => [failed('It cannot be read', error, () => this.#open(message))],
+      )
       .then((sections) => signal.aborted || content.empty().append(sections));
   }
 

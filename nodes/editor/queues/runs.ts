@@ -46,8 +46,11 @@ function reportOf({ action, queue }: Run, outcome: Outcome): Report {
 
 function progressOf({ action, queue, progress }: Run): [words: string, share?: number] {
   const { phase, total, done, left } = progress;
-  if (phase === 'counting') return [`Finding the messages on ${queue}: ${exactly(total)} so far. None is changed yet.`];
-  const notes = (left > 0 ? `, ${exactly(left)} left there` : '') + (phase === 'waiting' ? '. Waiting for room on a full queue.' : '');
+  if (phase === 'counting')
+    return [`Finding the messages on ${queue}: ${exactly(total)} so far. None is changed yet.`];
+  const notes =
+    (left > 0 ? `, ${exactly(left)} left there` : '') +
+    (phase === 'waiting' ? '. Waiting for room on a full queue.' : '');
   const words = `${VERBS[action].doing} from ${queue}: ${exactly(done)} of ${exactly(total)}${notes}`;
   return [words, total > 0 ? (done + left) / total : 0];
 }

@@ -18,7 +18,8 @@ export const wordsOf = (error: unknown): string =>
   error instanceof BridgeError ? sentencesOf(error) : textOf(error);
 
 /** The answer, if any, was not from the route, so the request may have arrived or not. */
-export const isUnanswered = (error: unknown): boolean => error instanceof BridgeError && /^HTTP_(0|5)/.test(error.code);
+export const isUnanswered = (error: unknown): boolean =>
+  error instanceof BridgeError && /^HTTP_(0|5)/.test(error.code);
 
 export function failed(title: string, error: unknown, retry: () => void): JQuery {
   return placeholder('exclamation-triangle', title, wordsOf(error))

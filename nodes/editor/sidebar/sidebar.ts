@@ -95,7 +95,11 @@ class Sidebar implements CardActions {
       this.#empty,
     );
     this.element.append(
-      part('toolbar').append(this.#count, browseButton(), importButton.attr('title', 'Import rules from Amlen')),
+      part('toolbar').append(
+        this.#count,
+        browseButton(),
+        importButton.attr('title', 'Import rules from Amlen'),
+      ),
       part('search').append(this.#search.attr('aria-label', 'Filter the rules')),
       this.#failure,
       this.#saved.alarm,

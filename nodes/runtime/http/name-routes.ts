@@ -32,17 +32,28 @@ const FROM_MQ: Record<NameKind, Reader> = {
   async destination(connection, signal) {
     const own = await readQueues(connection, signal);
     if (own.failure) return own;
-    const shared = await connection.inTurn(signal, () => withCommands(connection.target, signal, readClusterQueueNames));
-    return { names: own.names.concat(shared.map((name) => ({ name, type: 'cluster', note: 'Cluster queue' }))) };
+    const shared = await connection.inTurn(signal, () =>
+      withCommands(connection.target, signal, readClusterQueueNames),
+    );
+    return {
+      names: own.names.concat(shared.map((name) => ({ name, type: 'cluster', note: 'Cluster queue' }))),
+    };
   },
   async model(connection, signal) {
-    const models = await connection.inTurn(signal, () => withCommands(connection.target, signal, readModelNames));
+    const models = await connection.inTurn(signal, () =>
+      withCommands(connection.target, signal, readModelNames),
+    );
     return { names: models.map((name) => ({ name, type: 'model', note: '' })) };
   },
   async topic(connection, signal) {
     const { topics, problem } = await connection.inTurn(signal, () => connection.tools.topics(signal));
     return {
-      names: topics.map(({ name, topicString }) => ({ name: topicString, type: 'topic', object: name, note: name })),
+      names: topics.map(({ name, topicString }) => ({
+        name: topicString,
+        type: 'topic',
+        object: name,
+        note: name,
+      })),
       failure: problem,
     };
   },

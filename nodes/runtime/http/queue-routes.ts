@@ -118,10 +118,18 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
       const { tools, queue, place } = subjectOf(request);
       const [from, search, limit] = ['from', 'search', 'limit'].map((name) => query.get(name) || undefined);
       if (limit && !/^[1-9]\d*$/.test(limit)) throw invalid('limit', 'Give a whole number above 0.');
-      const page = await tools.page(queue, { from, search, limit: limit ? Number(limit) : undefined }, signal);
+      const page = await tools.page(
+        queue,
+        { from, search, limit: limit ? Number(limit) : undefined },
+        signal,
+      );
       // What was searched for can be as private as a message.
       const count = `${page.messages.length} messages`;
-      log('info', user, search ? `searched ${place}, and was shown ${count}` : `browsed ${count} of ${place}`);
+      log(
+        'info',
+        user,
+        search ? `searched ${place}, and was shown ${count}` : `browsed ${count} of ${place}`,
+      );
       return page;
     },
     async 'queues/message'(request) {

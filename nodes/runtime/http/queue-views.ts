@@ -64,5 +64,10 @@ export function originsOf(messages: Iterable<Pick<MessageSummary, 'deadLetter'>>
     const key = JSON.stringify([kind, name, queueManager]);
     origins.set(key, { kind, name, queueManager, count: (origins.get(key)?.count ?? 0) + 1 });
   }
-  return { examined, withoutOrigin, onlyRepublished, origins: [...origins.values()].sort((a, b) => b.count - a.count) };
+  return {
+    examined,
+    withoutOrigin,
+    onlyRepublished,
+    origins: [...origins.values()].sort((a, b) => b.count - a.count),
+  };
 }
