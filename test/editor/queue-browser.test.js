@@ -447,6 +447,17 @@ describe('queues in the editor [long]', () => {
       assert.equal(await mq.depth('ORDERS'), 61);
     });
 
+    it('claims neither success nor failure if the answer to a commit is lost', async () => {
+      await fill('ORDERS', orders(1));
+      await browse('ORDERS');
+      await tick(1).click();
+      await press('Discard…');
+      await mq.inject({ verb: 'MQCMIT', action: 'lose-reply', object: 'ORDERS', times: 1 });
+      await press('Discard for good');
+      await shows(panel('warning'), /^Discarded 0 of 1 message from ORDERS, and perhaps 1 more\./);
+      await red.logged(/discarded 0 of 1 messages .*1 in doubt/);
+    });
+
     it('shows a long run to a page that opens later, holds up no rule, and stops on request', async () => {
       await fill('ORDERS', orders(30));
       await fill('ASIDE', []);

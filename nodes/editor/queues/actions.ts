@@ -103,7 +103,7 @@ export class Actions {
     const controller = new AbortController();
     const showProgress = this.#panel.busy(() => controller.abort());
     const onProgress = (bytes: number): void => showProgress(`Downloading: ${sizeText(bytes)} so far`);
-    onProgress(0);
+    showProgress('Finding the messages to download…');
     try {
       const content = await fetch({ signal: controller.signal, onProgress });
       const name = `${namePartOf(this.#place.queue)}-${ending}`;

@@ -21,11 +21,15 @@ function reportOf({ action, queue }: Run, outcome: Outcome): Report {
   const isWhole = done === total && !stopped;
   const count = done === total ? plural(done, 'message') : `${exactly(done)} of ${plural(total, 'message')}`;
   const only = destinations.length === 1 ? destinations[0] : undefined;
+  const perhaps = inDoubt > 0 ? `, and perhaps ${exactly(inDoubt)} more` : '';
   const unreached = total - done - left - gone - inDoubt;
   const listed = only ? [] : destinations.slice(0, MAX_LISTED);
   const others = destinations.length - MAX_LISTED;
   const lines = [
-    stopped && (stopped.code === 'CANCELLED' ? 'It was stopped.' : `It ended early. ${sentencesOf(stopped)}`),
+    stopped &&
+      (stopped.code === 'CANCELLED'
+        ? 'It was stopped.'
+        : `It ended early, and will not go on by itself. ${sentencesOf(stopped)}`),
     inDoubt > 0 &&
       `${wasOrWere(inDoubt)} being committed when the connection was lost. Each is either done, or still on ${queue}.`,
     ...listed.map(({ name, count }) => `${exactly(count)} went to ${name}.`),
@@ -39,7 +43,7 @@ function reportOf({ action, queue }: Run, outcome: Outcome): Report {
   ];
   return {
     level: isWhole ? 'success' : done + inDoubt > 0 || stopped?.code === 'CANCELLED' ? 'warning' : 'error',
-    headline: `${VERBS[action].done} ${count} from ${queue}${only ? ` to ${only.name}` : ''}.`,
+    headline: `${VERBS[action].done} ${count} from ${queue}${only ? ` to ${only.name}` : ''}${perhaps}.`,
     lines: lines.filter((line) => typeof line === 'string'),
   };
 }

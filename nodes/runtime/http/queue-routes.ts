@@ -123,6 +123,8 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
         { from, search, limit: limit ? Number(limit) : undefined },
         signal,
       );
+      // A long search asks many times, and its first request is logged.
+      if (from && page.messages.length === 0) return page;
       // What was searched for can be as private as a message.
       const count = `${page.messages.length} messages`;
       log(
