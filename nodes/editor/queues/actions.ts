@@ -111,9 +111,9 @@ export class Actions {
       const headline = `Downloaded ${name}, ${sizeText(content.size)}. The queue is unchanged.`;
       this.#panel.report({ level: 'success', headline });
     } catch (error) {
-      if (controller.signal.aborted) return this.#panel.hide();
       const why = error instanceof BridgeError && error.code === 'HTTP_0' ? BROKEN_OFF : wordsOf(error);
-      this.#panel.report({ level: 'error', headline: 'Nothing was downloaded.', lines: [why] });
+      if (controller.signal.aborted) this.#panel.hide();
+      else this.#panel.report({ level: 'error', headline: 'Nothing was downloaded.', lines: [why] });
     }
   }
 

@@ -65,7 +65,9 @@ export function searchBox(input: JQuery, delayMs: number, onChange: (text: strin
     timer = window.setTimeout(apply, delayMs);
   };
   input.searchBox({ delay: 0, change: later }).on('input', later);
-  input.on('keydown', ({ key }) => void (key === 'Enter' && apply()));
+  input.on('keydown', ({ key }) => {
+    if (key === 'Enter') apply();
+  });
   onEscape(input, () => input.val() !== '');
   return box;
 }
