@@ -158,7 +158,7 @@ describe('saved messages in the sidebar [long]', () => {
     );
     assert.equal(downloads, 1);
     await red.logged(/User "operator" downloaded the 45 saved messages/);
-    await red.logged(/User "operator" read a page of the 45 saved messages/);
+    await red.logged(/User "operator" read a page of the 45 saved messages/, 4);
   });
 
   it('sends them to a rule, where they wait out a pause, and lists with its reason each that fails', async () => {
