@@ -225,6 +225,7 @@ describe('saved messages in the sidebar [long]', () => {
       'MQ topic',
     ]);
     await page.getByLabel('Destination', { exact: true }).fill('NO GOOD');
+    await dialog('datalist > [value="ASIDE"]').waitFor({ state: 'attached' });
     await press('Send');
     await shows(dialog('[role="alert"]'), /^The destination is not valid\. It /);
     assert.match(editor.complaints.shift(), /status of 400/);
