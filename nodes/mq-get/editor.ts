@@ -53,6 +53,10 @@ export const mqGet: NodeSpec<GetSettings> = {
       traceLog: takes,
     };
   },
+  names: ({ connection: server }) => ({
+    source: { server, use: 'queue to read' },
+    deadLetter: { server, use: 'queue to write' },
+  }),
   describe: ({ mode, source }) => (source ? `${mode === 'depth' ? 'depth of' : mode} ${source}` : 'mq get'),
   inputLabel: () => 'triggers',
   outputLabel({ mode }, port) {

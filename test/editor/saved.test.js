@@ -158,6 +158,7 @@ describe('saved messages in the sidebar [long]', () => {
     );
     assert.equal(downloads, 1);
     await red.logged(/User "operator" downloaded the 45 saved messages/);
+    await red.logged(/User "operator" read a page of the 45 saved messages/, 4);
   });
 
   it('sends them to a rule, where they wait out a pause, and lists with its reason each that fails', async () => {
@@ -225,6 +226,7 @@ describe('saved messages in the sidebar [long]', () => {
       'MQ topic',
     ]);
     await page.getByLabel('Destination', { exact: true }).fill('NO GOOD');
+    await dialog('datalist > [value="ASIDE"]').waitFor({ state: 'attached' });
     await press('Send');
     await shows(dialog('[role="alert"]'), /^The destination is not valid\. It /);
     assert.match(editor.complaints.shift(), /status of 400/);

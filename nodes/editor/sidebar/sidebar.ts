@@ -4,6 +4,7 @@ import { callAdmin } from '../admin-call';
 import { canvasProblems } from '../canvas-problems';
 import { button, part, show } from '../elements';
 import { IMPORT_ACTION } from '../import/import-dialog';
+import { browseButton } from '../queues/queue-browser';
 import { whileEnabled } from '../register';
 import { DeadLetterList } from './dead-letter-list';
 import { DoubtDialog } from './doubt-dialog';
@@ -114,6 +115,7 @@ class Sidebar implements CardActions {
     this.element.append(
       part('toolbar').append(
         this.#count,
+        browseButton(),
         traceButton(),
         importButton.attr('title', 'Import rules from Amlen'),
       ),
