@@ -5,7 +5,9 @@ import { inForce, planDefinitions, type Definition } from '../lib/config/definit
 import { FlowGraph, type SavedNode } from '../lib/config/graph';
 import { isVariable, type Saved } from '../lib/config/schemas/fields';
 import { readConnection } from '../lib/config/schemas/connection';
-import { SERVER_NODES } from '../lib/config/schemas/node-types';
+import { REQUEST_NODE, SERVER_NODES } from '../lib/config/schemas/node-types';
+import { readRequestNode } from '../lib/config/schemas/request';
+import { REPLY_QUEUE_AUTHORITIES, replyQueueMqsc } from '../lib/config/reply-queue';
 import { STATE_QUEUE_AUTHORITIES, STATE_QUEUE_NOTE, stateQueueMqsc } from '../lib/config/state-queue';
 import { describeNode } from '../lib/config/wiring';
 import { readFlowFile } from '../lib/import/sources';
@@ -26,8 +28,17 @@ function stateQueueScript(name: string): string {
   ].join('\n');
 }
 
+function replyQueueScript(name: string): string {
+  return [
+    ...comment("Its services need PUT on a reply queue. Grant the bridge's user:"),
+    `* SET AUTHREC PROFILE(${quoted(name)}) OBJTYPE(QUEUE)`,
+    `*   PRINCIPAL('<user>') AUTHADD(${REPLY_QUEUE_AUTHORITIES.join()})`,
+    replyQueueMqsc(name),
+  ].join('\n');
+}
+
 /**
- * The MQSC for a flow's state queues, and its enabled topics and aliases, however each is managed, or for those of `only` one
+ * The MQSC for a flow's state and reply queues, and its enabled topics and aliases, however each is managed, or for those of `only` one
  * queue manager. A definition with an error is left out.
  */
 function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sections; problems: Finding[] } {
@@ -52,6 +63,18 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
       if (flaw || !stateQueue) continue;
       const commands = new Set(sections.get(queueManager)).add(stateQueueScript(stateQueue));
       sections.set(queueManager, [...commands]);
+    }
+  }
+
+  function addReplyQueues(): void {
+    for (const node of graph.nodes.values()) {
+      if (node.type !== REQUEST_NODE || node.disabled) continue;
+      const { settings, problems: own } = readRequestNode(configured(node.id)?.saved ?? {});
+      const { queueManager } = readConnection(configured(settings.connection)?.saved ?? {}).settings;
+      if (settings.replyQueue === '' || isLeftOut(queueManager)) continue;
+      const flaw = own.find(({ field }) => ['connection', 'replyQueue'].includes(field)) ?? flawOf(queueManager);
+      if (flaw) problems.push(prefixed(`${describeNode(node)}:`, flaw));
+      else sections.set(queueManager, [...new Set(sections.get(queueManager)).add(replyQueueScript(settings.replyQueue))]);
     }
   }
 
@@ -80,6 +103,7 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
   }
 
   addStateQueues();
+  addReplyQueues();
   add(topics, ({ topicName }) => topicName, topicMqsc);
   add(aliases, ({ alias }) => alias, aliasMqsc);
   return { sections, problems };
@@ -106,7 +130,7 @@ function scriptOf(sections: Sections): string {
 }
 
 export const mqsc: Command = {
-  summary: "Print the MQSC that defines a flow's state queues, cluster topics and aliases",
+  summary: "Print the MQSC that defines a flow's state and reply queues, cluster topics and aliases",
   operands: ['FLOWS'],
   options: { 'queue-manager': { value: 'NAME', help: 'Only those of this queue manager' } },
   async run({ 'queue-manager': only }, [path = '']) {
@@ -117,7 +141,7 @@ export const mqsc: Command = {
       console.error('The script has a section for each queue manager. --queue-manager prints one.');
     if (problems.some(isError)) return 1;
     if (sections.size > 0) return 0;
-    const nothing = 'the flow has no state queue, and no enabled cluster-topic or mq-alias';
+    const nothing = 'the flow has no state or reply queue, and no enabled cluster-topic or mq-alias';
     const cure = 'Give the name as its connection does.';
     if (only !== undefined) throw new Fault('config', 'NO_DEFINITIONS', `${nothing} on ${quote(only)}`, cure);
     console.error(`Nothing to define: ${nothing}.`);

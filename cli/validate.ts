@@ -29,7 +29,7 @@ const READERS = new Map<string, (saved: Saved) => Reading<unknown>>([
 const UNKNOWABLE = ['keyRepositoryPassword'];
 
 function serverProblems(plan: Plan, id: string): FieldProblem[] {
-  const end = plan.readers.get(id) ?? plan.writers.get(id);
+  const end = plan.readers.get(id) ?? plan.writers.get(id) ?? plan.requests.get(id);
   const server = end && plan.graph.nodes.get(end.server);
   if (!end?.server || (server?.type === SERVER_NODES[end.side] && !server.disabled)) return [];
   const missing = error('SERVER_MISSING', 'is missing or disabled', 'Enable it, or pick another.');
@@ -41,6 +41,7 @@ function problemsOf(plan: Plan, { id, type, saved }: FlowNode): FieldProblem[] {
   const duplicate = plan.duplicates.get(id);
   return [
     ...planned.flatMap((byId) => byId.get(id)?.problems ?? []),
+    ...(plan.requests.get(id)?.problems ?? []),
     ...(READERS.get(type)?.(saved).problems ?? []),
     ...(duplicate ? compileRulesets(duplicate.settings).problems : []),
     ...serverProblems(plan, id),

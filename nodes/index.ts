@@ -11,6 +11,7 @@ import { register as mqAlias } from './mq-alias/runtime';
 import { register as mqConnection } from './mq-connection/runtime';
 import { register as mqIn } from './mq-in/runtime';
 import { register as mqOut } from './mq-out/runtime';
+import { register as mqRequest } from './mq-request/runtime';
 import { buildParts } from './parts';
 import { serveAmlenConfiguration, serveConnectionTests } from './runtime/http/connection-routes';
 import { serveOperations } from './runtime/http/operation-routes';
@@ -33,8 +34,8 @@ class InternalsCheck implements DeployParticipant {
     this.#red = red;
   }
 
-  apply({ readers, writers, rules, duplicates }: Plan): void {
-    const planned = [...readers.values(), ...writers.values(), ...rules.values(), ...duplicates.values()];
+  apply({ readers, writers, rules, duplicates, requests }: Plan): void {
+    const planned = [readers, writers, rules, duplicates, requests].flatMap((byId) => [...byId.values()]);
     const running = planned.map(({ node }) => this.#red.nodes.getNode(node.id)).find(Boolean);
     const need = running && findChangedInternal(this.#red, running);
     if (!need) return;
@@ -61,6 +62,7 @@ export = function registerNodes(red: Red): void {
   amlenOut(deployer, parts.forOutNodes);
   mqIn(deployer, parts.forInNodes);
   mqOut(deployer, parts.forOutNodes);
+  mqRequest(deployer, parts.forOutNodes);
   mappingRule(deployer, parts.forRules);
   duplicate(deployer, parts.forDuplicate);
   settle(deployer, parts.tracker);

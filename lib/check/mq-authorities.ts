@@ -2,13 +2,15 @@
 import { fingerprint } from '../common/fingerprint';
 import type { Plan, PlannedEnd } from '../config/plan';
 import { traceTarget } from '../config/remote-queues';
+import { REPLY_QUEUE_AUTHORITIES } from '../config/reply-queue';
 import { STATE_QUEUE_AUTHORITIES, STATE_QUEUE_NOTE, stateQueueMqsc } from '../config/state-queue';
 import { COMMAND_QUEUE, DEFAULT_MODEL_QUEUE } from '../connectors/mq/codec/pcf-constants';
+import { DYNAMIC_NAME } from '../connectors/mq/request/ids';
 import { checkMqName, rootOf, stemOf } from '../rules/names';
 import { isWithin } from '../rules/routing';
 import { BASE_TOPIC } from '../topology/attributes';
 import { command, comment, quoted, UNPRINTABLE } from '../topology/mqsc';
-import type { Manage, Need, Read, Write } from './needs';
+import type { GetReplies, Manage, Need, Read, Write } from './needs';
 
 const ANY_USER = '<user>';
 
@@ -20,6 +22,7 @@ const NOTES = {
     'A put to another queue manager needs PUT on the alias or transmission queue of that name. If a cluster carries it, grant PUT on SYSTEM.CLUSTER.TRANSMIT.QUEUE instead, or with ClusterQueueAccessControl=RQMName on that name as OBJTYPE(RQMNAME).',
   backout: 'If a source has a backout queue that is not listed here, that needs PUT too.',
   chosen: 'Destinations that messages name are not listed. Each needs PUT, or PUB for a topic.',
+  temporary: `A service needs PUT on the temporary reply queues, which the profile ${DYNAMIC_NAME}* covers.`,
   applied: 'An object that the bridge creates is its own. Grants on it fail until it exists.',
 };
 
@@ -43,7 +46,13 @@ class Grants {
     if (need.action === 'read') this.#read(need);
     else if (need.action === 'write') this.#write(need);
     else if (need.action === 'manage') this.#manage(need);
+    else if (need.action === 'replies') this.#getReplies(need);
     else if (need.action === 'state') this.#keepState(need.planned.stateQueue);
+  }
+
+  #getReplies({ name, isTemporary }: GetReplies): void {
+    if (isTemporary) this.notes.add(NOTES.temporary);
+    this.#grant('QUEUE', name, ...(isTemporary ? ['GET', 'DSP'] : REPLY_QUEUE_AUTHORITIES));
   }
 
   #keepState(queue: string): void {

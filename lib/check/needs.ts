@@ -6,10 +6,13 @@ import type { PlannedAlias, PlannedTopic } from '../config/definitions';
 import { guaranteeOfNode, guaranteesAt, type Guarantee } from '../config/guarantee';
 import { inputSpecOf, type Input } from '../config/inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from '../config/plan';
+import { readConnection } from '../config/schemas/connection';
 import type { InSettings } from '../config/schemas/in-node';
 import type { OutSettings } from '../config/schemas/out-node';
 import { routingOf } from '../config/schemas/queue-routing';
+import type { RequestSettings } from '../config/schemas/request';
 import { describeNode } from '../config/wiring';
+import { DEFAULT_MODEL_QUEUE } from '../connectors/mq/codec/pcf-constants';
 import type { EndKind, Side } from '../rules/rule-types';
 
 type Reader = PlannedEnd<InSettings>;
@@ -55,11 +58,20 @@ export interface UseQos2 {
   isRequired: boolean;
 }
 
-export type Need = Read | Write | Manage | KeepState | UseQos2;
+/** Gets the replies to its requests. */
+export interface GetReplies {
+  action: 'replies';
+  planned: PlannedEnd<RequestSettings>;
+  /** A model, if `isTemporary`. */
+  name: string;
+  isTemporary: boolean;
+}
+
+export type Need = Read | Write | Manage | KeepState | UseQos2 | GetReplies;
 
 /** What is asked of a broker over one of its two protocols. */
 export const isMessaging = (need: Need): need is Read | Write | UseQos2 =>
-  need.action !== 'manage' && need.action !== 'state';
+  need.action !== 'manage' && need.action !== 'state' && need.action !== 'replies';
 
 /** A rule, a definition, or an in-node or out-node with a source or destination of its own. */
 export interface NodeNeeds {
@@ -114,6 +126,15 @@ function writerNeeds(plan: Plan, writer: Writer): Write[] {
   return [destination(writer, kind, name), ...(name ? replies : [])];
 }
 
+function requestNeeds(plan: Plan, planned: PlannedEnd<RequestSettings>): Need[] {
+  const { destination: name, targetQueueManager: queueManager, replyQueue } = planned.settings;
+  const model = readConnection(plan.propertiesOf(planned.server)).settings.modelQueue || DEFAULT_MODEL_QUEUE;
+  return [
+    { action: 'write', planned, role: 'destination', kind: 'queue', name, queueManager },
+    { action: 'replies', planned, name: replyQueue || model, isTemporary: replyQueue === '' },
+  ];
+}
+
 function definitionNeeds(definition: PlannedTopic | PlannedAlias): Manage[] {
   return definition.settings.manage === 'off'
     ? []
@@ -164,6 +185,7 @@ export function needsByNode(plan: Plan): NodeNeeds[] {
       reader.settings.kind === 'rules' ? [] : readingNeeds(reader),
     ),
     ...needsAmong(plan, plan.writers, (writer) => writerNeeds(plan, writer)),
+    ...needsAmong(plan, plan.requests, (request) => requestNeeds(plan, request)),
     ...needsAmong(plan, plan.topics, definitionNeeds, ({ settings }) => `Topic ${quote(settings.topicName)}`),
     ...needsAmong(plan, plan.aliases, definitionNeeds, ({ settings }) => `Alias ${quote(settings.alias)}`),
   ];

@@ -10,13 +10,14 @@ import type { Session } from '../connectors/amlen/session';
 import { COMMAND_QUEUE } from '../connectors/mq/codec/pcf-constants';
 import { MQC } from '../connectors/mq/constants';
 import { faultOfMq, hasReason } from '../connectors/mq/reasons';
+import { notAModel } from '../connectors/mq/request/faults';
 import type { InputHandle, MqSession } from '../connectors/mq/session';
 import { NO_QOS_2 } from '../connectors/mqtt/faults';
 import { faultOfStateQueue, stateQueueNotLocal } from '../exactly-once/faults';
 import type { Address } from '../message/message';
 import { checkMqName } from '../rules/names';
 import type { MqttOffer } from './amlen-connection';
-import type { KeepState, Need, Read, UseQos2, Write } from './needs';
+import type { GetReplies, KeepState, Need, Read, UseQos2, Write } from './needs';
 
 /** The result of probing one need. */
 export interface ProbeResult {
@@ -96,8 +97,16 @@ export async function faultOnStateQueue(session: MqSession, name: string): Promi
   }
 }
 
+/** A queue that this makes from a model ends with the session. */
+async function probeReplyQueue(session: MqSession, { name, isTemporary }: GetReplies): Promise<ProbeResult> {
+  const { isDynamic } = await session.openReplyQueue(name, !isTemporary);
+  if (isTemporary && !isDynamic) return failed(notAModel(name));
+  return passed(isDynamic && !isTemporary ? 'It is a model, so each node makes a queue of its own.' : '');
+}
+
 function openOnMq(session: MqSession, need: Exclude<Need, KeepState | UseQos2>): Promise<ProbeResult> {
   if (need.action === 'write') return probeMqWrite(session, need);
+  if (need.action === 'replies') return probeReplyQueue(session, need);
   if (need.action === 'manage')
     return session
       .tryOutput({ kind: 'queue', name: COMMAND_QUEUE })
@@ -109,7 +118,7 @@ function openOnMq(session: MqSession, need: Exclude<Need, KeepState | UseQos2>):
 
 function objectOf(need: Exclude<Need, KeepState | UseQos2>): string {
   if (need.action === 'manage') return COMMAND_QUEUE;
-  if (need.action === 'write') return need.name;
+  if (need.action === 'write' || need.action === 'replies') return need.name;
   return need.input.kind === 'queue' ? need.input.name : need.input.filter;
 }
 

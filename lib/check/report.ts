@@ -39,6 +39,8 @@ export function escapeControls(line: string): string {
 function describeNeed(need: Need): string {
   if (need.action === 'manage') return `Command queue, to ${need.planned.settings.manage} it`;
   if (need.action === 'state') return `State queue: ${quote(need.planned.stateQueue)}`;
+  if (need.action === 'replies')
+    return `${need.isTemporary ? 'Model of the reply queue' : 'Reply queue'}: ${quote(need.name)}`;
   if (need.action === 'qos2') return 'QoS 2 on the broker';
   const { side } = need.planned;
   if (need.action === 'read') {

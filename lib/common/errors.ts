@@ -74,6 +74,13 @@ export class SetAside extends Fault {
   }
 }
 
+/** Fails one attempt at a message. Any other Fault that a node reports refuses the message for good. */
+export class TransientFault extends Fault {
+  constructor(code: string, reason: string, cure: string) {
+    super('busy', code, reason, cure);
+  }
+}
+
 export function textOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error
     ? String(error.message)

@@ -1,6 +1,6 @@
 import type { Saved } from './schemas/fields';
 import { migrate } from './schemas/migration';
-import { DUPLICATE_NODE, OUT_NODES, RULE_NODE, SETTLE_NODE, sideOf } from './schemas/node-types';
+import { DUPLICATE_NODE, OUT_NODES, REQUEST_NODE, RULE_NODE, SETTLE_NODE, sideOf } from './schemas/node-types';
 
 const INSTANCE_PREFIX = 'subflow:';
 
@@ -193,7 +193,7 @@ export class FlowGraph {
     };
     this.#feedingCommit = feeding(settles);
     this.#feedingRequest = feeding(
-      ({ type, wires }) => type === 'http request' && !this.commitsAfter(wires.flat(), []),
+      ({ type, wires }) => (type === 'http request' || type === REQUEST_NODE) && !this.commitsAfter(wires.flat(), []),
     );
     this.#feedingEffect = feeding(mayHaveEffect);
     const messageSendersOf = ({ id }: FlowNode): string[] =>
@@ -224,7 +224,7 @@ export class FlowGraph {
     return this.#feedingCommit.has(id);
   }
 
-  /** True for an `http request` whose answer may decide, and for any node that has one downstream. */
+  /** True for an `http request` or `mq-request` whose answer may decide, and for any node that has one downstream. */
   leadsToRequest(id: string): boolean {
     return this.#feedingRequest.has(id);
   }

@@ -8,7 +8,7 @@ import { actsAfterCommit, nodesFrom, writersAmong, type InputPath, type Writer }
 import { isDynamicCall } from './origins';
 import type { Plan, PlannedEnd } from './plan';
 import { isVariable } from './schemas/fields';
-import { DUPLICATE_NODE } from './schemas/node-types';
+import { DUPLICATE_NODE, REQUEST_NODE } from './schemas/node-types';
 import { describeNode } from './wiring';
 
 type Check = (plan: Plan, path: InputPath) => Explanation | undefined;
@@ -65,6 +65,11 @@ function checkNode(
   if (node.type === DUPLICATE_NODE) {
     const cure = 'Remove it, and wire an out-node for each copy. They must all write to one server.';
     return { code: 'DUPLICATE_ON_PATH', reason: `${describeNode(node)} commits its copies separately`, cure };
+  }
+  if (node.type === REQUEST_NODE) {
+    const reason = `${describeNode(node)} commits its request before the message is through, so a retry repeats it`;
+    const cure = 'Put the request with an mq-out, and read the replies with a second rule.';
+    return { code: 'REQUEST_ON_PATH', reason, cure };
   }
   if (isDynamicCall(node)) {
     const reason = `${describeNode(node)} takes its target from each message, so the out-nodes are not known`;

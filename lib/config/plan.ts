@@ -9,6 +9,7 @@ import type { Saved } from './schemas/fields';
 import type { InSettings } from './schemas/in-node';
 import { isInService, type RuleSettings } from './schemas/mapping-rule';
 import type { OutSettings } from './schemas/out-node';
+import type { RequestSettings } from './schemas/request';
 import type { ServerInfo } from './server-info';
 import type { RecordedSubscription } from './subscription';
 import { isRule, outNodesOf } from './wiring';
@@ -52,6 +53,7 @@ export interface Plan extends Definitions {
   propertiesOf: (id: string) => Saved;
   readers: Map<string, PlannedEnd<InSettings>>;
   writers: Map<string, PlannedEnd<OutSettings>>;
+  requests: Map<string, PlannedEnd<RequestSettings>>;
   rules: Map<string, PlannedRule>;
   /** Their problems leave out those of their rulesets, which lib/duplicate compiles. */
   duplicates: Map<string, Planned<DuplicateSettings>>;
@@ -104,5 +106,5 @@ export function movedRules(running: RunningRules, plan: Plan): Map<string, strin
 /** Every node that a plan has validated. */
 export function plannedIn(plan: Plan): Planned<unknown>[] {
   const { rules, readers, writers, duplicates, topics, aliases } = plan;
-  return [rules, readers, writers, duplicates, topics, aliases].flatMap((byId) => [...byId.values()]);
+  return [rules, readers, writers, plan.requests, duplicates, topics, aliases].flatMap((byId) => [...byId.values()]);
 }

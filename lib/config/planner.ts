@@ -16,11 +16,12 @@ import { inputSpecsOf, type InputSpec } from './inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from './plan';
 import { originsIn } from './origins';
 import { arrivalOf, checkTargets } from './remote-queues';
+import { checkReplyQueues, planRequest } from './requests';
 import { readDuplicate } from './schemas/duplicate';
 import { problemAt, type Saved } from './schemas/fields';
 import { concurrencyNeedsQueue, readInNode, type InSettings } from './schemas/in-node';
 import { isInService, mappingOfSettings, readRule, type RuleSettings } from './schemas/mapping-rule';
-import { DUPLICATE_NODE, IN_NODES, OUT_NODES, SERVER_FIELDS, sideOf } from './schemas/node-types';
+import { DUPLICATE_NODE, IN_NODES, OUT_NODES, REQUEST_NODE, SERVER_FIELDS, sideOf } from './schemas/node-types';
 import { readOutNode, type OutSettings } from './schemas/out-node';
 import { routingOf } from './schemas/queue-routing';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
@@ -194,6 +195,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
     ...planDefinitions(graph, propertiesOf),
     readers: new Map(),
     writers: new Map(),
+    requests: new Map(),
     rules: new Map(),
     duplicates: new Map(),
   };
@@ -221,6 +223,8 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
       if (writer.settings.kind === 'rule') writer.problems.push(...checkRuleWriter(graph, node));
       writer.problems.push(...checkWriterOutput(graph, node, writer.settings.outputs));
       plan.writers.set(node.id, writer);
+    } else if (node.type === REQUEST_NODE) {
+      plan.requests.set(node.id, planRequest(plan, node));
     } else if (node.type === DUPLICATE_NODE) {
       plan.duplicates.set(node.id, { ...readDuplicate(propertiesOf(node.id)), node });
     } else if (isRule(node)) {
@@ -249,6 +253,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkFollowing(plan, origins);
   checkGuarantees(plan);
   checkStateQueues(plan);
+  checkReplyQueues(plan);
   checkShareGroups(plan);
   checkAcrossRules(plan, clusters, runningIds);
   return plan;

@@ -58,6 +58,8 @@ export function checkTargets(plan: Plan): void {
     capabilitiesOf(writer).remoteQueues && !writer.node.disabled;
   for (const writer of plan.writers.values())
     if (puts(writer)) checkTarget(plan, writer, writer, writer.settings);
+  for (const request of plan.requests.values())
+    if (!request.node.disabled) checkTarget(plan, request, request, request.settings);
   for (const rule of plan.rules.values()) {
     const { targetQueueManager, bind } = rule.settings;
     // Routing that a rule leaves wholly to its out-node was checked with that node.

@@ -19,7 +19,7 @@ export interface QueueUse {
 
 const isOnMq = ({ side }: PlannedEnd<unknown>): boolean => side === 'mq';
 
-function* queueUsesIn(plan: Plan): Generator<QueueUse> {
+export function* queueUsesIn(plan: Plan): Generator<QueueUse> {
   for (const owner of [...plan.readers.values()].filter(isOnMq)) {
     const { settings, addresses } = owner;
     if (settings.kind === 'queue') yield { owner, field: 'source', queue: settings.source, addresses };
@@ -36,6 +36,12 @@ function* queueUsesIn(plan: Plan): Generator<QueueUse> {
       queue: destination,
       addresses: arrivalOf(plan, owner, targetQueueManager),
     };
+  }
+  for (const owner of plan.requests.values()) {
+    const { destination, targetQueueManager, replyQueue } = owner.settings;
+    const addresses = arrivalOf(plan, owner, targetQueueManager);
+    yield { owner, field: 'destination', queue: destination, addresses };
+    yield { owner, field: 'replyQueue', queue: replyQueue, addresses: owner.addresses };
   }
   for (const owner of plan.rules.values()) {
     const { node, settings, mapping, readers, writers } = owner;

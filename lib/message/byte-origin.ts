@@ -4,6 +4,7 @@ import { isRecord } from '../common/records';
 import { bytesOfBody, markAsPossibleText, mayBeText } from './body';
 import { Original, type FlowMessage } from './flow-message';
 import { young, type ByteOrigin, type Message } from './message';
+import { contentOf } from './replaced-content';
 
 const TEXT: ByteOrigin = { kind: 'text' };
 const UNLABELLED: ByteOrigin = { kind: 'unlabelled' };
@@ -36,14 +37,13 @@ function originOfBody({
 }
 
 /** Undefined if it has no bytes, or the flow has made them. */
-export function byteOriginOf(
-  { payload, jms }: FlowMessage,
-  original: Original | undefined,
-): ByteOrigin | undefined {
+export function byteOriginOf(msg: FlowMessage, original: Original | undefined): ByteOrigin | undefined {
+  const { payload, jms } = msg;
   if (isRecord(jms) && jms.bodyType === 'raw') return undefined;
   if (typeof payload === 'string') return TEXT;
-  if (!original) return undefined;
-  const { message, rearranged } = original;
+  const message = contentOf(msg, original)?.message;
+  if (!message) return undefined;
+  const rearranged = original?.rearranged;
   if (rearranged && bytesIn(payload)?.equals(rearranged.data)) return rearranged.origin;
   return Buffer.isBuffer(payload) && payload.equals(bytesOfBody(message.body))
     ? originOfBody(message)

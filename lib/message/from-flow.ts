@@ -15,6 +15,7 @@ import {
   type NamedValue,
   type Qos,
 } from './message';
+import { contentOf } from './replaced-content';
 import { bufferOf, isUnchanged, namedValuesOf } from './plain-values';
 
 /** The descriptor's fields that repeat a header. */
@@ -244,37 +245,40 @@ export function persistenceSetIn(flowMessage: FlowMessage, original?: Original):
   return statedPersistence(msg.inner('jms'), msg.inner('mqmd'));
 }
 
-function propertiesOf(msg: TrackedFields, was: NamedValue[]): NamedValue[] {
+/** A value that is also in `typed` keeps the type that it has there. */
+function propertiesOf(msg: TrackedFields, was: NamedValue[], typed: NamedValue[]): NamedValue[] {
   if (!msg.changed('userProperties')) return was;
-  return namedValuesOf(msg.read('userProperties', RECORD) ?? {}, 'msg.userProperties', was, true);
+  return namedValuesOf(msg.read('userProperties', RECORD) ?? {}, 'msg.userProperties', typed, true);
 }
 
 /** Whatever the flow left alone keeps its bytes and its type. Throws a ContentError for a field that cannot be sent. */
 export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): Message {
   const was = original?.message;
+  const content = contentOf(flowMessage, original);
   const msg = new TrackedFields('msg', flowMessage, original ? fieldsOf(original) : NOTHING);
   const [jms, mqmd] = [msg.inner('jms'), msg.inner('mqmd')];
   const chosenQos = msg.read('qos', QOS) as Qos | undefined;
   const qos = chosenQos ?? 1;
   const headers = headersOf(msg, jms, was?.headers ?? {});
   const message: Message = young({
-    body: bodyIn(flowMessage, jms.now.bodyType, original),
+    body: bodyIn(flowMessage, jms.now.bodyType, content),
     origin: was?.origin,
     persistent: isPersistent(msg, jms, mqmd, qos, was),
     qos,
     retain: flowMessage.retain === true || flowMessage.retain === 'true',
     headers,
-    properties: propertiesOf(msg, was?.properties ?? []),
+    properties: propertiesOf(msg, was?.properties ?? [], content?.message.properties ?? []),
     mqmd: descriptorOf(mqmd, jms, headers, was?.headers ?? {}),
     replyTopic: msg.pick('replyTopic', TEXT, was?.replyTopic),
   });
   const { payload } = flowMessage;
-  if (was && message.body === was.body) {
-    keepBodyFacts(message, was);
+  if (message.body === content?.message.body) {
+    keepBodyFacts(message, content.message);
   } else if (original?.rearranged && isAsRearranged(payload, jms, original.rearranged.data)) {
     setRearrangedBody(message, payload, original.rearranged.origin);
   } else {
-    if (was && mqmd.now !== NOTHING) keepRecordLabels(message, was);
+    if (content && (mqmd.now !== NOTHING || content !== original))
+      keepRecordLabels(message, content.message);
     if (message.body.type === 'bytes') message.hasFlowBytes = true;
   }
   const labels = labelsOf(mqmd, was?.labels);

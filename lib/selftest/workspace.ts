@@ -214,6 +214,8 @@ export class Workspace {
         if (typeof result !== 'string') this.lastFailure = result;
         return result;
       },
+      // The other calls for replies need this one first.
+      openReplyQueue: (name) => Promise.reject(outside(name)),
       commit: () => noted(session.commit()),
       back: () => noted(session.back()),
     };

@@ -61,24 +61,24 @@ export class Answers implements DeployParticipant {
 
   /** For a committed message whose later nodes are being deployed. */
   sendAfterDeploy({ node: { id }, msg, caller }: Omit<Request, 'done'>): void {
-    this.#whenStarted(id, (successor) => {
+    this.whenStarted(id, (successor) => {
       if (successor?.wires[0]?.length) successor.send(msg);
       else caller.disconnect();
     });
   }
 
   /** Reports the error to catch nodes, and answers if they cannot. `onServed` is called if the flow has claimed success. */
-  fail({ node, msg, done, caller }: Request, error: Fault, onServed: () => void): void {
+  fail({ node, msg, done, caller }: Request, error: Fault, onServed: () => void, status = statusOf(error)): void {
     const answer = (): void => {
       if (caller.state === 'served') onServed();
-      else caller.answer(statusOf(error), error.code);
+      else caller.answer(status, error.code);
     };
     const report = (tell: () => void): void => {
       tell();
       if (!this.#isAnsweredByCatch(node.id)) setTimeout(answer, GRACE_MS).unref();
     };
     if (!this.#flow.isDeploying) return report(() => done(error));
-    this.#whenStarted(node.id, (successor) => {
+    this.whenStarted(node.id, (successor) => {
       if (successor) return report(() => successor.error(error, msg));
       node.error(error);
       answer();
@@ -91,7 +91,8 @@ export class Answers implements DeployParticipant {
     return isAnswered;
   }
 
-  #whenStarted(id: string, action: (successor: RedNode | null | undefined) => void): void {
+  /** Calls back once the deploy is over, with the node that then has this id. */
+  whenStarted(id: string, action: (successor: RedNode | null | undefined) => void): void {
     const proceed = (): void => {
       clearTimeout(timer);
       this.#afterDeploy.delete(proceed);

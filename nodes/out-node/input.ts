@@ -1,7 +1,7 @@
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Caller } from '../runtime/caller';
 import type { Done } from '../runtime/red';
-import { withoutGivenIds } from './given-ids';
+import { withoutGivenIds } from '../../lib/message/given-ids';
 
 /** On a message that may be saved: when its deadline began. */
 const WAITING_SINCE = '_waitingSince';

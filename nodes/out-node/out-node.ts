@@ -34,7 +34,7 @@ import { serverProblems, type Servers } from '../runtime/servers';
 import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
 import { Addressing } from './addressing';
 import { Deadline, OUTCOME_UNKNOWN, STOPPED } from './deadline';
-import { giveIds, withoutGivenIds } from './given-ids';
+import { giveIds, withoutGivenIds } from '../../lib/message/given-ids';
 import { Input, takeWaitingSince } from './input';
 import { Output, takeCommitNote, type OutputParts } from './output';
 import { Producers, type ProducerParts, type Route } from './producers';

@@ -8,7 +8,7 @@ import type { TrackingParts } from '../runtime/dispatcher';
 import type { Done, RedNode } from '../runtime/red';
 import type { SavedInputs } from '../runtime/saved-inputs';
 import type { Answers } from './answers';
-import { giveIds, withoutGivenIds } from './given-ids';
+import { giveIds, withoutGivenIds } from '../../lib/message/given-ids';
 
 /** On a saved message that its out-node has committed, and has only to pass on: the ids that it was given. */
 const COMMITTED = '_committed';

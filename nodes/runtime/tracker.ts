@@ -1,4 +1,4 @@
-import { Fault, textOf } from '../../lib/common/errors';
+import { Fault, textOf, TransientFault } from '../../lib/common/errors';
 import { isRecord } from '../../lib/common/records';
 import { describeNode } from '../../lib/config/wiring';
 import type { FlowMessage, Original } from '../../lib/message/flow-message';
@@ -247,7 +247,7 @@ export class Tracker {
     msg._delivery = registration.token;
     const { ackHandle } = registration;
     if (error instanceof Fault) {
-      ackHandle.failedAt(node.id, msg, error, true);
+      ackHandle.failedAt(node.id, msg, error, !(error instanceof TransientFault));
       return;
     }
     const reason = `${this.describeNode(node.id)} failed a message`;

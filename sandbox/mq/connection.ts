@@ -149,6 +149,8 @@ export class Connection {
         }
         if (isBrowse) {
           cursors.browsed = entries[0];
+          if (options & MQC.MQGMO_MARK_BROWSE_HANDLE)
+            for (const entry of entries) (cursors.marked ??= new WeakSet()).add(entry);
           return message;
         }
         this.#inUnitOfWork(syncpoint, (work, room) => {

@@ -10,6 +10,8 @@ import { orRefuse, Refusal, refuseIf } from './refusal';
 /** Where a handle is on its queue. */
 export interface Cursors {
   browsed?: Entry;
+  /** Those that it has browsed with MQGMO_MARK_BROWSE_HANDLE. */
+  marked?: WeakSet<Entry>;
   /** What a get in logical order returns next. Every get that takes a message moves it. */
   next?: GroupPosition;
 }
@@ -52,8 +54,10 @@ export function select(queue: Queue, cursors: Cursors, request: GetOptions): Ent
   const { groupId, sequence } = current ?? (isLogical ? { ...request, sequence: 1 } : request);
   const after = options & MQC.MQGMO_BROWSE_NEXT ? cursors.browsed : undefined;
   const needsGroup = (options & MQC.MQGMO_ALL_MSGS_AVAILABLE) !== 0 && !current;
+  const marked = options & MQC.MQGMO_UNMARKED_BROWSE_MSG ? cursors.marked : undefined;
   let entries: Entry[] | undefined;
   queue.find((entry) => {
+    if (marked?.has(entry)) return false;
     const { md } = entry;
     if (!hasId(md.MsgId, msgId) || !hasId(md.CorrelId, correlId) || !hasId(md.GroupId, groupId)) return false;
     if (sequence && md.MsgSeqNumber !== sequence) return false;

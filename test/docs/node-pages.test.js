@@ -8,6 +8,7 @@ const { DUPLICATE_FIELDS } = require('../../dist/lib/config/schemas/duplicate');
 const { IN_FIELDS } = require('../../dist/lib/config/schemas/in-node');
 const { RULE_FIELDS } = require('../../dist/lib/config/schemas/mapping-rule');
 const { OUT_FIELDS } = require('../../dist/lib/config/schemas/out-node');
+const { REQUEST_FIELDS } = require('../../dist/lib/config/schemas/request');
 const { SANDBOX_FIELDS } = require('../../dist/lib/config/schemas/sandbox');
 const { SETTLE_FIELDS } = require('../../dist/lib/config/schemas/settle');
 const { NODE_TYPES } = require('../support/examples');
@@ -25,6 +26,7 @@ const SCHEMAS = {
   'mq-connection': CONNECTION_FIELDS,
   'mq-in': IN_FIELDS.mq,
   'mq-out': OUT_FIELDS.mq,
+  'mq-request': REQUEST_FIELDS,
   settle: SETTLE_FIELDS,
 };
 

@@ -22,6 +22,7 @@ const ARRIVALS = {
   'batching-debug': /^10 readings, 4\d\d W/,
   'orders-down-debug': /^503 for order \d/,
   'orders-taken-debug': /^order ([4-9]|\d\d+) taken/,
+  'web-call-debug': /^part \d+ costs \d+/,
   'cluster-topic-debug': /"apples":\d/,
   'alias-shipments-qm3-debug': /"shipment":\d/,
   'alias-invoices-qm2-debug': /"invoice":\d/,

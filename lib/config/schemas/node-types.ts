@@ -3,6 +3,7 @@ import type { Side } from '../../rules/rule-types';
 export const RULE_NODE = 'mapping-rule';
 export const DUPLICATE_NODE = 'duplicate';
 export const SETTLE_NODE = 'settle';
+export const REQUEST_NODE = 'mq-request';
 export const SANDBOX_NODE = 'bridge-sandbox';
 export const TOPIC_NODE = 'cluster-topic';
 export const ALIAS_NODE = 'mq-alias';
@@ -14,6 +15,7 @@ export const SERVER_FIELDS = { amlen: 'broker', mq: 'connection' } as const;
 
 const OWN_TYPES = new Set<unknown>([
   ...[RULE_NODE, DUPLICATE_NODE, SETTLE_NODE, SANDBOX_NODE, TOPIC_NODE, ALIAS_NODE],
+  REQUEST_NODE,
   ...[IN_NODES, OUT_NODES, SERVER_NODES].flatMap(({ amlen, mq }) => [amlen, mq]),
 ]);
 

@@ -112,6 +112,18 @@ export interface CommandRequest {
   modelQueue: string;
 }
 
+/** The queue on which a session gets replies to requests. */
+export interface ReplyQueueName {
+  name: string;
+  /** It was made from a model, and ends with the session. */
+  isDynamic: boolean;
+}
+
+export interface Reply extends RawMessage {
+  /** The connection cannot carry it, so it was got without its data. */
+  isTooLarge?: boolean;
+}
+
 /** A failed verb, as plain data that can be sent between processes. */
 export interface MqFailure {
   verb: string;
@@ -224,6 +236,15 @@ export interface MqSession {
   sendCommand(request: CommandRequest): Promise<void>;
   /** The next replies to the latest command. Waits at most 1000 ms for the first. */
   commandReplies(waitMs: number): Promise<RawMessage[]>;
+  /** A session has one. A model needs no `browse` authority unless it `mayBeShared`. */
+  openReplyQueue(name: string, mayBeShared: boolean): Promise<ReplyQueueName>;
+  /**
+   * Gets, in the unit of work, any message of a dynamic reply queue. Of any other, it gets only those whose
+   * request id starts with `prefix`. It can return none before `waitMs`, which is at most 1500, is over.
+   */
+  getReplies(prefix: Buffer, waitMs: number): Promise<Reply[]>;
+  /** Gets these messages of the reply queue without their data, in the unit of work. Gives how many it found. */
+  discardReplies(messages: IdMatch[]): Promise<number>;
   /** Backs out, disconnects and waits for the process to end. Bounded, repeatable, never rejects. */
   close(): Promise<void>;
 }

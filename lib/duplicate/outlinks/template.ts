@@ -85,5 +85,7 @@ export function copyOf(msg: FlowMessage, clone: Clone, original?: Original): Cop
     if (OWN_FIELDS.has(name) || name === '__proto__') continue;
     copy[name] = SHARED_FIELDS.has(name) ? msg[name] : copier.field(msg[name]);
   }
+  // They tell an out-node how to read the fields, and are never changed in place.
+  for (const mark of Object.getOwnPropertySymbols(msg)) Reflect.set(copy, mark, Reflect.get(msg, mark));
   return new CopyTemplate(copy, copier.bytes, original);
 }

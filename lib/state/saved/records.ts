@@ -7,6 +7,7 @@ import { bodyOfBytes, payloadOf } from '../../message/body';
 import { recordOf, type MessageRecord } from '../../message/file-form';
 import { fieldsOf, Original, type FlowMessage } from '../../message/flow-message';
 import { fromFlowMessage } from '../../message/from-flow';
+import { withoutGivenIds } from '../../message/given-ids';
 import { withSavedBasis } from '../../message/mapping-basis';
 import type { Message } from '../../message/message';
 import { isUnchanged } from '../../message/plain-values';
@@ -36,7 +37,7 @@ function storable(value: unknown, seen = new Set<unknown>()): unknown {
 
 function messageOf(msg: FlowMessage, original: Original | undefined): Message | undefined {
   try {
-    return fromFlowMessage(msg, original);
+    return fromFlowMessage(withoutGivenIds(msg), original);
   } catch {
     // A later node may mend it, or an out-node will say what is wrong.
     return undefined;

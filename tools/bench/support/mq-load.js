@@ -34,6 +34,10 @@ class QueueManager {
     this.#isFrozen = true;
   }
 
+  afterCommit(look) {
+    this.#afterCommit.push(look);
+  }
+
   mqsc(text) {
     this.sandbox.queueManagers.run(text, this.manager.name);
   }

@@ -83,6 +83,9 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     back: () => call('back', []),
     sendCommand: (...args) => call('sendCommand', args),
     commandReplies: (waitMs) => call('commandReplies', [bounded(waitMs)], bounded(waitMs)),
+    openReplyQueue: (...args) => call('openReplyQueue', args),
+    getReplies: (prefix, waitMs) => call('getReplies', [prefix, bounded(waitMs)], bounded(waitMs)),
+    discardReplies: (...args) => call('discardReplies', args),
     close() {
       isOpen = false;
       return (closing ??= disconnect(child));

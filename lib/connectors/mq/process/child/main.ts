@@ -11,6 +11,7 @@ import {
   type BrowseRequest,
   type CommandRequest,
   type GetRequest,
+  type IdMatch,
   type InputHandle,
   type MessageId,
   type MqFailure,
@@ -18,6 +19,8 @@ import {
   type PutOptions,
   type PutResult,
   type RawMessage,
+  type Reply,
+  type ReplyQueueName,
   type Subscribed,
   type SubscriptionRequest,
 } from '../../session';
@@ -32,6 +35,7 @@ import { Inputs } from './inputs';
 import { Outputs } from './outputs';
 import { Prober } from './prober';
 import { Reader } from './reader';
+import { Replies } from './replies';
 
 /** After these reasons, the unit of work is lost. */
 const WORK_LOST = [MQC.MQRC_BACKED_OUT, MQC.MQRC_CONNECTION_BROKEN, MQC.MQRC_UOW_CANCELED];
@@ -50,6 +54,7 @@ class Connection implements Operations {
   readonly #outputs: Outputs;
   readonly #commands: Commands;
   readonly #prober: Prober;
+  readonly #replies: Replies;
   #hasGets = false;
   #hasPuts = false;
   readonly #verbs: Verbs;
@@ -61,6 +66,7 @@ class Connection implements Operations {
     this.#outputs = new Outputs(verbs);
     this.#commands = new Commands(verbs);
     this.#prober = new Prober(verbs);
+    this.#replies = new Replies(verbs);
   }
 
   connect(options: ConnectOptions): string {
@@ -229,11 +235,34 @@ class Connection implements Operations {
     return this.#commands.receive(waitMs);
   }
 
+  openReplyQueue(name: string, mayBeShared: boolean): ReplyQueueName {
+    return this.#replies.open(name, mayBeShared);
+  }
+
+  getReplies(prefix: Buffer, waitMs: number): Reply[] {
+    return this.#getOrBack(() => this.#replies.get(prefix, waitMs));
+  }
+
+  discardReplies(messages: IdMatch[]): number {
+    return this.#getOrBack(() => this.#replies.discard(messages));
+  }
+
   /** MQDISC commits, so it is not reached unless the backout worked. */
   disconnect(): void {
     this.back();
     this.#commands.close();
+    this.#replies.close();
     expectOk('MQDISC', this.#verbs.disconnect());
+  }
+
+  #getOrBack<Result>(get: () => Result): Result {
+    this.#hasGets = true;
+    try {
+      return get();
+    } catch (error) {
+      if (error instanceof MqError) this.#verbs.back();
+      throw error;
+    }
   }
 
   #putEach(batch: Put[], pipelined: boolean): PutResult {

@@ -1,13 +1,13 @@
-// Shows in a `msg` the ids that it was sent with, without making them part of what a later out-node sends.
-import { isRecord } from '../../lib/common/records';
-import type { SentIds } from '../../lib/engine/sink';
-import type { FlowMessage } from '../../lib/message/flow-message';
-import { isUnchanged } from '../../lib/message/plain-values';
+// Shows in a `msg` the ids that it was sent with, or the headers of its reply, without making them part of what
+// a later out-node sends.
+import { isRecord } from '../common/records';
+import type { FlowMessage } from './flow-message';
+import { isUnchanged } from './plain-values';
 
 /** A symbol, because Node-RED's clones keep one and no debug pane or JSON shows it. */
 const GIVEN = Symbol('given ids');
 
-type Group = keyof SentIds;
+type Group = 'jms' | 'mqmd';
 type Fields = Record<string, unknown>;
 /** For `msg.jms` and `msg.mqmd`: the fields that an out-node set, and what was there before. */
 type Given = Partial<Record<Group, { ids: Fields; before: Fields | undefined }>>;
@@ -34,7 +34,7 @@ export function withoutGivenIds(msg: Marked): FlowMessage {
   return plain;
 }
 
-export function giveIds(msg: Marked, sentIds: SentIds): void {
+export function giveIds(msg: Marked, sentIds: Partial<Record<Group, Fields>>): void {
   const plain = withoutGivenIds(msg);
   const given = { ...msg[GIVEN] };
   for (const group of GROUPS) {
@@ -46,7 +46,7 @@ export function giveIds(msg: Marked, sentIds: SentIds): void {
       name,
       Buffer.isBuffer(id) ? Buffer.from(id) : id,
     ]);
-    msg[group] = { ...fieldsIn(msg[group]), ...Object.fromEntries(copies) };
+    msg[group] = { ...fieldsIn(plain[group]), ...Object.fromEntries(copies) };
   }
   msg[GIVEN] = given;
 }

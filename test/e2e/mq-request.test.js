@@ -1,0 +1,176 @@
+const assert = require('node:assert/strict');
+const { startNodeRed } = require('../support/node-red');
+const { answer, serve } = require('../support/mq-service');
+const { useRig, row, fn, caught, probe, amlenIn, amlenOut, mqIn, mqOut, numbered, bodyOf } = require('./rig');
+
+describe('mq-request in a flow', () => {
+  const rig = useRig({ red: { http: true } });
+  let service;
+  beforeEach(async () => (service = await rig.queue('SERVICE')));
+
+  const ask = (more) => ({ id: 'ask', type: 'mq-request', connection: 'qm', destination: service, ...more });
+  const web = (more) =>
+    row(
+      { id: 'web', type: 'http in', method: 'post', url: '/ask' },
+      ask({ rfh2: false, ...more }),
+      { id: 'answer', type: 'http response' },
+    );
+  const next = () => rig.red.until(async () => (await rig.mq.take(service, 1))[0], 'a request');
+  async function post(body, red = rig.red) {
+    const response = await fetch(`${red.url}/ask`, { method: 'POST', body });
+    return `${response.status} ${await response.text()}`;
+  }
+  async function run(nodes) {
+    await rig.run(nodes);
+    await rig.red.running('ask');
+  }
+
+  it('answers the callers of two Node-REDs that share a reply queue [long]', async () => {
+    const flow = web({ replyQueue: await rig.queue('REPLY') });
+    const other = await startNodeRed({ flow: [rig.servers()[1], ...flow], http: true });
+    const stop = serve(rig.mq, service);
+    try {
+      await run(flow);
+      const bodies = numbered(200);
+      assert.deepEqual(
+        await Promise.all(bodies.map((body, index) => post(body, index % 2 ? other : rig.red))),
+        bodies.map((body) => `200 re:${body}`),
+      );
+    } finally {
+      await stop();
+      await other.stop();
+    }
+  });
+
+  it('answers callers after a deploy, whether their requests were put or not, and with 504 at a timeout', async () => {
+    await run(web());
+    const sent = post('sent');
+    const request = await next();
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(DISABLED)`);
+    const unsent = post('unsent');
+    await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
+    await rig.deploy(web({ name: 'changed' }));
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(ENABLED)`);
+    await answer(rig.mq, request, 'S');
+    const second = await next();
+    await answer(rig.mq, second, `${second.data}!`);
+    assert.deepEqual([await sent, await unsent], ['200 S', '200 unsent!']);
+    assert.equal(await rig.mq.depth(service), 0);
+
+    await run(web({ timeout: 0.5 }));
+    assert.equal(await post('unanswered'), '504 REQUEST_TIMEOUT');
+  });
+
+  it('converts both ways, keeps the rest of msg, and tells catch nodes of a reply that it cannot read', async () => {
+    const more = { destination: '', ccsid: 500, rfh2: false, payloadAs: 'json' };
+    await run([...row(ask(more), probe('reply')), ...caught(probe('error'))]);
+    rig.red.inject('ask', { topic: service, payload: 'A', mine: 7, userProperties: { asked: 'yes' } });
+    const request = await next();
+    assert.deepEqual([[...request.data], request.md.CodedCharSetId], [[0xc1], 500]);
+    await answer(rig.mq, request, Buffer.from([0xf4, 0xf2]), { Format: 'MQSTR', CodedCharSetId: 37 });
+    await rig.seen('reply', 1);
+    const [{ payload, topic, mine, userProperties, mqmd }] = rig.red.messages('reply');
+    assert.deepEqual([payload, topic, mine, userProperties], [42, service, 7, undefined]);
+    assert.deepEqual([mqmd.MsgType, mqmd.CorrelId], [2, request.md.MsgId]);
+
+    rig.red.inject('ask', { payload: 'nowhere' }, { topic: service, payload: 'B' });
+    await answer(rig.mq, await next(), 'no JSON');
+    await rig.seen('error', 2);
+    assert.deepEqual(
+      rig.red.messages('error').map(({ payload, error }) => `${payload} ${error.code}`),
+      ['nowhere NO_DESTINATION', 'B PAYLOAD_NOT_JSON'],
+    );
+  });
+
+  it("sends a reply's bytes on with the source's persistence and way back, also as a copy", async () => {
+    const [source, back, copies] = [await rig.queue('IN'), await rig.queue('BACK'), await rig.queue('COPY')];
+    const duplicate = { id: 'dup', type: 'duplicate', outputs: 2, outLinks: ['primary', 'copy'] };
+    await run([
+      ...row(mqIn({ kind: 'queue', source }), ask(), {
+        ...duplicate,
+        rulesets: [{ Name: 'all' }],
+        wires: [['out'], ['copy']],
+      }),
+      mqOut({ kind: 'queue', answerRequests: true }),
+      mqOut({ id: 'copy', kind: 'queue', destination: copies }),
+    ]);
+    const MsgId = Buffer.alloc(24, 'm');
+    await rig.put(source, ['question'], { MsgId, MsgType: 1, ReplyToQ: back, Persistence: 1 });
+    const request = await next();
+    assert.notDeepEqual(request.md.MsgId, MsgId);
+    const record = Buffer.from([0, 0xc1, 0xff]);
+    await answer(rig.mq, request, record, { Format: 'RECORD', CodedCharSetId: 37, Expiry: 300 });
+    await rig.depth(source, 0);
+    for (const queue of [back, copies]) {
+      await rig.texts(queue, 1);
+      const [{ md, data }] = await rig.mq.browse(queue);
+      assert.deepEqual([data, md.Format, md.CodedCharSetId], [record, 'RECORD', 37], queue);
+      assert.deepEqual([md.Persistence, md.Expiry], [1, -1], queue);
+      if (queue === back) assert.deepEqual(md.CorrelId, MsgId);
+    }
+  });
+
+  it("answers an MQTT requester, and repeats the request of a message that a deploy takes back", async () => {
+    const [asks, answers] = [`${rig.name}/ask`, `${rig.name}/answer`];
+    const nodes = row(
+      amlenIn({ kind: 'topic', source: asks }),
+      ask(),
+      amlenOut({ kind: 'topic', destination: answers }),
+    );
+    await run(nodes);
+    const listener = await rig.listen(answers);
+    await rig.publish(asks, ['question'], { properties: { correlationData: Buffer.from('mine') } });
+    await next();
+    await run(nodes);
+    const request = await next();
+    await answer(rig.mq, request, `re:${bodyOf(request)}`, { Expiry: 300 });
+    assert.deepEqual(await listener.texts(1), ['re:question']);
+    const [{ qos, properties }] = listener.packets;
+    assert.deepEqual(
+      [qos, String(properties.correlationData), properties.messageExpiryInterval],
+      [1, 'mine', undefined],
+    );
+  });
+
+  it('fails an attempt at a timeout, but uses none while the request cannot be put', async () => {
+    const [source, dead, out] = [await rig.queue('IN'), await rig.queue('DEAD'), await rig.queue('OUT')];
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(DISABLED)`);
+    await run([
+      ...row(
+        mqIn({ kind: 'queue', source, deadLetter: dead, maxAttempts: 2 }),
+        ask({ timeout: 0.3 }),
+        mqOut({ kind: 'queue', destination: out }),
+      ),
+      ...caught(fn('code', 'msg.payload = `${msg.error.code} ${msg.attempt}`; return msg;'), probe('error')),
+    ]);
+    await rig.put(source, ['order'], { Persistence: 0 });
+    await rig.seen('error', 3);
+    await rig.red.status('in', 'waiting REQUEST_NOT_SENT');
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(ENABLED)`);
+    await rig.depth(source, 0);
+    const errors = rig.payloadsAt('error');
+    assert.deepEqual(errors.slice(0, 3), Array(3).fill('REQUEST_NOT_SENT 1'));
+    assert.deepEqual(
+      errors.filter((error) => !error.startsWith('REQUEST_NOT_SENT')),
+      ['REQUEST_TIMEOUT 1', 'REQUEST_TIMEOUT 2'],
+    );
+    assert.deepEqual([await rig.mq.depth(dead), await rig.mq.depth(out)], [1, 0]);
+  });
+
+  it('as the last node, keeps a message at its source while disabled and until the reply', async () => {
+    const source = await rig.queue('IN');
+    const nodes = (more) => row(mqIn({ kind: 'queue', source }), fn('pass', 'return msg;'), ask(more));
+    await rig.put(source, ['order']);
+    await rig.deploy(nodes({ d: true }));
+    await rig.red.status('in', 'waiting NODE_DISABLED');
+    await rig.deploy(nodes());
+    const request = await next();
+    assert.equal(await rig.mq.depth(source), 1);
+    const deployed = rig.deploy(nodes({ name: 'changed' }));
+    await rig.red.logged(/Requests that still wait for their replies: 1/);
+    await answer(rig.mq, request, 'done');
+    await deployed;
+    await rig.depth(source, 0);
+    assert.equal(await rig.mq.depth(service), 0);
+  });
+});
