@@ -72,9 +72,13 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
       const { settings, problems: own } = readRequestNode(configured(node.id)?.saved ?? {});
       const { queueManager } = readConnection(configured(settings.connection)?.saved ?? {}).settings;
       if (settings.replyQueue === '' || isLeftOut(queueManager)) continue;
-      const flaw = own.find(({ field }) => ['connection', 'replyQueue'].includes(field)) ?? flawOf(queueManager);
+      const flaw =
+        own.find(({ field }) => ['connection', 'replyQueue'].includes(field)) ?? flawOf(queueManager);
       if (flaw) problems.push(prefixed(`${describeNode(node)}:`, flaw));
-      else sections.set(queueManager, [...new Set(sections.get(queueManager)).add(replyQueueScript(settings.replyQueue))]);
+      else
+        sections.set(queueManager, [
+          ...new Set(sections.get(queueManager)).add(replyQueueScript(settings.replyQueue)),
+        ]);
     }
   }
 

@@ -1,6 +1,13 @@
 import type { Saved } from './schemas/fields';
 import { migrate } from './schemas/migration';
-import { DUPLICATE_NODE, OUT_NODES, REQUEST_NODE, RULE_NODE, SETTLE_NODE, sideOf } from './schemas/node-types';
+import {
+  DUPLICATE_NODE,
+  OUT_NODES,
+  REQUEST_NODE,
+  RULE_NODE,
+  SETTLE_NODE,
+  sideOf,
+} from './schemas/node-types';
 
 const INSTANCE_PREFIX = 'subflow:';
 
@@ -193,7 +200,8 @@ export class FlowGraph {
     };
     this.#feedingCommit = feeding(settles);
     this.#feedingRequest = feeding(
-      ({ type, wires }) => (type === 'http request' || type === REQUEST_NODE) && !this.commitsAfter(wires.flat(), []),
+      ({ type, wires }) =>
+        (type === 'http request' || type === REQUEST_NODE) && !this.commitsAfter(wires.flat(), []),
     );
     this.#feedingEffect = feeding(mayHaveEffect);
     const messageSendersOf = ({ id }: FlowNode): string[] =>

@@ -106,5 +106,7 @@ export function movedRules(running: RunningRules, plan: Plan): Map<string, strin
 /** Every node that a plan has validated. */
 export function plannedIn(plan: Plan): Planned<unknown>[] {
   const { rules, readers, writers, duplicates, topics, aliases } = plan;
-  return [rules, readers, writers, plan.requests, duplicates, topics, aliases].flatMap((byId) => [...byId.values()]);
+  return [rules, readers, writers, plan.requests, duplicates, topics, aliases].flatMap((byId) => [
+    ...byId.values(),
+  ]);
 }

@@ -21,7 +21,14 @@ import { readDuplicate } from './schemas/duplicate';
 import { problemAt, type Saved } from './schemas/fields';
 import { concurrencyNeedsQueue, readInNode, type InSettings } from './schemas/in-node';
 import { isInService, mappingOfSettings, readRule, type RuleSettings } from './schemas/mapping-rule';
-import { DUPLICATE_NODE, IN_NODES, OUT_NODES, REQUEST_NODE, SERVER_FIELDS, sideOf } from './schemas/node-types';
+import {
+  DUPLICATE_NODE,
+  IN_NODES,
+  OUT_NODES,
+  REQUEST_NODE,
+  SERVER_FIELDS,
+  sideOf,
+} from './schemas/node-types';
 import { readOutNode, type OutSettings } from './schemas/out-node';
 import { routingOf } from './schemas/queue-routing';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';

@@ -277,8 +277,7 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
   } else if (original?.rearranged && isAsRearranged(payload, jms, original.rearranged.data)) {
     setRearrangedBody(message, payload, original.rearranged.origin);
   } else {
-    if (content && (mqmd.now !== NOTHING || content !== original))
-      keepRecordLabels(message, content.message);
+    if (content && (mqmd.now !== NOTHING || content !== original)) keepRecordLabels(message, content.message);
     if (message.body.type === 'bytes') message.hasFlowBytes = true;
   }
   const labels = labelsOf(mqmd, was?.labels);

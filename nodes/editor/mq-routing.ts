@@ -21,7 +21,9 @@ export function showTargetPreview(form: Form, target: string, flow: EditedFlow):
 }
 
 function routeOf({ plan, id }: EditedFlow, target: string): string {
-  const owner = [...plan.rules.values(), ...plan.writers.values(), ...plan.requests.values()].find(({ node }) => runsAs(id, node.id));
+  const owner = [...plan.rules.values(), ...plan.writers.values(), ...plan.requests.values()].find(
+    ({ node }) => runsAs(id, node.id),
+  );
   const [writer] = owner && 'writers' in owner ? owner.writers : [owner];
   if (!writer || !capabilitiesOf(writer).remoteQueues) return '';
   const trace = traceTarget(plan, writer, target);

@@ -4,6 +4,7 @@ import { REQUEST_NODE } from '../../lib/config/schemas/node-types';
 import { readRequestNode, type RequestSettings } from '../../lib/config/schemas/request';
 import type { MqEnd } from '../../lib/connectors/mq/adapters';
 import { RequestClient } from '../../lib/connectors/mq/request/client';
+import { STOPPED } from '../../lib/connectors/mq/request/faults';
 import { RUNNING } from '../../lib/engine/health';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Deployer } from '../runtime/deployer';
@@ -50,9 +51,11 @@ class RequestNode implements DeployParticipant {
     const end = whyNot ? undefined : server?.mq;
     this.#whyNot = whyNot ?? this.#whyNot;
     if (end !== this.#ready?.end) {
-      void this.#ready?.client.close();
+      const former = this.#ready?.client;
       this.#reporter.forget('client');
       this.#ready = end && { end, client: this.#connect(end) };
+      // Last, since it gives this node the requests that it has not put.
+      void former?.close();
     }
     if (this.#ready) this.#reporter.report('client', this.#ready.client.health);
     this.#reporter.describe(RUNNING, problems, server?.sandbox);
@@ -68,11 +71,12 @@ class RequestNode implements DeployParticipant {
     this.#reporter.close();
     this.#openGate();
     const client = this.#ready?.client;
-    const closed = client?.close();
-    if (!client?.waiting) return closed;
-    this.#node.log(
-      `Requests that still wait for their replies: ${client.waiting}. They go on after a deploy, but not after a stop.`,
-    );
+    if (!client) return;
+    const { waiting } = client;
+    const text = `Requests that still wait: ${waiting}. They go on after a deploy, but not after a stop.`;
+    if (waiting > 0) this.#node.log(text);
+    const closed = client.close();
+    if (client.waiting === 0) await closed;
   }
 
   #connect(end: MqEnd): RequestClient {
@@ -89,13 +93,14 @@ class RequestNode implements DeployParticipant {
   }
 
   #take(msg: FlowMessage, done: Done, arrivedAt = Date.now()): void {
-    const { tracker } = this.#parts;
+    const { flow, tracker } = this.#parts;
     if (tracker.isWithdrawn(msg)) return;
     const since = takeArrival(msg) ?? performance.now() - (Date.now() - arrivedAt);
     const exchange = new Exchange(this.#parts, this.#node, this.#settings, { msg, done, since });
-    if (this.#isClosed) return exchange.handOver();
+    if (this.#isClosed) return flow.isDeploying ? exchange.handOver() : exchange.fail(STOPPED);
     if (!this.#ready) {
-      if (tracker.ackHandleOf(msg).isTracked) return refuseInput(tracker, this.#node, this.#whyNot, msg, done);
+      if (tracker.ackHandleOf(msg).isTracked)
+        return refuseInput(tracker, this.#node, this.#whyNot, msg, done);
       const { reason, cure } = this.#whyNot;
       return exchange.fail(new Fault('config', 'NODE_INVALID', `Not sent: ${reason}`, cure));
     }
@@ -108,5 +113,8 @@ class RequestNode implements DeployParticipant {
 }
 
 export function register(deployer: Deployer, parts: RequestParts): void {
-  deployer.define(REQUEST_NODE, (node, saved) => new RequestNode(parts, node, readRequestNode(saved).settings));
+  deployer.define(
+    REQUEST_NODE,
+    (node, saved) => new RequestNode(parts, node, readRequestNode(saved).settings),
+  );
 }

@@ -68,7 +68,12 @@ export class Answers implements DeployParticipant {
   }
 
   /** Reports the error to catch nodes, and answers if they cannot. `onServed` is called if the flow has claimed success. */
-  fail({ node, msg, done, caller }: Request, error: Fault, onServed: () => void, status = statusOf(error)): void {
+  fail(
+    { node, msg, done, caller }: Request,
+    error: Fault,
+    onServed: () => void,
+    status = statusOf(error),
+  ): void {
     const answer = (): void => {
       if (caller.state === 'served') onServed();
       else caller.answer(status, error.code);

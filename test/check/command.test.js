@@ -62,6 +62,26 @@ describe('amlen-mq check [long]', () => {
     fs.rmSync(folder, { recursive: true });
   });
 
+  it('tries the queues of each mq-request, and leaves no temporary one', async () => {
+    await sandbox.restrict({ deny: [{ authority: 'browse', object: 'BACKOUT' }] });
+    const ask = (name, replyQueue) => ({
+      id: name,
+      type: 'mq-request',
+      name,
+      connection: 'qm',
+      destination: 'OUT',
+      replyQueue,
+    });
+    const queues = await sandbox.queueNames();
+    const result = await checkFlow([...servers(), ask('Temporary', ''), ask('Named', 'BACKOUT')]);
+    assert.match(
+      rowsOf(result, 'mq-request "Temporary"'),
+      /^ok: Destination: MQ queue "OUT"\.\nok: Model of the reply queue: "SYSTEM.DEFAULT.MODEL.QUEUE"\.$/,
+    );
+    assert.match(rowsOf(result, 'mq-request "Named"'), /\nFAILED: Reply queue: .*MQRC_NOT_AUTHORIZED/);
+    assert.deepEqual(await sandbox.queueNames(), queues);
+  });
+
   for (const driver of ['sandbox', 'ibmmq']) {
     it(`tries every end on the ${driver} driver, and neither moves a message nor subscribes`, async () => {
       await sandbox.put('IN', [{ data: 'waiting' }]);

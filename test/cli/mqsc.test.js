@@ -26,6 +26,13 @@ function mqsc(flow, args = [], env = { SECOND: 'QM2' }) {
 }
 
 describe('amlen-mq mqsc', () => {
+  it('defines each named reply queue once', () => {
+    const ask = (id, replyQueue) => ({ id, type: 'mq-request', connection: 'one', replyQueue });
+    const { status, stdout } = mqsc([FLOW[0], ask('a', 'REPLIES'), ask('b', 'REPLIES'), ask('c', '')]);
+    assert.deepEqual([status, stdout.match(/^DEFINE \S+/gm)], [0, ["DEFINE QLOCAL('REPLIES')"]]);
+    assert.match(stdout, /AUTHADD\(GET,BROWSE\)/);
+  });
+
   it('prints a script that the sandbox takes, with a section for each queue manager', async () => {
     const { status, stdout } = mqsc(FLOW);
     assert.deepEqual(

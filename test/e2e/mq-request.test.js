@@ -10,11 +10,10 @@ describe('mq-request in a flow', () => {
 
   const ask = (more) => ({ id: 'ask', type: 'mq-request', connection: 'qm', destination: service, ...more });
   const web = (more) =>
-    row(
-      { id: 'web', type: 'http in', method: 'post', url: '/ask' },
-      ask({ rfh2: false, ...more }),
-      { id: 'answer', type: 'http response' },
-    );
+    row({ id: 'web', type: 'http in', method: 'post', url: '/ask' }, ask({ rfh2: false, ...more }), {
+      id: 'answer',
+      type: 'http response',
+    });
   const next = () => rig.red.until(async () => (await rig.mq.take(service, 1))[0], 'a request');
   async function post(body, red = rig.red) {
     const response = await fetch(`${red.url}/ask`, { method: 'POST', body });
@@ -42,7 +41,7 @@ describe('mq-request in a flow', () => {
     }
   });
 
-  it('answers callers after a deploy, whether their requests were put or not, and with 504 at a timeout', async () => {
+  it('answers callers after a deploy, whether their requests were put or not, and tells them of a failure', async () => {
     await run(web());
     const sent = post('sent');
     const request = await next();
@@ -57,8 +56,15 @@ describe('mq-request in a flow', () => {
     assert.deepEqual([await sent, await unsent], ['200 S', '200 unsent!']);
     assert.equal(await rig.mq.depth(service), 0);
 
-    await run(web({ timeout: 0.5 }));
-    assert.equal(await post('unanswered'), '504 REQUEST_TIMEOUT');
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(DISABLED)`);
+    const removed = post('removed');
+    await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
+    await rig.deploy(web({ d: true }));
+    assert.equal(await removed, '503 REQUEST_STOPPED');
+    await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(ENABLED)`);
+
+    await run(web({ timeout: 1 }));
+    await rig.red.until(async () => (await post('unanswered')) === '504 REQUEST_TIMEOUT', 'a timeout');
   });
 
   it('converts both ways, keeps the rest of msg, and tells catch nodes of a reply that it cannot read', async () => {
@@ -110,7 +116,7 @@ describe('mq-request in a flow', () => {
     }
   });
 
-  it("answers an MQTT requester, and repeats the request of a message that a deploy takes back", async () => {
+  it('answers an MQTT requester, and repeats the request of a message that a deploy takes back', async () => {
     const [asks, answers] = [`${rig.name}/ask`, `${rig.name}/answer`];
     const nodes = row(
       amlenIn({ kind: 'topic', source: asks }),
@@ -167,7 +173,7 @@ describe('mq-request in a flow', () => {
     const request = await next();
     assert.equal(await rig.mq.depth(source), 1);
     const deployed = rig.deploy(nodes({ name: 'changed' }));
-    await rig.red.logged(/Requests that still wait for their replies: 1/);
+    await rig.red.logged(/Requests that still wait: 1/);
     await answer(rig.mq, request, 'done');
     await deployed;
     await rig.depth(source, 0);

@@ -41,7 +41,10 @@ describe('the dialog of mq-request [long]', () => {
     await editor.field('rfh2').uncheck();
     await editor.done();
     const { replyQueue, timeout, payloadAs, rfh2, wires } = await editor.saved('ask');
-    assert.deepEqual([replyQueue, timeout, payloadAs, rfh2, wires], ['REPLIES', 2.5, 'json', false, [['out']]]);
+    assert.deepEqual(
+      [replyQueue, timeout, payloadAs, rfh2, wires],
+      ['REPLIES', 2.5, 'json', false, [['out']]],
+    );
   });
 
   it('shows each problem at its field, also one that another node causes', async () => {

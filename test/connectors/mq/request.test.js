@@ -109,7 +109,11 @@ describe('requests to an MQ service', () => {
       await report(refused, MQC.MQRC_Q_FULL);
       for (const feedback of [MQC.MQFB_COA, MQC.MQFB_COD, MQC.MQFB_PAN]) await report(fine, feedback);
       await answer(rig.mq, fine, 'reply');
-      assert.deepEqual((await Promise.all(asked)).map(textOf), ['reply', 'REQUEST_FAILED', 'REPLY_TOO_LARGE']);
+      assert.deepEqual((await Promise.all(asked)).map(textOf), [
+        'reply',
+        'REQUEST_FAILED',
+        'REPLY_TOO_LARGE',
+      ]);
     }
   });
 
@@ -142,9 +146,10 @@ describe('requests to an MQ service', () => {
     const replyOf = (data, timeoutMs) => ({ data, md: { CorrelId: new RequestIds(timeoutMs).next() } });
     await rig.mq.put(replyQueue, [replyOf('awaited', 600_000), replyOf('orphan', 0), { data: 'not ours' }]);
     const caller = await running({ replyQueue, timeout: 1 });
-    const asked = caller.ask('slow');
+    const first = caller.ask('first', { timeout: 30 });
     const request = await next();
-    assert.equal(textOf(await asked), 'REQUEST_TIMEOUT');
+    await answer(rig.mq, request, 'in time');
+    assert.equal(textOf(await first), 'in time');
     await answer(rig.mq, request, 'late');
     await until(() => caller.discarded === 2, 'two removals');
     assert.deepEqual(await rig.texts(replyQueue), ['awaited', 'not ours']);

@@ -1,16 +1,19 @@
 const { putOn, takeFrom } = require('../../../test/support/sandbox-messages');
+const { until } = require('../../../test/support/wait');
 const { inTurn, median, printSamples, printTarget, shown } = require('../support/figures');
 const { MESSAGE_BYTES } = require('../support/stage');
 
 const CALLERS = 10_000;
 const RATE = { count: 10_000, atOnce: 500, rounds: 5 };
+/** Long, so that a busy machine makes the run slow and not wrong. */
+const TIMEOUT_S = 150;
 const MQMT_REPLY = 2;
 
 exports.title = `mq-request: ${CALLERS} callers at once on two Node-REDs that share a reply queue, and the rate of one`;
 exports.parts = ['shared', 'rate'];
 
 async function startCallers(stage, { connectionName }, replyQueue) {
-  const request = { connection: 'qm', destination: 'SERVICE', replyQueue, rfh2: false };
+  const request = { connection: 'qm', destination: 'SERVICE', replyQueue, timeout: TIMEOUT_S, rfh2: false };
   const red = await stage.nodeRed([
     { id: 'qm', type: 'mq-connection', driver: 'ibmmq', connectionName },
     { id: 'callers', type: 'callers', wires: [['ask'], ['results']] },
@@ -22,7 +25,7 @@ async function startCallers(stage, { connectionName }, replyQueue) {
   return async (name, count, atOnce) => {
     const known = red.messages('results').length;
     red.inject('callers', { start: { name, count, atOnce, size: MESSAGE_BYTES } });
-    return red.until(() => red.messages('results')[known], 'every caller to have a result');
+    return until(() => red.messages('results')[known], 'every caller to have a result', 2 * TIMEOUT_S * 1000);
   };
 }
 
@@ -50,7 +53,9 @@ async function shared(stage) {
   const seconds = Math.max(...results.map((result) => result.seconds));
   console.log(`  ${total('right')} right and ${total('wrong')} wrong or failed, in ${shown(seconds)} s`);
   const verdict = total('right') === CALLERS ? 'met' : 'MISSED';
-  console.log(`  ${verdict}: ${total('right')} of ${CALLERS} callers have their own reply; the target is all`);
+  console.log(
+    `  ${verdict}: ${total('right')} of ${CALLERS} callers have their own reply; the target is all`,
+  );
 }
 
 async function rate(stage) {

@@ -85,8 +85,9 @@ export class RequestClient {
     return this.#replyTo && this.#sender.isConnected ? RUNNING : STARTING;
   }
 
+  /** How many requests are still wanted. */
   get waiting(): number {
-    return this.#waiting.size;
+    return [...this.#waiting.values()].filter(({ call }) => call.isWanted()).length;
   }
 
   send(call: Call): void {

@@ -120,7 +120,8 @@ export class Sender {
     const waiting = this.#options.canSend() ? [...this.#backlogs.values()] : [];
     const retryAt = waiting.reduce((first, { retryAt }) => Math.min(first, retryAt), Infinity);
     return new Promise((resolve) => {
-      const timer = retryAt < Infinity ? setTimeout(() => this.wake(), retryAt - performance.now()) : undefined;
+      const timer =
+        retryAt < Infinity ? setTimeout(() => this.wake(), retryAt - performance.now()) : undefined;
       this.#wake = () => {
         this.#wake = undefined;
         clearTimeout(timer);
