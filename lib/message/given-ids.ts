@@ -25,6 +25,8 @@ export function withoutGivenIds(msg: Marked): FlowMessage {
   for (const group of GROUPS) {
     const [now, { ids, before } = {}] = [fieldsIn(msg[group]), given[group]];
     if (!now || !ids) continue;
+    // A descriptor from MQ has a BackoutCount, so the flow has put one of its own in its place.
+    if ('BackoutCount' in ids && now.BackoutCount === undefined) continue;
     const fields = Object.entries(now).flatMap(([name, value]): [string, unknown][] => {
       if (!Object.hasOwn(ids, name) || !isUnchanged(value, ids[name])) return [[name, value]];
       return before?.[name] === undefined ? [] : [[name, before[name]]];
@@ -32,6 +34,11 @@ export function withoutGivenIds(msg: Marked): FlowMessage {
     plain[group] = before || fields.length > 0 ? Object.fromEntries(fields) : undefined;
   }
   return plain;
+}
+
+/** For a `msg` whose fields are now those of another message. */
+export function forgetGivenIds(msg: Marked): void {
+  Reflect.deleteProperty(msg, GIVEN);
 }
 
 export function giveIds(msg: Marked, sentIds: Partial<Record<Group, Fields>>): void {

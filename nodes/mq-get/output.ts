@@ -1,5 +1,6 @@
 // The `msg` that leaves the node.
 import { fieldsOf, type FlowMessage, type Original } from '../../lib/message/flow-message';
+import { forgetGivenIds } from '../../lib/message/given-ids';
 
 /**
  * Puts a message's fields in the place of a trigger's, which move to `msg.trigger`. One that stayed, such as
@@ -11,5 +12,6 @@ export function replaceMessage(msg: FlowMessage, fields: FlowMessage, original: 
     if (name in msg) trigger[name] = msg[name];
     Reflect.deleteProperty(msg, name);
   }
+  forgetGivenIds(msg);
   return Object.assign(msg, fields, { trigger });
 }
