@@ -15,6 +15,7 @@ import { withoutUndefined } from '../../lib/message/plain-values';
 import { noteContent } from '../../lib/message/replaced-content';
 
 const CONTENT_FIELDS = ['payload', 'userProperties', 'contentType'];
+const REPLY_NOTE = '_mqReply';
 
 function destinationOf({ topic }: FlowMessage, settings: RequestSettings): Address {
   const name = settings.destination || topic;
@@ -39,7 +40,8 @@ export function requestOf(
   const message = fromFlowMessage(withoutGivenIds(msg), original);
   return {
     message,
-    read: original?.message,
+    // A saved message can have a descriptor of the flow's own making, which has no BackoutCount.
+    read: original?.message.mqmd?.BackoutCount === undefined ? undefined : original.message,
     size: sizeOfBody(message.body),
     destination: destinationOf(msg, settings),
     chosenByMessage: settings.destination === '',
@@ -77,6 +79,18 @@ export function giveReply(
   msg.mqmd = isRecord(own.mqmd) ? withoutLabels(own.mqmd) : undefined;
   giveIds(msg, { jms, mqmd: reply.mqmd as FlowMessage });
   noteContent(msg, original, content);
+}
+
+/** A message to save, whose request must not be put again. */
+export function withReplyNote(msg: FlowMessage, { md, data }: RawMessage): FlowMessage {
+  return { ...withoutGivenIds(msg), [REPLY_NOTE]: { md, data } };
+}
+
+/** Removes what `withReplyNote` added, and gives the reply. */
+export function takeReplyNote(msg: FlowMessage): RawMessage | undefined {
+  const note = msg[REPLY_NOTE];
+  Reflect.deleteProperty(msg, REPLY_NOTE);
+  return note as RawMessage | undefined;
 }
 
 /** They describe the request's body. */

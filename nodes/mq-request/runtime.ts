@@ -1,20 +1,31 @@
 import { Fault, messageFaultOf } from '../../lib/common/errors';
+import type { DeployDiff } from '../../lib/config/deploy-diff';
 import type { Plan } from '../../lib/config/plan';
 import { REQUEST_NODE } from '../../lib/config/schemas/node-types';
 import { readRequestNode, type RequestSettings } from '../../lib/config/schemas/request';
 import type { MqEnd } from '../../lib/connectors/mq/adapters';
 import { RequestClient } from '../../lib/connectors/mq/request/client';
-import { STOPPED } from '../../lib/connectors/mq/request/faults';
 import { RUNNING } from '../../lib/engine/health';
 import type { FlowMessage } from '../../lib/message/flow-message';
+import { withoutGivenIds } from '../../lib/message/given-ids';
+import { Caller } from '../runtime/caller';
 import type { Deployer } from '../runtime/deployer';
-import { gateInput, notInPlan, refuseInput, type DeployParticipant } from '../runtime/participant';
+import {
+  gateInput,
+  notInPlan,
+  refuseInput,
+  type DeployParticipant,
+  type LastSends,
+} from '../runtime/participant';
 import type { Done, RedNode } from '../runtime/red';
+import { roughSizeOf, SavedInputs, type SavingParts } from '../runtime/saved-inputs';
 import { serverProblems, type Servers } from '../runtime/servers';
 import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
 import { Exchange, takeArrival, type ExchangeParts } from './exchange';
+import { UnfinishedRequests } from './unfinished';
 
-interface RequestParts extends ExchangeParts {
+interface RequestParts extends ExchangeParts, SavingParts {
+  lastSends: LastSends;
   servers: Servers;
   writerReporters: StatusReporters;
 }
@@ -27,6 +38,7 @@ class RequestNode implements DeployParticipant {
   readonly #node: RedNode;
   readonly #settings: RequestSettings;
   readonly #reporter: StatusReporter;
+  readonly #saved: SavedInputs;
   readonly #openGate: () => void;
   #ready: { client: RequestClient; end: MqEnd } | undefined;
   #whyNot = new Fault('config', 'NOT_STARTED', 'it has not started', 'See its status.');
@@ -39,7 +51,23 @@ class RequestNode implements DeployParticipant {
     this.#settings = settings;
     this.#reporter = parts.writerReporters.create(node);
     this.#reporter.about({ destination: settings.destination || undefined });
+    this.#saved = new SavedInputs({
+      parts,
+      node,
+      reporter: this.#reporter,
+      recipient: () => ({
+        id: node.id,
+        kind: node.type,
+        name: settings.name || settings.destination || node.id,
+      }),
+      isWorking: () => this.#ready !== undefined,
+      take: (msg, done) => this.#take(msg, done),
+    });
     this.#openGate = gateInput(node, (msg, done, arrivedAt) => this.#take(msg, done, arrivedAt));
+  }
+
+  prepare(deployDiff: DeployDiff): void {
+    this.#saved.prepare(deployDiff);
   }
 
   apply(plan: Plan): void {
@@ -62,21 +90,24 @@ class RequestNode implements DeployParticipant {
   }
 
   start(): void {
+    this.#saved.start();
     this.#openGate();
   }
 
-  /** A deploy does not wait for replies. They go on from the node that has this one's id afterwards. */
+  /** Only a stop waits for replies. After a deploy they go on from the node that has this one's id. */
   async close(): Promise<void> {
-    this.#isClosed = true;
+    const { lastSends, unfinished } = this.#parts;
     this.#reporter.close();
-    this.#openGate();
-    const client = this.#ready?.client;
-    if (!client) return;
-    const { waiting } = client;
-    const text = `Requests that still wait: ${waiting}. They go on after a deploy, but not after a stop.`;
-    if (waiting > 0) this.#node.log(text);
-    const closed = client.close();
-    if (client.waiting === 0) await closed;
+    await lastSends.finished();
+    this.#isClosed = true;
+    await this.#saved.close(async () => {
+      this.#openGate();
+      const client = this.#ready?.client;
+      const closed = client?.close();
+      if (client?.waiting) this.#node.log(`Requests that still wait: ${client.waiting}.`);
+      if (unfinished.isStopping) await unfinished.finish(this.#node.id);
+      if (!client?.waiting) await closed;
+    });
   }
 
   #connect(end: MqEnd): RequestClient {
@@ -93,14 +124,20 @@ class RequestNode implements DeployParticipant {
   }
 
   #take(msg: FlowMessage, done: Done, arrivedAt = Date.now()): void {
-    const { flow, tracker } = this.#parts;
+    const { tracker } = this.#parts;
     if (tracker.isWithdrawn(msg)) return;
     const since = takeArrival(msg) ?? performance.now() - (Date.now() - arrivedAt);
-    const exchange = new Exchange(this.#parts, this.#node, this.#settings, { msg, done, since });
-    if (this.#isClosed) return flow.isDeploying ? exchange.handOver() : exchange.fail(STOPPED);
+    const { isTracked } = tracker.ackHandleOf(msg);
+    const canSave = !isTracked && !Caller.of(msg);
+    if (canSave && this.#saved.defer(withoutGivenIds(msg), done, roughSizeOf)) return;
+    if (!this.#ready && !this.#isClosed) {
+      if (canSave) return this.#saved.spill(withoutGivenIds(msg), done, this.#whyNot);
+      if (isTracked) return refuseInput(tracker, this.#node, this.#whyNot, msg, done);
+    }
+    const host = { parts: this.#parts, node: this.#node, settings: this.#settings, saved: this.#saved };
+    const exchange = new Exchange(host, { msg, done, since });
+    if (this.#isClosed) return exchange.handOver();
     if (!this.#ready) {
-      if (tracker.ackHandleOf(msg).isTracked)
-        return refuseInput(tracker, this.#node, this.#whyNot, msg, done);
       const { reason, cure } = this.#whyNot;
       return exchange.fail(new Fault('config', 'NODE_INVALID', `Not sent: ${reason}`, cure));
     }
@@ -112,7 +149,8 @@ class RequestNode implements DeployParticipant {
   }
 }
 
-export function register(deployer: Deployer, parts: RequestParts): void {
+export function register(deployer: Deployer, shared: Omit<RequestParts, 'unfinished'>): void {
+  const parts = { ...shared, unfinished: new UnfinishedRequests(shared.red) };
   deployer.define(
     REQUEST_NODE,
     (node, saved) => new RequestNode(parts, node, readRequestNode(saved).settings),

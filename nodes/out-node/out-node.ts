@@ -15,7 +15,6 @@ import type { FlowMessage } from '../../lib/message/flow-message';
 import { basisOf } from '../../lib/message/mapping-basis';
 import { young, type Address } from '../../lib/message/message';
 import type { Destination, Recipient } from '../../lib/state/saved/label';
-import { recordOfMsg } from '../../lib/state/saved/records';
 import { SavedMessage } from '../../lib/state/saved/source';
 import { AckHandle } from '../../lib/tracking/ack-handle';
 import { HAND_BACK, markOf, refreshMark, WAITING_SINCE, type MappingMark } from '../mapping-rule/mapping';
@@ -29,7 +28,7 @@ import {
   type LastSends,
 } from '../runtime/participant';
 import type { Done, RedNode } from '../runtime/red';
-import { SavedInputs, type SavingParts } from '../runtime/saved-inputs';
+import { roughSizeOf, SavedInputs, type SavingParts } from '../runtime/saved-inputs';
 import { serverProblems, type Servers } from '../runtime/servers';
 import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
 import { Addressing } from './addressing';
@@ -44,12 +43,6 @@ export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   requesters: Requesters;
   lastSends: LastSends;
   writerReporters: StatusReporters;
-}
-
-/** An estimate for the buffer limit, before the message is converted. */
-function roughSizeOf({ payload }: FlowMessage): number {
-  if (typeof payload === 'string' || Buffer.isBuffer(payload)) return payload.length;
-  return sizeOfBody(recordOfMsg({ payload }).message.body);
 }
 
 function notSent({ reason, cure }: Fault): Fault {

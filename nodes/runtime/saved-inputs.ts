@@ -3,6 +3,7 @@ import { fullDeployDiff, type DeployDiff } from '../../lib/config/deploy-diff';
 import { BufferLimit } from '../../lib/engine/buffer-limit';
 import type { Policy } from '../../lib/engine/delivery';
 import type { Received } from '../../lib/engine/source';
+import { sizeOfBody } from '../../lib/message/body';
 import type { MessageRecord } from '../../lib/message/file-form';
 import { Original, toFlowMessage, type FlowMessage } from '../../lib/message/flow-message';
 import { SavedConsumer } from '../../lib/state/saved/consumer';
@@ -37,6 +38,12 @@ export function msgOfSaved(
 ): { msg: FlowMessage; original: Original } {
   const original = new Original(message, 'auto', Date.now());
   return { msg: Object.assign(toFlowMessage(original), red.util.cloneMessage(extras ?? {})), original };
+}
+
+/** An estimate for the buffer limit, before the message is converted. */
+export function roughSizeOf({ payload }: FlowMessage): number {
+  if (typeof payload === 'string' || Buffer.isBuffer(payload)) return payload.length;
+  return sizeOfBody(recordOfMsg({ payload }).message.body);
 }
 
 /** Gives saved messages back to the node that saved them. */
@@ -95,7 +102,10 @@ export class SavedInputs {
   #deferred: [FlowMessage, Done][] = [];
   /** Inputs that the node took and could not deliver. They are older than any saved ones. */
   #unsaved: FlowMessage[] = [];
-  #failed: MessageRecord[] = [];
+  /** Those that go behind any saved ones. */
+  #newer: FlowMessage[] = [];
+  /** By cause. */
+  readonly #failed = new Map<string, MessageRecord[]>();
   #isCaught = false;
   #nextSpillAt = 0;
   #state: 'open' | 'behind-saved' | 'closing' | 'closed' = 'open';
@@ -150,14 +160,33 @@ export class SavedInputs {
   fail(msg: FlowMessage, done: Done, fault: Fault): void {
     // During a deploy the catch nodes may be closed.
     const isCaught = this.#isCaught && !this.#host.parts.flow.isDeploying;
-    if (!isCaught && this.#failed.push({ ...recordOfMsg(msg), reason: fault.disclosed.reason }) === 1)
-      setImmediate(() => this.#listFailed());
+    if (!isCaught) this.list(msg, fault);
     done(fault);
+  }
+
+  /** Saves an input for an operator. */
+  list(msg: FlowMessage, fault: Fault, cause = CAUSES.failed): void {
+    if (this.#failed.size === 0) setImmediate(() => this.#listFailed());
+    const records = this.#failed.get(cause) ?? [];
+    records.push({ ...recordOfMsg(msg), reason: fault.disclosed.reason });
+    this.#failed.set(cause, records);
   }
 
   /** For an input that the node can no longer deliver. Complete nodes are told when it is delivered later. */
   save(msg: FlowMessage): void {
     if (this.#unsaved.push(msg) === 1) queueMicrotask(() => this.#flush());
+  }
+
+  /** As `save`, but behind those that are saved already. */
+  append(msg: FlowMessage): void {
+    if (this.#newer.push(msg) === 1) queueMicrotask(() => this.#saveNewer());
+  }
+
+  /** Writes now what `save`, `append` and `list` were given. */
+  write(): void {
+    this.#flush();
+    this.#saveNewer();
+    this.#listFailed();
   }
 
   prepare(deployDiff: DeployDiff): void {
@@ -176,9 +205,8 @@ export class SavedInputs {
     this.#state = 'closing';
     await Promise.all([this.#consumer.stop(), finish()]);
     this.#state = 'closed';
-    this.#flush();
+    this.write();
     this.#saveDeferred();
-    this.#listFailed();
   }
 
   #review(): void {
@@ -204,6 +232,11 @@ export class SavedInputs {
     this.#host.parts.saved.forceSave(this.#label(CAUSES.stopped, true), records, { isOldest: true });
   }
 
+  #saveNewer(): void {
+    const records = this.#recordsOf(this.#newer.splice(0));
+    this.#host.parts.saved.forceSave(this.#label(CAUSES.stopped, true), records);
+  }
+
   #saveDeferred(): void {
     const records = this.#recordsOf(this.#deferred.splice(0).map(([msg]) => msg));
     this.#host.parts.saved.forceSave(this.#label(CAUSES.stopped, true), records);
@@ -211,11 +244,16 @@ export class SavedInputs {
 
   #listFailed(): void {
     const { parts, node } = this.#host;
-    const records = this.#failed.splice(0);
-    if (records.length > 0 && !parts.saved.trySave(this.#label(CAUSES.failed, false), records))
-      node.error(
-        `Cannot save ${records.length} refused messages. Make room for saved messages, or wire a catch node.`,
-      );
+    const failed = [...this.#failed];
+    this.#failed.clear();
+    for (const [cause, records] of failed) {
+      const label = this.#label(cause, false);
+      if (this.#state === 'closing' || this.#state === 'closed') parts.saved.forceSave(label, records);
+      else if (!parts.saved.trySave(label, records))
+        node.error(
+          `Cannot save ${records.length} refused messages. Make room for saved messages, or wire a catch node.`,
+        );
+    }
   }
 
   #label(cause: string, isDue: boolean): Label {

@@ -56,6 +56,8 @@ describe('mq-request in a flow', () => {
     assert.deepEqual([await sent, await unsent], ['200 S', '200 unsent!']);
     assert.equal(await rig.mq.depth(service), 0);
 
+    const unwired = post('unwired');
+    const third = await next();
     await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(DISABLED)`);
     const removed = post('removed');
     await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
@@ -63,8 +65,11 @@ describe('mq-request in a flow', () => {
     assert.equal(await removed, '503 REQUEST_STOPPED');
     await rig.mq.mqsc(`ALTER QLOCAL(${service}) PUT(ENABLED)`);
 
-    await run(web({ timeout: 1 }));
+    await run(web({ timeout: 1, wires: [[]] }));
+    await answer(rig.mq, third, 'U');
+    assert.equal(await unwired, '502 REPLY_NOT_DELIVERED');
     await rig.red.until(async () => (await post('unanswered')) === '504 REQUEST_TIMEOUT', 'a timeout');
+    await rig.operator.listed(0);
   });
 
   it('converts both ways, keeps the rest of msg, and tells catch nodes of a reply that it cannot read', async () => {
@@ -86,6 +91,7 @@ describe('mq-request in a flow', () => {
       rig.red.messages('error').map(({ payload, error }) => `${payload} ${error.code}`),
       ['nowhere NO_DESTINATION', 'B PAYLOAD_NOT_JSON'],
     );
+    await rig.operator.listed(0);
   });
 
   it("sends a reply's bytes on with the source's persistence and way back, also as a copy", async () => {
@@ -178,5 +184,131 @@ describe('mq-request in a flow', () => {
     await deployed;
     await rig.depth(source, 0);
     assert.equal(await rig.mq.depth(service), 0);
+  });
+
+  describe('with no source', () => {
+    const inhibit = (queue, put = 'DISABLED') => rig.mq.mqsc(`ALTER QLOCAL(${queue}) PUT(${put})`);
+    const savedSets = async () => (await rig.operator.do('figures')).saved.sets;
+    const bodiesOf = async (set) =>
+      (await rig.operator.download(set)).map(({ data }) => String(Buffer.from(data, 'base64')));
+    const sendToNode = ({ key }) => rig.operator.do('saved/send', { key, to: 'ask' });
+    const flow = (more) => row(ask({ rfh2: false, ...more }), probe('reply'));
+
+    it('at a stop saves what is not put or has its reply, lists the rest, and tells HTTP callers [long]', async () => {
+      const blocked = await rig.queue('BLOCKED', 'PUT(DISABLED)');
+      const route = `msg.topic = msg.payload === 'web put' ? '${service}' : '${blocked}'; return msg;`;
+      const nodes = [
+        ...row({ id: 'web', type: 'http in', method: 'post', url: '/ask' }, fn('route', route), {
+          ...ask({ destination: '', rfh2: false }),
+          wires: [['reply']],
+        }),
+        probe('reply'),
+      ];
+      const put = (id, payload) => (rig.red.inject(id, { topic: service, payload, mine: 1 }), next());
+      await run([...nodes, ask({ id: 'deleted', rfh2: false })]);
+      await put('deleted', 'of a deleted node');
+      const early = await put('ask', 'of a replaced node');
+      await run(nodes);
+      await put('ask', 'unanswered');
+      const callers = [post('web put')];
+      await next();
+      callers.push(post('web not put'));
+      await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
+      const unsent = { topic: blocked, mine: 2, mqmd: { Report: 0x100 } };
+      rig.red.inject('ask', { ...unsent, payload: 'first' }, { ...unsent, payload: 'second' });
+      await put('ask', 'unanswered too');
+
+      rig.red.forget();
+      const halted = rig.red.halt();
+      assert.deepEqual(await Promise.all(callers), ['502 REQUEST_INTERRUPTED', '503 REQUEST_STOPPED']);
+      await answer(rig.mq, early, 'just in time', { Priority: 7 });
+      await halted;
+      await rig.red.start();
+      await rig.seen('reply', 1);
+      rig.red.inject('ask', { topic: blocked, payload: 'newer' });
+      await inhibit(blocked, 'ENABLED');
+      assert.deepEqual(await rig.texts(blocked, 3), ['first', 'second', 'newer']);
+      const [first, ...others] = await rig.mq.take(blocked);
+      assert.equal(first.md.Report & 0x100, 0x100);
+      await answer(rig.mq, first, 'FIRST');
+      await rig.seen('reply', 2);
+      const replies = rig.red.messages('reply');
+      assert.deepEqual(
+        replies.map(({ payload, mine }) => `${payload} ${mine}`),
+        ['just in time 1', 'FIRST 2'],
+      );
+      assert.equal(replies[0].mqmd.Priority, 7);
+      const listed = {};
+      for (const set of await rig.operator.listed(3)) listed[set.owner.id] = await bodiesOf(set);
+      assert.deepEqual(listed, { ask: ['unanswered', 'unanswered too'], deleted: ['of a deleted node'] });
+      assert.equal(await rig.mq.depth(service), 0);
+      for (const other of others) await answer(rig.mq, other, 'done');
+      await rig.seen('reply', 4);
+    });
+
+    it('keeps the messages of a node that is removed or invalid, and puts each once, with a new timeout', async () => {
+      await rig.deploy(flow({ timeout: 0 }));
+      rig.red.inject('ask', { payload: 'put' });
+      await rig.operator.due(1);
+      await run(flow());
+      const request = await next();
+      await rig.operator.due(0);
+      await inhibit(service);
+      rig.red.inject('ask', { payload: 'one' }, { payload: 'two' });
+      await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
+      await rig.deploy([]);
+      await answer(rig.mq, request, 'PUT');
+      await rig.operator.due(3);
+
+      await inhibit(service, 'ENABLED');
+      await run(flow({ timeout: 3000 }));
+      assert.deepEqual(await rig.texts(service, 2), ['one', 'two']);
+      await rig.operator.due(0);
+      await rig.deploy(flow({ timeout: 3000 }).with(1, { ...probe('reply'), name: 'changed' }), 'nodes');
+      for (const each of await rig.mq.take(service)) {
+        assert.ok(each.md.Expiry > 300);
+        await answer(rig.mq, each, `re:${each.data}`);
+      }
+      await rig.seen('reply', 3);
+      assert.deepEqual(rig.payloadsAt('reply'), ['PUT', 're:one', 're:two']);
+      assert.equal(await rig.mq.depth(service), 0);
+    });
+
+    it('saves what exceeds maxWaiting, and lists the failures that no catch node takes', async () => {
+      const settings = { destination: '', maxWaiting: 1, payloadAs: 'json' };
+      await run(flow(settings));
+      rig.red.inject('ask', ...numbered(4).map((payload) => ({ topic: service, payload })));
+      for (const body of numbered(3)) {
+        const request = await next();
+        assert.deepEqual([String(request.data), await rig.mq.depth(service)], [body, 0]);
+        await answer(rig.mq, request, body);
+      }
+      await answer(rig.mq, await next(), 'no JSON');
+      const [unreadable] = await rig.operator.listed(1);
+      assert.deepEqual([rig.payloadsAt('reply'), await bodiesOf(unreadable)], [[0, 1, 2], ['3']]);
+
+      // The listed message has its reply, so the service is not asked again.
+      await run(flow({ destination: '', timeout: 1 }));
+      await sendToNode(unreadable);
+      await rig.seen('reply', 4);
+      assert.deepEqual([rig.payloadsAt('reply')[3], await rig.mq.depth(service)], ['no JSON', 0]);
+      await rig.operator.listed(0);
+
+      rig.red.inject('ask', { payload: 'nowhere' });
+      await sendToNode((await rig.operator.listed(1))[0]);
+      const [again] = await rig.operator.listed(1);
+      assert.deepEqual(await bodiesOf(again), ['nowhere']);
+      await rig.operator.do('saved/discard', again);
+
+      // On a busy machine the time can run out before the put.
+      const isPut = ({ cause }) => cause.includes('may have acted');
+      const timedOut = await rig.red.until(async () => {
+        const sets = await savedSets();
+        if (sets.some(isPut)) return sets.find(isPut);
+        rig.red.inject('ask', { topic: service, payload: 'unanswered' });
+        await rig.operator.listed((sets[0]?.count ?? 0) + 1);
+      }, 'a timeout');
+      assert.deepEqual(await bodiesOf(timedOut), ['unanswered']);
+    });
   });
 });

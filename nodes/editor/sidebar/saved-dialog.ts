@@ -121,6 +121,7 @@ function labelOf({ id, name }: Recipient, { rules }: Figures): string {
 
 function hintFor({ kind, side }: Recipient): string {
   if (side) return 'Those that the destination refuses are listed again.';
+  if (kind === 'mq-request') return 'Each is put as a new request, unless it has its reply already.';
   return kind === 'rule'
     ? 'They go before newer messages. Those that the rule cannot map stay listed.'
     : 'They go before newer messages, through the flow that follows it.';

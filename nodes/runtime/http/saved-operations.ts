@@ -66,7 +66,8 @@ function whyRuleTakesNone({ node, settings, readers }: PlannedRule, plan: Plan):
 /** For a node id, or a rule's name, that is not among the recipients. */
 function whyNoRecipient(to: string, plan: Plan): HttpError {
   const rule = plan.rules.get(to) ?? [...plan.rules.values()].find(({ settings }) => settings.name === to);
-  const planned = rule ?? plan.readers.get(to) ?? plan.writers.get(to) ?? plan.duplicates.get(to);
+  const planned =
+    rule ?? plan.readers.get(to) ?? plan.writers.get(to) ?? plan.duplicates.get(to) ?? plan.requests.get(to);
   if (!planned) {
     const cure = 'Give the node id of a running rule, in-node or out-node, or the name of such a rule.';
     return new HttpError(

@@ -8,6 +8,7 @@ import { MQC } from '../constants';
 import type { Reply } from '../session';
 import { mqSink } from '../sink';
 import {
+  INTERRUPTED,
   notSent,
   REPLY_TOO_LARGE,
   replyQueueLost,
@@ -39,6 +40,8 @@ export class RequestClient {
   /** By `keyOf` their ids. */
   readonly #waiting = new Map<string, Request>();
   #waitingBytes = 0;
+  /** Those that wait for room, in order. */
+  readonly #queued = new Set<Request>();
   #replyTo: ReplyTo | undefined;
   #replyFault: Fault | undefined;
   #isClosing = false;
@@ -90,14 +93,23 @@ export class RequestClient {
     return [...this.#waiting.values()].filter(({ call }) => call.isWanted()).length;
   }
 
-  send(call: Call): void {
-    const refusal = this.#isClosing ? STOPPED : this.#overflowBy(call);
-    if (refusal) return call.onResult(refusal);
+  send(call: Call): Request {
     const request = new Request(this.#ids.next(), call, this.#isCancelled);
-    this.#waiting.set(request.key, request);
-    this.#waitingBytes += call.size;
-    request.timer = setTimeout(() => this.#expire(request), call.deadline - performance.now());
-    this.#sender.add(request);
+    const refusal = this.#isClosing ? STOPPED : this.#overflowBy(call);
+    if (call.waitsForRoom && !this.#isClosing) {
+      this.#queued.add(request);
+      this.#admitQueued();
+    } else if (refusal) {
+      call.onResult(refusal);
+    } else {
+      this.#admit(request);
+    }
+    return request;
+  }
+
+  /** Gives it a result now, if it has none: `INTERRUPTED` if MQ may have it, and otherwise `STOPPED`. */
+  giveUp(request: Request): void {
+    this.#finish(request, request.commitsBegun > 0 ? INTERRUPTED : STOPPED);
   }
 
   /**
@@ -109,9 +121,28 @@ export class RequestClient {
     for (const request of this.#waiting.values()) {
       if (!request.call.isWanted()) this.#finish(request, 'unwanted');
       else if (request.commitsBegun === 0) this.#finish(request, STOPPED);
+      else request.call.onPut?.();
     }
+    for (const request of this.#queued) this.#finish(request, STOPPED);
     if (this.#waiting.size === 0) this.#ending.abort();
     await this.#ended;
+  }
+
+  #admit(request: Request): void {
+    const { size, deadline } = request.call;
+    this.#waiting.set(request.key, request);
+    this.#waitingBytes += size;
+    request.timer = setTimeout(() => this.#expire(request), deadline - performance.now());
+    this.#sender.add(request);
+  }
+
+  #admitQueued(): void {
+    for (const request of this.#queued) {
+      if (this.#isClosing || (this.#waiting.size > 0 && this.#overflowBy(request.call))) return;
+      this.#queued.delete(request);
+      request.call.deadline = performance.now() + this.#settings.timeout * 1000;
+      this.#admit(request);
+    }
   }
 
   #overflowBy({ size }: Call): Fault | undefined {
@@ -174,11 +205,13 @@ export class RequestClient {
   }
 
   #finish(request: Request, result: Result): void {
+    if (this.#queued.delete(request)) return request.call.onResult(result);
     if (!this.#waiting.delete(request.key)) return;
     clearTimeout(request.timer);
     this.#waitingBytes -= request.call.size;
     this.#sender.remove(request);
     if (this.#isClosing && this.#waiting.size === 0) this.#ending.abort();
+    this.#admitQueued();
     request.call.onResult(result);
   }
 }

@@ -27,6 +27,12 @@ export const STOPPED = new NotSent(
   'Send it again.',
 );
 
+export const INTERRUPTED = new NoReply(
+  'REQUEST_INTERRUPTED',
+  'the request was put, and the flows stopped before its reply came',
+  'The service may have acted on it, so check before you send it again.',
+);
+
 export function timedOut(seconds: number, isTemporary: boolean, why: Explanation | undefined): Fault {
   const persistence = isTemporary
     ? ' A temporary queue refuses a persistent reply, so name a Reply queue for a service that sends one.'

@@ -26,8 +26,12 @@ export interface Call extends Pick<Outgoing, 'message' | 'destination' | 'chosen
   /** By `performance.now()`. */
   deadline: number;
   size: number;
+  /** At a limit it waits, and its timeout begins once there is room. */
+  waitsForRoom?: boolean;
   /** Asked before the put, and at a stop. */
   isWanted(): boolean;
+  /** MQ has the request, or may have. It can be called twice, or not at all if the result comes first. */
+  onPut?(): void;
   /** Called once. */
   onResult(result: Result): void;
 }

@@ -134,12 +134,12 @@ export class Sender {
   /** True if MQ took any. Throws if the connection is lost. */
   async #write(sink: Sink, backlog: Backlog): Promise<boolean> {
     const batch = firstOf(backlog, sink);
-    const outcomes = await sink.write(batch.map((request) => this.#options.outgoingOf(request)));
+    const outcomes = await sink
+      .write(batch.map((request) => this.#options.outgoingOf(request)))
+      .finally(() => this.#removePut(batch));
     let stall: Fault | undefined;
     for (const [index, request] of batch.entries()) {
       const outcome = outcomes[index] ?? CANCELLED;
-      // Where a commit's answer was lost, only a reply can tell. A second put could repeat the service's work.
-      if (request.commitsBegun > 0) this.remove(request);
       if (outcome === 'committed' || outcome === CANCELLED) continue;
       if (outcome.kind === 'message') this.#options.onRefused(request, outcome);
       else stall ??= outcome;
@@ -150,6 +150,14 @@ export class Sender {
     if (stall) backlog.retryAt = performance.now() + delayAfter(++backlog.failures, stall.kind);
     if (stall || hasPut) this.#setQueueFault(backlog, stall);
     return hasPut;
+  }
+
+  /** Where a commit's answer was lost, only a reply can tell. A second put could repeat the service's work. */
+  #removePut(batch: readonly Request[]): void {
+    for (const request of batch.filter(({ commitsBegun }) => commitsBegun > 0)) {
+      this.remove(request);
+      request.call.onPut?.();
+    }
   }
 
   #setQueueFault(backlog: Backlog, fault: Fault | undefined): void {
