@@ -235,13 +235,14 @@ class Duplicator implements DeployParticipant {
     while (isBusy() && performance.now() < deadline) await pause(POLL_MS);
   }
 
-  /** A saved message would be sent after its caller has gone, which the primary's out-node promises not to do. */
+  /** A saved message would be sent after its caller has gone, which the primary's out-node or mq-request promises not to do. */
   #disconnectCaller(msg: FlowMessage): boolean {
     const caller = Caller.of(msg);
     if (!caller) return false;
-    const { graph, writers } = this.#parts.flow.plan;
+    const { graph, writers, requests } = this.#parts.flow.plan;
     const primary = graph.downstream(graph.nodes.get(this.#node.id)?.wires[0] ?? []);
-    if (!primary.flatMap(({ id }) => writers.get(id) ?? []).some(({ settings }) => mindsCallers(settings)))
+    const ends = primary.flatMap(({ id }) => writers.get(id) ?? []);
+    if (!ends.some(({ settings }) => mindsCallers(settings)) && !primary.some(({ id }) => requests.has(id)))
       return false;
     caller.disconnect();
     return true;

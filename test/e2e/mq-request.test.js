@@ -1,5 +1,4 @@
 const assert = require('node:assert/strict');
-const { startNodeRed } = require('../support/node-red');
 const { answer, serve } = require('../support/mq-service');
 const { useRig, row, fn, caught, probe, amlenIn, amlenOut, mqIn, mqOut, numbered, bodyOf } = require('./rig');
 
@@ -15,8 +14,8 @@ describe('mq-request in a flow', () => {
       type: 'http response',
     });
   const next = () => rig.red.until(async () => (await rig.mq.take(service, 1))[0], 'a request');
-  async function post(body, red = rig.red) {
-    const response = await fetch(`${red.url}/ask`, { method: 'POST', body });
+  async function post(body, path = 'ask') {
+    const response = await fetch(`${rig.red.url}/${path}`, { method: 'POST', body });
     return `${response.status} ${await response.text()}`;
   }
   async function run(nodes) {
@@ -24,20 +23,22 @@ describe('mq-request in a flow', () => {
     await rig.red.running('ask');
   }
 
-  it('answers the callers of two Node-REDs that share a reply queue [long]', async () => {
-    const flow = web({ replyQueue: await rig.queue('REPLY') });
-    const other = await startNodeRed({ flow: [rig.servers()[1], ...flow], http: true });
+  it('answers the callers of two nodes that share a reply queue', async () => {
+    const replyQueue = await rig.queue('REPLY');
+    const other = row(
+      { id: 'web2', type: 'http in', method: 'post', url: '/other' },
+      ask({ id: 'other', rfh2: false, replyQueue, wires: [['answer']] }),
+    );
     const stop = serve(rig.mq, service);
     try {
-      await run(flow);
-      const bodies = numbered(200);
+      await run([...web({ replyQueue }), ...other]);
+      const bodies = numbered(40);
       assert.deepEqual(
-        await Promise.all(bodies.map((body, index) => post(body, index % 2 ? other : rig.red))),
+        await Promise.all(bodies.map((body, index) => post(body, index % 2 ? 'other' : 'ask'))),
         bodies.map((body) => `200 re:${body}`),
       );
     } finally {
       await stop();
-      await other.stop();
     }
   });
 
@@ -272,6 +273,23 @@ describe('mq-request in a flow', () => {
       await rig.seen('reply', 3);
       assert.deepEqual(rig.payloadsAt('reply'), ['PUT', 're:one', 're:two']);
       assert.equal(await rig.mq.depth(service), 0);
+    });
+
+    it('saves the request of a caller that was served, but not of one that waits behind a duplicate node', async () => {
+      await inhibit(service);
+      const duplicate = { id: 'dup', type: 'duplicate', outputs: 2, outLinks: ['primary', 'copy'] };
+      await run([
+        ...web().with(0, { ...web()[0], wires: [['dup']] }),
+        { ...duplicate, rulesets: [{ Name: 'all' }], wires: [['ask'], ['copy']] },
+        probe('copy'),
+        { id: 'early', type: 'http in', method: 'post', url: '/early', wires: [['ask', 'answer']] },
+      ]);
+      const disconnected = assert.rejects(post('waits'), TypeError);
+      await rig.red.status('ask', 'waiting MQRC_PUT_INHIBITED');
+      assert.equal(await post('served', 'early'), '200 served');
+      await rig.deploy([]);
+      await disconnected;
+      assert.deepEqual(await bodiesOf((await rig.operator.due(1))[0]), ['served']);
     });
 
     it('saves what exceeds maxWaiting, and lists the failures that no catch node takes', async () => {

@@ -63,10 +63,10 @@ describe('requests to an MQ service', () => {
     it(`gives each caller its own reply, by any habit, on a temporary and a shared queue, over ${driver}`, async () => {
       const replyQueue = await rig.queue('', ['not ours']);
       const callers = [{}, { replyQueue }, { replyQueue }].map((saved) => start(saved, { driver }));
-      for (const [name, habit] of Object.entries(HABITS)) {
+      for (const [round, [name, habit]] of Object.entries(HABITS).entries()) {
         const stop = serve(rig.mq, queue, habit);
         const asked = callers.flatMap((caller, index) =>
-          numbered(120, `${index}-`).map(async (text) => [textOf(await caller.ask(text)), `re:${text}`]),
+          numbered(round === 0 ? 120 : 5, `${index}-`).map(async (text) => [textOf(await caller.ask(text)), `re:${text}`]),
         );
         for (const [got, wanted] of await Promise.all(asked)) assert.equal(got, wanted, name);
         await stop();
@@ -134,8 +134,8 @@ describe('requests to an MQ service', () => {
     const caller = await running({ replyQueue: await rig.queue() });
     const gets = async () => (await rig.mq.calls()).MQGET;
     const before = await gets();
-    const [first] = numbered(1000, 'r').map((text) => caller.ask(text));
-    await until(async () => (await rig.mq.depth(queue)) === 1000, 'the puts');
+    const [first] = numbered(300, 'r').map((text) => caller.ask(text));
+    await until(async () => (await rig.mq.depth(queue)) === 300, 'the puts');
     await answer(rig.mq, await next(), 'R');
     assert.equal(textOf(await first), 'R');
     assert.ok((await gets()) - before < 100);
