@@ -2,9 +2,9 @@ const assert = require('node:assert/strict');
 const { topic, alias, rule, reader, writer } = require('../config/cluster-flows');
 const { startNodeRed } = require('../support/node-red');
 const { freePort } = require('../support/wait');
-const { EditorPage } = require('./editor-page');
+const { EditorPage, shows } = require('./editor-page');
 
-describe('the dialogs, with cluster topics and aliases [long]', () => {
+describe('the dialogs, with cluster topics, aliases and reply queues [long]', () => {
   let nodeRed, editor;
   const shown = async (severity, field) => (await editor.problems(severity, field)).join('\n');
   const pick = (id) => editor.field('clusterTopic').selectOption(id);
@@ -21,6 +21,16 @@ describe('the dialogs, with cluster topics and aliases [long]', () => {
       ...rule('putting', 1, 'y', 'Q', { enabled: false }),
       reader('in', 'other'),
       writer('out', 'other'),
+      {
+        id: 'qm',
+        type: 'mq-connection',
+        driver: 'sandbox',
+        connectionName: `127.0.0.1(${await freePort()})`,
+        stateQueue: 'STATE',
+      },
+      { id: 'orders', type: 'mq-in', connection: 'qm', kind: 'queue', source: 'ORDERS', wires: [['ask']] },
+      { id: 'ask', type: 'mq-request', connection: 'qm', destination: 'PRICES', wires: [['priced']] },
+      { id: 'priced', type: 'mq-out', connection: 'qm', kind: 'queue', destination: 'PRICED' },
     ];
     nodeRed = await startNodeRed({ flow });
     editor = await EditorPage.launch(nodeRed.url);
@@ -96,5 +106,42 @@ describe('the dialogs, with cluster topics and aliases [long]', () => {
     await editor.done();
     const { targetQueueManager, bind } = await editor.saved('putting');
     assert.deepEqual([targetQueueManager, bind], ['FAR', 'onOpen']);
+  });
+
+  // They share this page, since loading the editor is slow.
+  describe('of mq-request', () => {
+    it('shows the defaults, says what a reply queue changes, and saves an edit', async () => {
+      await editor.open('ask');
+      assert.equal(await editor.field('timeout').inputValue(), '30');
+      assert.deepEqual(await editor.problems('problem'), []);
+      await shows(editor.part('reply-effect'), /temporary queue/);
+      await editor.field('replyQueue').fill('REPLIES');
+      await shows(editor.part('reply-effect'), /can share it/);
+      await editor.field('timeout').fill('2.5');
+      await editor.field('payloadAs').selectOption('json');
+      await editor.show('Advanced');
+      await editor.field('rfh2').uncheck();
+      await editor.done();
+      const { replyQueue, timeout, payloadAs, rfh2, wires } = await editor.saved('ask');
+      assert.deepEqual(
+        [replyQueue, timeout, payloadAs, rfh2, wires],
+        ['REPLIES', 2.5, 'json', false, [['priced']]],
+      );
+    });
+
+    it('shows each problem at its field, also one that another node causes', async () => {
+      await editor.open('ask');
+      await editor.field('timeout').fill('0');
+      assert.match(await shown('error', 'timeout'), /from 0.1 to 86400/);
+      await editor.field('replyQueue').fill('PRICES');
+      assert.match(await shown('error', 'replyQueue'), /its own reply/);
+      await editor.field('replyQueue').fill('ORDERS');
+      assert.match(await shown('warning', 'replyQueue'), /mq-in node "orders" can take the replies/);
+    });
+
+    it('is given as the reason why its in-node is at least once', async () => {
+      await editor.open('orders');
+      await shows(editor.page.locator('.amlen-mq-form'), /mq-request node "ask" commits its request/);
+    });
   });
 });

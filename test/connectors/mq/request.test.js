@@ -66,7 +66,10 @@ describe('requests to an MQ service', () => {
       for (const [round, [name, habit]] of Object.entries(HABITS).entries()) {
         const stop = serve(rig.mq, queue, habit);
         const asked = callers.flatMap((caller, index) =>
-          numbered(round === 0 ? 120 : 5, `${index}-`).map(async (text) => [textOf(await caller.ask(text)), `re:${text}`]),
+          numbered(round === 0 ? 120 : 5, `${index}-`).map(async (text) => [
+            textOf(await caller.ask(text)),
+            `re:${text}`,
+          ]),
         );
         for (const [got, wanted] of await Promise.all(asked)) assert.equal(got, wanted, name);
         await stop();
