@@ -10,6 +10,7 @@ import type { InSettings } from './schemas/in-node';
 import { isInService, type RuleSettings } from './schemas/mapping-rule';
 import type { GetSettings } from './schemas/mq-get';
 import type { OutSettings } from './schemas/out-node';
+import type { RequestSettings } from './schemas/request';
 import type { ServerInfo } from './server-info';
 import type { RecordedSubscription } from './subscription';
 import { isRule, outNodesOf } from './wiring';
@@ -55,6 +56,7 @@ export interface Plan extends Definitions {
   /** The `mq-get` nodes that take nothing. One that gets is among the readers. */
   lookups: Map<string, PlannedEnd<GetSettings>>;
   writers: Map<string, PlannedEnd<OutSettings>>;
+  requests: Map<string, PlannedEnd<RequestSettings>>;
   rules: Map<string, PlannedRule>;
   /** Their problems leave out those of their rulesets, which lib/duplicate compiles. */
   duplicates: Map<string, Planned<DuplicateSettings>>;
@@ -107,7 +109,7 @@ export function movedRules(running: RunningRules, plan: Plan): Map<string, strin
 /** Every node that a plan has validated. */
 export function plannedIn(plan: Plan): Planned<unknown>[] {
   const { rules, readers, writers, duplicates, topics, aliases } = plan;
-  return [rules, readers, writers, duplicates, topics, aliases, plan.lookups].flatMap((byId) => [
-    ...byId.values(),
-  ]);
+  return [rules, readers, writers, plan.requests, plan.lookups, duplicates, topics, aliases].flatMap(
+    (byId) => [...byId.values()],
+  );
 }

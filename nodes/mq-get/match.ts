@@ -9,7 +9,7 @@ import { correlIdOf } from '../../lib/connectors/mq/convert/descriptor';
 import type { IdMatch } from '../../lib/connectors/mq/session';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import type { Descriptor } from '../../lib/message/message';
-import { withoutGivenIds } from '../out-node/given-ids';
+import { withoutGivenIds } from '../../lib/message/given-ids';
 
 const KEYS = { MsgId: 'msgId', CorrelId: 'correlId', GroupId: 'groupId' } as const;
 const HEX_ID = /^[\da-f]{48}$/i;

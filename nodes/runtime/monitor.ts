@@ -190,6 +190,8 @@ export class Monitor {
         kind: 'out-node' as const,
         servesRules: ofRules.has(end),
       })),
+      ...[...plan.lookups.keys()].map((id) => ({ id, kind: 'in-node' as const, servesRules: false })),
+      ...[...plan.requests.keys()].map((id) => ({ id, kind: 'out-node' as const, servesRules: false })),
     ];
     return ends.flatMap(({ id, kind, servesRules }) => {
       const health = this.#parts.reporterOf(id)?.worst();

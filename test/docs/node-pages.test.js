@@ -9,6 +9,7 @@ const { IN_FIELDS } = require('../../dist/lib/config/schemas/in-node');
 const { RULE_FIELDS } = require('../../dist/lib/config/schemas/mapping-rule');
 const { GET_FIELDS } = require('../../dist/lib/config/schemas/mq-get');
 const { OUT_FIELDS } = require('../../dist/lib/config/schemas/out-node');
+const { REQUEST_FIELDS } = require('../../dist/lib/config/schemas/request');
 const { SANDBOX_FIELDS } = require('../../dist/lib/config/schemas/sandbox');
 const { SETTLE_FIELDS } = require('../../dist/lib/config/schemas/settle');
 const { NODE_TYPES } = require('../support/examples');
@@ -27,6 +28,7 @@ const SCHEMAS = {
   'mq-get': GET_FIELDS,
   'mq-in': IN_FIELDS.mq,
   'mq-out': OUT_FIELDS.mq,
+  'mq-request': REQUEST_FIELDS,
   settle: SETTLE_FIELDS,
 };
 

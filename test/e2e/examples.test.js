@@ -25,6 +25,7 @@ const ARRIVALS = {
   'on-demand-got-debug': /^result of job \d*[13579]$/,
   'on-demand-none-debug': /^no result for job \d*[02468]$/,
   'on-demand-depth-debug': /^\d+ waiting/,
+  'web-call-debug': /^part \d+ costs \d+/,
   'cluster-topic-debug': /"apples":\d/,
   'alias-shipments-qm3-debug': /"shipment":\d/,
   'alias-invoices-qm2-debug': /"invoice":\d/,

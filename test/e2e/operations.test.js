@@ -231,6 +231,17 @@ describe('operating a rule', () => {
       assert.deepEqual([kind, id, code], ['out-node', 'lone', 'BROKER_UNREACHABLE']);
       assert.equal((await health(`?rule=${rule.name}`)).http, 200);
     });
+
+    it('fails for an mq-request whose queue is missing, and for an invalid mq-get', async () => {
+      await rig.red.deploy([
+        ...rig.servers(),
+        { id: 'ask', type: 'mq-request', connection: 'qm', destination: 'Q', replyQueue: 'MISSING' },
+        { id: 'look', type: 'mq-get', connection: 'qm', mode: 'browse' },
+      ]);
+      await rig.red.status('ask', 'waiting MQRC_UNKNOWN_OBJECT_NAME');
+      const { http, problems } = await health();
+      assert.deepEqual([http, ...problems.map(({ id }) => id).sort()], [503, 'ask', 'look']);
+    });
   });
 
   describe('a pause', () => {

@@ -15,13 +15,16 @@ export const notRunning = (): HttpError =>
   );
 
 /** The queues that a flow's nodes name on one connection. */
-function queuesIn({ readers, writers, rules }: Plan, connection: string): string[] {
+function queuesIn({ readers, writers, rules, requests, lookups }: Plan, connection: string): string[] {
   const isHere = ({ server }: { server: string }): boolean => server === connection;
   const names: string[] = [];
   for (const { settings } of [...readers.values()].filter(isHere))
     names.push(settings.kind === 'queue' ? settings.source : '', settings.deadLetter);
   for (const { settings } of [...writers.values()].filter(isHere))
     if (settings.kind === 'queue' && !settings.targetQueueManager) names.push(settings.destination);
+  for (const { settings } of [...lookups.values()].filter(isHere)) names.push(settings.source);
+  for (const { settings } of [...requests.values()].filter(isHere))
+    names.push(settings.targetQueueManager ? '' : settings.destination, settings.replyQueue);
   for (const rule of rules.values()) {
     if (!rule.mapping) continue;
     const { source, destination, deadLetter, targetQueueManager } = rule.settings;

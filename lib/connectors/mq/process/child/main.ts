@@ -12,6 +12,7 @@ import {
   type BrowseRequest,
   type CommandRequest,
   type GetRequest,
+  type IdMatch,
   type InputHandle,
   type MessageId,
   type MqFailure,
@@ -19,6 +20,8 @@ import {
   type PutOptions,
   type PutResult,
   type RawMessage,
+  type Reply,
+  type ReplyQueueName,
   type Subscribed,
   type SubscriptionRequest,
 } from '../../session';
@@ -33,6 +36,7 @@ import { Inputs } from './inputs';
 import { Outputs } from './outputs';
 import { Prober } from './prober';
 import { Reader } from './reader';
+import { Replies } from './replies';
 
 /** After these reasons, the unit of work is lost. */
 const WORK_LOST = [MQC.MQRC_BACKED_OUT, MQC.MQRC_CONNECTION_BROKEN, MQC.MQRC_UOW_CANCELED];
@@ -51,6 +55,7 @@ class Connection implements Operations {
   readonly #outputs: Outputs;
   readonly #commands: Commands;
   readonly #prober: Prober;
+  readonly #replies: Replies;
   #hasGets = false;
   #hasPuts = false;
   readonly #verbs: Verbs;
@@ -62,6 +67,7 @@ class Connection implements Operations {
     this.#outputs = new Outputs(verbs);
     this.#commands = new Commands(verbs);
     this.#prober = new Prober(verbs);
+    this.#replies = new Replies(verbs);
   }
 
   connect(options: ConnectOptions): string {
@@ -234,11 +240,34 @@ class Connection implements Operations {
     return this.#commands.receive(waitMs);
   }
 
+  openReplyQueue(name: string, mayBeShared: boolean): ReplyQueueName {
+    return this.#replies.open(name, mayBeShared);
+  }
+
+  getReplies(prefix: Buffer, waitMs: number): Reply[] {
+    return this.#getOrBack(() => this.#replies.get(prefix, waitMs));
+  }
+
+  discardReplies(messages: IdMatch[]): number {
+    return this.#getOrBack(() => this.#replies.discard(messages));
+  }
+
   /** MQDISC commits, so it is not reached unless the backout worked. */
   disconnect(): void {
     this.back();
     this.#commands.close();
+    this.#replies.close();
     expectOk('MQDISC', this.#verbs.disconnect());
+  }
+
+  #getOrBack<Result>(get: () => Result): Result {
+    this.#hasGets = true;
+    try {
+      return get();
+    } catch (error) {
+      if (error instanceof MqError) this.#verbs.back();
+      throw error;
+    }
   }
 
   #putEach(batch: Put[], pipelined: boolean): PutResult {
