@@ -10,6 +10,9 @@ const QUIET = [
   '--disable-component-update',
   '--disable-sync',
   '--disable-quic',
+  // Without a GPU, Chromium would imitate one, which costs CPU.
+  '--disable-gpu',
+  '--disable-software-rasterizer',
 ];
 
 /** Waits until what a locator finds has just that text, or matches that pattern. */

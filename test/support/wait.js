@@ -1,20 +1,22 @@
 const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const POLL_MS = 20;
+/** A long wait polls less often, since a check can cost as much as what it waits for. */
+const POLL_MS = { least: 20, most: 200 };
 
 /**
  * Polls until `check` gives something truthy, and returns it. The limit only ends a test that
  * would hang. `what` completes "Gave up waiting for …", and can be a function.
  */
 async function until(check, what = String(check), limitMs = 40000) {
-  const deadline = Date.now() + limitMs;
+  const start = Date.now();
   for (;;) {
     const result = await check();
     if (result) return result;
-    if (Date.now() > deadline)
+    const waited = Date.now() - start;
+    if (waited > limitMs)
       throw new Error(`Gave up waiting for ${typeof what === 'function' ? what() : what}`);
-    await sleep(POLL_MS);
+    await sleep(Math.min(POLL_MS.most, Math.max(POLL_MS.least, waited / 20)));
   }
 }
 
