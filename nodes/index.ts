@@ -16,6 +16,7 @@ import { register as mqRequest } from './mq-request/runtime';
 import { buildParts } from './parts';
 import { serveAmlenConfiguration, serveConnectionTests } from './runtime/http/connection-routes';
 import { serveOperations } from './runtime/http/operation-routes';
+import { serveQueues } from './runtime/http/queue-routes';
 import { serveRestApi } from './runtime/http/rest-api';
 import { addTopologyRoutes } from './runtime/http/topology-routes';
 import { findChangedInternal } from './runtime/node-red-internals';
@@ -74,6 +75,7 @@ export = function registerNodes(red: Red): void {
   addTopologyRoutes(red, servers, topology);
   serveConnectionTests(red);
   serveAmlenConfiguration(red);
+  serveQueues(parts.forQueues);
   serveRestApi(parts.forRestApi);
   serveOperations(parts.forOperations);
 };

@@ -6,11 +6,12 @@ import { STARTING, type Health } from './health';
 import { NOT_HELD, type Hold, type OperatorCommand } from './hold';
 import { Meter } from './meter';
 import { delayAfter, keepTrying, pause } from './retry';
+import { RetryWatch, type RetryOutcome } from './retry-outcome';
 import type { Amount, OpenSource, Source, SourceContext, WaitingFor } from './source';
 import { InFlightWindow, WINDOW, type WindowEvents } from './window';
 
-/** The least time between two backlog queries to a server, however many callers ask. */
-const BACKLOG_CACHE_MS = 1500;
+/** The least time between two backlog queries to a server, however many callers ask. The sidebar asks each second. */
+const BACKLOG_CACHE_MS = 500;
 
 const DRAIN_POLL_MS = 10;
 
@@ -186,6 +187,15 @@ export class Consumer {
     this.#heldRetryWait.abort();
   }
 
+  /** Call it as soon as `retry` has resolved. */
+  async outcomeOfRetry(hold: Hold, limitMs: number): Promise<RetryOutcome> {
+    const handler = this.#window.deadLetterHandler;
+    const watch = (handler.retried = new RetryWatch(hold, limitMs));
+    const outcome = await watch.outcome;
+    if (handler.retried === watch) handler.retried = undefined;
+    return outcome;
+  }
+
   /** Moves or discards the message of `hold`, and no other. Rejects with a Fault if it did not. */
   dispose(hold: Hold, command: OperatorCommand): Promise<void> {
     if (hold !== this.hold || this.#stopping.signal.aborted) return Promise.reject(NOT_HELD);
@@ -232,6 +242,7 @@ export class Consumer {
   async #run(): Promise<void> {
     const reportTimer = setInterval(() => this.#reportNowAndThen(), HEALTH_REPORT_MS).unref();
     this.#meter.gauges.add(this.#window);
+    this.#options.tracer?.watch(this.#window);
     await keepTrying((progressed) => this.#connectAndRead(progressed), {
       signal: this.#stopping.signal,
       onFault: (fault) => {
@@ -242,6 +253,7 @@ export class Consumer {
     clearInterval(reportTimer);
     await this.#drain();
     this.#meter.gauges.delete(this.#window);
+    this.#options.tracer?.unwatch(this.#window);
   }
 
   async #connectAndRead(progressed: () => void): Promise<void> {

@@ -22,6 +22,8 @@ export interface Received {
   isFromBefore?: boolean;
   /** It came to an exactly-once source with nothing that would tell a redelivery from a new message. */
   mayRepeat?: boolean;
+  /** Set by `deadLetter`: the queue or topic that it goes to, which the source may have chosen. */
+  movedTo?: string;
   /** More properties for its `msg`, if it was saved from a flow. */
   extras?: FlowMessage;
 }
@@ -73,8 +75,8 @@ export interface Source {
   unsubscribe?(): Promise<void>;
 
   /**
-   * How many messages the server has waiting. Gives undefined, or rejects with a Fault, if it does not
-   * report that.
+   * How many messages are left at the server, with those that are read and not acknowledged. Gives
+   * undefined, or rejects with a Fault, if it does not report that.
    */
   backlog?(): Promise<number | undefined>;
 
@@ -139,6 +141,8 @@ export interface SourceContext {
   onReadRefused?(fault: Fault): void;
   /** Messages wait on the server for the rest of their group or their segments. Undefined if none do. */
   onIncomplete?(fault: Fault | undefined): void;
+  /** Called by `backlog` for an MQ subscription, whose queue no other connection can reach. Blank if it has none. */
+  onBackoutQueue?(name: string): void;
   /** For a source that reads in units of work. */
   onUnitEnded?(isCommitted: boolean): void;
 }

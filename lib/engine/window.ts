@@ -8,6 +8,7 @@ import { Delivery, type DeliveryOwner, type Dispatcher, type Policy, type Conten
 import type { Counter, Health } from './health';
 import type { Meter } from './meter';
 import type { Amount, Received, Source, WaitingFor } from './source';
+import type { Tracer } from './tracing';
 import { OVERDUE_MS, WindowHealth } from './window-health';
 
 /** Twice what a broker usually accepts at once. More would only make each garbage collection slower. */
@@ -41,6 +42,7 @@ function isSame({ message: one }: Received, { message: other }: Received): boole
 }
 
 export interface WindowEvents extends DeadLetterEvents {
+  tracer?: Tracer<InFlightWindow>;
   /** Called for each message that the meter counts as committed. */
   onCommitted?(): void;
   /** Room, or the health, may have changed. */
@@ -72,9 +74,8 @@ export class InFlightWindow implements DeliveryOwner {
   #bytes = 0;
   #pending: (() => void)[] = [];
   #scheduled = false;
-  /** Latency is sampled on one message at a time, to avoid reading the clock for each. */
-  #sampled: Delivery | undefined;
-  #sampledSince = 0;
+  /** A held message keeps its age, though its source has it back between tries. */
+  #givenBack: { holdKey: string; readAt: number } | undefined;
   readonly #limit: Amount;
   readonly #events: WindowEvents;
   readonly #meter: Meter;
@@ -114,6 +115,12 @@ export class InFlightWindow implements DeliveryOwner {
 
   get inFlight(): number {
     return this.unsettled.length;
+  }
+
+  get oldestAt(): number | undefined {
+    const given = this.#givenBack;
+    if (given && given.holdKey === this.deadLetterHandler.hold?.key) return given.readAt;
+    return this.#deliveries.find(({ stage }) => stage !== 'settled')?.readAt;
   }
 
   get waitingFor(): WaitingFor {
@@ -169,6 +176,7 @@ export class InFlightWindow implements DeliveryOwner {
   admit(batch: readonly Received[], source: Source): void {
     // A server does not redeliver an only copy, so a message that equals one is another.
     const stale = this.#stale().filter(({ received }) => !received.isOnlyCopy);
+    const [readAt, now] = [performance.now(), Date.now()];
     for (const received of batch) {
       // Sent again, it would be in one batch twice.
       const index = received.redelivered ? stale.findIndex((old) => isSame(old.received, received)) : -1;
@@ -179,16 +187,14 @@ export class InFlightWindow implements DeliveryOwner {
         continue;
       }
       const delivery = new Delivery(received, source, this);
+      delivery.readAt = readAt;
+      delivery.traced = this.#events.tracer?.begin(received, now);
       this.#deliveries.push(delivery);
       this.#bytes += received.size;
       if (this.#nextAloneMs !== undefined) this.#sendAlone(delivery, this.#nextAloneMs);
       const why = this.deadLetterHandler.decisionOf(received)?.why;
       if (why) delivery.markUndeliverable(why);
       else if (received.unreadable) delivery.markUndeliverable(received.unreadable, 'unreported');
-    }
-    if (batch.length > 0 && !this.#sampled) {
-      this.#sampled = this.#deliveries.at(-Math.ceil(batch.length / 2));
-      this.#sampledSince = performance.now();
     }
     this.#advance();
     this.deadLetterHandler.review();
@@ -203,6 +209,8 @@ export class InFlightWindow implements DeliveryOwner {
 
   /** Gives up the messages that are not in flight, because the source has them back. */
   giveBack(): void {
+    const [holdKey, readAt] = [this.deadLetterHandler.hold?.key, this.oldestAt];
+    if (holdKey && readAt !== undefined) this.#givenBack = { holdKey, readAt };
     this.abandon(this.unsettled.filter(({ stage }) => stage !== 'in-flight' && stage !== 'committing'));
     this.#advance();
   }
@@ -240,13 +248,15 @@ export class InFlightWindow implements DeliveryOwner {
     });
   }
 
-  onDelivered(delivery: Delivery, _attempt: Attempt, counter?: Counter): void {
+  onDelivered(delivery: Delivery, attempt: Attempt, counter?: Counter): void {
+    delivery.traced?.noteDelivered(attempt, counter);
     if (delivery.source === this.source) delivery.source.acknowledge(delivery.received);
     delivery.finish();
+    this.deadLetterHandler.retried?.see(delivery.received, counter ? 'skipped' : 'delivered');
     if (counter) return this.#events.onCount(counter, 1);
     this.#meter.commit(delivery.received.message.persistent);
     this.#events.onCommitted?.();
-    if (delivery === this.#sampled) this.#meter.timeSince(this.#sampledSince);
+    this.#meter.timeSince(delivery.readAt);
   }
 
   onUndeliverable(delivery: Delivery, why: Fault, contentRefusal?: ContentRefusal): void {
@@ -270,7 +280,6 @@ export class InFlightWindow implements DeliveryOwner {
   }
 
   #advance(): void {
-    if (this.#sampled?.stage === 'settled') this.#sampled = undefined;
     if (this.#sentAlone && !mayHoldRule(this.#sentAlone)) this.#sentAlone = undefined;
     const oldest = this.#deliveries.findIndex(({ stage }) => stage !== 'settled');
     for (const { received } of this.#deliveries.splice(0, oldest < 0 ? Infinity : oldest))

@@ -16,6 +16,7 @@ import { settle } from '../settle/editor';
 import { announceBacklogChanges, canvasProblems } from './canvas-problems';
 import { flows } from './flows';
 import { offerImport } from './import/import-dialog';
+import { offerQueueBrowser } from './queues/queue-browser';
 import { register } from './register';
 import { addSidebar } from './sidebar/sidebar';
 
@@ -47,3 +48,4 @@ canvasProblems.watch();
 announceBacklogChanges();
 addSidebar();
 offerImport();
+offerQueueBrowser();

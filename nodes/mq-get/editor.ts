@@ -48,8 +48,15 @@ export const mqGet: NodeSpec<GetSettings> = {
       maxInFlight: takes,
       concurrency: takes,
       deadLetter: takes,
+      traceKey: takes,
+      traceSize: takes,
+      traceLog: takes,
     };
   },
+  names: ({ connection: server }) => ({
+    source: { server, use: 'queue to read' },
+    deadLetter: { server, use: 'queue to write' },
+  }),
   describe: ({ mode, source }) => (source ? `${mode === 'depth' ? 'depth of' : mode} ${source}` : 'mq get'),
   inputLabel: () => 'triggers',
   outputLabel({ mode }, port) {

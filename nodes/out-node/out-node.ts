@@ -16,6 +16,7 @@ import { basisOf } from '../../lib/message/mapping-basis';
 import { young, type Address } from '../../lib/message/message';
 import type { Destination, Recipient } from '../../lib/state/saved/label';
 import { SavedMessage } from '../../lib/state/saved/source';
+import type { Traces } from '../../lib/trace/traces';
 import { AckHandle } from '../../lib/tracking/ack-handle';
 import { HAND_BACK, markOf, refreshMark, WAITING_SINCE, type MappingMark } from '../mapping-rule/mapping';
 import { Caller } from '../runtime/caller';
@@ -37,11 +38,13 @@ import { giveIds, withoutGivenIds } from '../../lib/message/given-ids';
 import { Input, takeWaitingSince } from './input';
 import { Output, takeCommitNote, type OutputParts } from './output';
 import { Producers, type ProducerParts, type Route } from './producers';
+import { OutputTracing } from './tracing';
 
 export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   servers: Servers;
   requesters: Requesters;
   lastSends: LastSends;
+  traces: Traces;
   writerReporters: StatusReporters;
 }
 
@@ -66,6 +69,7 @@ export class OutNode implements DeployParticipant {
   readonly #saved: SavedInputs;
   readonly #settings: OutSettings;
   readonly #output: Output | undefined;
+  readonly #tracing: OutputTracing;
   #ready: { writer: PlannedEnd<OutSettings>; addressing: Addressing; producers: Producers } | undefined;
   #whyNot = new Fault('config', 'NOT_STARTED', 'it has not started', 'See its status.');
   #closed = false;
@@ -74,6 +78,7 @@ export class OutNode implements DeployParticipant {
     this.#parts = parts;
     this.#settings = settings;
     this.#node = node;
+    this.#tracing = new OutputTracing(parts.traces);
     this.#reporter = parts.writerReporters.create(node);
     this.#saved = new SavedInputs({
       parts,
@@ -206,8 +211,10 @@ export class OutNode implements DeployParticipant {
         registration?.entry.original,
       );
     } catch (error) {
+      this.#tracing.begin(input, ackHandle.source, mark);
       return this.#fail(input, messageFaultOf(error));
     }
+    this.#tracing.begin(input, ackHandle.source, mark, outgoing);
     if (sent) outgoing.needsSubscriber = true;
     if (this.#output) outgoing.ids = {};
     const { producers } = this.#ready;
@@ -236,6 +243,7 @@ export class OutNode implements DeployParticipant {
     const queue = staging?.queue ?? producer;
     const size = sizeOfBody(outgoing.message.body);
     const overflow = ackHandle.isTracked ? undefined : untracked.take(size);
+    if (overflow && !caller) input.traced?.end('saved', overflow);
     if (overflow)
       return caller
         ? this.#fail(input, Fault.from('busy', overflow))
@@ -257,6 +265,7 @@ export class OutNode implements DeployParticipant {
     const freePlace = takePlace(outgoing, original, server);
     ackHandle.queuedIn(queue);
     const write: PendingWrite = young({
+      queuedAt: performance.now(),
       outgoing,
       size,
       isWanted: () => !tracker.isWithdrawn(msg) && !deadline?.isCancelled() && !isFutile(),
@@ -268,6 +277,7 @@ export class OutNode implements DeployParticipant {
         handBack(from, since),
       onUnsent: () => deadline?.onUnsent(),
       onResult: (result) => {
+        this.#tracing.noteResult(input, ackHandle.source, outgoing, result);
         if (result !== 'committed') freePlace?.();
         if (!ackHandle.isTracked) untracked.giveBack(size);
         if (result === 'abandoned') deadline?.onAbandoned();
@@ -314,7 +324,8 @@ export class OutNode implements DeployParticipant {
     else this.#saved.save(input.toSave());
   }
 
-  #fail({ msg, done, caller }: Input, fault: Fault): void {
+  #fail({ msg, done, caller, traced }: Input, fault: Fault): void {
+    traced?.end('failed', fault);
     const { tracker, answers } = this.#parts;
     if (tracker.isWithdrawn(msg)) return;
     if (tracker.ackHandleOf(msg).hasSource) return done(fault);

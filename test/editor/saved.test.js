@@ -158,6 +158,7 @@ describe('saved messages in the sidebar [long]', () => {
     );
     assert.equal(downloads, 1);
     await red.logged(/User "operator" downloaded the 45 saved messages/);
+    await red.logged(/User "operator" read a page of the 45 saved messages/, 4);
   });
 
   it('sends them to a rule, where they wait out a pause, and lists with its reason each that fails', async () => {
@@ -193,11 +194,12 @@ describe('saved messages in the sidebar [long]', () => {
     try {
       await watching.loadSidebar(red.url, token);
       await shows(watching.page.locator('[data-owner="picky"]'), /45 messages/);
+      await watching.openRow('cards');
       await shows(watching.page.locator('[data-id="cards"] .amlen-mq-reason'), /^Held: .*"check"/);
       await watching.page
         .locator('[id="cards"] .red-ui-flow-node-status-label', { hasText: 'held' })
         .waitFor();
-      assert.equal(await watching.page.locator('.amlen-mq-live .red-ui-button:visible').count(), 0);
+      await shows(watching.page.locator('.amlen-mq-live .red-ui-button:visible'), 'Show node');
       assert.ok(!(await watching.page.content()).includes(SECRET));
       assert.deepEqual(watching.complaints, []);
     } finally {
@@ -224,6 +226,7 @@ describe('saved messages in the sidebar [long]', () => {
       'MQ topic',
     ]);
     await page.getByLabel('Destination', { exact: true }).fill('NO GOOD');
+    await dialog('datalist > [value="ASIDE"]').waitFor({ state: 'attached' });
     await press('Send');
     await shows(dialog('[role="alert"]'), /^The destination is not valid\. It /);
     assert.match(editor.complaints.shift(), /status of 400/);

@@ -9,6 +9,7 @@ import { checkIdempotencyKey } from './idempotency-key';
 import { checkDeadLetter, checkShareGroup, CONSUMER_FIELDS } from './in-node';
 import { checkQueueRouting, QUEUE_ROUTING_FIELDS } from './queue-routing';
 import { checkSelector } from './selector';
+import { checkTraceKey } from './trace';
 
 const NO_TYPE = 0;
 
@@ -75,6 +76,7 @@ export function readRule(saved: Saved): Reading<RuleSettings> {
     report('name', checkObjectName(settings.name));
     report('shareGroup', checkShareGroup(settings.shareGroup));
     report('idempotencyKey', checkIdempotencyKey(settings.idempotencyKey));
+    report('traceKey', checkTraceKey(settings.traceKey));
     const mapping = mappingOfSettings(settings);
     if (!mapping) {
       const cure = `Choose what the rule goes from and to, which makes a type from 1 to ${RULE_TYPES.length}.`;

@@ -156,6 +156,8 @@ export interface PutResult {
   done: number;
   /** The resolved names of each message that was put to a queue. */
   resolved: (ResolvedNames | undefined)[];
+  /** The MsgId of each of those, in JMS form. Text costs less than a Buffer between processes. */
+  msgIds: (string | undefined)[];
   /** Why the next message was not put. */
   failure?: MqFailure;
 }
@@ -184,6 +186,8 @@ export interface MqSession {
   removeSubscription(name: string): Promise<boolean>;
   /** BOQNAME of the input's queue, or of an alias's base queue. Blank if it has none. */
   backoutQueue(input: InputHandle): Promise<string>;
+  /** The local queue that an input reads: an alias's base queue, or the one that MQ manages for a subscription. */
+  queueName(input: InputHandle): Promise<string>;
   /** CURDEPTH of an input's queue, or of the queue with this name. Undefined if it has none. */
   depth(queue: InputHandle | string): Promise<number | undefined>;
   /**

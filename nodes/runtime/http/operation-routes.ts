@@ -1,14 +1,16 @@
-import { quote } from '../../../lib/common/diagnostics';
 import type { StateRegistry } from '../../../lib/exactly-once/registry';
 import { METRICS_TYPE, metricsOf } from '../../../lib/metrics/prometheus';
 import type { SavedStore } from '../../../lib/state/saved/store';
+import type { Traces } from '../../../lib/trace/traces';
 import type { Facts } from '../deployer';
 import type { Red } from '../red';
 import type { RunningFlow } from '../running-flow';
 import { DoubtOperations } from './doubt-operations';
-import { Operations, type ActionLog, type OperationParts } from './operations';
+import { serveHealth } from './health-route';
+import { actionLogOf, Operations, type OperationParts } from './operations';
 import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
 import { SavedOperations } from './saved-operations';
+import { searchTrace } from './trace-search';
 
 interface RouteParts extends OperationParts {
   red: Red;
@@ -17,7 +19,11 @@ interface RouteParts extends OperationParts {
   facts: Facts;
   saved: SavedStore;
   states: StateRegistry;
+  traces: Traces;
 }
+
+/** How long a caller waits for the servers. A scrape may have to wait for a new connection, and Prometheus allows 10 s. */
+const WAIT_MS = { freshFigures: 300, backlogs: 1000, deadLetters: 3000 };
 
 const MEANINGS = {
   rule: "a rule's name or node id",
@@ -40,32 +46,35 @@ function argument(name: keyof typeof MEANINGS, value: unknown): string {
 /** Serves the figures, and what an operator can do from the sidebar. */
 export function serveOperations(parts: RouteParts): void {
   const { red, flow, facts, monitor } = parts;
-  const log: ActionLog = (level, user, action) => {
-    const who = user === undefined ? 'An anonymous user (Node-RED has no login)' : `User ${quote(user)}`;
-    parts.log[level](`${who} ${action}.`);
-  };
+  const log = actionLogOf(parts.log);
   const operations = new Operations(parts, log);
   const saved = new SavedOperations(parts.saved, log, () => flow.plan);
   const doubts = new DoubtOperations(parts.states, log);
 
   const watching: Record<string, AdminRoute['answer']> = {
     subscriptions: ({ mayWrite }) => ({ ...facts(), variables: mayWrite ? flow.variables() : {} }),
-    figures: ({ mayWrite }) => {
-      // The sidebar asks again in a second, and gets the backlogs then.
-      void monitor.refreshBacklogs();
+    figures: async ({ mayWrite, query }) => {
+      // An answer that comes too late is there for the next call.
+      const ms = WAIT_MS.freshFigures;
+      if (query.has('fresh'))
+        await Promise.all([monitor.refreshBacklogs(ms), monitor.refreshDeadLetterDepths(ms)]);
+      else void monitor.refreshBacklogs(0);
       return monitor.figures(mayWrite);
     },
     metrics: async () => {
-      await monitor.refreshBacklogs();
+      // In this order, since a subscription's backout queue is learnt with its backlog.
+      await monitor.refreshBacklogs(WAIT_MS.backlogs);
+      await monitor.refreshDeadLetterDepths(WAIT_MS.deadLetters);
       return new Content(METRICS_TYPE, metricsOf(monitor.figures()));
     },
   };
   // These show message contents, so read permission, which a metrics scraper has, is not enough.
   const inspecting: Record<string, AdminRoute['answer']> = {
-    held: ({ query }) => operations.inspect(argument('key', query.get('key'))),
+    trace: ({ query, user }) => searchTrace(parts.traces, log, query, user),
+    held: ({ query, user }) => operations.inspect(argument('key', query.get('key')), user),
     'held/data': ({ query, user }) =>
       new Content('application/octet-stream', operations.download(argument('key', query.get('key')), user)),
-    saved: ({ query }) => saved.show(argument('key', query.get('key')), query.get('from') ?? ''),
+    saved: ({ query, user }) => saved.show(argument('key', query.get('key')), query.get('from') ?? '', user),
     'saved/data': ({ query, user }) =>
       new Content('application/jsonl', saved.download(argument('key', query.get('key')), user)),
   };
@@ -92,4 +101,5 @@ export function serveOperations(parts: RouteParts): void {
   for (const [method, access, answers] of groups)
     for (const [path, answer] of Object.entries(answers))
       addAdminRoute(red, { method, path, access, answer });
+  serveHealth(red, monitor);
 }

@@ -4,11 +4,11 @@ import { Fault } from '../../../lib/common/errors';
 import type { InputSpec } from '../../../lib/config/inputs';
 import type { Consumer } from '../../../lib/engine/consumer';
 import { NOT_HELD, type Hold } from '../../../lib/engine/hold';
-import type { HeldMessage, RuleFigures } from '../../../lib/metrics/figures';
+import type { HeldMessage, Retried, RuleFigures } from '../../../lib/metrics/figures';
 import { describeHeld } from '../../../lib/metrics/held-message';
 import type { Pauses } from '../../../lib/state/pauses';
 import type { SubscriptionRegistry } from '../../../lib/state/subscription-registry';
-import { describeMessage } from '../../in-node/input-runner';
+import { describeMessage } from '../../in-node/undeliverable-log';
 import type { Monitor } from '../monitor';
 import { HttpError } from './route-support';
 
@@ -16,6 +16,13 @@ import { HttpError } from './route-support';
 export type User = string | undefined;
 
 export type ActionLog = (level: 'info' | 'warn', user: User, action: string) => void;
+
+export function actionLogOf(log: Record<'info' | 'warn', (text: string) => void>): ActionLog {
+  return (level, user, action) => {
+    const who = user === undefined ? 'An anonymous user (Node-RED has no login)' : `User ${quote(user)}`;
+    log[level](`${who} ${action}.`);
+  };
+}
 
 export interface OperationParts {
   monitor: Monitor;
@@ -28,6 +35,19 @@ interface Held {
   consumer: Consumer;
   inputSpec: InputSpec;
   owner: RuleFigures;
+}
+
+/** Long enough for the default attempts, and for an MQ source to read the message again. */
+const RETRY_WAIT_MS = 8000;
+
+/** A connection's own cure says that the bridge tries again, or that nothing is needed. Neither holds for a move. */
+function unconfirmed({ reason }: Fault): Fault {
+  return new Fault(
+    'connection',
+    'MOVE_NOT_CONFIRMED',
+    `The move is not confirmed: ${reason}`,
+    'Look for the message at the target. If it still holds the rule, move it again or elsewhere.',
+  );
 }
 
 const describeOwner = ({ kind, name }: RuleFigures): string => `${kind} ${quote(name)}`;
@@ -89,9 +109,10 @@ export class Operations {
     this.#log('info', user, `resumed ${describeOwner(owner)}`);
   }
 
-  inspect(key: string): HeldMessage {
-    const { hold, owner, inputSpec } = this.#held(key);
-    return describeHeld(hold, owner.name, inputSpec);
+  inspect(key: string, user: User): HeldMessage {
+    const held = this.#held(key);
+    this.#log('info', user, `read ${describeHeldMessage(held)}`);
+    return describeHeld(held.hold, held.owner.name, held.inputSpec);
   }
 
   download(key: string, user: User): Buffer {
@@ -100,15 +121,21 @@ export class Operations {
     return held.hold.bytes;
   }
 
-  async retry(key: string, user: User): Promise<void> {
+  async retry(key: string, user: User): Promise<Retried> {
     const held = this.#held(key);
-    await orConflict(held.consumer.retry(held.hold));
+    const { consumer, hold } = held;
+    await orConflict(consumer.retry(hold));
     this.#log('info', user, `retried ${describeHeldMessage(held)}`);
+    const outcome = await consumer.outcomeOfRetry(hold, RETRY_WAIT_MS);
+    return { outcome, key: consumer.hold?.isOf(hold.received) ? consumer.hold.key : undefined };
   }
 
   async move(key: string, target: string, user: User): Promise<void> {
     const held = this.#held(key);
-    await orConflict(held.consumer.dispose(held.hold, { action: 'move', target }));
+    const moved = held.consumer.dispose(held.hold, { action: 'move', target }).catch((error: unknown) => {
+      throw error instanceof Fault && error.kind === 'connection' ? unconfirmed(error) : error;
+    });
+    await orConflict(moved);
     this.#log('warn', user, `moved ${describeHeldMessage(held)} to ${quote(target)}`);
   }
 

@@ -2,8 +2,9 @@
 // driver's name; secrets come only by IPC.
 import { loadSandboxDriver } from '../../../../../sandbox/driver/driver';
 import type { Address, Descriptor, ResolvedNames } from '../../../../message/message';
-import { pack } from '../../codec/mqmd';
+import { isBlankId, pack } from '../../codec/mqmd';
 import { MQC } from '../../constants';
+import { jmsIdOf } from '../../convert/descriptor';
 import { hasReason } from '../../reasons';
 import {
   MqError,
@@ -97,6 +98,10 @@ class Connection implements Operations {
 
   backoutQueue(input: InputHandle): string {
     return this.#inputs.backoutQueue(input);
+  }
+
+  queueName(input: InputHandle): string {
+    return this.#inputs.find(input).base ?? this.#inputs.inquire(input, MQC.MQCA_Q_NAME);
   }
 
   depth(queue: InputHandle | string): number | undefined {
@@ -266,10 +271,12 @@ class Connection implements Operations {
   }
 
   #putEach(batch: Put[], pipelined: boolean): PutResult {
-    const result: PutResult = { done: 0, resolved: [] };
+    const result: PutResult = { done: 0, resolved: [], msgIds: [] };
     try {
       for (const message of batch) {
-        result.resolved.push(this.#outputs.put(message, pipelined));
+        const placed = this.#outputs.put(message, pipelined);
+        result.resolved.push(placed?.resolved);
+        result.msgIds.push(placed && !isBlankId(placed.msgId) ? jmsIdOf(placed.msgId) : undefined);
         this.#hasPuts = true;
         result.done++;
       }
