@@ -94,9 +94,32 @@ async function writeEditor() {
   fs.writeFileSync(path.join(dist, 'nodes/index.html'), [style, ...pages, script, ''].join('\n'));
 }
 
+/** Every MQ connection starts a process, which takes a quarter less CPU if its program is one file. */
+async function bundleMqProcess() {
+  const outdir = path.join(dist, 'lib/connectors/mq/process/child');
+  await build({
+    absWorkingDir: root,
+    entryPoints: {
+      main: 'lib/connectors/mq/process/child/main.ts',
+      'socket-thread': 'sandbox/driver/socket-thread.ts',
+    },
+    outdir,
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
+    packages: 'external',
+    external: ['./socket-thread'],
+  });
+  if (fs.readFileSync(path.join(outdir, 'main.js'), 'utf8').includes('__dirname'))
+    throw new Error(
+      "The MQ process's program uses __dirname, which is not the source's folder once it is bundled.",
+    );
+}
+
 compile();
 removeStaleOutput(dist);
 copyCodePages();
+await bundleMqProcess();
 await writeEditor();
 
 const command = path.join(dist, 'cli/main.js');
