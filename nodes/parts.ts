@@ -6,6 +6,7 @@ import { isRecord } from '../lib/common/records';
 import { MIB } from '../lib/common/sizes';
 import { oneLine } from '../lib/common/words';
 import { isLocalAddress } from '../lib/config/schemas/hosts';
+import { SANDBOX_FAULTS } from '../lib/config/schemas/sandbox';
 import type { Subscription } from '../lib/config/subscription';
 import { Requesters } from '../lib/connectors/mq/replies';
 import type { StateEntry } from '../lib/exactly-once/entries';
@@ -184,7 +185,8 @@ export function buildParts(red: Red) {
       addresses.every((each) => isLocalAddress(each, ports));
     subscriptions.forget(isEmptied);
     states.forget(isEmptied);
-  });
+    topology.forget(isEmptied);
+  }, (faults) => red.comms.publish(SANDBOX_FAULTS, { faults }, true));
   // One for all out-nodes: a reply can come back through any of them, and after a deploy.
   const requesters = new Requesters();
   const lastSends = new LastSends();

@@ -1,4 +1,4 @@
-import { describe, type Explanation } from '../common/errors';
+import { cureForOneTry, describe, type Explanation } from '../common/errors';
 
 /** The causes of a failed connection, and a report's heading for each. */
 export const CAUSES = {
@@ -29,7 +29,7 @@ export type TestResult = { ok: true; reached: string; warnings?: string[] } | Fa
 export const MAX_TEST_SECONDS = 30;
 
 export function failure(cause: Cause, { code, reason, cure }: Explanation, ownCure = cure): Failure {
-  return { ok: false, cause, code, reason, cure: ownCure };
+  return { ok: false, cause, code, reason, cure: cureForOneTry(ownCure) };
 }
 
 /** One line, in the same words for the editor and the command. */

@@ -110,3 +110,8 @@ export function messageFaultOf(error: unknown): Fault {
   );
   return fault.disclosing(`${fault.reason}: ${textOf(error)}`);
 }
+
+/** A cure for a call that is made only once, such as a test, and so must not promise another try. */
+export function cureForOneTry(cure: string): string {
+  return cure.replace(/The bridge (?:tries|connects) again by itself/, 'Try again');
+}

@@ -14,6 +14,7 @@ import { FlowGraph, type FlowNode, type SavedNode } from './graph';
 import { checkGuarantees } from './guarantee-checks';
 import { inputSpecsOf, type InputSpec } from './inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from './plan';
+import { checkMqttTopics } from './mqtt-topic-checks';
 import { originsIn } from './origins';
 import { arrivalOf, checkTargets } from './remote-queues';
 import { checkReplyQueues, planRequest } from './requests';
@@ -260,6 +261,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
     problems.push(...checkCopyLinks(graph, node, settings, needsRule));
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
+  checkMqttTopics(plan);
   checkTopics(plan, clusters);
   checkTargets(plan);
   const origins = originsIn(plan);

@@ -3,7 +3,7 @@ import { sharesAddress } from '../rules/names';
 import { assumedDirectory, flawOf, tracePut, type Directory, type Trace } from '../topology/resolver';
 import { capabilitiesOf } from './capabilities';
 import type { Site } from './clusters';
-import { aliasesIn, inForce, type PlannedAlias } from './definitions';
+import { aliasesIn, inForce } from './definitions';
 import type { Plan, Planned, PlannedEnd } from './plan';
 import type { OutSettings } from './schemas/out-node';
 import { routingOf, type QueueRouting } from './schemas/queue-routing';
@@ -11,17 +11,21 @@ import { hasErrorAt, reportOnce } from './topic-checks';
 
 /** Follows a put for `target` from `site` through the flow's aliases. */
 export function traceTarget(plan: Plan, site: Site, target: string): Trace {
+  const own = aliasesIn(plan, ({ addresses }) => sharesAddress(addresses, site.addresses));
+  return traceFrom(plan, assumedDirectory(site.queueManager, own), target);
+}
+
+/** Follows a put from `start` through each queue manager that the flow uses or gives an alias. */
+export function traceFrom(plan: Plan, start: Directory, target: string): Trace {
   const aliases = inForce(plan.aliases);
-  const directory = (name: string, isOwn: (alias: PlannedAlias) => boolean): Directory =>
-    assumedDirectory(name, aliasesIn(plan, isOwn));
   const isKnown = (name: string): boolean =>
     [...aliases, ...plan.readers.values(), ...plan.writers.values()].some((one) => one.queueManager === name);
-  const start = directory(site.queueManager, ({ addresses }) => sharesAddress(addresses, site.addresses));
   return tracePut(start, target, (neighbour) => {
     // A cluster carries a put for an alias that it advertises to the queue manager that defines it.
     const host = aliases.find(({ settings }) => settings.alias === neighbour && settings.cluster !== '');
     const name = isKnown(neighbour) ? neighbour : host?.queueManager;
-    return name === undefined ? undefined : directory(name, (alias) => alias.queueManager === name);
+    if (name === undefined) return undefined;
+    return assumedDirectory(name, aliasesIn(plan, (alias) => alias.queueManager === name));
   });
 }
 

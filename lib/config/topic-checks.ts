@@ -17,6 +17,10 @@ const DELIVERIES = [
 
 const named = ({ topicName }: Topic): string => `the cluster topic ${quote(topicName)}`;
 
+/** The queue manager is not asked, and may differ from a topic that is not applied. */
+const inhibitedInFlow = (topic: Topic, queueManager: string): string =>
+  `as this flow says that on ${queueManager} ${named(topic)} inhibits that`;
+
 /** The cure: what to change in the dialog of the topic that was just named. */
 function setIts(key: DefinedKey, value: string): string {
   const attribute = TOPIC_ATTRIBUTES[key];
@@ -86,7 +90,7 @@ function inhibitedDurability(reach: TopicReach, queueManager: string): Finding[]
 function subscribingFindings(reach: TopicReach, queueManager: string, durable: boolean): Finding[] {
   const inhibitor = reach.setter('sub', 'DISABLED');
   if (inhibitor) {
-    const reason = `cannot be subscribed to on ${queueManager}, as ${named(inhibitor)} inhibits that`;
+    const reason = `cannot be subscribed to, ${inhibitedInFlow(inhibitor, queueManager)}`;
     return [error('SUBSCRIBE_INHIBITED', reason, `${setIts('sub', 'ENABLED')}, or choose another topic.`)];
   }
   return [
@@ -113,7 +117,7 @@ function publishingFindings(reach: TopicReach, queueManager: string, defers: boo
   const cure = `${setIts('pub', 'ENABLED')}, or choose another topic.`;
   const inhibitor = reach.setter('pub', 'DISABLED');
   if (inhibitor) {
-    const reason = `cannot be published to on ${queueManager}, as ${named(inhibitor)} inhibits that`;
+    const reason = `cannot be published to, ${inhibitedInFlow(inhibitor, queueManager)}`;
     return [error('PUBLISH_INHIBITED', reason, cure)];
   }
   return [

@@ -55,6 +55,9 @@ export interface Sink {
    */
   write(batch: readonly Outgoing[], behind?: Iterable<Waiting>): Promise<Outcome[]>;
 
+  /** Opens a destination without writing, where the protocol can. Gives the fault that a write would meet. */
+  tryDestination?(destination: Address): Promise<Fault | undefined>;
+
   /** Disconnects, failing a `write` under way. Bounded, repeatable, never rejects. */
   close(): Promise<void>;
 }

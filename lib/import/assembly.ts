@@ -2,8 +2,8 @@ import { isError, quote } from '../common/diagnostics';
 import { Fault } from '../common/errors';
 import type { SavedNode } from '../config/graph';
 import { brokerAddresses, readBroker } from '../config/schemas/broker';
-import { connectionAddresses, readConnection } from '../config/schemas/connection';
-import type { Saved } from '../config/schemas/fields';
+import { CONNECTION_FIELDS, connectionAddresses, readConnection } from '../config/schemas/connection';
+import { isVariable, type Saved } from '../config/schemas/fields';
 import { SAVED_VERSION } from '../config/schemas/migration';
 import { RULE_NODE, SERVER_NODES } from '../config/schemas/node-types';
 import { sharesAddress } from '../rules/names';
@@ -83,6 +83,12 @@ export function chooseBroker(
   };
 }
 
+/** True if two connections have the same queue manager and channel, and an address in common. */
+export function isSameRoute(one: Saved, other: Saved): boolean {
+  const [ours, theirs] = [readConnection(one).settings, readConnection(other).settings];
+  return ours.channel === theirs.channel && sharesAddress(connectionAddresses(ours), connectionAddresses(theirs));
+}
+
 function labelOf({ RuleType, Source, Destination }: Rule): string {
   const type = ruleTypeOf(RuleType);
   if (!type) return 'A rule without a valid type';
@@ -122,32 +128,34 @@ export class Assembly {
     return [...this.#tabs, ...this.#servers, ...this.#rows];
   }
 
-  /** One that the flow has for the same address and protocol, or else a new one. */
-  broker(properties: Saved): SavedNode {
+  /**
+   * One that the flow has for the same address and protocol, or else a new one. A guessed address yields to
+   * the broker of an earlier import, which the user may have corrected.
+   */
+  broker({ properties, isGuess }: BrokerChoice): SavedNode {
     const wanted = readBroker(properties).settings;
-    const same = this.#global(SERVER_NODES.amlen).find((node) => {
-      const { settings } = readBroker(node);
-      return (
-        settings.protocol === wanted.protocol &&
-        sharesAddress(brokerAddresses(settings), brokerAddresses(wanted))
-      );
-    });
+    const brokers = this.#global(SERVER_NODES.amlen).filter((node) => readBroker(node).settings.protocol === wanted.protocol);
+    const same =
+      brokers.find((node) => sharesAddress(brokerAddresses(readBroker(node).settings), brokerAddresses(wanted))) ??
+      brokers.find(({ name }) => isGuess && name === wanted.name);
     if (same) return same;
     const node = this.#make(SERVER_NODES.amlen, 'Amlen', { version: SAVED_VERSION, ...properties });
     this.#servers.push(node);
     return node;
   }
 
-  /** One that the flow has of the same name, queue manager and channel, or else a new one. */
-  connection(connection: Connection): SavedNode {
+  /**
+   * The flow's connection of the same name, or else a new one. If it `isNeeded` by a new rule, the flow's must not
+   * name another queue manager, which would get that rule's messages.
+   */
+  connection(connection: Connection, isNeeded = true): SavedNode {
     const properties = { stateQueue: this.#stateQueue };
     const [made] = putConnection([], connection, { taken: this.#taken, properties }) as [SavedNode];
     const wanted = readConnection(made).settings;
-    const same = this.#global(SERVER_NODES.mq).find((node) => {
-      const { settings } = readConnection(node);
-      const isAlike = settings.name === wanted.name && settings.channel === wanted.channel;
-      return isAlike && sharesAddress(connectionAddresses(settings), connectionAddresses(wanted));
-    });
+    const named = this.#global(SERVER_NODES.mq).filter((node) => readConnection(node).settings.name === wanted.name);
+    const mayBeMeant = ({ queueManager = CONNECTION_FIELDS.queueManager.default }: SavedNode): boolean =>
+      queueManager === wanted.queueManager || isVariable(queueManager);
+    const same = named.find((node) => isSameRoute(node, made)) ?? named.find((node) => !isNeeded || mayBeMeant(node));
     if (!same) this.#servers.push(...this.#keep([made]));
     if (!this.#connections.has(connection.Name)) this.#connections.set(connection.Name, (same ?? made).id);
     return same ?? made;

@@ -9,7 +9,7 @@ import { describeNode } from '../config/wiring';
 import { checkObjectName } from '../rules/names';
 import { MAX_MESSAGES, type Rule } from '../rules/rule-types';
 import { validateRule } from '../rules/validate';
-import { Assembly, chooseBroker } from './assembly';
+import { Assembly, chooseBroker, isSameRoute } from './assembly';
 import { deliveryOf, freeStateQueue } from './delivery';
 import type { Diagnostic, Entry, Inventory } from './inventory';
 import {
@@ -76,6 +76,17 @@ const ruleOf = ({ name, fields }: Entry): Rule =>
 
 const REQUIRED = ['QueueManagerName', 'ConnectionName', 'ChannelName'];
 const CHAIN_ALLOWED = 'No message can go round, and Amlen runs such rules, so "allow chain" is set on it.';
+
+const CONNECTION_EXISTS = warning(
+  'CONNECTION_EXISTS',
+  'The flow has a connection of this name with another address or channel, which is used as it is',
+  'Check that it is the one that is meant.',
+);
+const CONNECTION_NAME_SHARED = warning(
+  'CONNECTION_NAME_SHARED',
+  'The flow has a connection of this name that the new rules cannot use, so another is added',
+  'Rename one of the two.',
+);
 
 const fieldFor = (table: Readonly<Record<string, string>>, property: string): string | undefined =>
   Object.keys(table).find((field) => table[field] === property);
@@ -213,8 +224,8 @@ class Import {
     const entries = inventory.all(RULE_TYPE).filter((entry) => this.#isNew(entry));
     const rules = entries.map(ruleOf);
     const choice = chooseBroker(inventory.endpoints, options.broker ?? '', adminUrl);
-    const broker = rules.length > 0 ? this.#assembly.broker(choice.properties) : undefined;
-    for (const entry of inventory.all(CONNECTION_TYPE)) this.#addConnection(entry);
+    const broker = rules.length > 0 ? this.#assembly.broker(choice) : undefined;
+    for (const entry of inventory.all(CONNECTION_TYPE)) this.#addConnection(entry, rules);
     const byId = new Map(entries.map((entry) => [this.#addRule(entry, broker?.id ?? ''), entry]));
 
     const { diagnostics, chained, allEnabled } = checkRuleEntries(
@@ -266,14 +277,22 @@ class Import {
     return false;
   }
 
-  #addConnection(entry: Entry): void {
+  #addConnection(entry: Entry, rules: readonly Rule[]): void {
     const { keepsPasswords = false } = this.#options;
     const given = [...entry.values]
       .filter(([, value]) => typeof value === 'string' && value !== '')
       .filter(([field]) => field !== PASSWORD || !whyNoPassword(entry, keepsPasswords));
     const isRepeat = this.#assembly.hasConnection(entry.name);
-    const node = this.#assembly.connection({ ...blankConnection(entry.name), ...Object.fromEntries(given) });
-    if (this.#into.includes(node)) return;
+    const connection = { ...blankConnection(entry.name), ...Object.fromEntries(given) };
+    const isNeeded = rules.some((rule) => connectionNamesOf(rule).includes(entry.name));
+    const node = this.#assembly.connection(connection, isNeeded);
+    if (this.#into.includes(node)) {
+      const { QueueManagerName: queueManager, ConnectionName: connectionName, ChannelName: channel } = connection;
+      if (!isSameRoute(node, { queueManager, connectionName, channel })) this.#problems.push(entry.diagnostic('Name', CONNECTION_EXISTS));
+      return;
+    }
+    if (this.#into.some(({ type, name }) => type === SERVER_NODES.mq && name === entry.name))
+      this.#problems.push(entry.diagnostic('Name', CONNECTION_NAME_SHARED));
     if (entry.isPartlyRead) this.#partlyRead.set(node.id, entry);
     this.#problems.push(...checkConnectionEntry(entry, node, isRepeat));
     this.#attention.push(...connectionAttention(entry, keepsPasswords));

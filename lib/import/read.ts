@@ -127,6 +127,17 @@ function takeLine(scanner: Scanner, number: number): string {
   return line;
 }
 
+/** Among lines that are not understood, what looks like JSON may be a literal in a program. */
+function readJsonAt(reader: JsonReader, at: number, mayBeCode: boolean): ReturnType<JsonReader['readAt']> {
+  try {
+    return reader.readAt(at);
+  } catch (cause) {
+    if (!(cause instanceof TextError) || !mayBeCode) throw cause;
+    const reason = 'It is in none of the forms that are read, which do not include programs such as Python';
+    throw new TextError('NOT_AMLEN_FILE', reason, `${FORMS} If it is meant as JSON: ${cause.message}`);
+  }
+}
+
 /** One file may mix the forms, as a saved terminal session does, so the form is decided line by line. */
 function readFile(inventory: Inventory, script: Script, file: AmlenFile): void {
   const text = file.text.replace(COLOURS, '');
@@ -138,7 +149,7 @@ function readFile(inventory: Inventory, script: Script, file: AmlenFile): void {
   });
   const [scanner, lines, reader] = [new Scanner(text), new Lines(text), new JsonReader(text, true)];
   const [json, cfg] = [new RestJson(inventory, reader, placeAt), new CfgLines(inventory)];
-  let isOutput = false;
+  let [isOutput, hasOtherText] = [false, false];
 
   for (let count = 1; scanner.take(/\s*[\r\n]|\s+$/y) ?? scanner.peek() !== ''; count++) {
     if (count > MAX_LINES) throw new TextError('TOO_LARGE', `It has over ${MAX_LINES} lines`, CHECK_FILE);
@@ -146,7 +157,7 @@ function readFile(inventory: Inventory, script: Script, file: AmlenFile): void {
     const number = lines.placeOf(at).line;
     const place = placeAt(number);
     if (scanner.take(JSON_START)) {
-      const { value, end } = reader.readAt(at);
+      const { value, end } = readJsonAt(reader, at, hasOtherText);
       json.read(value, place);
       scanner.at = end;
       continue;
@@ -155,6 +166,7 @@ function readFile(inventory: Inventory, script: Script, file: AmlenFile): void {
     if (COMMENT.test(line) || cfg.read(line, place) || (isOutput && SHOWN_FIELD.test(line))) continue;
     isOutput = /\bimaserver\s+show\s/i.test(line);
     const isUnderstood = script.read(line, place);
+    hasOtherText ||= !isUnderstood;
     if (REST_CALL.test(line) || (!isUnderstood && DEFINITION.test(line)))
       inventory.note(place, error('LINE_NOT_READ', NOT_READ, FORMS));
   }

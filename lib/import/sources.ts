@@ -1,6 +1,6 @@
 // Gets input from a file, standard input or a running Amlen. The editor cannot load this.
 import { createReadStream } from 'node:fs';
-import { Fault, textOf } from '../common/errors';
+import { cureForOneTry, Fault, textOf } from '../common/errors';
 import type { SavedNode } from '../config/graph';
 import { ResponseFault } from '../connectors/amlen/admin/faults';
 import { RestClient, type AdminTarget } from '../connectors/amlen/admin/rest-client';
@@ -44,6 +44,8 @@ export async function readFlowFile(path: string): Promise<SavedNode[]> {
 const CHECK_RIGHTS =
   'Check that this is the admin endpoint of Amlen, and that the admin user has the View action there.';
 
+const forOneTry = ({ kind, code, reason, cure }: Fault): Fault => new Fault(kind, code, reason, cureForOneTry(cure));
+
 /** Reads a running Amlen, and changes nothing there. Rejects with a Fault. */
 export async function fetchConfiguration(
   target: Omit<AdminTarget, 'endpoint'>,
@@ -61,13 +63,13 @@ export async function fetchConfiguration(
       });
       configuration[type] = body[type] ?? null;
     } catch (error) {
-      if (!(error instanceof ResponseFault)) throw error;
+      if (!(error instanceof ResponseFault)) throw error instanceof Fault ? forOneTry(error) : error;
       // The other two only add detail to the report.
       if (type !== CONNECTION_TYPE && type !== RULE_TYPE) continue;
       // The client's cures for Amlen's own codes are about writing policies.
       const isAboutRights =
         error.kind === 'config' && error.status !== 401 && (error.messageId || error.status === 403);
-      throw isAboutRights ? new Fault('config', 'ADMIN_FORBIDDEN', error.reason, CHECK_RIGHTS) : error;
+      throw isAboutRights ? new Fault('config', 'ADMIN_FORBIDDEN', error.reason, CHECK_RIGHTS) : forOneTry(error);
     }
   }
   const adminUrl = client.root.href.replace(/\/ima\/v1\/$/, '');

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { ContentError } from '../common/errors';
 import { isRecord } from '../common/records';
 import { MAX_MESSAGE_BYTES } from '../common/sizes';
+import { isTooDeep, tooDeep } from './json-depth';
 import { young, type Body, type Message, type MqBody, type PayloadForm, type TypedValue } from './message';
 import {
   bufferOf,
@@ -118,6 +119,7 @@ export function payloadOf(body: Body, form: PayloadForm): unknown {
   if (body.type === 'stream') return body.values.map(plainOf);
   if (body.type === 'none') return null;
   if (form === 'auto') return body.type === 'text' ? body.data.toString() : body.data;
+  if (isTooDeep(body.data)) throw tooDeep('the payload', 'Set the in-node to give the payload as auto.');
   try {
     if (isUtf8(body.data)) return JSON.parse(body.data.toString().replace(/^\uFEFF/, ''));
   } catch {
@@ -159,14 +161,16 @@ export function bodyOf(payload: unknown, asked: unknown, was?: Shown): Body {
   if (payload === undefined || payload === null) return { type: 'none' };
 
   const isBinary = ArrayBuffer.isView(payload);
-  const data = isBinary ? bufferOf(payload) : Buffer.from(textOfPayload(payload));
-  if (data.length > MAX_MESSAGE_BYTES) {
+  const content = isBinary ? bufferOf(payload) : textOfPayload(payload);
+  const size = Buffer.byteLength(content);
+  if (size > MAX_MESSAGE_BYTES) {
     throw new ContentError(
       'MESSAGE_TOO_LARGE',
-      `the payload has ${data.length} bytes, over the limit of 100 MiB`,
+      `the payload has ${size} bytes, over the limit of 100 MiB`,
       'Send it in parts.',
     );
   }
+  const data = typeof content === 'string' ? Buffer.from(content) : content;
   if (!isBinary) return { type: asked === 'raw' || (retyped && asked === 'bytes') ? 'bytes' : 'text', data };
   if (asked === 'object') return { type: 'object', data };
   const meantAsText = asked === 'text' && (retyped || was?.form === 'buffer');

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ContentError } from '../common/errors';
 import { isRecord } from '../common/records';
+import { tooDeep } from './json-depth';
 import type { NamedValue, TypedValue } from './message';
 
 export const bufferOf = (view: ArrayBufferView): Buffer =>
@@ -31,8 +32,8 @@ export function jsonOf(value: unknown, what: string): string {
       typeof inner === 'bigint' ? String(inner) : inner,
     );
     if (typeof json === 'string') return json;
-  } catch {
-    // Circular, or too deep: the same cure.
+  } catch (error) {
+    if (error instanceof RangeError && /call stack/.test(error.message)) throw tooDeep(what, 'Nest it less.');
   }
   throw new ContentError(
     'NOT_SERIALISABLE',

@@ -80,7 +80,7 @@ function inheritedBy(snapshot: Snapshot, connection: Connection, old?: Connectio
 }
 
 export function listConnections({ view }: Snapshot): Record<string, object> {
-  return byName(view.connections.map(({ connection }) => ({ ...connection, Force: false, Verify: false })));
+  return byName(view.connections.map(({ connection, settings }) => ({ ...connection, Force: settings.force, Verify: false })));
 }
 
 const noSuchConnection = (name: string): Rejection =>
@@ -161,9 +161,11 @@ function withConnection(before: Snapshot, posted: PostedConnection): Snapshot {
   const old = before.connection(posted.name);
   if (!old) expectComplete(CONNECTION, posted);
   const connection = mergedConnection(posted, old?.connection);
-  return before.after(
-    putConnection(before.flow, connection, { ...before.options, ...inheritedBy(before, connection, old) }),
-  );
+  const { properties, secrets } = inheritedBy(before, connection, old);
+  const { Force } = posted.fields;
+  const isForceChanged = Force !== undefined && Boolean(Force) !== Boolean(old?.settings.force);
+  const own = isForceChanged ? { ...properties, force: Boolean(Force) } : properties;
+  return before.after(putConnection(before.flow, connection, { ...before.options, properties: own, secrets }));
 }
 
 /** What `Verify` tests: the posted fields over those that are stored. */

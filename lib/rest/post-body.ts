@@ -13,6 +13,8 @@ import { Rejection, type AnswerCode } from './answers';
 interface Shape {
   type: keyof typeof TYPES;
   required?: boolean;
+  /** Amlen's code for `null` in a required field, where its own tests expect another than for a missing one. */
+  ifNull?: AnswerCode;
   /** In code points. */
   maxLength?: number;
 }
@@ -32,7 +34,7 @@ interface ObjectType<Fields> {
 
 interface ConnectionFields extends Omit<Connection, 'Name'> {
   Verify: boolean;
-  /** Rolls back Amlen's in-doubt transactions, of which this bridge has none. */
+  /** Amlen then rolls back work in doubt. Here it is only stored. */
   Force: boolean;
 }
 
@@ -42,7 +44,7 @@ export const CONNECTION: ObjectType<ConnectionFields> = {
   noun: 'connection',
   shapes: {
     QueueManagerName: { type: 'text', required: true, maxLength: 48 },
-    ConnectionName: { type: 'text', required: true, maxLength: 1024 },
+    ConnectionName: { type: 'text', required: true, maxLength: 1024, ifNull: 'BAD_VALUE' },
     ChannelName: { type: 'text', required: true, maxLength: 20 },
     SSLCipherSpec: { type: 'text', maxLength: 32 },
     ChannelUserName: { type: 'text', maxLength: 1024 },
@@ -58,7 +60,7 @@ export const RULE: ObjectType<RuleFields> = {
   noun: 'rule',
   shapes: {
     QueueManagerConnection: { type: 'text', required: true },
-    RuleType: { type: 'integer', required: true },
+    RuleType: { type: 'integer', required: true, ifNull: 'WRONG_TYPE' },
     Source: { type: 'text', required: true },
     Destination: { type: 'text', required: true },
     MaxMessages: { type: 'integer' },
@@ -87,7 +89,7 @@ function codeOfName(name: string): AnswerCode {
 function checkField(posted: Posted<object>, field: string, value: unknown, shape: Shape): void {
   if (value === null) {
     if (shape.required)
-      posted.reject('MISSING_FIELD', `${field} has no default to go back to`, 'Give a value.');
+      posted.reject(shape.ifNull ?? 'MISSING_FIELD', `${field} has no default to go back to`, 'Give a value.');
     return;
   }
   const { fits, cure } = TYPES[shape.type];

@@ -186,10 +186,19 @@ function whyIdle(snapshot: Snapshot, { rule, planned }: RuleView): string[] {
   ];
 }
 
+/** As in Amlen, a value that is wrong by itself is named before a field that is missing. */
+function expectNewRule(posted: PostedRule): void {
+  const wrong = validateRule(posted.fields).find(
+    ({ field, code }) => code === 'VALUE_INVALID' && ['RuleType', 'MaxMessages', 'RetainedMessages'].includes(field) && field in posted.fields,
+  );
+  if (wrong) posted.reject('BAD_VALUE', wrong.reason, wrong.cure);
+  expectComplete(RULE, posted);
+}
+
 export function postRule(before: Snapshot, posted: PostedRule): Edited {
   const old = before.rule(posted.name);
   if (old) expectUnlocked(posted, old);
-  else expectComplete(RULE, posted);
+  else expectNewRule(posted);
   const rule = merged(posted, old);
   // A rule can be disabled even if it is invalid.
   const isStop = isOnly(posted, 'Enabled') && rule.Enabled === false;

@@ -41,8 +41,10 @@ function checkText(text: string, limit: number): Check {
 export function checkObjectName(name: string): Check {
   const basic = checkText(name, MAX_NAME_LENGTH);
   if (basic) return basic;
-  if (name < 'A')
-    return error('NAME_INVALID', `starts with ${quote(name[0])}`, 'Start it with a letter or "_".');
+  if (name < 'A') {
+    const cure = 'Start it with a letter, or any other character from "A" on in Unicode, such as "_".';
+    return error('NAME_INVALID', `starts with ${quote(name[0])}`, cure);
+  }
   const reserved = RESERVED_IN_NAME.exec(name);
   const cure = 'Use no comma, double quote, backslash or equals sign.';
   return reserved ? error('NAME_INVALID', `holds ${quote(reserved[0])}`, cure) : undefined;

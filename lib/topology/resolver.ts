@@ -156,6 +156,13 @@ export function describeHop({ at, target, resolution }: Hop): string {
   return `${lead} puts it on the transmission queue ${resolution.xmitq}, ${address}.`;
 }
 
+/** Names the queue managers whose transmission queues the trace takes on trust. Blank if there are none. */
+export function describeUnread({ hops }: Trace): string {
+  const unread = hops.filter(({ at, resolution }) => at.assumed && resolution.kind === 'transmit');
+  const names = [...new Set(unread.map(({ at }) => at.name))].join(' and ');
+  return names && `${names}: not read, so the transmission queue is taken to exist.`;
+}
+
 /** Why a put never arrives, with the cure. Undefined if nothing known stops it. */
 export function flawOf({ hops, end }: Trace): string | undefined {
   const last = hops.at(-1);

@@ -2,6 +2,7 @@ import { SANDBOX_NODE } from '../../lib/config/schemas/node-types';
 import { readSandbox, SANDBOX_FIELDS, type SandboxSettings } from '../../lib/config/schemas/sandbox';
 import type { Form } from '../editor/form';
 import type { NodeSpec } from '../editor/node-spec';
+import { sandboxProblems } from '../editor/sandbox-faults';
 
 /** Node-RED's code editor, which numbers the lines, writes to the hidden input that the form reads. */
 function editMqsc(form: Form): void {
@@ -25,6 +26,7 @@ export const bridgeSandbox: NodeSpec<SandboxSettings> = {
   fields: SANDBOX_FIELDS,
   read: readSandbox,
   hasUsers: false,
+  problemsAtRuntime: sandboxProblems,
   describe: () => 'Amlen and MQ sandbox',
   prepare(form) {
     editMqsc(form);

@@ -1,6 +1,7 @@
-import { textOf } from '../../lib/common/errors';
+import { capitalised } from '../../lib/common/words';
+import { describe, faultOf, textOf, type Explanation } from '../../lib/common/errors';
 import { SANDBOX_NODE } from '../../lib/config/schemas/node-types';
-import { amlenQueuesOf, readSandbox, type SandboxSettings } from '../../lib/config/schemas/sandbox';
+import { amlenQueuesOf, readSandbox, type SandboxFault, type SandboxSettings } from '../../lib/config/schemas/sandbox';
 import { startSandboxProcess, type SandboxProcess } from '../../sandbox/process';
 import type { Contents } from '../../sandbox/sandbox';
 import type { Deployer } from '../runtime/deployer';
@@ -15,6 +16,18 @@ interface SandboxRequest {
   settings: SandboxSettings;
 }
 
+const ENDED: Explanation = {
+  code: 'SANDBOX_ENDED',
+  reason: 'the sandbox has ended, and its messages with it',
+  cure: 'Deploy to start it again.',
+};
+
+function faultFor({ node, settings }: SandboxRequest, { code, reason, cure }: Explanation): SandboxFault {
+  const { amlenPort, mqPort } = settings;
+  const field = reason.includes(`port ${mqPort} `) ? 'mqPort' : 'amlenPort';
+  return { id: node.id, amlenPort, mqPort, field, code, reason, cure };
+}
+
 /** The sandboxes that nodes ask for. One outlives a deploy, since it keeps its messages only in memory. */
 export class Sandboxes {
   readonly #nodes = new Set<RedNode>();
@@ -24,10 +37,16 @@ export class Sandboxes {
   readonly #running = new Map<string, SandboxProcess>();
   #work: Promise<void> = Promise.resolve();
   #stopTimer: NodeJS.Timeout | undefined;
+  #faults: SandboxFault[] = [];
   readonly #onEmptied: (ports: number[]) => void;
+  readonly #onFaults: (faults: readonly SandboxFault[]) => void;
 
-  /** `onEmptied` is told when what was on these ports is gone: a sandbox has stopped, or a new one has them. */
-  constructor(onEmptied: (ports: number[]) => void) {
+  /**
+   * `onEmptied` is told when what was on these ports is gone: a sandbox has stopped, or a new one has them.
+   * `onFaults` is given all that are wanted and not running, whenever that changes.
+   */
+  constructor(onEmptied: (ports: number[]) => void, onFaults: (faults: readonly SandboxFault[]) => void) {
+    this.#onFaults = onFaults;
     this.#onEmptied = onEmptied;
   }
 
@@ -79,6 +98,7 @@ export class Sandboxes {
       await sandbox.stop();
       this.#onEmptied(ports.split(' ').map(Number));
     }
+    const faults: SandboxFault[] = [];
     for (const [ports, requests] of wanted) {
       const [first] = requests;
       const contents = contentsOf(requests);
@@ -88,8 +108,14 @@ export class Sandboxes {
         requests.forEach(({ node }, index) => notes[index]?.forEach((note) => node.warn(note)));
       } catch (error) {
         first.node.error(`The sandbox did not start: ${textOf(error)}`);
+        faults.push(...requests.map((request) => faultFor(request, faultOf(error))));
       }
     }
+    this.#report(faults);
+  }
+
+  #report(faults: SandboxFault[]): void {
+    if (faults.length > 0 || this.#faults.length > 0) this.#onFaults((this.#faults = faults));
   }
 
   async #start(
@@ -105,7 +131,8 @@ export class Sandboxes {
     void sandbox.exited.then(() => {
       if (this.#running.get(ports) !== sandbox) return;
       this.#running.delete(ports);
-      node.error('The sandbox has ended, and its messages with it. Deploy to start it again.');
+      node.error(capitalised(describe(ENDED)));
+      this.#report([...this.#faults, faultFor({ node, settings }, ENDED)]);
     });
     return sandbox;
   }

@@ -38,7 +38,7 @@ function treeOf(topic: Topic, others: OtherDefinitions<Topic>, liveObjects: Live
 const sourceOf = ({ from }: Effective): string =>
   from === BASE_TOPIC ? `${from.topicName} (assumed)` : from.topicName;
 
-/** Beside each "As parent", shows the value in force and the topic that sets it. */
+/** Beside each "As parent", shows the value and the topic that sets it, and the queue manager's if that differs. */
 function showInheritedValues(
   form: Form,
   topic: TopicSettings,
@@ -46,8 +46,14 @@ function showInheritedValues(
   liveObjects: LiveTopics | undefined,
 ): void {
   const effective = effectiveValues(topic.topicString, treeOf(topic, others, liveObjects));
+  const live =
+    liveObjects && effectiveValues(topic.topicString, treeOf(topic, { ...others, applied: [], described: [], elsewhere: [] }, liveObjects));
   for (const key of INHERITED_KEYS) {
-    const words = `${labelOfValue(TOPIC_ATTRIBUTES[key], effective[key].value)}, from ${sourceOf(effective[key])}`;
+    const wordsFor = (one: Effective): string => `${labelOfValue(TOPIC_ATTRIBUTES[key], one.value)}, from ${sourceOf(one)}`;
+    const words =
+      live && live[key].value !== effective[key].value
+        ? `In this flow: ${wordsFor(effective[key])}. On ${liveObjects.queueManager} now: ${wordsFor(live[key])}`
+        : wordsFor(effective[key]);
     form.part(`note-${key}`).text(topic[key] === AS_PARENT ? words : '');
   }
   const { cluster, clroute } = effective;

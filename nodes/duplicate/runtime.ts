@@ -59,7 +59,8 @@ function countsNote(
   });
   return {
     text: [
-      rulesetText || 'no matches yet',
+      // Copies that were saved before this node started come from matches that it has not counted.
+      rulesetText || (outlinkTexts.length > 0 ? 'no new matches' : 'no matches yet'),
       ...(waitingInputs > 0 ? [`${waitingInputs} inputs waiting`] : []),
       ...outlinkTexts,
     ].join(' · '),

@@ -78,6 +78,11 @@ class Flows {
     this.#onDeploy.push(listener);
   }
 
+  /** For something outside both flows that bears on their problems. */
+  noteChange(): void {
+    this.#changed();
+  }
+
   #fetchDeployed(): void {
     void $.ajax({ url: 'flows', dataType: 'json', cache: false }).done(
       ({ rev, flows }: { rev: string; flows: RED.Flow }) => {

@@ -18,6 +18,7 @@ import { flows } from './flows';
 import { offerImport } from './import/import-dialog';
 import { offerQueueBrowser } from './queues/queue-browser';
 import { register } from './register';
+import { watchSandboxes } from './sandbox-faults';
 import { addSidebar } from './sidebar/sidebar';
 
 register(amlenBroker);
@@ -45,6 +46,7 @@ RED.events.on('nodes:add', (node = {}) => {
 
 flows.watch();
 canvasProblems.watch();
+watchSandboxes();
 announceBacklogChanges();
 addSidebar();
 offerImport();

@@ -4,7 +4,7 @@ import { traceTarget } from '../../lib/config/remote-queues';
 import type { Bind } from '../../lib/config/schemas/queue-routing';
 import { labelOfValue, TOPIC_ATTRIBUTES } from '../../lib/topology/attributes';
 import { isWithin } from '../../lib/topology/inheritance';
-import { describeHop, flawOf } from '../../lib/topology/resolver';
+import { describeHop, describeUnread, flawOf } from '../../lib/topology/resolver';
 import { flows, runsAs } from './flows';
 import { NO_REFERENCE, type Form, type Options } from './form';
 import type { EditedFlow } from './node-spec';
@@ -28,7 +28,8 @@ function routeOf({ plan, id }: EditedFlow, target: string): string {
   if (!writer || !capabilitiesOf(writer).remoteQueues) return '';
   const trace = traceTarget(plan, writer, target);
   const isAliased = trace.hops.some(({ resolution }) => resolution.alias !== undefined);
-  return isAliased && !flawOf(trace) ? trace.hops.map(describeHop).join(' ') : '';
+  if (!isAliased || flawOf(trace)) return '';
+  return [...trace.hops.map(describeHop), describeUnread(trace)].join(' ').trimEnd();
 }
 
 type Field = TopicUse['field'];

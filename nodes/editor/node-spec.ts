@@ -34,6 +34,8 @@ export interface NodeSpec<S> {
   names?: (settings: S, flow: EditedFlow) => { [K in keyof S]?: NameSource };
   /** The problems that it has because of other nodes, for a type that the plan does not list. */
   problemsInFlow?: (flow: EditedFlow) => FieldProblem[];
+  /** The problems that only the runtime can find, given the node as it would be saved. */
+  problemsAtRuntime?: (saved: Saved) => FieldProblem[];
   /** Its label when it has no name. */
   describe: (settings: S, saved: Saved) => string;
   inputLabel?: (settings: S) => string | undefined;

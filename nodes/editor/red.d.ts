@@ -116,6 +116,10 @@ declare namespace RED {
       topic: 'notification/runtime-deploy',
       listener: (topic: string, deploy: { revision?: string }) => void,
     ): void;
+    subscribe(
+      topic: 'amlen-mq/sandbox-faults',
+      listener: (topic: string, latest: { faults: import('../../lib/config/schemas/sandbox').SandboxFault[] }) => void,
+    ): void;
   };
   const tabs: {
     create(options: { element: JQuery; onchange: (tab: Tab) => void }): {

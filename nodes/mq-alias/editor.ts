@@ -1,4 +1,5 @@
-import { directoryIn, type Definitions } from '../../lib/config/definitions';
+import type { Plan } from '../../lib/config/plan';
+import { traceFrom } from '../../lib/config/remote-queues';
 import { ALIAS_FIELDS, readAlias, type AliasSettings } from '../../lib/config/schemas/definitions';
 import { isVariable, type Saved } from '../../lib/config/schemas/fields';
 import { ALIAS_NODE, SERVER_NODES } from '../../lib/config/schemas/node-types';
@@ -8,8 +9,8 @@ import { aliasMqsc } from '../../lib/topology/mqsc';
 import {
   assumedDirectory,
   describeHop,
+  describeUnread,
   flawOf,
-  tracePut,
   withAliases,
   type Directory,
   type Trace,
@@ -44,21 +45,19 @@ function outcomeOf(trace: Trace): string {
 }
 
 /** Shows each queue manager that a put passes: one to the name that is typed, or else to the alias. */
-function showRoute(form: Form, alias: Alias, home: Directory, flow: Definitions): void {
+function showRoute(form: Form, alias: Alias, home: Directory, plan: Plan): void {
   const sample = form.part('target').attr('placeholder', alias.alias);
   const target = String(sample.val()).trim() || alias.alias;
   const isKnown = target !== '' && ![alias.alias, alias.rqmname, alias.xmitq, home.name].some(isVariable);
   sample.closest('.form-row').toggle(isKnown);
   if (!isKnown) return;
 
-  const trace = tracePut(home, target, (name) => directoryIn(flow, name));
+  const trace = traceFrom(plan, home, target);
   const lines = trace.hops.map((hop) => $('<li>').text(describeHop(hop)));
   form.part('hops').empty().append(lines);
   const isDeadEnd = flawOf(trace) !== undefined;
   form.part('outcome').text(outcomeOf(trace)).toggleClass('amlen-mq-dead-end', isDeadEnd);
-  const unread = trace.hops.filter(({ at, resolution }) => at.assumed && resolution.kind === 'transmit');
-  const names = [...new Set(unread.map(({ at }) => at.name))].join(' and ');
-  form.part('assumed').text(names && `${names}: not read, so the transmission queue is taken to exist.`);
+  form.part('assumed').text(describeUnread(trace));
 }
 
 function describe({ alias, rqmname, xmitq }: Alias): string {

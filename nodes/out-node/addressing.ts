@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../lib/common/diagnostics';
 import { ContentError, SetAside, type Fault } from '../../lib/common/errors';
 import { capabilitiesOf, sideSupports, usesMqtt } from '../../lib/config/capabilities';
-import type { PlannedEnd } from '../../lib/config/plan';
+import type { PlannedEnd, PlannedRule } from '../../lib/config/plan';
 import type { OutSettings } from '../../lib/config/schemas/out-node';
 import { routingOf } from '../../lib/config/schemas/queue-routing';
 import { MQC } from '../../lib/connectors/mq/constants';
@@ -77,6 +77,24 @@ function likeRequest(
 
 function unknownRequester(cure: string): Fault {
   return new SetAside('UNKNOWN_REQUESTER', 'it is a reply, and its requester is not known', cure);
+}
+
+/** The MQ queues that the settings name, by the id of their rule. The node's own is under a blank id. */
+export function fixedQueuesOf(writer: PlannedEnd<OutSettings>, rules: readonly PlannedRule[]): Map<string, Address> {
+  const { settings } = writer;
+  const queue = (name: string, ofRule: Parameters<typeof routingOf>[0]): Address => {
+    const { targetQueueManager: queueManager } = routingOf(ofRule, settings);
+    return { kind: 'queue', name, ...(queueManager && { queueManager }) };
+  };
+  // A reply goes to its requester's queue, so the named one may never be used.
+  if (writer.side !== 'mq' || settings.answerRequests) return new Map();
+  if (settings.kind !== 'rule')
+    return new Map(settings.kind === 'queue' && settings.destination ? [['', queue(settings.destination, {})]] : []);
+  return new Map(
+    rules
+      .filter(({ mapping, writers }) => mapping?.type.to.kind === 'queue' && writers.includes(writer))
+      .map((rule) => [rule.node.id, queue(rule.settings.destination, rule.settings)]),
+  );
 }
 
 /** Decides what one out-node makes of each message, and where it sends it. */

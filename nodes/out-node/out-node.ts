@@ -32,7 +32,7 @@ import type { Done, RedNode } from '../runtime/red';
 import { roughSizeOf, SavedInputs, type SavingParts } from '../runtime/saved-inputs';
 import { serverProblems, type Servers } from '../runtime/servers';
 import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
-import { Addressing } from './addressing';
+import { Addressing, fixedQueuesOf } from './addressing';
 import { Deadline, OUTCOME_UNKNOWN, STOPPED } from './deadline';
 import { giveIds, withoutGivenIds } from '../../lib/message/given-ids';
 import { Input, takeWaitingSince } from './input';
@@ -129,7 +129,7 @@ export class OutNode implements DeployParticipant {
       };
       const producers =
         former ?? new Producers(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
-      producers.setRules(rules);
+      producers.setRules(rules, fixedQueuesOf(writer, rules));
       this.#ready = { writer, addressing: new Addressing(writer, this.#parts.requesters), producers };
     }
     this.#reporter.about({

@@ -1,10 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Fault } from '../../lib/common/errors';
 import type { PlannedRule } from '../../lib/config/plan';
 import { BufferLimit } from '../../lib/engine/buffer-limit';
 import { RUNNING, STARTING, type Health } from '../../lib/engine/health';
 import { Meter } from '../../lib/engine/meter';
 import { Producer } from '../../lib/engine/producer';
-import { keepTrying } from '../../lib/engine/retry';
 import type { OpenSink, Outgoing } from '../../lib/engine/sink';
 import type { Basis } from '../../lib/message/mapping-basis';
 import type { Address, ResolvedNames } from '../../lib/message/message';
@@ -12,6 +12,7 @@ import { editedRule } from '../mapping-rule/mapping';
 import type { Monitor } from '../runtime/monitor';
 import type { RunningFlow } from '../runtime/running-flow';
 import type { Note, StatusReporter, StatusReporters } from '../runtime/status';
+import { Probe } from './probe';
 
 export interface ProducerParts {
   flow: RunningFlow;
@@ -72,17 +73,20 @@ interface ProducersHost {
   reporter: StatusReporter;
 }
 
-const [PROBE, RESOLVED] = ['probe', 'resolved'];
+const [PROBE, DESTINATION, RESOLVED] = ['probe', 'destination', 'resolved'];
 
 /** An out-node's producers: one for each rule and one for all other messages, by kind of destination. */
 export class Producers {
   readonly #routes = new Map<string, Route>();
-  readonly #probing = new AbortController();
+  #probe: Probe | undefined;
+  #probed: ReadonlyMap<string, Address> = new Map();
+  #hasConnected = false;
   /** The ids of the running rules upstream, by name. */
   #rules = new Map<string, string>();
   #probeFault: Fault | undefined;
   #resolutions: Resolutions | undefined;
-  #ending: Promise<unknown>;
+  #ending: Promise<unknown> = Promise.resolve();
+  readonly #likelyKind: Kind;
   readonly #host: ProducersHost;
   readonly #sinkFor: (kind: Kind) => OpenSink;
 
@@ -90,15 +94,20 @@ export class Producers {
   constructor(host: ProducersHost, sinkFor: (kind: Kind) => OpenSink, likelyKind: Kind) {
     this.#host = host;
     this.#sinkFor = sinkFor;
-    this.#ending = this.#probe(sinkFor(likelyKind));
+    this.#likelyKind = likelyKind;
+    host.reporter.report(PROBE, STARTING);
   }
 
-  /** Closes the producers of rules that are not among these. */
-  setRules(rules: readonly PlannedRule[]): void {
+  /**
+   * Closes the producers of rules that are not among these. `destinations` are opened before their first
+   * message. Each is under its rule's id, or blank if it is the node's own.
+   */
+  setRules(rules: readonly PlannedRule[], destinations: ReadonlyMap<string, Address>): void {
     const fault = this.#probeFault;
     this.#showProbeOnRules(undefined);
     this.#rules = new Map(rules.map(({ settings, node }) => [settings.name, node.id]));
     this.#showProbeOnRules(fault);
+    this.#probeFor(destinations);
     // A deploy may have changed a rule's target, or an alias.
     this.#resolutions = undefined;
     this.#host.reporter.forget(RESOLVED);
@@ -124,6 +133,7 @@ export class Producers {
 
   routeFor(ruleName: string | undefined, kind: Kind): Route {
     const rule = ruleName === undefined ? undefined : this.#rules.get(ruleName);
+    this.#probe?.skip(rule !== undefined && this.#probed.has(rule) ? rule : '');
     return this.#route(`${this.#host.id} ${kind} ${rule ?? ''}`, kind, rule);
   }
 
@@ -152,8 +162,7 @@ export class Producers {
       if (this.#routes.get(key) !== route) return;
       route.health = health;
       this.#show(key, route);
-      // The producer's own connection makes the probe needless.
-      this.#endProbe();
+      this.#endConnectionProbe();
     };
     const meter = rule === undefined ? new Meter() : this.#meterOf(rule);
     const route: Route = {
@@ -177,7 +186,8 @@ export class Producers {
   }
 
   async close(): Promise<void> {
-    this.#endProbe();
+    this.#probe?.stop();
+    this.#endConnectionProbe();
     for (const [key, route] of this.#routes) void this.#retire(key, route);
     await this.#ending;
   }
@@ -186,27 +196,48 @@ export class Producers {
     return this.#host.parts.monitor.meter(rule, 'destination', this.#host.server);
   }
 
-  /** Producers connect on demand, so one connection is made and closed at once to show a fault before the first message. */
-  #probe(open: OpenSink): Promise<void> {
-    const { reporter } = this.#host;
-    const { signal } = this.#probing;
-    const connectOnce = async (): Promise<void> => {
-      const sink = await open({ signal, onLost: () => undefined });
-      await sink.close();
-      if (signal.aborted) return;
-      reporter.report(PROBE, RUNNING);
-      this.#showProbeOnRules(undefined);
-    };
-    reporter.report(PROBE, STARTING);
-    const onFault = (fault: Fault): void => {
-      reporter.report(PROBE, { state: 'waiting', fault });
-      this.#showProbeOnRules(fault);
-    };
-    return keepTrying(connectOnce, { signal, onFault });
+  /** Starts the probe anew if the destinations have changed. */
+  #probeFor(byRule: ReadonlyMap<string, Address>): void {
+    const changed = [...byRule].filter(([rule, address]) => !isDeepStrictEqual(address, this.#probed.get(rule)));
+    const former = this.#probe;
+    for (const rule of this.#probed.keys()) if (!byRule.has(rule)) former?.skip(rule);
+    this.#probed = byRule;
+    // A fault must be shown again, since the rule's node may be new.
+    if (former?.remaining.size === 0 && changed.length === 0) return;
+    const destinations = new Map([...(former?.remaining ?? []), ...changed]);
+    former?.stop();
+    const probe = new Probe(this.#sinkFor(this.#likelyKind), destinations, !this.#hasConnected, {
+      onConnection: (fault) => this.#showConnection(fault),
+      onDestination: (rule, destination, fault) => this.#showDestination(rule, destination, fault),
+    });
+    this.#probe = probe;
+    this.#ending = Promise.all([this.#ending, probe.finished]).then(() => undefined);
   }
 
-  #endProbe(): void {
-    this.#probing.abort();
+  #showConnection(fault: Fault | undefined): void {
+    // A producer's own connection says more.
+    if ([...this.#routes.values()].some(({ health }) => health)) return;
+    this.#hasConnected = !fault;
+    this.#host.reporter.report(PROBE, fault ? { state: 'waiting', fault } : RUNNING);
+    this.#showProbeOnRules(fault);
+  }
+
+  #showDestination(rule: string, { name: destination }: Address, fault: Fault | undefined): void {
+    const { parts, id, server, reporter } = this.#host;
+    const part = `${id} ${DESTINATION} ${rule}`;
+    const ofRule = parts.ruleReporters.get(rule);
+    if (!fault) return [reporter, ofRule].forEach((each) => each?.forget(part));
+    const settings = parts.flow.plan.rules.get(rule)?.settings;
+    if (settings) this.#meterOf(rule).fail(fault);
+    const state = settings?.outputs === 1 ? 'waiting' : 'degraded';
+    // Quiet, since the first message that meets the fault logs it.
+    ofRule?.report(part, { state, fault, destination, server }, { quiet: true });
+    reporter.report(part, { state: 'waiting', fault, destination, rule: settings?.name }, { quiet: true });
+  }
+
+  #endConnectionProbe(): void {
+    this.#hasConnected = true;
+    this.#probe?.skipConnection();
     this.#host.reporter.forget(PROBE);
     this.#showProbeOnRules(undefined);
   }

@@ -103,6 +103,8 @@ export interface Red {
     ): void;
     on(name: 'runtime-event', listener: (event: RuntimeEvent) => void): void;
   };
+  /** An editor that connects later also gets what is retained. */
+  comms: { publish(topic: string, data: object, retain: boolean): void };
   util: {
     cloneMessage: (msg: FlowMessage) => FlowMessage;
     getMessageProperty: (msg: FlowMessage, name: string) => unknown;

@@ -35,6 +35,8 @@ export const CONNECTION_FIELDS = {
   pipelinePuts: flag(true),
   /** The model from which the queue for PCF replies is made. Blank: MQ's default one. */
   modelQueue: text(),
+  /** Amlen's `Force`. It has no effect, and is kept for the REST API to give back. */
+  force: flag(false),
   /** The local queue on which exactly-once rules keep their state. */
   stateQueue: text(),
 };

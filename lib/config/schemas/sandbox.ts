@@ -1,3 +1,4 @@
+import type { Explanation } from '../../common/errors';
 import { siteOf } from '../../../sandbox/mqsc/commands';
 import { MqscError } from '../../../sandbox/mqsc/syntax';
 import { error, prefixed, quote, warning, type Finding } from '../../common/diagnostics';
@@ -65,4 +66,15 @@ function checkMqsc(mqsc: string): Finding | undefined {
     if (!(thrown instanceof MqscError)) throw thrown;
     return error(thrown.code, thrown.reason, thrown.cure);
   }
+}
+
+/** The topic on which the runtime tells editors of the sandboxes that are not running. */
+export const SANDBOX_FAULTS = 'amlen-mq/sandbox-faults';
+
+export interface SandboxFault extends Explanation {
+  /** Of the node that asks for it. */
+  id: string;
+  amlenPort: number;
+  mqPort: number;
+  field: 'amlenPort' | 'mqPort';
 }

@@ -105,6 +105,16 @@ class MqSink implements Sink {
     }
   }
 
+  async tryDestination(destination: Address): Promise<Fault | undefined> {
+    try {
+      if (this.#ended) return this.#ended;
+      await this.#session.tryOutput(destination);
+      return undefined;
+    } catch (error) {
+      return faultOfMq(error, nameOf(destination));
+    }
+  }
+
   close(): Promise<void> {
     this.#ended ??= closedFault();
     clearTimeout(this.#idle);

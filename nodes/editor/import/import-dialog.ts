@@ -153,6 +153,8 @@ function reportView({ summary, problems, attention, delivery, moves }: Report): 
 export const IMPORT_ACTION = 'amlen-mq:import-from-amlen';
 const MENU_ITEM = 'amlen-mq-menu-import';
 const TITLE = 'Import from Amlen';
+const READ_ONLY = 'You can read this report, but only a user who may deploy can import.';
+const mayDeploy = (): boolean => RED.user.hasPermission('flows.write');
 /** A pause in typing. */
 const DEBOUNCE_MS = 200;
 
@@ -231,7 +233,7 @@ class ImportDialog {
       into: flows.current,
       keepsPasswords: true,
     });
-    this.#show(reportView(imported.report));
+    this.#show([...(mayDeploy() ? [] : [paragraph(READ_ONLY)]), ...reportView(imported.report)]);
     this.#offer(imported);
   }
 
@@ -243,7 +245,7 @@ class ImportDialog {
     this.#imported = imported;
     const frame = this.#element.parent();
     enableButtons(frame.find('.amlen-mq-download'), imported !== undefined);
-    enableButtons(frame.find('.amlen-mq-accept'), imported !== undefined && imported.nodes.length > 0);
+    enableButtons(frame.find('.amlen-mq-accept'), Boolean(imported?.nodes.length) && mayDeploy());
   }
 
   #download(): void {

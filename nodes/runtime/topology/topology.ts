@@ -147,6 +147,11 @@ export class Topology implements DeployParticipant {
     this.#changed();
   }
 
+  /** These queue managers have lost their objects, so the next `apply` starts on them anew. */
+  forget(isEmptied: (definition: PlannedDefinition) => boolean): void {
+    for (const node of this.#nodes.values()) if (node.managed && isEmptied(node.managed.planned)) node.release();
+  }
+
   list(): DefinitionStatus[] {
     return this.#planned.map((planned) => statusOf(planned, this.#nodes.get(planned.node.id)?.syncStatus));
   }

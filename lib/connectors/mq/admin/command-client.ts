@@ -28,11 +28,13 @@ const RACE = 'Another program has just changed the queue manager. The next check
 export class CommandClient {
   /** The queue manager's name, for error messages. */
   readonly label: string;
+  readonly target: MqTarget;
   readonly #session: MqSession;
   readonly #timeoutMs: number;
   readonly #modelQueue: string;
 
-  constructor(session: MqSession, { settings }: MqTarget) {
+  constructor(session: MqSession, target: MqTarget) {
+    const { settings } = (this.target = target);
     this.label = session.queueManager || settings.queueManager;
     this.#session = session;
     this.#timeoutMs = Math.min(settings.callTimeout, MAX_TIMEOUT_SECONDS) * 1000;
@@ -135,7 +137,7 @@ const EXPLANATIONS: Readonly<Record<number, [cause: string, cure: string]>> = {
   [MQC.MQRC_UNKNOWN_OBJECT_NAME]: ['it is not there', RACE],
   [PCF.MQRCCF_OBJECT_ALREADY_EXISTS]: ['it exists', RACE],
   [PCF.MQRCCF_OBJECT_WRONG_TYPE]: ['an object of another type has its name', 'Choose another name.'],
-  [PCF.MQRCCF_OBJECT_OPEN]: ['an application has it open', 'It is tried again at each check. Stop what puts through it, or run ALTER with FORCE, which breaks those handles.'],
+  [PCF.MQRCCF_OBJECT_OPEN]: ['another application has it open', 'It is tried again at each check. Stop what puts through it, or run ALTER with FORCE, which breaks those handles.'],
   [PCF.MQRCCF_ATTR_VALUE_ERROR]: ['a value is not valid there', "Run the dialog's MQSC in runmqsc, which names the value."],
   [PCF.MQRCCF_ATTR_VALUE_FIXED]: ['a value cannot be changed in place', 'Choose another name, or have the object deleted.'],
   [PCF.MQRCCF_TOPICSTR_ALREADY_EXISTS]: ['another topic object has its topic string', 'Load that topic instead, or choose another string.'],

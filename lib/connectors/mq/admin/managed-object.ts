@@ -20,6 +20,7 @@ import { flawOf, tracePut } from '../../../topology/resolver';
 import { syncStatus, syncStatusOf, type SyncStatus } from '../../../topology/sync-status';
 import type { PcfParameter } from '../codec/pcf';
 import { PCF } from '../codec/pcf-constants';
+import { withAliasClosed } from '../process/alias-users';
 import { CommandRefused, refusalOf, type CommandClient } from './command-client';
 import { readQueues, readTopics } from './inquiry';
 
@@ -62,7 +63,12 @@ function specOf(fields: SpecFields, compare: ObjectSpec['compare']): ObjectSpec 
     name,
     compare,
     async apply(client, { action, keys }) {
-      const { refusal } = await client.change(commands[action], [...identity, ...keys.map(parameterOf)]);
+      const change = (): ReturnType<CommandClient['change']> =>
+        client.change(commands[action], [...identity, ...keys.map(parameterOf)]);
+      let { refusal } = await change();
+      // The bridge's own puts may be what has it open.
+      if (kind === 'alias' && refusal === PCF.MQRCCF_OBJECT_OPEN)
+        ({ refusal } = await withAliasClosed(client.target, name, change));
       if (refusal !== undefined) throw refusalOf(refusal, client.label, action, `the ${kind} ${name}`);
     },
   };

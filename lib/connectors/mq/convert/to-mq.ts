@@ -103,14 +103,13 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
     const { queueManager, now } = options;
     const { domain } = body;
     const folders = foldersOf({ message, destination, md, given, isPlain, domain, queueManager, now });
-    data = Buffer.concat([writeRfh2(folders, labels, OWN_CODING), data]);
+    const header = writeRfh2(folders, labels, OWN_CODING);
+    // Before the copy, which would double the memory of a message that is too large.
+    checkLength(header.length + data.length);
+    data = Buffer.concat([header, data]);
     labels = RFH2_LABELS;
   }
-  if (data.length > MAX_MESSAGE_BYTES)
-    throw unwritable(
-      'MQ_MESSAGE_TOO_LARGE',
-      `the message has ${data.length} bytes with its header, and MQ allows ${MAX_MESSAGE_BYTES}`,
-    );
+  checkLength(data.length);
 
   const retain = message.retain && destination.kind === 'topic';
   return {
@@ -289,4 +288,10 @@ function expiresAtOf({ message, given: { Expiry }, now }: Outbound): number | un
 function wholeOrNone(time = NaN): number | undefined {
   const whole = Math.round(time);
   return Number.isSafeInteger(whole) ? whole : undefined;
+}
+
+function checkLength(bytes: number): void {
+  if (bytes <= MAX_MESSAGE_BYTES) return;
+  const reason = `the message has ${bytes} bytes with its header, and MQ allows ${MAX_MESSAGE_BYTES} (100 MiB)`;
+  throw unwritable('MQ_MESSAGE_TOO_LARGE', reason);
 }

@@ -70,6 +70,8 @@ interface Pending {
   request?: Request;
   limitMs: number;
   onPart?: OnPart;
+  /** The calls behind this one are sent only once it resolves. */
+  resume?: Promise<void>;
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
@@ -87,6 +89,7 @@ export class MqProcess {
   readonly #pending: Pending[] = [];
   #deadline: NodeJS.Timeout | undefined;
   #cause: Fault | undefined;
+  #isPaused = false;
   readonly #onEnding: (cause: Fault) => void;
 
   /** `onEnding` is called once, as soon as the process dies or is killed. */
@@ -134,6 +137,11 @@ export class MqProcess {
     return this.#enqueue(request, limitMs, onPart) as Promise<ReturnType<Operations[Name]>>;
   }
 
+  /** As `call`, but later calls wait for `resume`, which must not reject. */
+  async callAndPause(request: Request, limitMs: number, resume: Promise<void>): Promise<void> {
+    await this.#enqueue(request, limitMs, undefined, resume);
+  }
+
   clientLines(): string[] {
     return this.#lines.of(this.#child.pid);
   }
@@ -155,16 +163,16 @@ export class MqProcess {
     await this.ended;
   }
 
-  #enqueue(request: Request | undefined, limitMs: number, onPart?: OnPart): Promise<unknown> {
+  #enqueue(request: Request | undefined, limitMs: number, onPart?: OnPart, resume?: Promise<void>): Promise<unknown> {
     if (this.#cause) return Promise.reject(this.#cause);
     return new Promise((resolve, reject) => {
-      if (this.#pending.push({ request, limitMs, onPart, resolve, reject }) === 1) this.#sendNext();
+      if (this.#pending.push({ request, limitMs, onPart, resume, resolve, reject }) === 1) this.#sendNext();
     });
   }
 
   #sendNext(): void {
     const [call] = this.#pending;
-    if (!call) return;
+    if (!call || this.#isPaused) return;
     this.#startDeadline(call);
     if (!call.request) return;
     try {
@@ -213,6 +221,11 @@ export class MqProcess {
   #finish(): Pending | undefined {
     clearTimeout(this.#deadline);
     const call = this.#pending.shift();
+    this.#isPaused = call?.resume !== undefined;
+    void call?.resume?.then(() => {
+      this.#isPaused = false;
+      this.#sendNext();
+    });
     this.#sendNext();
     return call;
   }

@@ -1,7 +1,8 @@
 // The parent's end of an MQ session: it connects a process, sends it calls, and ends it.
 import { Fault } from '../../../common/errors';
 import { faultOfMq } from '../reasons';
-import type { MqSession, MqTarget } from '../session';
+import type { MqSession, MqTarget, Put } from '../session';
+import { aliasUsers, type AliasUser } from './alias-users';
 import { connectOptions } from './connect-options';
 import { connectToAny, hostsOf, type Connected, type OnHost } from './dial';
 import { throughGate } from './login-gate';
@@ -35,7 +36,9 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
 
   let isOpen = false;
   const onEnding = (cause: Fault): void => {
-    if (isOpen) context.onLost(cause);
+    const wasOpen = isOpen;
+    isOpen = false;
+    if (wasOpen) context.onLost(cause);
   };
   const dial = (): Promise<Connected> => connectToAny(target, options, signal, onEnding, context.onHost);
   // With one host and no password, connects that fail side by side cost nothing more.
@@ -51,6 +54,16 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     onPart?: OnPart,
   ): Promise<ReturnType<Operations[Name]>> {
     return closing ? Promise.reject(closedFault()) : child.call({ name, args }, limitMs + waitMs, onPart);
+  }
+
+  const aliasUser: AliasUser = {
+    target,
+    closeOutputs: (alias, resume) => child.callAndPause({ name: 'closeOutputs', args: [alias] }, limitMs, resume),
+  };
+  void child.ended.then(() => aliasUsers.delete(aliasUser));
+  function noted(batch: Put[]): Put[] {
+    if (isOpen && batch.some(({ destination }) => destination.queueManager)) aliasUsers.add(aliasUser);
+    return batch;
   }
 
   const session: MqSession = {
@@ -78,8 +91,8 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
     peek: (...args) => call('peek', args),
     tryOutput: (...args) => call('tryOutput', args),
     probe: (...args) => call('probe', args),
-    put: (...args) => call('put', args),
-    replace: (...args) => call('replace', args),
+    put: (batch, options) => call('put', [noted(batch), options]),
+    replace: (input, ids, batch) => call('replace', [input, ids, noted(batch)]),
     commit: () => call('commit', []),
     back: () => call('back', []),
     sendCommand: (...args) => call('sendCommand', args),

@@ -23,6 +23,8 @@ export type Operations = {
   /** Returns the queue manager's name. */
   connect: (options: ConnectOptions) => string;
   get: (input: InputHandle, request: GetRequest, inParts: boolean) => RawMessage[];
+  /** Closes the queues that are open for puts to this queue manager. Those puts stay in the unit of work. */
+  closeOutputs: (queueManager: string) => void;
   disconnect: () => void;
 };
 

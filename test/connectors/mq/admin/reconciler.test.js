@@ -85,7 +85,7 @@ for (const { driver, label } of DRIVERS) {
       assert.equal((await session.put([put], { commit: true })).done, 1);
 
       const { reconciler, shown } = await rig.manage('apply', [alias('EARTH', 'VENUS', { xmitq: 'MARS' })]);
-      assert.match(shown.EARTH, /^blocked: .*an application has it open \(reason 4004\)/);
+      assert.match(shown.EARTH, /^blocked: .*another application has it open \(reason 4004\)/);
       await session.close();
       await reconciler.runRound();
       const { RNAME, RQMNAME, XMITQ } = await rig.mq.definition('QREMOTE', 'EARTH');

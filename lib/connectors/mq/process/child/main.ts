@@ -190,6 +190,10 @@ class Connection implements Operations {
     return this.#outputs.tryOutput(destination);
   }
 
+  closeOutputs(queueManager: string): void {
+    this.#outputs.closeAt(queueManager);
+  }
+
   probe(destination?: Address): void {
     this.#prober.probe(destination);
   }

@@ -33,6 +33,8 @@ const WILL_NOT_SEGMENT = [
 
 interface Output {
   handle: Handle;
+  /** As the put named it. */
+  queueManager: string | undefined;
   /** False for a cluster queue whose instance is chosen at each put, which only a synchronous put reports. */
   isFixed: boolean;
   /** From the latest synchronous put. Equal names reuse the object, so it is sent to the parent only once. */
@@ -148,6 +150,11 @@ export class Outputs {
     return this.#canConfirm && value.failed === 0;
   }
 
+  closeAt(queueManager: string): void {
+    for (const [key, output] of [...this.#outputs.entries()])
+      if (output.queueManager === queueManager) this.#outputs.delete(key);
+  }
+
   tryOutput(destination: Address): ResolvedNames {
     const { value, resolved } = this.#open(destination, 0);
     this.#verbs.close(value, MQC.MQCO_NONE);
@@ -167,7 +174,7 @@ export class Outputs {
   #openOutput(key: string, destination: Address, opening: number): Output {
     const { value, resolved } = this.#open(destination, opening);
     const isFixed = destination.kind === 'topic' || resolved.queueManager !== '';
-    const output = { handle: value, isFixed, lastPut: this.#puts };
+    const output = { handle: value, queueManager: destination.queueManager, isFixed, lastPut: this.#puts };
     this.#outputs.set(key, output);
     return output;
   }
