@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../lib/common/diagnostics';
 import { ContentError, SetAside, type Fault } from '../../lib/common/errors';
 import { capabilitiesOf, sideSupports, usesMqtt } from '../../lib/config/capabilities';
+import type { FlowGraph } from '../../lib/config/graph';
 import type { PlannedEnd, PlannedRule } from '../../lib/config/plan';
 import type { OutSettings } from '../../lib/config/schemas/out-node';
 import { routingOf } from '../../lib/config/schemas/queue-routing';
@@ -80,12 +81,16 @@ function unknownRequester(cure: string): Fault {
 }
 
 /** The MQ queues that the settings name, by the id of their rule. The node's own is under a blank id. */
-export function fixedQueuesOf(writer: PlannedEnd<OutSettings>, rules: readonly PlannedRule[]): Map<string, Address> {
+export function fixedQueuesOf(graph: FlowGraph, writer: PlannedEnd<OutSettings>, rules: readonly PlannedRule[]): Map<string, Address> {
   const { settings } = writer;
   const queue = (name: string, ofRule: Parameters<typeof routingOf>[0]): Address => {
     const { targetQueueManager: queueManager } = routingOf(ofRule, settings);
     return { kind: 'queue', name, ...(queueManager && { queueManager }) };
   };
+  const before = new Set(graph.upstream(writer.node.id));
+  // Such a rule's own destination may be a placeholder.
+  const mayBeRedirected = ({ node }: PlannedRule): boolean =>
+    graph.downstream(node.wires.flat()).some((other) => before.has(other) && /\bmapping\b(?!-)/.test(JSON.stringify(other.saved)));
   // A reply goes to its requester's queue, so the named one may never be used.
   if (writer.side !== 'mq' || settings.answerRequests) return new Map();
   if (settings.kind !== 'rule')
@@ -93,6 +98,7 @@ export function fixedQueuesOf(writer: PlannedEnd<OutSettings>, rules: readonly P
   return new Map(
     rules
       .filter(({ mapping, writers }) => mapping?.type.to.kind === 'queue' && writers.includes(writer))
+      .filter((rule) => !mayBeRedirected(rule))
       .map((rule) => [rule.node.id, queue(rule.settings.destination, rule.settings)]),
   );
 }

@@ -129,7 +129,7 @@ export class OutNode implements DeployParticipant {
       };
       const producers =
         former ?? new Producers(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
-      producers.setRules(rules, fixedQueuesOf(writer, rules));
+      producers.setRules(rules, fixedQueuesOf(plan.graph, writer, rules));
       this.#ready = { writer, addressing: new Addressing(writer, this.#parts.requesters), producers };
     }
     this.#reporter.about({

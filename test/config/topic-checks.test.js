@@ -16,7 +16,7 @@ describe('a node under cluster topics', () => {
     assertLines(
       verdict(topics, reading('a/b/c'), writing('a/b'), reader('in', 'a/+/z'), writer('out', 'a')),
       /^r error SUBSCRIBE_INHIBITED: Source .* QM1.*"TOP".*"Subscribe" to "Allowed"/,
-      /^w error PUBLISH_INHIBITED: Destination .* QM1.*"TOP"/,
+      /^w error PUBLISH_INHIBITED: Destination .* this flow says .*QM1.*"TOP"/,
       /^in error SUBSCRIBE_INHIBITED/,
       /^out error PUBLISH_INHIBITED/,
     );

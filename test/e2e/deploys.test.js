@@ -109,10 +109,13 @@ describe('deploys and stops', () => {
   it("correcting a rule's destination sends its waiting messages there", async () => {
     const queue = await rig.queue();
     const flow = (destination) => row(amlenIn(), rig.rule(1, rig.name, destination), mqOut());
-    await rig.run(flow('MISTYPED'));
+    await rig.deploy(flow('MISTYPED'));
+    await rig.red.running('in');
     await rig.publish(rig.name, numbered(30));
-    await rig.red.status('rule', 'waiting MQRC_UNKNOWN_OBJECT_NAME');
+    await rig.red.logged(/"MISTYPED".* is waiting: .*MQRC_UNKNOWN_OBJECT_NAME/);
     await rig.run(flow(queue), 'nodes');
+    await rig.texts(queue, 30);
+    assert.doesNotMatch(rig.red.log, /has recovered/);
     await rig.assertExactly(rig.name, queue, numbered(30));
   });
 
@@ -142,6 +145,8 @@ describe('deploys and stops', () => {
         for (const flow of earlierFlows(source, errors)) {
           await rig.deploy(flow, 'nodes');
           await rig.red.status(flow.at(-2).d ? 'rule' : 'errors', /^waiting/);
+          // The status comes before any message, and the log line with the first.
+          if (!flow.at(-2).d) await rig.red.until(() => /is waiting: 2085/.test(rig.red.log));
         }
         await rig.deploy(failing(source, errors, { comment: when.includes('twice') ? 'c' : '' }), 'nodes');
         await rig.depth(source, 0);

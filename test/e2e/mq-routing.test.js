@@ -64,8 +64,10 @@ for (const { driver, label } of DRIVERS) {
 
     it('waits for a target that MQ does not know, and loses nothing', async () => {
       const [queue, target] = [await queueOn(['QM2']), `${rig.name}.TO`.toUpperCase()];
-      await rig.run(row(amlenIn(), rig.rule(1, rig.name, queue, { targetQueueManager: target }), mqOut()));
+      await rig.deploy(row(amlenIn(), rig.rule(1, rig.name, queue, { targetQueueManager: target }), mqOut()));
+      await rig.red.running('in');
       await rig.publish(rig.name, ['kept']);
+      await rig.red.logged(/is waiting: 2087/);
       await rig.red.status('rule', new RegExp(`^waiting.*2087 .* on ${queue} at ${target}`));
       await rig.mq.mqsc(`DEFINE QREMOTE(${target}) RQMNAME(QM2)`);
       assert.deepEqual(textsOf(await arrivals('QM2', queue, 1)), ['kept']);

@@ -61,7 +61,7 @@ describe('sending saved messages', () => {
     const flowTo = (destination, ...between) => row(rig.rule(1, rig.name, destination), ...between, mqOut());
     const inject = (texts) =>
       rig.red.inject('rule', ...texts.map((payload) => ({ topic: rig.name, payload })));
-    const stalled = () => rig.red.until(() => /2085/.test(rig.red.statuses('out').at(-1)?.text));
+    const stalled = () => rig.red.until(() => /is waiting: 2085/.test(rig.red.log));
 
     for (const type of ['full', 'flows', 'nodes']) {
       for (const state of ['waiting', 'saved']) {

@@ -281,7 +281,7 @@ describe('settling', () => {
       const flow = (destination) => row(reader, filter, mqOut({ kind: 'queue', destination }));
       await rig.run(flow('MISTYPED'));
       await rig.put(source, ['one']);
-      await rig.red.status('out', 'waiting MQRC_UNKNOWN_OBJECT_NAME');
+      await rig.red.logged(/is waiting: .*MQRC_UNKNOWN_OBJECT_NAME/);
       await rig.deploy(flow(await rig.queue('TO')), 'nodes');
       assert.match((await rig.texts(dead, 1))[0], /let an earlier attempt through.*one$/s);
     });

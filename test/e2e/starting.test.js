@@ -89,6 +89,28 @@ describe('starting a flow', () => {
     await rig.red.logged(/is waiting/);
   });
 
+  it('shows a missing destination before any message, on just its rule, and again after an edit', async () => {
+    const [queue, late] = [await rig.queue(), `${rig.name}.LATE`.toUpperCase()];
+    const rule = (id, destination) => rig.rule(1, `${rig.name}/${id}`, destination, { id, wires: [['out']] });
+    const flow = (destination) => [
+      amlenIn({ wires: [['good', 'bad', 'chosen']] }),
+      ...[rule('good', queue), rule('bad', destination), { ...rule('chosen', 'UNUSED'), wires: [['chooser']] }],
+      { id: 'chooser', type: 'function', func: `msg.mapping.destination = '${queue}'; return msg;`, wires: [['out']] },
+      mqOut(),
+      mqOut({ id: 'own', kind: 'queue', destination: late }),
+    ];
+    const missing = (id) => rig.red.status(id, 'waiting MQRC_UNKNOWN_OBJECT_NAME');
+    await rig.deploy(flow(late));
+    await Promise.all([missing('bad'), missing('own'), rig.red.running('in', 'good', 'chosen')]);
+    await rig.publish(`${rig.name}/good`, ['one']);
+    await rig.texts(queue, 1);
+    await missing('bad');
+    await rig.queue('LATE');
+    await rig.red.running('bad', 'own', 'out', 'chosen');
+    await rig.deploy(flow('MISTYPED'), 'nodes');
+    assert.equal((await missing('bad')).destination, 'MISTYPED');
+  });
+
   it('says when a refused password is tried next, and tries a changed one at once', async () => {
     const source = await rig.queue();
     await rig.mq.restrict({ logins: { timed: 'right' } });
@@ -167,7 +189,7 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
     assert.ok(text.includes(cure));
   });
 
-  it('runs on a bridge-sandbox, which keeps its messages over deploys that change it, and ends with its node', async () => {
+  it('runs on a bridge-sandbox, which keeps its messages over deploys that change it, has topics applied again on a new port, and ends with its node', async () => {
     const [amlenPort, mqPort] = [await freePort(), await freePort()];
     const servers = [
       { id: 'sandbox', type: 'bridge-sandbox', amlenPort, mqPort },
@@ -206,6 +228,12 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
     ]);
     await red.running('more');
     assert.equal((await red.until(() => red.messages('seen')[0])).payload, 'one');
+
+    const topic = { id: 'topic', type: 'cluster-topic', connection: 'qm', manage: 'apply', topicName: 'T', topicString: 't' };
+    await red.deploy([...servers, topic]);
+    await red.logged(/Created the topic T/);
+    await red.deploy([{ ...sandbox, amlenPort: await freePort() }, ...others, topic], 'nodes');
+    await red.logged(/Created the topic T/, 2);
     await red.deploy([]);
     await red.until(() => childrenOf(red.pid).length === 0, 'the sandbox to end');
   });

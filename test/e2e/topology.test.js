@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { DRIVERS } = require('../support/drivers');
 const { freePort } = require('../support/wait');
-const { amlenOut, mqIn, mqOut, row, useRig } = require('./rig');
+const { amlenIn, amlenOut, mqIn, mqOut, numbered, row, useRig } = require('./rig');
 
 const INQUIRE_TOPIC = 174;
 
@@ -161,6 +161,19 @@ describe('rules beside definitions', () => {
     );
     assert.equal(await inquiries(), before);
     assert.equal((await fetch(`${rig.red.url}/amlen-mq/topology/topics?connection=broker`)).status, 404);
+  });
+
+  it('change an alias that a rule is putting through, and lose and repeat nothing', async () => {
+    const queue = await rig.queue();
+    const rule = rig.rule(1, rig.name, queue, { targetQueueManager: rig.name });
+    const flow = (more) => [rig.alias(more), ...row(amlenIn(), rule, mqOut())];
+    await rig.run(flow());
+    await rig.publish(rig.name, ['first']);
+    await rig.texts(queue, 1);
+    await Promise.all([rig.deploy(flow({ rqmname: '' }), 'nodes'), rig.publish(rig.name, numbered(400))]);
+    await rig.red.logged(/Changed the alias .*Remote queue manager/);
+    await rig.assertExactly(rig.name, queue, ['first', ...numbered(400)]);
+    assert.doesNotMatch(rig.red.log, /4004|2041/);
   });
 
   it('apply, at a partial deploy, just the definition that changed', async () => {

@@ -54,6 +54,7 @@ describe('the editor [long]', () => {
         for (const [name, value] of Object.entries(shown))
           assert.equal(await editor.field(name).inputValue(), value);
         assert.deepEqual(await editor.problems('problem'), []);
+        assert.deepEqual(await editor.crampedLabels(), []);
         await editor.done();
         assert.deepEqual(await editor.saved(id), before);
         assert.equal(await editor.isDirty(), false);

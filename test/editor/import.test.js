@@ -56,6 +56,20 @@ describe('importing from Amlen in the editor', () => {
     assert.equal(await editor.isDirty(), false);
   });
 
+  it('is off for a user who may not deploy', async () => {
+    await page.evaluate(() => {
+      const { hasPermission } = RED.user;
+      RED.user.hasPermission = (permission) => permission !== 'flows.write';
+      globalThis.restorePermissions = () => (RED.user.hasPermission = hasPermission);
+    });
+    await open();
+    await page.getByLabel('Configuration', { exact: true }).fill(JSON.stringify(configuration({ R: rule(1, 'a', 'Q') })));
+    await reported(/only a user who may deploy/);
+    assert.deepEqual([await button('Import').isDisabled(), await button('Download report').isDisabled()], [true, false]);
+    await button('Cancel').click();
+    await page.evaluate(() => globalThis.restorePermissions());
+  });
+
   it('takes files as Windows saves them, on standby, and runs a rule after its cut-over', async () => {
     const file = (name, value) => ({
       name,

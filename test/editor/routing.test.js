@@ -101,7 +101,7 @@ describe('the dialogs, with cluster topics, aliases and reply queues [long]', ()
     await editor.field('bind').selectOption('onOpen');
     assert.match(
       await editor.part('target-way').innerText(),
-      /alias FAR.* transmission queue QM2, now for QM3/,
+      /alias FAR.* transmission queue QM2, now for QM3.*QM1: not read/,
     );
     await editor.done();
     const { targetQueueManager, bind } = await editor.saved('putting');

@@ -1,17 +1,22 @@
 const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const { createServer } = require('node:net');
 const { startNodeRed } = require('../support/node-red');
-const { until } = require('../support/wait');
+const { freePort, until } = require('../support/wait');
 const { EditorPage } = require('./editor-page');
 
 /* global monaco -- the functions given to page.evaluate run in the editor */
 
 describe("the sandbox's dialog [long]", () => {
   const FIRST = '* Orders\r\nDEFINE QLOCAL(ORDERS)\r\n';
-  let nodeRed, editor;
+  let nodeRed, editor, taken;
 
   before(async () => {
     const sandbox = { id: 'sandbox', type: 'bridge-sandbox', d: true, mqsc: FIRST };
-    nodeRed = await startNodeRed({ flow: [sandbox, { id: 'note', type: 'comment' }] });
+    taken = createServer().listen(0, '127.0.0.1');
+    await once(taken, 'listening');
+    const blocked = { id: 'blocked', type: 'bridge-sandbox', amlenPort: await freePort(), mqPort: taken.address().port };
+    nodeRed = await startNodeRed({ flow: [sandbox, blocked, { id: 'note', type: 'comment' }] });
     editor = await EditorPage.launch(nodeRed.url);
     await editor.load();
   });
@@ -19,6 +24,7 @@ describe("the sandbox's dialog [long]", () => {
   after(async () => {
     await editor?.close();
     await nodeRed?.stop();
+    taken?.close();
   });
 
   it('edits MQSC, names the line of a mistake as it is typed, and leaves no editor behind', async () => {
@@ -49,5 +55,17 @@ describe("the sandbox's dialog [long]", () => {
     );
     await until(async () => (await models()) === before, 'the code editors to be disposed of');
     assert.deepEqual(editor.complaints, []);
+  });
+
+  it('shows a port that is taken in Problems and at its field, until it is changed', async () => {
+    const listed = editor.page.locator('.amlen-mq-problem-list').getByText(/port \d+ is in use/);
+    await editor.act('amlen-mq:show-bridge-tab');
+    await listed.waitFor({ state: 'attached' });
+    await editor.open('blocked');
+    assert.match((await editor.problems('error', 'mqPort')).join(), /is in use/);
+    await editor.field('mqPort').fill(String(await freePort()));
+    assert.deepEqual(await editor.problems('error', 'mqPort'), []);
+    await editor.done();
+    await listed.waitFor({ state: 'detached' });
   });
 });

@@ -41,6 +41,8 @@ function flowOn(connectionName) {
     connection('qm2', 'QM2'),
     topic('sport', 'SPORT', 'news/sport', { cluster: 'DEMO' }),
     topic('offline', 'GOLF', 'news/sport/golf', { manage: 'off' }),
+    topic('shop', 'SHOP', 'shop', { pub: 'ENABLED', manage: 'apply' }),
+    topic('toys', 'TOYS', 'shop/toys'),
     alias('hop', { xmitq: 'QM2', manage: 'apply' }),
     alias('end', { connection: 'qm2', rqmname: 'QM2', manage: 'off' }),
     { id: 'note', type: 'comment' },
@@ -62,6 +64,7 @@ describe('the dialogs of topics and aliases [long]', () => {
   before(async () => {
     mq = await startSandbox({ mqsc: MQSC });
     nodeRed = await startNodeRed({ flow: flowOn(mq.connectionName) });
+    await nodeRed.status('shop', /^agrees/);
     editor = await EditorPage.launch(nodeRed.url);
     page = editor.page;
     await editor.load();
@@ -78,6 +81,7 @@ describe('the dialogs of topics and aliases [long]', () => {
     const before = await editor.saved('sport');
     await editor.open('sport');
     await shows('sync-status-text', /^QM1 has other values/);
+    assert.deepEqual(await editor.crampedLabels(), []);
     assert.deepEqual(await editor.part('differences').locator('td').allTextContents(), [
       ...['Description', 'blank', `"${MARKUP}"`],
       ...['Publish', 'As parent', 'Inhibited'],
@@ -138,9 +142,17 @@ describe('the dialogs of topics and aliases [long]', () => {
     assert.equal((await mq.definition('TOPIC', 'GOLF')).DESCR, "It's golf");
   });
 
+  it("show the queue manager's inherited value beside the flow's, where the parent was changed from outside", async () => {
+    await mq.mqsc('ALTER TOPIC(SHOP) PUB(DISABLED)');
+    await editor.open('toys');
+    await shows('note-pub', /^In this flow: Allowed, from SHOP. On QM1 now: Inhibited, from SHOP$/);
+    assert.equal(await textOf('note-sub'), 'Allowed, from SYSTEM.BASE.TOPIC');
+  });
+
   it('preview where a put goes, and flag a dead end', async () => {
     await editor.open('hop');
     await shows('sync-status-text', /^QM1 holds it/);
+    assert.deepEqual(await editor.crampedLabels(), []);
     assert.match(await textOf('note-rqmname'), /^Multi-hop/);
     assert.deepEqual(await editor.part('hops').locator('li').allTextContents(), [
       'QM1, by its alias QM3, puts it on the transmission queue QM2, still for QM3.',

@@ -1,6 +1,8 @@
 const assert = require('node:assert/strict');
 const fc = require('fast-check');
-const { looksLikeText } = require('../../dist/lib/message/body');
+const { util } = require('@node-red/util');
+const { bodyOf, looksLikeText, payloadOf } = require('../../dist/lib/message/body');
+const { MAX_JSON_DEPTH } = require('../../dist/lib/message/json-depth');
 
 describe('an unlabelled payload', () => {
   it('is text unless it holds a control character other than tab, CR, LF or DEL, wherever that falls', () => {
@@ -15,5 +17,27 @@ describe('an unlabelled payload', () => {
 
   it('is not text if it is not UTF-8', () => {
     assert.equal(looksLikeText(Buffer.from('größe', 'latin1')), false);
+  });
+});
+
+describe('a payload of JSON', () => {
+  const nested = (depth) => `${'[{"a":'.repeat(depth / 2)}1${'}]'.repeat(depth / 2)}`;
+  const textBody = (text) => ({ type: 'text', data: Buffer.from(text) });
+
+  it('crosses a flow at the limit of depth', () => {
+    const body = textBody(nested(MAX_JSON_DEPTH));
+    const { payload } = util.cloneMessage({ payload: payloadOf(body, 'json') });
+    assert.equal(bodyOf(payload, undefined, { body, form: 'json' }), body);
+  });
+
+  it('is refused beyond it, with the limit, both ways', () => {
+    const refusal = { code: 'JSON_TOO_DEEP', reason: /1000 levels/ };
+    assert.throws(() => payloadOf(textBody(nested(MAX_JSON_DEPTH + 2)), 'json'), refusal);
+    assert.throws(() => bodyOf(JSON.parse(nested(200_000))), refusal);
+  });
+
+  it('may have any number of brackets in strings, or side by side', () => {
+    const value = [`"${'[{'.repeat(2000)}\\`, ...Array(2000).fill([{}])];
+    assert.deepEqual(payloadOf(textBody(JSON.stringify(value)), 'json'), value);
   });
 });

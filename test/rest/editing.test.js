@@ -94,6 +94,17 @@ describe('the REST API, as it edits a flow', () => {
       await red.logged(/A caller created the connection "New" over REST/);
     });
 
+    it("gives the codes that Amlen's own tests expect for null and RuleType 0, and gives Force back", async () => {
+      await harmless(() => api.connection('QM', { ConnectionName: null }), '400 0112');
+      await harmless(() => api.rule('New', { RuleType: 0 }), '400 0112');
+      await harmless(() => api.rule('New', { RuleType: null }), '400 0127');
+      await harmless(() => api.rule('New', { RuleType: 1 }), '400 0134');
+      for (const [fields, Force] of [[{ Force: true }, true], [{ ChannelName: 'OTHER' }, true], [{ Force: null }, false]]) {
+        await done(api.connection('QM', fields));
+        assert.equal((await api.list(CONNECTION)).QM.Force, Force);
+      }
+    });
+
     it('takes back what it listed, deploying nothing, and null for a default', async () => {
       await done(api.rule('A', ruleFields({ RuleType: 4, SubLevel: 0, MaxMessages: 7, AllowChain: true })));
       const { body } = await api.get(`configuration/${RULE}/`);

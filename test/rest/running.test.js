@@ -182,7 +182,8 @@ describe('the REST API, with rules that move messages', () => {
   it('counts for each rule and connection, and says why one is stuck', async () => {
     await done(api.connection('Second', connectionFields()));
     const busy = await runRule('A', { QueueManagerConnection: 'QM,Second' });
-    const stuck = await runRule('B', { Destination: 'NO.SUCH.QUEUE' });
+    const stuck = await runRule('B');
+    await rig.mq.mqsc(`ALTER QLOCAL(${stuck.queue}) PUT(DISABLED)`);
     await done(api.rule('Off', ruleFields()));
     await rig.publish(busy.name, numbered(30));
     await rig.publish(busy.name, ['light'], { qos: 0 });

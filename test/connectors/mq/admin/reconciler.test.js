@@ -9,6 +9,7 @@ const {
   PENDING_LIMIT_MS,
   ManagedObject,
 } = require('../../../../dist/lib/connectors/mq/admin/managed-object');
+const { aliasUsers } = require('../../../../dist/lib/connectors/mq/process/alias-users');
 const { readConnection } = require('../../../../dist/lib/config/schemas/connection');
 const { DEFINED_KEYS, TOPIC_ATTRIBUTES, topicOf } = require('../../../../dist/lib/topology/attributes');
 const { until } = require('../../../support/wait');
@@ -83,6 +84,8 @@ for (const { driver, label } of DRIVERS) {
       const session = await rig.open();
       const put = { ...toQueue('Q', 'x'), destination: { kind: 'queue', name: 'Q', queueManager: 'EARTH' } };
       assert.equal((await session.put([put], { commit: true })).done, 1);
+      // From here on the session stands for another application's.
+      aliasUsers.clear();
 
       const { reconciler, shown } = await rig.manage('apply', [alias('EARTH', 'VENUS', { xmitq: 'MARS' })]);
       assert.match(shown.EARTH, /^blocked: .*another application has it open \(reason 4004\)/);
@@ -90,6 +93,17 @@ for (const { driver, label } of DRIVERS) {
       await reconciler.runRound();
       const { RNAME, RQMNAME, XMITQ } = await rig.mq.definition('QREMOTE', 'EARTH');
       assert.deepEqual([RNAME, RQMNAME, XMITQ], ['', 'VENUS', 'MARS']);
+    });
+
+    it("changes an alias that the bridge's own session has open, and keeps that unit of work", async () => {
+      const [first, second] = [await rig.queue('USAGE(XMITQ)'), await rig.queue('USAGE(XMITQ)')];
+      await rig.manage('apply', [alias('MOON', first)]);
+      const session = await rig.open();
+      const put = { ...toQueue('Q', 'x'), destination: { kind: 'queue', name: 'Q', queueManager: 'MOON' } };
+      await session.put([put], { commit: false });
+      assert.match((await rig.manage('apply', [alias('MOON', second)])).shown.MOON, /^agrees/);
+      assert.equal((await session.put([put], { commit: true })).done, 1);
+      assert.deepEqual([await rig.mq.depth(first), await rig.mq.depth(second)], [1, 1]);
     });
 
     it('names a silent command server, and applies once that is back', async () => {
