@@ -24,7 +24,8 @@ function check<F extends string>({ settings, problems }: Planned<Record<F, strin
 /** Refuses each topic name that would be sent over MQTT, and that no broker would take. */
 export function checkMqttTopics({ rules, readers, writers }: Plan): void {
   for (const rule of rules.values()) {
-    if (!rule.mapping) continue;
+    // One that is not enabled keeps its warning, since Amlen's scripts expect to store it.
+    if (!rule.mapping || !rule.settings.enabled) continue;
     const { from, to } = rule.mapping.type;
     if (from.kind !== 'queue' && rule.readers.some(isMqtt)) {
       check(rule, 'source');

@@ -25,6 +25,10 @@ describe('a topic with "+" or "#" inside a level', () => {
       assertLines(verdict(natively(nodes)), /^n warning TOPIC_HAS_WILDCARD/);
     });
 
+  it('is a warning until its rule is enabled', () => {
+    assertLines(verdict(rule('n', 1, 'w3#', 'Q', { enabled: false })), /^n warning TOPIC_HAS_WILDCARD/);
+  });
+
   it('is valid on MQ', () => assertLines(verdict(rule('n', 2, 'in', 'out/q#'))));
 });
 

@@ -63,7 +63,7 @@ for (const { driver, label } of DRIVERS) {
       const arrived = await rig.listen(`to/${rig.name}`);
       await rig.run(fromMq());
       await rig.deploy([described({ sub: 'DISABLED' }), ...fromMq()]);
-      await rig.red.status('rule', /^invalid.*cannot be subscribed to on QM1/);
+      await rig.red.status('rule', /^invalid.*cannot be subscribed to, as this flow says that on QM1/);
       await rig.mq.publish(rig.name, [{ data: 'kept' }]);
       await rig.run([described({ manage: 'apply', dursub: 'NO' }), ...fromMq()]);
       assert.deepEqual(await arrived.texts(1), ['kept']);

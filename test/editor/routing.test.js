@@ -50,7 +50,7 @@ describe('the dialogs, with cluster topics, aliases and reply queues [long]', ()
   it("shows an inhibited topic in the runtime's words", async () => {
     await editor.open('reading');
     const words = await shown('error', 'source');
-    assert.match(words, /cannot be subscribed to on QM1, as the cluster topic "CLOSED"/);
+    assert.match(words, /cannot be subscribed to, as this flow says that on QM1 the cluster topic "CLOSED"/);
     assert.equal((await nodeRed.status('reading', /^invalid/)).text, `invalid (sandbox): ${words}`);
   });
 

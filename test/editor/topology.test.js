@@ -41,7 +41,7 @@ function flowOn(connectionName) {
     connection('qm2', 'QM2'),
     topic('sport', 'SPORT', 'news/sport', { cluster: 'DEMO' }),
     topic('offline', 'GOLF', 'news/sport/golf', { manage: 'off' }),
-    topic('shop', 'SHOP', 'shop', { pub: 'ENABLED', manage: 'apply' }),
+    topic('parent', 'SHOP', 'shop', { pub: 'ENABLED', manage: 'apply' }),
     topic('toys', 'TOYS', 'shop/toys'),
     alias('hop', { xmitq: 'QM2', manage: 'apply' }),
     alias('end', { connection: 'qm2', rqmname: 'QM2', manage: 'off' }),
@@ -64,7 +64,7 @@ describe('the dialogs of topics and aliases [long]', () => {
   before(async () => {
     mq = await startSandbox({ mqsc: MQSC });
     nodeRed = await startNodeRed({ flow: flowOn(mq.connectionName) });
-    await nodeRed.status('shop', /^agrees/);
+    await nodeRed.status('parent', /^agrees/);
     editor = await EditorPage.launch(nodeRed.url);
     page = editor.page;
     await editor.load();
