@@ -180,13 +180,16 @@ export function buildParts(red: Red) {
     traces,
   });
   const pauses = new Pauses(red.settings.userDir, log.warn);
-  const sandboxes = new Sandboxes((ports) => {
-    const isEmptied = ({ addresses }: { addresses: string[] }): boolean =>
-      addresses.every((each) => isLocalAddress(each, ports));
-    subscriptions.forget(isEmptied);
-    states.forget(isEmptied);
-    topology.forget(isEmptied);
-  }, (faults) => red.comms.publish(SANDBOX_FAULTS, { faults }, true));
+  const sandboxes = new Sandboxes(
+    (ports) => {
+      const isEmptied = ({ addresses }: { addresses: string[] }): boolean =>
+        addresses.every((each) => isLocalAddress(each, ports));
+      subscriptions.forget(isEmptied);
+      states.forget(isEmptied);
+      topology.forget(isEmptied);
+    },
+    (faults) => red.comms.publish(SANDBOX_FAULTS, { faults }, true),
+  );
   // One for all out-nodes: a reply can come back through any of them, and after a deploy.
   const requesters = new Requesters();
   const lastSends = new LastSends();

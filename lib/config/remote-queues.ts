@@ -25,7 +25,10 @@ export function traceFrom(plan: Plan, start: Directory, target: string): Trace {
     const host = aliases.find(({ settings }) => settings.alias === neighbour && settings.cluster !== '');
     const name = isKnown(neighbour) ? neighbour : host?.queueManager;
     if (name === undefined) return undefined;
-    return assumedDirectory(name, aliasesIn(plan, (alias) => alias.queueManager === name));
+    return assumedDirectory(
+      name,
+      aliasesIn(plan, (alias) => alias.queueManager === name),
+    );
   });
 }
 

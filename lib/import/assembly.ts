@@ -86,7 +86,9 @@ export function chooseBroker(
 /** True if two connections have the same queue manager and channel, and an address in common. */
 export function isSameRoute(one: Saved, other: Saved): boolean {
   const [ours, theirs] = [readConnection(one).settings, readConnection(other).settings];
-  return ours.channel === theirs.channel && sharesAddress(connectionAddresses(ours), connectionAddresses(theirs));
+  return (
+    ours.channel === theirs.channel && sharesAddress(connectionAddresses(ours), connectionAddresses(theirs))
+  );
 }
 
 function labelOf({ RuleType, Source, Destination }: Rule): string {
@@ -134,10 +136,13 @@ export class Assembly {
    */
   broker({ properties, isGuess }: BrokerChoice): SavedNode {
     const wanted = readBroker(properties).settings;
-    const brokers = this.#global(SERVER_NODES.amlen).filter((node) => readBroker(node).settings.protocol === wanted.protocol);
+    const brokers = this.#global(SERVER_NODES.amlen).filter(
+      (node) => readBroker(node).settings.protocol === wanted.protocol,
+    );
     const same =
-      brokers.find((node) => sharesAddress(brokerAddresses(readBroker(node).settings), brokerAddresses(wanted))) ??
-      brokers.find(({ name }) => isGuess && name === wanted.name);
+      brokers.find((node) =>
+        sharesAddress(brokerAddresses(readBroker(node).settings), brokerAddresses(wanted)),
+      ) ?? brokers.find(({ name }) => isGuess && name === wanted.name);
     if (same) return same;
     const node = this.#make(SERVER_NODES.amlen, 'Amlen', { version: SAVED_VERSION, ...properties });
     this.#servers.push(node);
@@ -152,10 +157,13 @@ export class Assembly {
     const properties = { stateQueue: this.#stateQueue };
     const [made] = putConnection([], connection, { taken: this.#taken, properties }) as [SavedNode];
     const wanted = readConnection(made).settings;
-    const named = this.#global(SERVER_NODES.mq).filter((node) => readConnection(node).settings.name === wanted.name);
+    const named = this.#global(SERVER_NODES.mq).filter(
+      (node) => readConnection(node).settings.name === wanted.name,
+    );
     const mayBeMeant = ({ queueManager = CONNECTION_FIELDS.queueManager.default }: SavedNode): boolean =>
       queueManager === wanted.queueManager || isVariable(queueManager);
-    const same = named.find((node) => isSameRoute(node, made)) ?? named.find((node) => !isNeeded || mayBeMeant(node));
+    const same =
+      named.find((node) => isSameRoute(node, made)) ?? named.find((node) => !isNeeded || mayBeMeant(node));
     if (!same) this.#servers.push(...this.#keep([made]));
     if (!this.#connections.has(connection.Name)) this.#connections.set(connection.Name, (same ?? made).id);
     return same ?? made;

@@ -287,8 +287,13 @@ class Import {
     const isNeeded = rules.some((rule) => connectionNamesOf(rule).includes(entry.name));
     const node = this.#assembly.connection(connection, isNeeded);
     if (this.#into.includes(node)) {
-      const { QueueManagerName: queueManager, ConnectionName: connectionName, ChannelName: channel } = connection;
-      if (!isSameRoute(node, { queueManager, connectionName, channel })) this.#problems.push(entry.diagnostic('Name', CONNECTION_EXISTS));
+      const {
+        QueueManagerName: queueManager,
+        ConnectionName: connectionName,
+        ChannelName: channel,
+      } = connection;
+      if (!isSameRoute(node, { queueManager, connectionName, channel }))
+        this.#problems.push(entry.diagnostic('Name', CONNECTION_EXISTS));
       return;
     }
     if (this.#into.some(({ type, name }) => type === SERVER_NODES.mq && name === entry.name))

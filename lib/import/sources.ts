@@ -44,7 +44,8 @@ export async function readFlowFile(path: string): Promise<SavedNode[]> {
 const CHECK_RIGHTS =
   'Check that this is the admin endpoint of Amlen, and that the admin user has the View action there.';
 
-const forOneTry = ({ kind, code, reason, cure }: Fault): Fault => new Fault(kind, code, reason, cureForOneTry(cure));
+const forOneTry = ({ kind, code, reason, cure }: Fault): Fault =>
+  new Fault(kind, code, reason, cureForOneTry(cure));
 
 /** Reads a running Amlen, and changes nothing there. Rejects with a Fault. */
 export async function fetchConfiguration(
@@ -69,7 +70,9 @@ export async function fetchConfiguration(
       // The client's cures for Amlen's own codes are about writing policies.
       const isAboutRights =
         error.kind === 'config' && error.status !== 401 && (error.messageId || error.status === 403);
-      throw isAboutRights ? new Fault('config', 'ADMIN_FORBIDDEN', error.reason, CHECK_RIGHTS) : forOneTry(error);
+      throw isAboutRights
+        ? new Fault('config', 'ADMIN_FORBIDDEN', error.reason, CHECK_RIGHTS)
+        : forOneTry(error);
     }
   }
   const adminUrl = client.root.href.replace(/\/ima\/v1\/$/, '');

@@ -80,7 +80,13 @@ function inheritedBy(snapshot: Snapshot, connection: Connection, old?: Connectio
 }
 
 export function listConnections({ view }: Snapshot): Record<string, object> {
-  return byName(view.connections.map(({ connection, settings }) => ({ ...connection, Force: settings.force, Verify: false })));
+  return byName(
+    view.connections.map(({ connection, settings }) => ({
+      ...connection,
+      Force: settings.force,
+      Verify: false,
+    })),
+  );
 }
 
 const noSuchConnection = (name: string): Rejection =>
@@ -165,7 +171,9 @@ function withConnection(before: Snapshot, posted: PostedConnection): Snapshot {
   const { Force } = posted.fields;
   const isForceChanged = Force !== undefined && Boolean(Force) !== Boolean(old?.settings.force);
   const own = isForceChanged ? { ...properties, force: Boolean(Force) } : properties;
-  return before.after(putConnection(before.flow, connection, { ...before.options, properties: own, secrets }));
+  return before.after(
+    putConnection(before.flow, connection, { ...before.options, properties: own, secrets }),
+  );
 }
 
 /** What `Verify` tests: the posted fields over those that are stored. */

@@ -89,7 +89,11 @@ function codeOfName(name: string): AnswerCode {
 function checkField(posted: Posted<object>, field: string, value: unknown, shape: Shape): void {
   if (value === null) {
     if (shape.required)
-      posted.reject(shape.ifNull ?? 'MISSING_FIELD', `${field} has no default to go back to`, 'Give a value.');
+      posted.reject(
+        shape.ifNull ?? 'MISSING_FIELD',
+        `${field} has no default to go back to`,
+        'Give a value.',
+      );
     return;
   }
   const { fits, cure } = TYPES[shape.type];

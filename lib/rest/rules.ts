@@ -189,7 +189,10 @@ function whyIdle(snapshot: Snapshot, { rule, planned }: RuleView): string[] {
 /** As in Amlen, a value that is wrong by itself is named before a field that is missing. */
 function expectNewRule(posted: PostedRule): void {
   const wrong = validateRule(posted.fields).find(
-    ({ field, code }) => code === 'VALUE_INVALID' && ['RuleType', 'MaxMessages', 'RetainedMessages'].includes(field) && field in posted.fields,
+    ({ field, code }) =>
+      code === 'VALUE_INVALID' &&
+      ['RuleType', 'MaxMessages', 'RetainedMessages'].includes(field) &&
+      field in posted.fields,
   );
   if (wrong) posted.reject('BAD_VALUE', wrong.reason, wrong.cure);
   expectComplete(RULE, posted);

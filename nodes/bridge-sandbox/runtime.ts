@@ -1,7 +1,12 @@
 import { capitalised } from '../../lib/common/words';
 import { describe, faultOf, textOf, type Explanation } from '../../lib/common/errors';
 import { SANDBOX_NODE } from '../../lib/config/schemas/node-types';
-import { amlenQueuesOf, readSandbox, type SandboxFault, type SandboxSettings } from '../../lib/config/schemas/sandbox';
+import {
+  amlenQueuesOf,
+  readSandbox,
+  type SandboxFault,
+  type SandboxSettings,
+} from '../../lib/config/schemas/sandbox';
 import { startSandboxProcess, type SandboxProcess } from '../../sandbox/process';
 import type { Contents } from '../../sandbox/sandbox';
 import type { Deployer } from '../runtime/deployer';

@@ -47,9 +47,14 @@ function showInheritedValues(
 ): void {
   const effective = effectiveValues(topic.topicString, treeOf(topic, others, liveObjects));
   const live =
-    liveObjects && effectiveValues(topic.topicString, treeOf(topic, { ...others, applied: [], described: [], elsewhere: [] }, liveObjects));
+    liveObjects &&
+    effectiveValues(
+      topic.topicString,
+      treeOf(topic, { ...others, applied: [], described: [], elsewhere: [] }, liveObjects),
+    );
   for (const key of INHERITED_KEYS) {
-    const wordsFor = (one: Effective): string => `${labelOfValue(TOPIC_ATTRIBUTES[key], one.value)}, from ${sourceOf(one)}`;
+    const wordsFor = (one: Effective): string =>
+      `${labelOfValue(TOPIC_ATTRIBUTES[key], one.value)}, from ${sourceOf(one)}`;
     const words =
       live && live[key].value !== effective[key].value
         ? `In this flow: ${wordsFor(effective[key])}. On ${liveObjects.queueManager} now: ${wordsFor(live[key])}`

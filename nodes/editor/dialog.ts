@@ -195,7 +195,11 @@ export class Dialog<S> {
     const { problems: inFlow, backlogChanges, plan } = this.#checkInFlow(edits);
     const flow = { plan, id: this.#node.id };
     const found = [...own, ...inFlow, ...(this.#spec.problemsInFlow?.(flow) ?? [])];
-    const problems = [...exceptVariables(found, draft), ...(this.#spec.problemsAtRuntime?.(draft) ?? []), ...backlogChanges];
+    const problems = [
+      ...exceptVariables(found, draft),
+      ...(this.#spec.problemsAtRuntime?.(draft) ?? []),
+      ...backlogChanges,
+    ];
 
     // A saved value that does not apply stays in sight for as long as it is a problem.
     const hidden = this.#inapplicable(draft).filter((name) => !problems.some(({ field }) => field === name));

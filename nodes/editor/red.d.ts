@@ -118,7 +118,10 @@ declare namespace RED {
     ): void;
     subscribe(
       topic: 'amlen-mq/sandbox-faults',
-      listener: (topic: string, latest: { faults: import('../../lib/config/schemas/sandbox').SandboxFault[] }) => void,
+      listener: (
+        topic: string,
+        latest: { faults: import('../../lib/config/schemas/sandbox').SandboxFault[] },
+      ) => void,
     ): void;
   };
   const tabs: {

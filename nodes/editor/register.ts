@@ -51,7 +51,10 @@ function propertiesOf({ fields, references }: FormSpec, initial: Saved = {}): Re
 export function register<S extends { name: string }>(spec: NodeSpec<S>): void {
   const dialogs = new WeakMap<RED.Node, Dialog<S>>();
   const settingsOf = (node: RED.Node): S => spec.read(node).settings;
-  canvasProblems.addType(spec.type, (node) => [...ownProblemsOf(spec, node), ...(spec.problemsAtRuntime?.(node) ?? [])]);
+  canvasProblems.addType(spec.type, (node) => [
+    ...ownProblemsOf(spec, node),
+    ...(spec.problemsAtRuntime?.(node) ?? []),
+  ]);
 
   // Called as a method with these arguments, it would give the package a type "__errors__" in the flow library.
   const { registerType } = RED.nodes;

@@ -81,7 +81,11 @@ function unknownRequester(cure: string): Fault {
 }
 
 /** The MQ queues that the settings name, by the id of their rule. The node's own is under a blank id. */
-export function fixedQueuesOf(graph: FlowGraph, writer: PlannedEnd<OutSettings>, rules: readonly PlannedRule[]): Map<string, Address> {
+export function fixedQueuesOf(
+  graph: FlowGraph,
+  writer: PlannedEnd<OutSettings>,
+  rules: readonly PlannedRule[],
+): Map<string, Address> {
   const { settings } = writer;
   const queue = (name: string, ofRule: Parameters<typeof routingOf>[0]): Address => {
     const { targetQueueManager: queueManager } = routingOf(ofRule, settings);
@@ -90,11 +94,15 @@ export function fixedQueuesOf(graph: FlowGraph, writer: PlannedEnd<OutSettings>,
   const before = new Set(graph.upstream(writer.node.id));
   // Such a rule's own destination may be a placeholder.
   const mayBeRedirected = ({ node }: PlannedRule): boolean =>
-    graph.downstream(node.wires.flat()).some((other) => before.has(other) && /\bmapping\b(?!-)/.test(JSON.stringify(other.saved)));
+    graph
+      .downstream(node.wires.flat())
+      .some((other) => before.has(other) && /\bmapping\b(?!-)/.test(JSON.stringify(other.saved)));
   // A reply goes to its requester's queue, so the named one may never be used.
   if (writer.side !== 'mq' || settings.answerRequests) return new Map();
   if (settings.kind !== 'rule')
-    return new Map(settings.kind === 'queue' && settings.destination ? [['', queue(settings.destination, {})]] : []);
+    return new Map(
+      settings.kind === 'queue' && settings.destination ? [['', queue(settings.destination, {})]] : [],
+    );
   return new Map(
     rules
       .filter(({ mapping, writers }) => mapping?.type.to.kind === 'queue' && writers.includes(writer))

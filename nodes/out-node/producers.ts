@@ -198,7 +198,9 @@ export class Producers {
 
   /** Starts the probe anew if the destinations have changed. */
   #probeFor(byRule: ReadonlyMap<string, Address>): void {
-    const changed = [...byRule].filter(([rule, address]) => !isDeepStrictEqual(address, this.#probed.get(rule)));
+    const changed = [...byRule].filter(
+      ([rule, address]) => !isDeepStrictEqual(address, this.#probed.get(rule)),
+    );
     const former = this.#probe;
     for (const rule of this.#probed.keys()) if (!byRule.has(rule)) former?.skip(rule);
     this.#probed = byRule;

@@ -6,7 +6,10 @@ const { assumedDirectory, describeHop, describeUnread } = require('../../dist/li
 const { alias, assertLines, planOf, reader, rule, verdict } = require('./cluster-flows');
 
 const NATIVE = { id: 'native', type: 'amlen-broker', host: 'amlen', protocol: 'native' };
-const natively = (nodes) => [NATIVE, ...nodes.map((node) => ({ ...node, ...(node.broker && { broker: 'native' }) }))];
+const natively = (nodes) => [
+  NATIVE,
+  ...nodes.map((node) => ({ ...node, ...(node.broker && { broker: 'native' }) })),
+];
 const own = (type, more) => [{ id: 'n', type, broker: 'broker', kind: 'topic', ...more }];
 
 describe('a topic with "+" or "#" inside a level', () => {
@@ -47,7 +50,10 @@ describe('a variable inside a value', () => {
       /^in warning VARIABLE_IN_TEXT: Source holds \$\{A\}/,
     );
     const { problems } = readConnection({ subscriptionPrefix: 'nr-${SITE}' });
-    assert.deepEqual(problems.map(({ code }) => code), ['VARIABLE_IN_TEXT']);
+    assert.deepEqual(
+      problems.map(({ code }) => code),
+      ['VARIABLE_IN_TEXT'],
+    );
   });
 
   it('is named as the likely cause of an error', () => {
@@ -63,7 +69,10 @@ describe('the route of a put', () => {
     const ofRule = traceTarget(plan, plan.writers.get('n-out'), 'FAR');
     const ofAlias = traceFrom(plan, assumedDirectory('QM1', [first]), 'FAR');
     assert.deepEqual(ofAlias.hops.map(describeHop), ofRule.hops.map(describeHop));
-    assert.deepEqual(ofAlias.hops.map(({ at }) => at.name), ['QM1', 'QM2', 'QM3']);
+    assert.deepEqual(
+      ofAlias.hops.map(({ at }) => at.name),
+      ['QM1', 'QM2', 'QM3'],
+    );
     assert.match(describeUnread(ofRule), /^QM1 and QM2: not read/);
   });
 });

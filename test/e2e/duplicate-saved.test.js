@@ -130,7 +130,8 @@ describe('the waiting messages of a duplicate node [long]', () => {
       );
       await savedAre([]);
       await rig.red.status('dup', /archive: 190 sent$/);
-      for (const { text } of rig.red.statuses('dup')) assert.doesNotMatch(text ?? '', /no matches yet.*archive/);
+      for (const { text } of rig.red.statuses('dup'))
+        assert.doesNotMatch(text ?? '', /no matches yet.*archive/);
     });
 
     it('arrives as it would have without the stop', async () => {

@@ -94,8 +94,17 @@ describe('starting a flow', () => {
     const rule = (id, destination) => rig.rule(1, `${rig.name}/${id}`, destination, { id, wires: [['out']] });
     const flow = (destination) => [
       amlenIn({ wires: [['good', 'bad', 'chosen']] }),
-      ...[rule('good', queue), rule('bad', destination), { ...rule('chosen', 'UNUSED'), wires: [['chooser']] }],
-      { id: 'chooser', type: 'function', func: `msg.mapping.destination = '${queue}'; return msg;`, wires: [['out']] },
+      ...[
+        rule('good', queue),
+        rule('bad', destination),
+        { ...rule('chosen', 'UNUSED'), wires: [['chooser']] },
+      ],
+      {
+        id: 'chooser',
+        type: 'function',
+        func: `msg.mapping.destination = '${queue}'; return msg;`,
+        wires: [['out']],
+      },
       mqOut(),
       mqOut({ id: 'own', kind: 'queue', destination: late }),
     ];
@@ -229,7 +238,14 @@ describe('a Node-RED with neither an IBM client nor a broker', () => {
     await red.running('more');
     assert.equal((await red.until(() => red.messages('seen')[0])).payload, 'one');
 
-    const topic = { id: 'topic', type: 'cluster-topic', connection: 'qm', manage: 'apply', topicName: 'T', topicString: 't' };
+    const topic = {
+      id: 'topic',
+      type: 'cluster-topic',
+      connection: 'qm',
+      manage: 'apply',
+      topicName: 'T',
+      topicString: 't',
+    };
     await red.deploy([...servers, topic]);
     await red.logged(/Created the topic T/);
     await red.deploy([{ ...sandbox, amlenPort: await freePort() }, ...others, topic], 'nodes');

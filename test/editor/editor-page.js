@@ -119,19 +119,28 @@ class EditorPage {
 
   /** The labels and tabs of the open dialog, on all its tabs, whose text is cut off or touches the input. */
   crampedLabels() {
-    return this.page.locator('.amlen-mq-form').last().evaluate((form) => {
-      const hidden = [...form.querySelectorAll('[data-tab], .form-row')].filter(({ style }) => style.display === 'none');
-      for (const { style } of hidden) style.display = '';
-      const labels = form.querySelectorAll('.form-row > label:first-child:not(.amlen-mq-check), .red-ui-tab-label');
-      const cramped = [...labels].filter((label) => {
-        const text = form.ownerDocument.createRange();
-        text.selectNodeContents(label);
-        const [inner, outer] = [text, label].map((each) => each.getBoundingClientRect());
-        return inner.width > 0 && inner.right > outer.right - 1 && label.nextElementSibling?.tagName !== 'DIV';
+    return this.page
+      .locator('.amlen-mq-form')
+      .last()
+      .evaluate((form) => {
+        const hidden = [...form.querySelectorAll('[data-tab], .form-row')].filter(
+          ({ style }) => style.display === 'none',
+        );
+        for (const { style } of hidden) style.display = '';
+        const labels = form.querySelectorAll(
+          '.form-row > label:first-child:not(.amlen-mq-check), .red-ui-tab-label',
+        );
+        const cramped = [...labels].filter((label) => {
+          const text = form.ownerDocument.createRange();
+          text.selectNodeContents(label);
+          const [inner, outer] = [text, label].map((each) => each.getBoundingClientRect());
+          return (
+            inner.width > 0 && inner.right > outer.right - 1 && label.nextElementSibling?.tagName !== 'DIV'
+          );
+        });
+        for (const { style } of hidden) style.display = 'none';
+        return cramped.map(({ textContent }) => textContent.trim());
       });
-      for (const { style } of hidden) style.display = 'none';
-      return cramped.map(({ textContent }) => textContent.trim());
-    });
   }
 
   unlock() {

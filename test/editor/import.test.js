@@ -63,9 +63,14 @@ describe('importing from Amlen in the editor', () => {
       globalThis.restorePermissions = () => (RED.user.hasPermission = hasPermission);
     });
     await open();
-    await page.getByLabel('Configuration', { exact: true }).fill(JSON.stringify(configuration({ R: rule(1, 'a', 'Q') })));
+    await page
+      .getByLabel('Configuration', { exact: true })
+      .fill(JSON.stringify(configuration({ R: rule(1, 'a', 'Q') })));
     await reported(/only a user who may deploy/);
-    assert.deepEqual([await button('Import').isDisabled(), await button('Download report').isDisabled()], [true, false]);
+    assert.deepEqual(
+      [await button('Import').isDisabled(), await button('Download report').isDisabled()],
+      [true, false],
+    );
     await button('Cancel').click();
     await page.evaluate(() => globalThis.restorePermissions());
   });

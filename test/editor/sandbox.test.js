@@ -15,7 +15,12 @@ describe("the sandbox's dialog [long]", () => {
     const sandbox = { id: 'sandbox', type: 'bridge-sandbox', d: true, mqsc: FIRST };
     taken = createServer().listen(0, '127.0.0.1');
     await once(taken, 'listening');
-    const blocked = { id: 'blocked', type: 'bridge-sandbox', amlenPort: await freePort(), mqPort: taken.address().port };
+    const blocked = {
+      id: 'blocked',
+      type: 'bridge-sandbox',
+      amlenPort: await freePort(),
+      mqPort: taken.address().port,
+    };
     nodeRed = await startNodeRed({ flow: [sandbox, blocked, { id: 'note', type: 'comment' }] });
     editor = await EditorPage.launch(nodeRed.url);
     await editor.load();

@@ -152,7 +152,10 @@ describe('an imported flow', () => {
     assert.deepEqual(imported({ DestinationMappingRule: rules }, { into }).nodes, same.nodes);
 
     const elsewhere = { QueueManagerConnection: { East: { ...EAST, QueueManagerName: 'NORTH' } } };
-    const { nodes, ofType, named, codes } = imported(configuration(rules, elsewhere), { into, broker: 'other' });
+    const { nodes, ofType, named, codes } = imported(configuration(rules, elsewhere), {
+      into,
+      broker: 'other',
+    });
     assert.deepEqual(codes, ['RULE_EXISTS', 'CONNECTION_NAME_SHARED']);
     assert.equal(ofType('mq-out')[0].connection, named('East').id);
     assert.equal(new Set([...into, ...nodes].map(({ id }) => id)).size, into.length + nodes.length);
@@ -160,8 +163,12 @@ describe('an imported flow', () => {
 
   it('uses the servers of an earlier import again, though their addresses have been corrected', () => {
     const Old = rule(1, 'a', 'Q');
-    const edited = (edits) => imported(configuration({ Old })).nodes.map((node) => ({ ...node, ...edits[node.type] }));
-    const into = edited({ 'mq-connection': { connectionName: 'north(1)' }, 'amlen-broker': { host: 'north' } });
+    const edited = (edits) =>
+      imported(configuration({ Old })).nodes.map((node) => ({ ...node, ...edits[node.type] }));
+    const into = edited({
+      'mq-connection': { connectionName: 'north(1)' },
+      'amlen-broker': { host: 'north' },
+    });
     const { ofType, codes } = imported(configuration({ Old, New: rule(1, 'b', 'Q') }), { into });
     assert.deepEqual([ofType('mq-connection'), ofType('amlen-broker')], [[], []]);
     assert.deepEqual(codes, ['RULE_EXISTS', 'CONNECTION_EXISTS']);

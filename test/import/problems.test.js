@@ -209,7 +209,11 @@ describe("mistakes in Amlen's files", () => {
     const REFUSED = [
       ['', 'FILE_EMPTY', /^f1 /],
       ['Dear Sir', 'NOT_AMLEN_FILE'],
-      ['import json\nbody = {"Endpoint":\n  {"Main": {"MessageHub": HUB}}}', 'NOT_AMLEN_FILE', /Python.*REST JSON, imaserver.*line 3/i],
+      [
+        'import json\nbody = {"Endpoint":\n  {"Main": {"MessageHub": HUB}}}',
+        'NOT_AMLEN_FILE',
+        /Python.*REST JSON, imaserver.*line 3/i,
+      ],
       ['[{"id": "a", "type": "tab"}]', 'NOT_AMLEN_FILE', /Node-RED flow/],
       [fixture('plant.json').slice(0, 700), 'JSON_UNCLOSED', /line \d+, column \d+/],
       [

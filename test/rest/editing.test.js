@@ -99,7 +99,11 @@ describe('the REST API, as it edits a flow', () => {
       await harmless(() => api.rule('New', { RuleType: 0 }), '400 0112');
       await harmless(() => api.rule('New', { RuleType: null }), '400 0127');
       await harmless(() => api.rule('New', { RuleType: 1 }), '400 0134');
-      for (const [fields, Force] of [[{ Force: true }, true], [{ ChannelName: 'OTHER' }, true], [{ Force: null }, false]]) {
+      for (const [fields, Force] of [
+        [{ Force: true }, true],
+        [{ ChannelName: 'OTHER' }, true],
+        [{ Force: null }, false],
+      ]) {
         await done(api.connection('QM', fields));
         assert.equal((await api.list(CONNECTION)).QM.Force, Force);
       }

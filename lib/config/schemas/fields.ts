@@ -1,4 +1,12 @@
-import { error, isError, warning, prefixed, quote, type FieldProblem, type Finding } from '../../common/diagnostics';
+import {
+  error,
+  isError,
+  warning,
+  prefixed,
+  quote,
+  type FieldProblem,
+  type Finding,
+} from '../../common/diagnostics';
 import { capitalised } from '../../common/words';
 import { checkVersion, migrate } from './migration';
 
@@ -135,18 +143,23 @@ export function readFields<F extends Fields>(
   // Other problems would only come from misreading it.
   if (wrongVersion) return { settings, problems: [problemAt('version', wrongVersion)] };
   check(settings, report);
-  for (const [name, { label }] of Object.entries(fields)) notePartialVariable(problems, name, saved[name], label);
+  for (const [name, { label }] of Object.entries(fields))
+    notePartialVariable(problems, name, saved[name], label);
   return { settings, problems };
 }
 
 /** Warns of a `${NAME}` inside a value. If the value has an error, that is its likely cause, and is added to it. */
 function notePartialVariable(problems: FieldProblem[], field: string, saved: unknown, label?: string): void {
-  const [variable] = (typeof saved === 'string' && !isVariable(saved) && /\$\{[A-Za-z_]\w*\}/.exec(saved)) || [];
+  const [variable] =
+    (typeof saved === 'string' && !isVariable(saved) && /\$\{[A-Za-z_]\w*\}/.exec(saved)) || [];
   if (!variable) return;
   const cure = 'Node-RED replaces a variable only if it is the whole value, so put all of the text in one.';
   const known = problems.find((problem) => problem.field === field && isError(problem));
   if (known) Object.assign(known, error(known.code, known.reason, `${known.cure} ${cure}`));
-  else problems.push(problemAt(field, warning('VARIABLE_IN_TEXT', `holds ${variable}, which stays as it is`, cure), label));
+  else
+    problems.push(
+      problemAt(field, warning('VARIABLE_IN_TEXT', `holds ${variable}, which stays as it is`, cure), label),
+    );
 }
 
 /** A field's name at the start of a sentence: `maxMessages` becomes "Max messages". */

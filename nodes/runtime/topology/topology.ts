@@ -149,7 +149,8 @@ export class Topology implements DeployParticipant {
 
   /** These queue managers have lost their objects, so the next `apply` starts on them anew. */
   forget(isEmptied: (definition: PlannedDefinition) => boolean): void {
-    for (const node of this.#nodes.values()) if (node.managed && isEmptied(node.managed.planned)) node.release();
+    for (const node of this.#nodes.values())
+      if (node.managed && isEmptied(node.managed.planned)) node.release();
   }
 
   list(): DefinitionStatus[] {

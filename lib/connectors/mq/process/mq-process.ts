@@ -163,7 +163,12 @@ export class MqProcess {
     await this.ended;
   }
 
-  #enqueue(request: Request | undefined, limitMs: number, onPart?: OnPart, resume?: Promise<void>): Promise<unknown> {
+  #enqueue(
+    request: Request | undefined,
+    limitMs: number,
+    onPart?: OnPart,
+    resume?: Promise<void>,
+  ): Promise<unknown> {
     if (this.#cause) return Promise.reject(this.#cause);
     return new Promise((resolve, reject) => {
       if (this.#pending.push({ request, limitMs, onPart, resume, resolve, reject }) === 1) this.#sendNext();

@@ -58,7 +58,8 @@ export async function openSession(target: MqTarget, context: SessionContext): Pr
 
   const aliasUser: AliasUser = {
     target,
-    closeOutputs: (alias, resume) => child.callAndPause({ name: 'closeOutputs', args: [alias] }, limitMs, resume),
+    closeOutputs: (alias, resume) =>
+      child.callAndPause({ name: 'closeOutputs', args: [alias] }, limitMs, resume),
   };
   void child.ended.then(() => aliasUsers.delete(aliasUser));
   function noted(batch: Put[]): Put[] {
