@@ -209,6 +209,6 @@ describe('the REST API, with rules that move messages', () => {
         [busy.name, 0],
       ],
     );
-    assert.match(byStatus[0].ExpandedMessage, /NO\.SUCH\.QUEUE/);
+    assert.match(byStatus[0].ExpandedMessage, /PUT_INHIBITED/);
   });
 });
