@@ -23,7 +23,8 @@ describe('An MQ password that is refused', () => {
     secrets = { user: `user${++users}`, password: 'secret' };
     await rig.mq.restrict({ logins: {} });
     before = (await rig.mq.calls()).MQCONNX;
-    now = performance.now();
+    // With a fraction, rounding would decide whether a wait has just ended.
+    now = Math.ceil(performance.now());
   });
   afterEach(() => mock.restoreAll());
   const stopTheClock = () => mock.method(performance, 'now', () => now);
