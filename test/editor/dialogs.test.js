@@ -79,7 +79,7 @@ describe('the editor [long]', () => {
 
     it('has an icon for each node, and does not call the sandbox unused', async () => {
       const types = new Set(flow.map(({ type }) => type).filter((type) => type !== 'tab'));
-      assert.equal(types.size, 9);
+      assert.equal(types.size, 10);
       for (const type of types) {
         const icon = await page.evaluate((type) => {
           const definition = RED.nodes.getType(type);
