@@ -9,7 +9,7 @@ import { Caller } from '../runtime/caller';
 import type { Done, RedNode } from '../runtime/red';
 import type { StatusReporters } from '../runtime/status';
 import type { Tracker } from '../runtime/tracker';
-import { idsOf, selectorOf } from './match';
+import { idsOf, refuseHeaderIds, selectorOf } from './match';
 import { Trigger, type TriggerHost } from './trigger';
 
 /** For triggers that no source holds. The others are bounded by their windows, and wait through an outage. */
@@ -103,9 +103,12 @@ export class Triggers<Result> implements TriggerHost<Result> {
   ): Pick<Trigger<Result>, 'ids' | 'selector'> {
     const settings = this.#settings;
     if (settings.mode === 'depth') return { ids: {}, selector: '' };
-    const read = registration?.entry.original?.message.mqmd;
-    const ids = idsOf(msg, settings, read);
-    return { ids: Object.keys(ids).length > 0 ? ids : { ...former }, selector: selectorOf(msg, settings) };
+    const original = registration?.entry.original;
+    const ids = idsOf(msg, settings, original?.message.mqmd);
+    const selector = selectorOf(msg, settings);
+    if (Object.keys(ids).length > 0) return { ids, selector };
+    if (settings.match === 'auto' && !former && selector === '') refuseHeaderIds(msg, original);
+    return { ids: { ...former }, selector };
   }
 
   #refuse(msg: FlowMessage, done: Done, error: unknown): void {

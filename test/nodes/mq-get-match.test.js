@@ -1,6 +1,8 @@
 const assert = require('node:assert/strict');
 const { completeDescriptor } = require('../../dist/lib/connectors/mq/codec/mqmd');
-const { idsOf } = require('../../dist/nodes/mq-get/match');
+const { idsOf, refuseHeaderIds, selectorOf } = require('../../dist/nodes/mq-get/match');
+const { Original, toFlowMessage } = require('../../dist/lib/message/flow-message');
+const { fromFlowMessage } = require('../../dist/lib/message/from-flow');
 const { giveIds } = require('../../dist/lib/message/given-ids');
 
 const id = (text) => Buffer.concat([Buffer.from(text)], 24);
@@ -37,6 +39,27 @@ describe('the ids that mq-get matches', () => {
     assert.throws(() => matched({ mqmd: { ...read, CorrelId: undefined } }, { read }), {
       code: 'MQ_GET_ID_INVALID',
     });
+  });
+
+  it('are not ignored if they are misspelt', () => {
+    for (const name of ['CorrelID', 'correlId', 'CorrelationId', 'msgId', 'MessageId', 'GroupID'])
+      assert.throws(() => matched({ mqmd: { [name]: 'a' } }), { code: 'MQ_GET_ID_INVALID' }, name);
+    assert.throws(() => selectorOf({ selector: undefined }, { mode: 'get' }), { code: 'SELECTOR_INVALID' });
+  });
+
+  it('are not ignored if the flow has set them as headers', () => {
+    const original = new Original(fromFlowMessage({ payload: '', correlationData: 'own' }), 'auto', 0);
+    const read = toFlowMessage(original);
+    for (const set of [
+      { jms: { correlationId: 'a' } },
+      { jms: { messageId: 'a' } },
+      { correlationData: 'a' },
+    ]) {
+      assert.throws(() => refuseHeaderIds(set), { code: 'MQ_GET_MATCH_UNCLEAR' });
+      assert.throws(() => refuseHeaderIds({ ...read, ...set }, original), { code: 'MQ_GET_MATCH_UNCLEAR' });
+    }
+    giveIds(read, { jms: { messageId: 'put' } });
+    assert.doesNotThrow(() => refuseHeaderIds(read, original));
   });
 
   it('leave out those that an out-node has given', () => {
