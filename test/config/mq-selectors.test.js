@@ -41,6 +41,15 @@ describe('a selector on MQ, in the plan', () => {
     assert.deepEqual(codes(mqIn({ selector: "JMSCorrelationId = 'a'" })), ['in SELECTOR_NAME_UNKNOWN']);
   });
 
+  it('warns of what MQ accepts, but is likely to match nothing', () => {
+    const found = (selector) => codes(mqIn({ selector })).join();
+    for (const selector of ['payload.id = 5', "msg.topic = 'a'", 'mqmd.Priority = 1', 'CorrelId = "0x01"'])
+      assert.equal(found(selector), 'in SELECTOR_NAME_UNKNOWN', selector);
+    assert.equal(found('a = 1 AND region = north'), 'in SELECTOR_TEXT_UNQUOTED');
+    for (const selector of ['a = (b)', 'a > b', 'a = TRUE', "a = 'b = c'", "jms.Cid = 'a'"])
+      assert.equal(found(selector), '', selector);
+  });
+
   it('refuses one that a backout would change, or that would break up a group', () => {
     const selector = 'Root.MQMD.BackoutCount = 0';
     assert.deepEqual(codes(mqIn({ selector })), ['in SELECTOR_UNSTABLE']);

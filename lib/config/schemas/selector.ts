@@ -7,7 +7,7 @@ import {
   JMS_NAMES,
 } from '../../rules/selector/mq-names';
 import { MAX_SELECTOR_LENGTH, parseSelector, type ParsedSelector } from '../../rules/selector/parser';
-import { SelectorError } from '../../rules/selector/tokens';
+import { SelectorError, tokensOf } from '../../rules/selector/tokens';
 
 const EXAMPLE = "Write a condition such as region = 'north' AND JMSPriority > 4.";
 
@@ -40,6 +40,38 @@ function checkNames(names: readonly string[], isTaken: boolean): Finding | undef
   return warning('SELECTOR_NAME_UNKNOWN', `names ${quote(header)}, which is no JMS header`, cure);
 }
 
+/** MQ accepts each of these, and then gives no message. */
+function checkMistakes(selector: string, names: readonly string[]): Finding | undefined {
+  const ofMsg = names.find(
+    (name) => /^(msg|payload|userProperties|jms|mqmd)\./.test(name) && !/^jms\.[A-Z]/.test(name),
+  );
+  if (ofMsg) {
+    const reason = `names ${quote(ofMsg)}, but MQ sees neither msg nor the body`;
+    const cure = `Name a message property, such as region, or a field such as ${DESCRIPTOR_PREFIX}Priority.`;
+    return warning('SELECTOR_NAME_UNKNOWN', reason, cure);
+  }
+  const id = names.find((name) => name === 'MsgId' || name === 'CorrelId');
+  if (id) {
+    const reason = `names a property ${id}, and not the descriptor's field`;
+    return warning('SELECTOR_NAME_UNKNOWN', reason, `For the field, write ${DESCRIPTOR_PREFIX}${id}.`);
+  }
+  const word = unquotedWordIn(selector);
+  if (word === undefined) return undefined;
+  const cure = `For text, write '${word}'. For the property, write (${word}).`;
+  return warning('SELECTOR_TEXT_UNQUOTED', `compares with a property named ${quote(word)}`, cure);
+}
+
+/** The `north` of `region = north`. */
+function unquotedWordIn(selector: string): string | undefined {
+  const words = tokensOf(selector, 'mq').map((token) => ('text' in token ? token : undefined));
+  return words.find(
+    (word, index) =>
+      word?.kind === 'identifier' &&
+      words[index - 2]?.kind === 'identifier' &&
+      ['=', '<>'].includes(words[index - 1]?.text ?? ''),
+  )?.text;
+}
+
 /** `isTaken` if it picks what is got from a queue, and not what is browsed or published. */
 export function checkMqSelector(selector: string, isTaken: boolean): Finding | undefined {
   if (selector.trim() === '') return undefined;
@@ -52,7 +84,7 @@ export function checkMqSelector(selector: string, isTaken: boolean): Finding | u
   }
   if (parsed.names.length === 0 && !parsed.matches(() => null))
     return error('SELECTOR_INVALID', 'can match no message', EXAMPLE);
-  return checkNames(parsed.names, isTaken);
+  return checkNames(parsed.names, isTaken) ?? checkMistakes(selector, parsed.names);
 }
 
 export function checkSelector(selector: string, { side, kind }: End): Finding | undefined {
