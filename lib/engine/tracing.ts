@@ -22,6 +22,8 @@ export interface Traced {
   /** A part or a batch that was made from it has its attempt of this number. */
   noteDerivedAttempt(number: number, after: Fault): void;
   noteOutput(output: TracedOutput, traceparent: string | undefined): void;
+  /** An `mq-request` has put it, or may have. That does not deliver it. */
+  noteRequest(request: TracedOutput): void;
   noteDelivered(attempt: Attempt, counter: Counter | undefined): void;
   noteHeld(why: Fault): void;
   noteRemoved(how: 'dead-lettered' | 'discarded' | 'saved', why: Fault, target?: string): void;

@@ -60,6 +60,7 @@ export class TraceEntry implements Traced {
   correlationId: string | undefined;
   traceparent: string | undefined;
   redelivered = false;
+  requests: TracedOutput[] | undefined;
   /** Which of its trace's two lists has it. */
   keptAs: 'recent' | 'trouble' | undefined;
   /** It was held, or is saved for an operator, whatever its outcome says. */
@@ -125,6 +126,10 @@ export class TraceEntry implements Traced {
     this.end('committed');
   }
 
+  noteRequest(request: TracedOutput): void {
+    this.requests = [...(this.requests ?? []), request].slice(-TRACE_LIMITS.outputs);
+  }
+
   noteDelivered(attempt: Attempt, counter: Counter | undefined): void {
     if (counter === 'filtered' || counter === 'unmatched') this.end(counter);
     else this.end(this.#outputCount > 0 && !attempt.isAcknowledgedOnlyByCatch ? 'committed' : 'acknowledged');
@@ -188,6 +193,7 @@ export class TraceEntry implements Traced {
       wasSaved: this.#owner.readsSaved || undefined,
       outputs: this.outputs.map(outputRecordOf),
       outputCount: this.#outputCount,
+      requests: this.requests?.map(outputRecordOf),
       movedTo: this.#movedTo,
     };
   }

@@ -56,6 +56,8 @@ export interface TraceRecord {
   /** The first `TRACE_LIMITS.outputs` of `outputCount`. */
   outputs: OutputRecord[];
   outputCount: number;
+  /** The last `TRACE_LIMITS.outputs` requests that `mq-request` nodes put for it. Absent if there was none. */
+  requests?: OutputRecord[];
   /** Where a dead letter went. */
   movedTo?: string;
 }

@@ -51,7 +51,7 @@ class Wanted {
       entry.id,
       entry.correlationId,
       traceIdOf(entry.traceparent),
-      ...entry.outputs.map(({ id }) => id),
+      ...[...entry.outputs, ...(entry.requests ?? [])].map(({ id }) => id),
     ];
     return ids.reduce((best, id) => Math.max(best, this.#rankOfId(id)), this.#rankOfKey(entry.key));
   }

@@ -1,6 +1,7 @@
 import { Delivery } from '../../lib/engine/delivery';
 import type { WriteResult } from '../../lib/engine/producer';
 import type { Outgoing } from '../../lib/engine/sink';
+import type { TracedOutput } from '../../lib/engine/tracing';
 import { basisOf } from '../../lib/message/mapping-basis';
 import type { Why } from '../../lib/trace/entry';
 import { traceparentIn } from '../../lib/trace/fields';
@@ -15,6 +16,13 @@ const STOPPED: Why = { code: 'NODE_STOPPED', reason: 'its out-node stopped befor
 function deliveryOf(attempt: Attempt | undefined): Delivery | undefined {
   const watcher = attempt?.watcher;
   return watcher instanceof Delivery ? watcher : undefined;
+}
+
+/** Tells the traces of a message that it was put as a request. */
+export function noteRequest(source: Attempt | undefined, request: TracedOutput): void {
+  const delivery = deliveryOf(source);
+  const entries = delivery?.traced ? [delivery.traced] : delivery?.owner.traced;
+  for (const traced of entries ?? []) traced.noteRequest(request);
 }
 
 /** Tells the traces where an out-node has sent their messages. */

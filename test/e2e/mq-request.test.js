@@ -132,7 +132,8 @@ describe('mq-request in a flow', () => {
     );
     await run(nodes);
     const listener = await rig.listen(answers);
-    await rig.publish(asks, ['question'], { properties: { correlationData: Buffer.from('mine') } });
+    const context = { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`, tracestate: 'shop=1' };
+    await rig.publish(asks, ['question'], { properties: { correlationData: Buffer.from('mine'), userProperties: { ...context, asked: 'yes' } } });
     await next();
     await run(nodes);
     const request = await next();
@@ -142,6 +143,13 @@ describe('mq-request in a flow', () => {
     assert.deepEqual(
       [qos, String(properties.correlationData), properties.messageExpiryInterval],
       [1, 'mine', undefined],
+    );
+    assert.deepEqual({ ...properties.userProperties }, { ...context, OriginalTopic: asks });
+    const id = `ID:${request.md.MsgId.toString('hex')}`;
+    const { messages } = await rig.operator.do(`trace?find=${id}`);
+    assert.deepEqual(
+      messages.map(({ requests }) => requests.map(({ name, id }) => [name, id])),
+      [[[service, id]]],
     );
   });
 
@@ -168,6 +176,8 @@ describe('mq-request in a flow', () => {
       ['REQUEST_TIMEOUT 1', 'REQUEST_TIMEOUT 2'],
     );
     assert.deepEqual([await rig.mq.depth(dead), await rig.mq.depth(out)], [1, 0]);
+    const { messages } = await rig.operator.do('trace?only=trouble');
+    assert.equal(messages.find((each) => each.source.name === source).requests.length, 2);
   });
 
   it('as the last node, keeps a message at its source while disabled and until the reply', async () => {

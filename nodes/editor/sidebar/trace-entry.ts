@@ -36,9 +36,9 @@ function placeOf({ kind, name, queueManager }: OutputRecord): string {
   return `${kind} ${name}${queueManager ? ` at ${queueManager}` : ''}`;
 }
 
-function routeOf({ source, movedTo, outputs, outputCount }: TraceRecord): string {
+function routeOf({ source, movedTo, outputs, outputCount, requests }: TraceRecord): string {
   const more = outputCount > 1 ? ` and ${exactly(outputCount - 1)} more` : '';
-  const to = movedTo ?? (outputs[0] && outputs[0].name + more);
+  const to = movedTo ?? (outputs[0] && outputs[0].name + more) ?? requests?.at(-1)?.name;
   return `${source?.name ?? 'Another node'}${to === undefined ? '' : ` → ${to}`}`;
 }
 
@@ -58,6 +58,8 @@ function rowsOf(record: TraceRecord): [string, string][] {
       'From',
       [source ? `${source.kind} ${source.name}` : 'Another node', ...notes.filter(Boolean)].join(', '),
     ],
+    ...(record.requests ?? []).map((request): [string, string] => [
+ 'Request to', `${placeOf(request)}\nas ${request.id ?? ''}`]),
     ...outputs.map((output): [string, string] => {
       const byRule = output.rule === undefined || output.rule === record.rule ? '' : `, by ${output.rule}`;
       return ['Sent to', `${placeOf(output)}${byRule}${output.id ? `\nas ${output.id}` : ''}`];
