@@ -1,15 +1,19 @@
 import { Fault, messageFaultOf, SetAside } from '../../lib/common/errors';
 import type { RequestSettings } from '../../lib/config/schemas/request';
 import type { MqEnd } from '../../lib/connectors/mq/adapters';
+import { jmsIdOf } from '../../lib/connectors/mq/convert/descriptor';
 import type { RequestClient } from '../../lib/connectors/mq/request/client';
 import { BadReply, NoReply, NotSent, STOPPED, unreadableReply } from '../../lib/connectors/mq/request/faults';
 import type { Request, Result } from '../../lib/connectors/mq/request/request';
 import type { RawMessage } from '../../lib/connectors/mq/session';
 import type { FlowMessage, Original } from '../../lib/message/flow-message';
 import { withoutGivenIds } from '../../lib/message/given-ids';
+import { boundedCopy } from '../../lib/trace/fields';
+import { TRACE_LIMITS } from '../../lib/trace/record';
 import { AckHandle } from '../../lib/tracking/ack-handle';
 import type { OutputQueue } from '../../lib/tracking/attempt';
 import type { Answers } from '../out-node/answers';
+import { noteRequest } from '../out-node/tracing';
 import { Caller } from '../runtime/caller';
 import type { TrackingParts } from '../runtime/dispatcher';
 import { callersOf } from '../runtime/node-red-internals';
@@ -89,6 +93,7 @@ export class Exchange implements UnfinishedRequest {
   /** Set where the put, or else the reply, counts as a commit. A deploy waits for that. */
   #queue: OutputQueue | undefined;
   #giveUp: (() => void) | undefined;
+  #isTraced = false;
 
   constructor({ parts, node, settings, saved }: ExchangeHost, input: Input) {
     this.saved = saved;
@@ -141,8 +146,14 @@ export class Exchange implements UnfinishedRequest {
       deadline: since + this.#settings.timeout * 1000,
       waitsForRoom: isInFile,
       isWanted: () => !tracker.isWithdrawn(msg) && this.#caller?.state !== 'gone',
-      onPut: () => this.#leaveFile(),
-      onResult: (result) => this.#finish(result, end),
+      onPut: () => {
+        this.#trace(request);
+        this.#leaveFile();
+      },
+      onResult: (result) => {
+        this.#trace(request);
+        this.#finish(result, end);
+      },
     });
   }
 
@@ -181,6 +192,21 @@ export class Exchange implements UnfinishedRequest {
 
   get #isCaught(): boolean {
     return this.#parts.flow.plan.graph.isCaught(this.#node.id);
+  }
+
+  #trace(request: Request | undefined): void {
+    const { source } = this.#ackHandle;
+    if (!source || this.#isTraced || !request?.commitsBegun) return;
+    this.#isTraced = true;
+    const { name, queueManager } = request.call.destination;
+    noteRequest(source, {
+      kind: 'queue',
+      name: boundedCopy(name, TRACE_LIMITS.name),
+      queueManager: queueManager ? boundedCopy(queueManager, TRACE_LIMITS.name) : undefined,
+      id: jmsIdOf(request.id),
+      rule: undefined,
+      at: Date.now(),
+    });
   }
 
   /** From here on a saved message is like any other that has no source, so that nothing sends it again. */

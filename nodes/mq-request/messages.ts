@@ -70,6 +70,8 @@ export function giveReply(
   const reply = toFlowMessage(content);
   const { bodyType, type, ...jms } = reply.jms as FlowMessage;
 
+  reply.userProperties = withTraceContext(reply.userProperties, msg.userProperties);
+
   const own = withoutGivenIds(msg);
   for (const name of CONTENT_FIELDS) {
     if (reply[name] === undefined) Reflect.deleteProperty(msg, name);
@@ -79,6 +81,15 @@ export function giveReply(
   msg.mqmd = isRecord(own.mqmd) ? withoutLabels(own.mqmd) : undefined;
   giveIds(msg, { jms, mqmd: reply.mqmd as FlowMessage });
   noteContent(msg, original, content);
+}
+
+/** Few services copy the W3C trace context to their replies, and the trace would end at the request. */
+function withTraceContext(ofReply: unknown, ofRequest: unknown): unknown {
+  const properties = isRecord(ofReply) ? ofReply : {};
+  if (!isRecord(ofRequest) || ofRequest.traceparent === undefined || 'traceparent' in properties)
+    return ofReply;
+  const { traceparent, tracestate } = ofRequest;
+  return withoutUndefined({ ...properties, traceparent, tracestate });
 }
 
 /** A message to save, whose request must not be put again. */

@@ -133,7 +133,9 @@ describe('mq-request in a flow', () => {
     await run(nodes);
     const listener = await rig.listen(answers);
     const context = { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`, tracestate: 'shop=1' };
-    await rig.publish(asks, ['question'], { properties: { correlationData: Buffer.from('mine'), userProperties: { ...context, asked: 'yes' } } });
+    await rig.publish(asks, ['question'], {
+      properties: { correlationData: Buffer.from('mine'), userProperties: { ...context, asked: 'yes' } },
+    });
     await next();
     await run(nodes);
     const request = await next();

@@ -59,7 +59,9 @@ function rowsOf(record: TraceRecord): [string, string][] {
       [source ? `${source.kind} ${source.name}` : 'Another node', ...notes.filter(Boolean)].join(', '),
     ],
     ...(record.requests ?? []).map((request): [string, string] => [
- 'Request to', `${placeOf(request)}\nas ${request.id ?? ''}`]),
+      'Request to',
+      `${placeOf(request)}\nas ${request.id ?? ''}`,
+    ]),
     ...outputs.map((output): [string, string] => {
       const byRule = output.rule === undefined || output.rule === record.rule ? '' : `, by ${output.rule}`;
       return ['Sent to', `${placeOf(output)}${byRule}${output.id ? `\nas ${output.id}` : ''}`];
