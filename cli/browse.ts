@@ -10,8 +10,8 @@ import {
   EXIT,
   isFileName,
   ProgressLine,
-  queueNamed,
   SERVER_OPTIONS,
+  sourceQueueNamed,
   wholeNumberIn,
   withAccess,
 } from './queue-command';
@@ -34,7 +34,8 @@ const rowOf = (
 
 function lineOfDeadLetter({ origin, reason, reasonName, text }: DeadLetterView): string {
   const at = origin?.queueManager ? ` at ${origin.queueManager}` : '';
-  const from = origin ? ` from ${origin.kind.replace('-', ' ')} ${origin.name}${at}` : '';
+  const kind = origin?.kind === 'subscription' ? 'a subscription to' : origin?.kind.replace('-', ' ');
+  const from = origin ? ` from ${kind} ${origin.name}${at}` : '';
   const why = [[reason, reasonName].join(' ').trim(), text].filter(Boolean).join(': ');
   return oneLine(`        Dead letter${from}: ${why}`);
 }
@@ -87,7 +88,7 @@ export const browse: Command = {
           console.error(oneLine(`amlen-mq: ${place} is left out: ${message} (${code})`));
         });
       } else {
-        const queue = queueNamed(source);
+        const queue = sourceQueueNamed(source);
         const { signal } = new AbortController();
         await withAccess(flowFile, options, (access) =>
           browseQueue(access, queue, signal, visit, (depth) => (total = depth)),

@@ -44,12 +44,15 @@ export function wholeNumberIn(options: Options, name: string, least: number): nu
   throw new UsageError('OPTION_INVALID', `--${name} must be a whole number, from ${least}`);
 }
 
-export function queueNamed(name: string): string {
+export function queueNamed(name: string, verdict = 'is no MQ queue name'): string {
   const flaw = checkMqName(name);
-  if (flaw)
-    throw new UsageError('MQ_NAME_INVALID', `${quote(name)} is no MQ queue name`, `It ${flaw.message}`);
+  if (flaw) throw new UsageError('MQ_NAME_INVALID', `${quote(name)} ${verdict}`, `It ${flaw.message}`);
   return name;
 }
+
+/** For an operand that could also have named a file. */
+export const sourceQueueNamed = (name: string): string =>
+  queueNamed(name, 'is no file or folder here, and is no MQ queue name');
 
 /** A queue's name can look like a path, so only these count as files. */
 export const isFileName = (operand: string): boolean =>

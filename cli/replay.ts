@@ -15,6 +15,7 @@ import {
   ProgressLine,
   queueNamed,
   SERVER_OPTIONS,
+  sourceQueueNamed,
   WAIT_OPTION,
   wholeNumberIn,
   withAccess,
@@ -64,7 +65,7 @@ export const replay: Command = {
       throw new UsageError('OPTION_INVALID', 'Give --to or --republish, not both');
     const waitSeconds = wholeNumberIn(options, 'wait', 0);
     const files = isFileName(source) ? openMessageFiles(source) : undefined;
-    if (!files) queueNamed(source);
+    if (!files) sourceQueueNamed(source);
 
     return withAccess(flowFile, options, async (access) => {
       const [interrupt, progress] = [new Interrupt(), new ProgressLine('Replayed')];

@@ -1,4 +1,5 @@
 import { error, isError, prefixed, quote, warning } from '../common/diagnostics';
+import { counted } from '../common/words';
 import type { SavedNode } from '../config/graph';
 import { canStart, type Plan } from '../config/plan';
 import { planFlow } from '../config/planner';
@@ -28,7 +29,6 @@ import {
   BRIDGE_OFF,
   brokerAttention,
   connectionAttention,
-  counted,
   moveOf,
   NO_STANDBY,
   partlyReadAttention,

@@ -167,8 +167,6 @@ export interface Report {
   moves: Move[];
 }
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 export const diagnosticLine = (diagnostic: Diagnostic): string =>
   `${diagnostic.severity}: ${describeDiagnostic(diagnostic)}`;
 

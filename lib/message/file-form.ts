@@ -166,7 +166,7 @@ export function jsonOfLine(line: string): Json {
   throw new ContentError(
     'INVALID_LINE',
     'its line in the file is not a JSON object in UTF-8',
-    'Correct the line. Each message is one JSON object on one line.',
+    'Correct the line. Each message is one JSON object on one line, with its body in base64: {"data":"aGk="}.',
   );
 }
 

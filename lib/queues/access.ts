@@ -9,6 +9,7 @@ import { faultOfMq, hasReason } from '../connectors/mq/reasons';
 import type { InputHandle, MqSession, MqTarget } from '../connectors/mq/session';
 import type { ResolvedNames } from '../message/message';
 import { checkMqName } from '../rules/names';
+import { cureByHand } from './cures';
 
 export const CANCELLED = new Fault('config', 'CANCELLED', 'it was cancelled', 'Run it again to do the rest.');
 
@@ -18,7 +19,10 @@ const DYNAMIC_PREFIX = DEFAULT_DYNAMIC_NAME.replace('*', '');
 export function faultOn(object: string, error: unknown, signal: AbortSignal): Fault {
   const isCancel =
     signal.aborted && (error === signal.reason || (error as Fault).code === 'MQ_CONNECT_CANCELLED');
-  return isCancel ? CANCELLED : faultOfMq(error, object);
+  if (isCancel) return CANCELLED;
+  const fault = faultOfMq(error, object);
+  const cure = cureByHand(fault.cure);
+  return cure === fault.cure ? fault : new Fault(fault.kind, fault.code, fault.reason, cure);
 }
 
 export function checkQueueName(name: string): void {

@@ -94,7 +94,7 @@ function viewOfDeadLetter(letter: DeadLetter, { md }: RawMessage): DeadLetterVie
   const address = returnAddressOf(letter);
   return {
     reason,
-    reasonName: REASONS.get(reason ?? 0)?.name,
+    reasonName: reason === undefined ? undefined : REASONS.get(reason)?.name,
     text: text && cut(text, SHOWN.valueCharacters),
     origin: origin && { ...origin, name: cut(origin.name, SHOWN.valueCharacters) },
     by: dlh?.PutApplName,

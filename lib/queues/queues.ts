@@ -1,5 +1,6 @@
 import { Fault } from '../common/errors';
-import { faultOfPut } from '../connectors/mq/reasons';
+import { MQC } from '../connectors/mq/constants';
+import { faultOfMq, faultOfPut, hasReason } from '../connectors/mq/reasons';
 import type { MqSession, MqTarget } from '../connectors/mq/session';
 import { Access, faultOn, openToRead } from './access';
 import { viewOf } from './decode';
@@ -122,15 +123,22 @@ export class Queues {
       throw gone(`${tally.gone} of the messages are no longer on ${queue}`);
   }
 
-  /** Resolves to the MsgId, in hex. */
+  /** Resolves to the MsgId, in hex. After PUT_IN_DOUBT the message may be on the queue. */
   async put(queue: string, message: TestMessage, signal?: AbortSignal): Promise<string> {
     const put = putOfTestMessage(message, queue);
+    const msgId = put.md.MsgId.toString('hex');
     await this.#onOwnConnection(queue, signal, async (session) => {
       await this.#access.checkDestination(session, queue);
-      const { failure } = await session.put([put], { commit: true });
+      const { failure } = await session.put([put], { commit: false });
       if (failure) throw faultOfPut(failure, queue, false);
+      await session.commit().catch((error: unknown) => {
+        if (hasReason(error, MQC.MQRC_BACKED_OUT)) throw error;
+        const reason = `the message may have been put, as its commit got no answer: ${faultOfMq(error, queue).reason}`;
+        const cure = `Search ${queue} for its MsgId before you put it again: ${msgId}. A reader may have taken it already.`;
+        throw new Fault('connection', 'PUT_IN_DOUBT', reason, cure);
+      });
     });
-    return put.md.MsgId.toString('hex');
+    return msgId;
   }
 
   /** Unchanged, with any dead-letter header. */

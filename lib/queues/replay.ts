@@ -41,8 +41,8 @@ export function returnAddressOf(
   if (kind !== 'subscription')
     return stays(
       'REPLAY_FROM_BROKER',
-      "it failed on the broker's side, which MQ's unit of work does not reach",
-      `${NAME_A_QUEUE} A rule can take it on from there.`,
+      'it came from the broker, and a replay puts only to MQ',
+      'Name a queue to replay it to: the one that it was meant for, or one that a rule reads.',
     );
   if (republish) return { kind: 'topic', name };
   if (subscriptionQueue.startsWith(DURABLE_QUEUE_PREFIX) && !checkMqName(subscriptionQueue))

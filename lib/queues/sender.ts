@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { Fault } from '../common/errors';
 import { MIB } from '../common/sizes';
 import { MQC } from '../connectors/mq/constants';
+import { DURABLE_QUEUE_PREFIX } from '../connectors/mq/dead-letters';
 import { nameOf } from '../connectors/mq/puts';
 import { faultOfMq, faultOfPut, hasReason } from '../connectors/mq/reasons';
 import type { MqSession, Put, RawMessage } from '../connectors/mq/session';
@@ -87,7 +88,7 @@ export class Sender<Item> {
   /** Records that the unit of work has all of one more message, and commits it when it is due. */
   async add(item: Item, bytes: number, destination?: Address): Promise<void> {
     if (this.#unit.length === 0) [this.#bytes, this.#begunAt] = [0, performance.now()];
-    this.#unit.push({ item, destination: destination && this.#nameOf(destination) });
+    this.#unit.push({ item, destination: destination && this.#wordsFor(destination) });
     this.#bytes += bytes;
     await this.commitIfDue();
   }
@@ -157,7 +158,7 @@ export class Sender<Item> {
       return new Fault(
         'config',
         'DESTINATION_IS_SOURCE',
-        `it is on ${source} already`,
+        `${source} is both the source and the destination`,
         'Name another queue.',
       );
     } catch (error) {
@@ -165,6 +166,12 @@ export class Sender<Item> {
       if (fault.kind === 'connection') throw fault;
       return fault;
     }
+  }
+
+  /** MQ names a subscription's queue itself, so that name alone means nothing to the user. */
+  #wordsFor(destination: Address): string {
+    const name = this.#nameOf(destination);
+    return name.startsWith(DURABLE_QUEUE_PREFIX) ? `the subscription's own queue ${name}` : name;
   }
 
   #nameOf(destination: Address): string {

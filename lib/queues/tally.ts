@@ -1,4 +1,5 @@
 import { faultOf, type Explanation } from '../common/errors';
+import { cureByHand } from './cures';
 import type { Left, Outcome, Progress } from './views';
 
 const MAX_EXAMPLES = 5;
@@ -6,7 +7,11 @@ const MAX_EXAMPLES = 5;
 const MAX_KINDS = 100;
 const REPORT_MS = 100;
 
-export const explanationOf = ({ code, reason, cure }: Explanation): Explanation => ({ code, reason, cure });
+export const explanationOf = ({ code, reason, cure }: Explanation): Explanation => ({
+  code,
+  reason,
+  cure: cureByHand(cure),
+});
 
 const OTHER_CAUSES: Explanation = {
   code: 'OTHER_CAUSES',

@@ -102,7 +102,7 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   credentials: CREDENTIALS,
   problemsInFlow: checkStateQueue,
   names: (_, { id: server }) => ({
-    stateQueue: { server, use: 'local queue' },
+    stateQueue: { server, use: 'state queue' },
     modelQueue: { server, use: 'model queue' },
   }),
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },

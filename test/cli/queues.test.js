@@ -58,6 +58,12 @@ describe('amlen-mq browse, put and replay', () => {
     assert.ok(!stdout.includes('\x1b'));
   });
 
+  it('says that a folder is missing, and not only that it is no queue', async () => {
+    const { status, stderr } = await run('browse', ['no-such-folder']);
+    assert.equal(status, 2);
+    assert.match(stderr, /"no-such-folder" is no file or folder here/);
+  });
+
   it('puts nothing if a line is bad, and says where to go on if MQ refuses one [long]', async () => {
     const [queue] = await newQueues(mq, 'MAXDEPTH(2)');
     const bad = await run('put', [queue], [line('a'), '', '{"data":', line('b')].join('\n'));

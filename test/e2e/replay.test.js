@@ -59,7 +59,9 @@ describe('a dead letter that fails again', () => {
       [false, 1],
       [true, 2],
     ]) {
-      assert.equal((await queues.replay(dead, ALL, { republish })).done, 1);
+      const { done, destinations } = await queues.replay(dead, ALL, { republish });
+      assert.equal(done, 1);
+      assert.match(destinations[0].name, republish ? /^the topic / : /^the subscription's own queue SYSTEM/);
       assert.deepEqual(
         [sizesOf(await deadLetters(dead, 1)), (await other.messages()).length],
         [sizes, copies],

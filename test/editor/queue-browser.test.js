@@ -148,7 +148,7 @@ describe('queues in the editor [long]', () => {
       await editor.open('live');
       const sources = await offeredBy(editor.field('source'), 'ORDERS');
       assert.deepEqual(
-        sources.filter((name) => ['FAR', 'QM2', 'REPLIES'].includes(name)),
+        sources.filter((name) => ['FAR', 'QM2', 'REPLIES', 'AMLEN.MQ.STATE'].includes(name)),
         [],
       );
       await editor.field('source').fill('ORD');
@@ -165,6 +165,7 @@ describe('queues in the editor [long]', () => {
       assert.ok(!(await offeredBy(editor.field('xmitq'), 'QM2')).includes('ORDERS'));
       await editor.cancel();
       await editor.open('qm');
+      await offeredBy(editor.field('stateQueue'), 'AMLEN.MQ.STATE');
       await editor.show('Advanced');
       assert.ok(!(await offeredBy(editor.field('modelQueue'), 'REPLIES')).includes('ORDERS'));
     });
@@ -455,7 +456,7 @@ describe('queues in the editor [long]', () => {
       await mq.inject({ verb: 'MQCMIT', action: 'lose-reply', object: 'ORDERS', times: 1 });
       await press('Discard for good');
       await shows(panel('warning'), /^Discarded 0 of 1 message from ORDERS, and perhaps 1 more\./);
-      await red.logged(/discarded 0 of 1 messages .*1 in doubt/);
+      await red.logged(/discarded 0 of 1 message .*1 in doubt/);
     });
 
     it('shows a long run to a page that opens later, holds up no rule, and stops on request', async () => {

@@ -303,6 +303,21 @@ describe('the sidebar', () => {
       await rowOf('Vans').click();
     });
 
+    it('opens a dead-letter queue in the browser, which says if the depth counts more than it shows', async () => {
+      const hang = await mq.inject({ verb: 'MQCMIT', action: 'hang', object: 'ASIDE' });
+      const put = operator.do('queues/put', { connection: 'qm', queue: 'ASIDE', message: { text: 'late' } });
+      await red.until(() => hang.hits());
+      await inSidebar('.amlen-mq-dead-letter-list summary').click();
+      await shows(inSidebar('[data-queue="ASIDE"]'), /On QM1@/);
+      await inSidebar('[data-queue="ASIDE"]').getByRole('button', { name: 'Browse' }).click();
+      await shows(page.locator('.amlen-mq-browser [aria-selected="true"][data-queue]'), /^ASIDE/);
+      await shows(page.locator('.amlen-mq-message-list'), /^The depth counts 1 more message.*1 to 1 of 1/s);
+      await hang.remove();
+      await put;
+      await page.getByRole('button', { name: 'Close', exact: true }).click();
+      await inSidebar('.amlen-mq-dead-letter-list summary').click();
+    });
+
     it('filters by a reason', async () => {
       await page.getByLabel('Filter the rules').pressSequentially('cannot be moved');
       await shows(names(), 'Work');

@@ -1,4 +1,6 @@
 const assert = require('node:assert/strict');
+const { REASONS } = require('../../dist/lib/connectors/mq/reasons');
+const { cureByHand } = require('../../dist/lib/queues/cures');
 const { Queues } = require('../../dist/lib/queues/queues');
 const { recordOf } = require('../../dist/lib/message/file-form');
 const { DRIVERS } = require('../support/drivers');
@@ -384,6 +386,26 @@ describe('the queue tools', () => {
         assert.deepEqual([outcome.done, await textsOn(queue), await mq.depth(dead)], [9, numbered(9), 0]);
       });
     }
+
+    it('promises no reconnection, since an action does not go on by itself', async () => {
+      const [queue, other] = await newQueues('', '');
+      await putTexts(queue, ['a']);
+      await mq.inject({ verb: 'MQPUT', action: 'drop', times: 2 });
+      const { stopped } = await queues.move(queue, ALL, other);
+      assert.match(`${stopped.code} ${stopped.cure}`, /^MQRC_CONNECTION_BROKEN Try again/);
+      await assert.rejects(queues.put(other, { text: 'b' }), { code: stopped.code, cure: stopped.cure });
+      for (const { name, cure } of REASONS.values())
+        assert.doesNotMatch(cureByHand(cure), /by itself|bridge (re|tries|goes)/, name);
+    });
+
+    it('says that a test message may have been put if the answer to its commit is lost', async () => {
+      const [queue] = await newQueues('');
+      await mq.inject({ verb: 'MQCMIT', action: 'lose-reply', times: 1 });
+      const { code, cure } = await queues.put(queue, { text: 'a' }).catch((error) => error);
+      assert.equal(code, 'PUT_IN_DOUBT');
+      const [{ md }] = await mq.browse(queue);
+      assert.ok(cure.includes(md.MsgId.toString('hex')));
+    });
 
     it('has each message in one place after a lost commit or a cancel, and says how many', async () => {
       const [queue, dead] = await newQueues('', '');

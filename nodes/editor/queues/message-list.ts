@@ -150,7 +150,11 @@ export class MessageList {
   }
 
   #noteOn({ messages, next, examined, depth = 0 }: Page): JQuery | undefined {
-    if (messages.length > 0) return undefined;
+    if (messages.length > 0) {
+      const unseen = this.#isOnlyPage && !this.#search ? depth - messages.length : 0;
+      const note = `The depth counts ${plural(unseen, 'more message')}, not yet committed or expired. Refresh to look again.`;
+      return unseen > 0 ? part('caution', 'p').text(note) : undefined;
+    }
     const looked = `Looked at ${plural(examined, 'message')}.`;
     if (next !== undefined) return placeholder('search', 'None so far', `${looked} The next page goes on.`);
     if (this.#starts.length > 1) return placeholder('inbox', 'No more messages');

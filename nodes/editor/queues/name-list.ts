@@ -9,7 +9,7 @@ import { flows, runsAs } from '../flows';
 const USES = {
   'queue to read': { kind: 'queue', types: ['local', 'alias'] },
   'queue to write': { kind: 'destination', types: ['local', 'alias', 'remote', 'cluster'] },
-  'local queue': { kind: 'queue', types: ['local'] },
+  'state queue': { kind: 'queue', types: ['state', 'local'] },
   'model queue': { kind: 'model', types: ['model'] },
   'transmission queue': { kind: 'queue', types: ['transmission'] },
   'topic string': { kind: 'topic', types: ['topic'] },

@@ -49,7 +49,7 @@ class QueueBrowser {
   #queueManager = '';
 
   /** `wanted` is the id of a connection in the editor. */
-  constructor(wanted: string | undefined, onClose: () => void) {
+  constructor(wanted: string | undefined, queue: string | undefined, onClose: () => void) {
     const ids = deployedConnections();
     const chosen =
       wanted === undefined
@@ -68,7 +68,7 @@ class QueueBrowser {
     });
     centreModal(this.#element);
     if (!chosen) return;
-    this.#choose();
+    this.#choose(queue);
     this.#queues.focus();
   }
 
@@ -105,7 +105,7 @@ class QueueBrowser {
     );
   }
 
-  #choose(): void {
+  #choose(queue?: string): void {
     lastConnection = this.#connection;
     this.#queueManager = '';
     this.#status.empty();
@@ -113,7 +113,7 @@ class QueueBrowser {
     this.#view = undefined;
     const next = mayAct() ? 'Its messages are shown here. Looking at them takes none off the queue.' : '';
     this.#main.empty().append(placeholder('inbox', 'Choose a queue', next));
-    this.#queues.choose(this.#connection);
+    this.#queues.choose(this.#connection, queue);
     // Without it the browser still works, and a second run on that queue is refused with the reason.
     if (mayAct()) this.#showRunUnderWay().catch(() => undefined);
   }
@@ -166,8 +166,8 @@ class QueueBrowser {
 let browser: QueueBrowser | undefined;
 
 /** `connection` is the id of an `mq-connection` in the editor. Without it, the one that was last browsed. */
-export function browseQueues(connection?: string): void {
-  browser ??= new QueueBrowser(connection, () => (browser = undefined));
+export function browseQueues(connection?: string, queue?: string): void {
+  browser ??= new QueueBrowser(connection, queue, () => (browser = undefined));
 }
 
 /** For the sidebar's toolbar. */

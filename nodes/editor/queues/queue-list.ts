@@ -72,9 +72,11 @@ export class QueueList {
     this.#filter.trigger('focus');
   }
 
-  choose(connection: string): void {
-    [this.#connection, this.#listing, this.#opened] = [connection, undefined, ''];
+  /** `queue` is opened at once. */
+  choose(connection: string, queue = ''): void {
+    [this.#connection, this.#listing, this.#opened] = [connection, undefined, queue];
     this.#showOnly(loading('Reading the queues…'));
+    if (queue) this.#onOpen({ name: queue });
     this.refresh();
   }
 

@@ -35,7 +35,8 @@ function reportOf({ action, queue }: Run, outcome: Outcome): Report {
     ...listed.map(({ name, count }) => `${exactly(count)} went to ${name}.`),
     others > 0 && `The rest went to ${plural(others, 'other destination')}.`,
     ...causes.map((cause) => {
-      const example = cause.examples[0] ? ` One has the MsgId ${cause.examples[0]}.` : '';
+      const which = cause.count === 1 ? 'It' : 'The first';
+      const example = cause.examples[0] ? ` ${which} has the MsgId ${cause.examples[0]}.` : '';
       return `${wasOrWere(cause.count)} left on ${queue}. ${sentencesOf(cause)}${example}`;
     }),
     gone > 0 && `${wasOrWere(gone)} no longer there: taken by another program, or expired.`,

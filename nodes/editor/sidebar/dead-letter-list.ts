@@ -1,5 +1,9 @@
+import { SERVER_NODES } from '../../../lib/config/schemas/node-types';
 import type { DeadLetterQueueFigures } from '../../../lib/metrics/figures';
-import { part, Section, show, showLook } from '../elements';
+import { mayAct } from '../admin-call';
+import { button, part, Section, show, showLook } from '../elements';
+import { editorNodeOf } from '../flows';
+import { browseQueues } from '../queues/queue-browser';
 import { exactly, plural, UNKNOWN } from './numbers';
 
 const ROLES = { 'dead-letter': 'Dead-letter queue', backout: 'Backout queue' };
@@ -14,10 +18,13 @@ export function deadLettersOf(id: string, queues: readonly DeadLetterQueueFigure
   return sentences.join(' ');
 }
 
-function usersOf({ server, users }: DeadLetterQueueFigures): string {
+function usersOf({ server, serverId, users }: DeadLetterQueueFigures): string {
+  // The runtime gives the id of a node that has no name.
+  const node = server === serverId ? editorNodeOf(serverId) : undefined;
+  const label = node ? RED.utils.getNodeLabel(node, server) : server;
   const names = users.slice(0, MAX_USERS).map(({ name }) => name);
   const more = users.length > MAX_USERS ? ` and ${users.length - MAX_USERS} more` : '';
-  return `On ${server}, for ${names.join(', ')}${more}`;
+  return `On ${label}, for ${names.join(', ')}${more}`;
 }
 
 /** It changes in place, so that a name can be selected while its depth changes. */
@@ -28,15 +35,18 @@ class QueueCard {
   readonly #depth = part('depth', 'span');
   readonly #users = part('muted');
   readonly #why = part('muted');
+  readonly #browse: JQuery;
 
-  constructor(queue: string) {
+  constructor(serverId: string, queue: string) {
+    this.#browse = button('inbox', 'Browse', () => browseQueues(serverId, queue));
     this.element
       .attr('data-queue', queue)
-      .append(part('row').append(this.#mark, this.#name, this.#depth), this.#users, this.#why);
+      .append(part('row').append(this.#mark, this.#name, this.#depth, this.#browse), this.#users, this.#why);
   }
 
   update(figures: DeadLetterQueueFigures): void {
-    const { queue, depth, whyUnknown } = figures;
+    const { queue, serverId, depth, whyUnknown } = figures;
+    this.#browse.prop('hidden', !mayAct() || editorNodeOf(serverId)?.type !== SERVER_NODES.mq);
     const fill = depth === undefined ? 'grey' : depth > 0 ? 'yellow' : 'green';
     showLook(this.#mark, { fill, shape: depth === undefined ? 'ring' : 'dot' });
     show(this.#name.attr('title', queue), queue);
@@ -66,7 +76,7 @@ export class DeadLetterList {
     for (const each of queues.toSorted((one, other) => Number(!one.depth) - Number(!other.depth))) {
       const { queue, server, serverId, users, whyUnknown } = each;
       const key = JSON.stringify([serverId, queue]);
-      const card = this.#cards.get(key) ?? new QueueCard(queue);
+      const card = this.#cards.get(key) ?? new QueueCard(serverId, queue);
       card.update(each);
       const texts = [queue, server, whyUnknown?.reason ?? '', ...users.map(({ name }) => name)];
       card.element.prop('hidden', !matches(texts));

@@ -23,7 +23,11 @@ const readQueues: Reader = async (connection, signal) => {
   const { queues, problem } = await connection.list(signal);
   const names = queues
     .filter((queue) => !queue.problem && !isTemporary(queue.name))
-    .map(({ name, type = 'local', description = '' }) => ({ name, type, note: description }));
+    .map(({ name, type = 'local', isState, description = '' }): KnownName => ({
+      name,
+      type: isState ? 'state' : type,
+      note: description,
+    }));
   return { names, failure: problem };
 };
 

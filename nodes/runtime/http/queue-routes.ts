@@ -2,6 +2,7 @@ import { text } from 'node:stream/consumers';
 import { quote } from '../../../lib/common/diagnostics';
 import { faultOf } from '../../../lib/common/errors';
 import { MIB } from '../../../lib/common/sizes';
+import { counted } from '../../../lib/common/words';
 import { bytesOfBody } from '../../../lib/message/body';
 import { parseKeys } from '../../../lib/queues/keys';
 import { messageOfLine } from '../../../lib/queues/lines';
@@ -47,7 +48,7 @@ function describeSelection(selection: Selection): string {
   if (!('keys' in selection)) return 'all messages';
   const ids = parseKeys(selection.keys).map(({ msgId }) => msgId.toString('hex'));
   const more = ids.length > MAX_LOGGED_IDS ? ' and more' : '';
-  return `${ids.length} selected messages (${ids.slice(0, MAX_LOGGED_IDS).join(', ')}${more})`;
+  return `${counted(ids.length, 'selected message')} (${ids.slice(0, MAX_LOGGED_IDS).join(', ')}${more})`;
 }
 
 /** Looks only at the front of a long queue, since a user waits for it. */
@@ -126,7 +127,7 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
       // A long search asks many times, and its first request is logged.
       if (from && page.messages.length === 0) return page;
       // What was searched for can be as private as a message.
-      const count = `${page.messages.length} messages`;
+      const count = counted(page.messages.length, 'message');
       log(
         'info',
         user,
@@ -151,7 +152,11 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
     async 'queues/origins'(request) {
       const subject = subjectOf(request);
       const origins = await survey(subject, request.signal);
-      log('info', request.user, `read the origins of ${origins.examined} messages of ${subject.place}`);
+      log(
+        'info',
+        request.user,
+        `read the origins of ${counted(origins.examined, 'message')} of ${subject.place}`,
+      );
       return origins;
     },
     'queues/runs': () => runs.list(),

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { quote } from '../../../lib/common/diagnostics';
 import { faultOf } from '../../../lib/common/errors';
+import { counted } from '../../../lib/common/words';
 import { pause } from '../../../lib/engine/retry';
 import type { RunOptions } from '../../../lib/queues/queues';
 import { explanationOf } from '../../../lib/queues/tally';
@@ -36,7 +37,7 @@ function describeOutcome({ run, place }: Pick<Entry, 'run' | 'place'>, outcome: 
     stopped && `stopped by ${stopped.code}`,
   ].filter((note) => typeof note === 'string');
   const details = notes.length > 0 ? ` (${notes.join(', ')})` : '';
-  return `${PAST[run.action]} ${done} of ${total} messages of ${place}${details}`;
+  return `${PAST[run.action]} ${done} of ${counted(total, 'message')} of ${place}${details}`;
 }
 
 /** The moves, discards and replays. Each goes on without its caller, since it can outlast a page or a proxy. */

@@ -8,7 +8,7 @@ export type NameKind = 'queue' | 'destination' | 'model' | 'topic';
 /** A queue, or a topic string with the name of its `object`. */
 export interface KnownName {
   name: string;
-  type: NonNullable<QueueInfo['type']> | 'cluster' | 'model' | 'topic';
+  type: NonNullable<QueueInfo['type']> | 'state' | 'cluster' | 'model' | 'topic';
   object?: string;
   note: string;
 }

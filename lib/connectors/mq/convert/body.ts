@@ -194,7 +194,7 @@ function encodeBody(body: Body, labels: Labels, { lineFeedAsNel }: BodySettings)
   if (data) return data;
 
   const reason = `its text has a character that CCSID ${ccsid} lacks: ${firstLacking(text, labels)}`;
-  const cure = 'Replace that character in the flow, or write a CCSID that has it, such as 1208.';
+  const cure = 'Replace that character, or write a CCSID that has it, such as 1208.';
   throw new Fault('message', 'CHARACTER_NOT_IN_CCSID', reason, cure);
 }
 
