@@ -313,6 +313,8 @@ describe('the queue tools', () => {
         { data: 'cut', md: { Format: 'MQDEAD' } },
       ]);
       const before = await mq.browse(dead);
+      const fromBroker = (await queues.page(dead, { search: 'a/b' })).messages[0].deadLetter;
+      assert.deepEqual([fromBroker.text, fromBroker.reasonName], ['bad', undefined]);
       await mq.restrict({ deny: [{ authority: 'setall' }] });
       assert.deepEqual(codesOf(await queues.replay(dead, ALL, { waitSeconds: 0 })), {
         REPLAY_NO_ORIGIN: 1,

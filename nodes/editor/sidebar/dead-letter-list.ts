@@ -41,7 +41,11 @@ class QueueCard {
     this.#browse = button('inbox', 'Browse', () => browseQueues(serverId, queue));
     this.element
       .attr('data-queue', queue)
-      .append(part('row').append(this.#mark, this.#name, this.#depth, this.#browse), this.#users, this.#why);
+      .append(
+        part('row').append(this.#mark, this.#name, this.#depth),
+        part('row').append(this.#users, this.#browse),
+        this.#why,
+      );
   }
 
   update(figures: DeadLetterQueueFigures): void {
