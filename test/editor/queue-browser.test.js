@@ -194,6 +194,7 @@ describe('queues in the editor [long]', () => {
     it('reach the dialog of a held message, whose reading is logged', async () => {
       await mq.put('STUCK', [{ data: 'held' }]);
       await operator.heldKey('stuck');
+      await editor.openRow('stuck');
       await page
         .getByRole('button', { name: /Inspect/ })
         .first()
