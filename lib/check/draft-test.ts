@@ -1,5 +1,6 @@
 // Tests a configuration node as its dialog has it, and keeps stored secrets from going anywhere new.
 import { brokerAddresses, readBroker } from '../config/schemas/broker';
+import { endpointsOf, hasTlsScheme } from '../config/schemas/broker-address';
 import { connectionAddresses, readConnection } from '../config/schemas/connection';
 import { SERVER_NODES } from '../config/schemas/node-types';
 import type { Configured, FindNode } from '../config/flow-scopes';
@@ -41,9 +42,14 @@ function overTls(address: string, tls: Configured | undefined): Route {
 
 const brokerRoute: RouteOf = ({ saved }, find) => {
   const { settings } = readBroker(saved);
-  const addresses = brokerAddresses(settings);
-  return settings.tls ? overTls(addresses.join(), find(settings.tls)) : { addresses, protection: 0 };
+  // A proxy sees the login, or chooses who does.
+  const addresses = brokerAddresses(settings).map((address) => `${address} ${settings.proxy}`);
+  if (!settings.tls && !endpointsOf(settings).every(hasTlsScheme)) return { addresses, protection: 0 };
+  const routes = addresses.map((address) => overTls(address, find(settings.tls)));
+  return { addresses: routes.flatMap((route) => route.addresses), protection: routes[0]?.protection ?? 0 };
 };
+
+const proxyRoute: RouteOf = ({ saved }) => ({ addresses: [readBroker(saved).settings.proxy], protection: 0 });
 
 const adminRoute: RouteOf = ({ saved }, find) => {
   const { adminUrl, adminTls } = readBroker(saved).settings;
@@ -121,9 +127,11 @@ export async function testDraft(draft: Draft, signal: AbortSignal): Promise<Test
       checkStoredSecret(draft, { password: 'password', token: 'token' }, connectionRoute);
     return refusal ? [refusal] : testWithStateQueue(node, signal);
   }
-  const hasAdmin = readBroker(node.saved).settings.adminUrl !== '';
+  const { adminUrl, proxy } = readBroker(node.saved).settings;
+  const hasAdmin = adminUrl !== '';
   const testMessaging = async (): Promise<TestResult> =>
-    checkStoredSecret(draft, { password: 'password' }, brokerRoute) ?? testBrokerNode(node, find, { signal });
+    checkStoredSecret(draft, { password: 'password' }, brokerRoute) ??
+    (proxy ? checkStoredSecret(draft, { proxyPassword: 'proxy password' }, proxyRoute) : undefined) ?? testBrokerNode(node, find, { signal });
   const testAdmin = async (): Promise<TestResult | undefined> =>
     checkStoredSecret(draft, { adminPassword: 'admin password' }, adminRoute) ??
     testAdminOfNode(node, find, signal);

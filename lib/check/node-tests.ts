@@ -139,13 +139,13 @@ export async function testBrokerNode(
   test: Partial<BrokerTest> & Pick<BrokerTest, 'signal'>,
 ): Promise<TestResult> {
   const { settings, problems } = readBroker(node.saved);
-  const { user, password } = node.credentials;
+  const { user, password, proxyUser, proxyPassword } = node.credentials;
   const { prefix } = serverInfoOf('amlen', node.id, node.saved);
   return (
     firstError([...problems, ...unsetVariables(node)].filter(({ field }) => !isAboutAdmin(field))) ??
     withTls(settings.tls, find, (tls) =>
       testAmlenConnection(
-        { settings, user, password, tls },
+        { settings, user, password, tls, proxyUser, proxyPassword },
         { prefix, protocol: settings.protocol, ...test },
       ),
     )

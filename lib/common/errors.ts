@@ -81,6 +81,19 @@ export class TransientFault extends Fault {
   }
 }
 
+/** A fault that reconnecting brings on again, as with a rival for a client id. */
+export class RecurringFault extends Fault {
+  constructor(
+    { code, reason, cure }: Explanation,
+    /** How often it has come in a row, which sets the back-off. */
+    readonly count: number,
+    /** It is over only once a connection has lasted this long. */
+    readonly overAfterMs: number,
+  ) {
+    super('config', code, reason, cure);
+  }
+}
+
 export function textOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error
     ? String(error.message)

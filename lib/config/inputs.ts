@@ -176,7 +176,8 @@ export function inputSpecOf(reader: PlannedEnd<InSettings>, rule?: PlannedRule):
   const input = (kind === 'queue' ? queueInput : topicInput)(reader, rule, source);
   const inputSpec = { reader, rule, input };
   const subscription = subscriptionOf(inputSpec);
-  if (subscription) input.session = nameFor(subscription, inputSpec);
+  if (reader.exactClientId) input.session = reader.prefix;
+  else if (subscription) input.session = nameFor(subscription, inputSpec);
   return inputSpec;
 }
 

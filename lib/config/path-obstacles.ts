@@ -63,6 +63,18 @@ const checkSource: Check = (_, { reader, rule, sourceKind }) => {
   return { code: 'CONCURRENT_READS', reason, cure: 'Set its Concurrency to 1.' };
 };
 
+const checkBrokers: Check = (_, { reader, sourceKind, targets }) => {
+  const writers = targets.flatMap(({ protocol, writers }) => (protocol === 'mqtt' ? writers : []));
+  return firstOf([...(usesMqtt(sourceKind, reader) ? [reader] : []), ...writers], (end) => {
+    const broker = `the broker of ${describeNode(end.node)}`;
+    if (end.lacksQos2)
+      return { code: 'BROKER_MAX_QOS_1', reason: `${broker} is set to QoS 1 at most`, cure: 'Set its Highest QoS to 2, if it has that.' };
+    if (!end.exactClientId) return undefined;
+    const reason = `${broker} has an exact client id, and exactly once needs a second session`;
+    return { code: 'EXACT_CLIENT_ID', reason, cure: 'Clear its "Use exactly this ID".' };
+  });
+};
+
 function checkNode(
   plan: Plan,
   node: FlowNode,
@@ -182,7 +194,7 @@ const checkQos: Check = (_, { targets }) => {
 const CHECKS = [
   checkGets,
   checkEnds,
-  checkSource,
+  checkSource, checkBrokers,
   checkAfterCommit,
   checkNodes,
   checkVariables,

@@ -9,6 +9,7 @@ import { capabilitiesOf, sideSupports } from './capabilities';
 import { clustersOf, TopicReach, type Clusters, type Site } from './clusters';
 import { checkCounts } from './count-checks';
 import { planDefinitions } from './definitions';
+import { checkExactClientIds } from './exact-client-id';
 import { checkFollowing } from './follow-checks';
 import { FlowGraph, type FlowNode, type SavedNode } from './graph';
 import { checkGuarantees } from './guarantee-checks';
@@ -270,6 +271,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkReplyQueues(plan);
   checkShareGroups(plan);
   checkMqSelectors(plan);
+  checkExactClientIds(plan, runningIds);
   checkAcrossRules(plan, clusters, runningIds);
   return plan;
 }

@@ -16,6 +16,10 @@ export interface ServerInfo {
   /** For topics. */
   protocol: Protocol;
   mqttVersion?: string;
+  /** `prefix` is the broker's whole client id. */
+  exactClientId?: boolean;
+  /** The broker is said to have no QoS 2. */
+  lacksQos2?: boolean;
   hasAdmin: boolean;
   /** Blank for a broker. */
   queueManager: string;
@@ -33,6 +37,8 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
       prefix,
       protocol,
       mqttVersion,
+      exactClientId: settings.exactClientId,
+      lacksQos2: settings.maxQos === '1',
       hasAdmin: adminUrl !== '',
       queueManager: '',
       stateQueue: '',

@@ -1,5 +1,5 @@
 import { Notifier } from '../common/concurrency';
-import type { Fault } from '../common/errors';
+import { RecurringFault, type Fault } from '../common/errors';
 import type { DeployDiff } from '../config/deploy-diff';
 import type { Delivery, Dispatcher, Policy } from './delivery';
 import { STARTING, type Health } from './health';
@@ -272,10 +272,12 @@ export class Consumer {
     this.#window.source = source;
     this.backlog = new Backlog(source);
     if (this.#sourceHealth === STARTING) this.#setSourceHealth(undefined);
+    const last = this.#sourceHealth?.fault;
+    const stableAfterMs = last instanceof RecurringFault ? last.overAfterMs : STABLE_AFTER_MS;
     const stableTimer = setTimeout(() => {
       progressed();
       this.#setSourceHealth(undefined);
-    }, STABLE_AFTER_MS);
+    }, stableAfterMs);
     try {
       await this.#read(source, () => connection.lost !== undefined || this.#stopping.signal.aborted);
       if (connection.lost) throw connection.lost;

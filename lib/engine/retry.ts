@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { faultOf, type Fault, type FaultKind } from '../common/errors';
+import { faultOf, RecurringFault, type Fault, type FaultKind } from '../common/errors';
 import type { RetryPolicy } from '../tracking/attempt';
 
 const FIRST_DELAY_MS = 100;
@@ -52,7 +52,8 @@ export async function keepTrying(
       if (stopped()) return;
       const fault = faultOf(error);
       retrying.onFault(fault);
-      await pause(delayAfter(++failures, fault.kind), retrying.signal);
+      failures = fault instanceof RecurringFault ? fault.count : failures + 1;
+      await pause(delayAfter(failures, fault.kind), retrying.signal);
     }
   }
 }

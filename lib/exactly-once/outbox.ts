@@ -96,7 +96,7 @@ export class Outbox {
   async connect({ id, record }: State): Promise<void> {
     const { prefix, needsQos2 } = this.#options;
     await this.#connection?.close();
-    const session = { clientId: outboxClientId(prefix, id), durable: true };
+    const session = { clientId: outboxClientId(prefix, id), durable: true, mayBeNew: !record.outbox };
     const connection = (this.#connection = await this.#dialer.dial(session, this.#closing.signal));
     connection.listen(() => undefined);
     connection.onLost = (fault) => this.#options.onLost(fault);

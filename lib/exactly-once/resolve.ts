@@ -34,7 +34,7 @@ export interface Findings {
 /** A broker such as Mosquitto passes a message on only at its PUBREL, and the state may not show which await one. */
 async function releaseAll({ entry }: RegisteredState, ends: Ends, signal: AbortSignal): Promise<void> {
   if (!entry.stateId || !entry.role.endsWith('mqtt')) return;
-  const session = { clientId: outboxClientId(entry.prefix, entry.stateId), durable: true };
+  const session = { clientId: outboxClientId(entry.prefix, entry.stateId), durable: true, mayBeNew: true };
   const connection = await new Dialer(ends.broker()).dial(session, signal);
   try {
     if (connection.sessionPresent)

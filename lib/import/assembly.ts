@@ -45,7 +45,7 @@ function takesNative(endpoint: Saved): boolean {
 function parseAddress(address: string): { host: string; port: string | undefined } {
   const [, bracketed, plain, port] = /^(?:\[([^\]]+)\]|([^:]+))(?::(\d+))?$/.exec(address.trim()) ?? [];
   const host = bracketed ?? plain ?? '';
-  if (readBroker({ host, port }).problems.some(isError)) {
+  if (host.includes(',') || readBroker({ host, port }).problems.some(isError)) {
     const cure = `Give a host, or a host and port such as amlen:${STOCK_PORT}.`;
     throw new Fault('config', 'ADDRESS_INVALID', `the address of Amlen is ${quote(address)}`, cure);
   }

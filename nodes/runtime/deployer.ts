@@ -91,12 +91,13 @@ export class Deployer {
   ): void {
     const { servers, subscriptions, states } = this.#parts;
     const register = (node: RedNode, saved: Saved): DeployParticipant => {
-      servers.add(node.id, create(node, saved));
+      const server = create(node, saved);
+      servers.add(node.id, server);
       // A backlog that is being saved has its last batch acknowledged before the process ends.
       const close = async (): Promise<void> => {
-        await Promise.all([subscriptions.suspend(), states.suspend()]);
+        await Promise.all([subscriptions.suspend(), states.suspend(), server.close?.()]);
       };
-      return { apply: () => undefined, close };
+      return { apply: (plan) => server.apply?.(plan), close };
     };
     this.define(type, register, credentials);
   }

@@ -32,6 +32,9 @@ export interface Server {
   /** An exactly-once rule makes its own connections, from one of these two. */
   mq?: MqEnd;
   broker?: BrokerTarget;
+  /** For a server that has a connection of its own. Called at each deploy, and when its node closes. */
+  apply?(plan: Plan): Promise<void>;
+  close?(): Promise<void>;
   source(input: Input): OpenSource;
   /** `kind` can decide the protocol. */
   sink(writer: PlannedEnd<OutSettings>, kind: Address['kind']): OpenSink;

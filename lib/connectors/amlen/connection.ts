@@ -59,7 +59,6 @@ export class Connection {
   #hasReplied = false;
   #closing: Promise<void> | undefined;
 
-  /** Throws a Fault if the TLS options cannot be used. */
   constructor(target: BrokerTarget) {
     this.#target = target;
     this.#socket = new BrokerSocket(target, {
@@ -182,6 +181,8 @@ export class Connection {
     const code = integerOf(frame.fields[0]);
     const [oldest] = this.#waiting.keys();
     if (frame.id === oldest) this.#socket.resetTimeout();
+    // Until now, a host of a list had less time.
+    if (!this.#hasReplied) this.#socket.startKeepAlive(this.#target.settings.keepAlive);
     this.#hasReplied = true;
     this.#waiting.delete(frame.id);
     waiter.resolve({ code, frame });

@@ -3,6 +3,7 @@ import { pause } from '../../engine/retry';
 import { closedByBridge } from '../broker/faults';
 import { checkLogin, type BrokerTarget } from '../broker/target';
 import { flawOfString } from '../broker/topic';
+import { activeHostOf } from './active-host';
 import { integerOf, MalformedError, maskPassword, RC } from './codec';
 import { Connection } from './connection';
 import { invalidFrame, ReturnCodeFault } from './faults';
@@ -52,8 +53,9 @@ export async function openSession<Prepared>(
 ): Promise<Prepared> {
   // The broker would report a reserved id as being in use, which looks temporary.
   checkLogin(target, clientId.startsWith('__') ? 'starts with "__"' : flawOfString(clientId));
+  const host = await activeHostOf(target, signal);
   if (signal.aborted) throw closedByBridge();
-  const connection = new Connection(target);
+  const connection = new Connection(host);
   const abort = (): void => connection.fail(closedByBridge());
   signal.addEventListener('abort', abort);
   let loggedIn = false;
@@ -67,7 +69,7 @@ export async function openSession<Prepared>(
     // A clean disconnect frees the client id before the next try.
     if (loggedIn) await connection.close();
     else abort();
-    throw error instanceof Fault ? error : invalidFrame(target, error, true);
+    throw error instanceof Fault ? error : invalidFrame(host, error, true);
   } finally {
     signal.removeEventListener('abort', abort);
   }

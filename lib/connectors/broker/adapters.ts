@@ -8,6 +8,7 @@ import type { OpenSource } from '../../engine/source';
 import type { Address } from '../../message/message';
 import { nativeSink } from '../amlen/sink';
 import { nativeSource, removeNativeSubscription } from '../amlen/source';
+import { sharedMqttSink } from '../mqtt/shared-sink';
 import { mqttSink } from '../mqtt/sink';
 import { mqttSource, removeMqttSession } from '../mqtt/source';
 import type { BrokerTarget } from './target';
@@ -28,6 +29,7 @@ export function amlenSink(
   prefix: string,
   responseTopic: string,
 ): OpenSink {
+  if (target.settings.exactClientId && usesMqtt(kind, target.settings)) return sharedMqttSink(target, responseTopic);
   // A sink keeps no session, so its id need only differ from every other, on any machine.
   const newClientId = (): string => `${prefix}-out-${randomBytes(6).toString('hex')}`;
   return usesMqtt(kind, target.settings)

@@ -44,10 +44,21 @@ export function unusableTls(error: unknown): Fault {
   return new Fault('config', 'TLS_CONFIG_INVALID', reason, CHECK_TLS_FILES);
 }
 
-export function timedOut(target: BrokerTarget, seconds: number): Fault {
+export class TimeoutFault extends Fault {
+  constructor(
+    reason: string,
+    cure: string,
+    /** Something accepted the connection. */
+    readonly wasEstablished: boolean,
+  ) {
+    super('connection', 'BROKER_TIMEOUT', reason, cure);
+  }
+}
+
+export function timedOut(target: BrokerTarget, seconds: number, wasEstablished: boolean): Fault {
   const reason = `${addressOf(target)} did not answer for ${seconds} s`;
   const cure = 'Check that the broker is running and can be reached, or raise the keep-alive.';
-  return new Fault('connection', 'BROKER_TIMEOUT', reason, cure);
+  return new TimeoutFault(reason, cure, wasEstablished);
 }
 
 /** `handshake` lasts from when the socket is established until the broker's first reply. */
@@ -60,6 +71,7 @@ export function socketClosed(
   error: NodeJS.ErrnoException | undefined,
   cures: { handshake: string; connected: string },
 ): Fault {
+  if (error instanceof Fault) return error;
   const address = addressOf(target);
   const closed = `${address} closed the connection`;
   if (stage === 'connected') return new Fault('connection', 'CLOSED_BY_BROKER', closed, cures.connected);

@@ -1,9 +1,10 @@
-import net from 'node:net';
-import tls from 'node:tls';
+import type { Duplex } from 'node:stream';
 import { Notifier } from '../../common/concurrency';
 import type { Fault } from '../../common/errors';
-import { timedOut, unusableTls } from './faults';
+import { endpointsOf } from '../../config/schemas/broker-address';
+import { timedOut } from './faults';
 import type { BrokerTarget } from './target';
+import { openStream } from './transport';
 
 /** A socket reports only whole writes, so a large one goes in pieces to show its progress. */
 const PIECE_BYTES = 64 * 1024;
@@ -13,16 +14,8 @@ export const PROGRESS_BYTES = 16 * 1024;
 const TICKS_PER_KEEP_ALIVE = 8;
 const TICKS_PER_PING = 2;
 
-/** Throws a Fault if the TLS options cannot be used. */
-export function connect({ settings: { host, port }, tls: options }: BrokerTarget): net.Socket {
-  try {
-    if (!options) return net.connect({ host, port });
-    const servername = options.servername || (net.isIP(host) ? undefined : host);
-    return tls.connect({ ...options, servername, host, port });
-  } catch (error) {
-    throw unusableTls(error);
-  }
-}
+/** How long one host of a list is given to answer, before the next is tried. */
+const FAILOVER_SECONDS = 5;
 
 /** Joins small chunks and cuts large ones, which are not copied. */
 function* piecesOf(chunks: Buffer[]): Generator<Buffer, void> {
@@ -51,14 +44,17 @@ interface SocketEvents {
   onClosed(error: Error | undefined): void;
 }
 
-/** A TCP or TLS socket that batches its writes, and times out unless `resetTimeout` is called within each keep-alive. */
+/** A socket to one host that batches its writes, and times out unless `resetTimeout` is called within each keep-alive. */
 export class BrokerSocket {
-  /** True once TCP, and TLS if it is used, are set up. */
+  /** True once TCP, and any tunnel, TLS and WebSocket, are set up. */
   isEstablished = false;
 
   readonly #target: BrokerTarget;
   readonly #events: SocketEvents;
-  readonly #socket: net.Socket;
+  /** Undefined until it is established. What is sent before that waits. */
+  #socket: Duplex | undefined;
+  readonly #ending = new AbortController();
+  #isPaused = false;
   readonly #closed: Promise<void>;
   #unsent: Buffer[] = [];
   #isWriting = false;
@@ -67,25 +63,22 @@ export class BrokerSocket {
   #idleTicks = 0;
   #isTimeoutSuspended = false;
 
-  /** Throws a Fault if the TLS options cannot be used. */
   constructor(target: BrokerTarget, events: SocketEvents) {
     this.#target = target;
     this.#events = events;
-    const socket = (this.#socket = connect(target).setNoDelay(true));
-    let failure: Error | undefined;
-    socket.once(target.tls ? 'secureConnect' : 'connect', () => (this.isEstablished = true));
-    socket.on('data', (chunk: Buffer) => events.onData(chunk));
-    socket.on('error', (error) => (failure ??= error));
-    this.#closed = new Promise((resolve) => socket.once('close', () => resolve()));
-    socket.once('close', () => {
-      this.#allWritten.notify();
-      events.onClosed(failure);
-    });
-    this.startKeepAlive(target.settings.keepAlive);
+    this.#closed = this.#run()
+      .catch((error: unknown) => error as Error)
+      .then((failure) => {
+        this.#ending.abort();
+        this.#allWritten.notify();
+        events.onClosed(failure);
+      });
+    const { settings } = target;
+    this.startKeepAlive(Math.min(settings.keepAlive, endpointsOf(settings).length > 1 ? FAILOVER_SECONDS : Infinity));
   }
 
   get isDestroyed(): boolean {
-    return this.#socket.destroyed;
+    return this.#ending.signal.aborted || this.#socket?.destroyed === true;
   }
 
   /** All that is sent in one turn of the event loop shares a system call. */
@@ -93,7 +86,7 @@ export class BrokerSocket {
     this.#unsent.push(bytes);
     if (this.#isWriting) return;
     this.#isWriting = true;
-    process.nextTick(() => this.#flush());
+    if (this.#socket) process.nextTick(() => this.#flush());
   }
 
   /** Resolves once the operating system has all that was sent, or the socket has closed. Undefined if so already. */
@@ -104,8 +97,9 @@ export class BrokerSocket {
   /** Stops or restarts reading, so that TCP flow control slows the broker. Pings go on. */
   setPaused(isPaused: boolean, suspendsTimeout = isPaused): void {
     this.#isTimeoutSuspended = suspendsTimeout;
-    if (isPaused) this.#socket.pause();
-    else this.#socket.resume();
+    this.#isPaused = isPaused;
+    if (isPaused) this.#socket?.pause();
+    else this.#socket?.resume();
   }
 
   /** Counts ticks and reads no clock, so time for which this process was blocked does not count against the broker. */
@@ -113,7 +107,7 @@ export class BrokerSocket {
     let ticks = 0;
     const tick = (): void => {
       this.#idleTicks = this.#isTimeoutSuspended ? 0 : this.#idleTicks + 1;
-      if (this.#idleTicks >= TICKS_PER_KEEP_ALIVE) this.#events.onTimeout(timedOut(this.#target, seconds));
+      if (this.#idleTicks >= TICKS_PER_KEEP_ALIVE) this.#events.onTimeout(timedOut(this.#target, seconds, this.isEstablished));
       else if (++ticks % TICKS_PER_PING === 0) this.#events.onPingDue();
     };
     clearInterval(this.#keepAliveTimer);
@@ -131,9 +125,9 @@ export class BrokerSocket {
    */
   async closeGracefully(limitMs: number): Promise<void> {
     clearInterval(this.#keepAliveTimer);
-    this.#socket.resume();
+    this.setPaused(false);
     const timers = [
-      setTimeout(() => this.#isWriting || this.#socket.end(), limitMs / 4),
+      setTimeout(() => this.#isWriting || this.#socket?.end(), limitMs / 4),
       setTimeout(() => this.destroy(), limitMs),
     ];
     await this.#closed;
@@ -143,7 +137,24 @@ export class BrokerSocket {
   destroy(): void {
     clearInterval(this.#keepAliveTimer);
     this.#unsent = [];
-    this.#socket.destroy();
+    this.#socket?.destroy();
+    this.#ending.abort();
+  }
+
+  /** Resolves once it has closed, with the error if there was one. */
+  async #run(): Promise<Error | undefined> {
+    const { signal } = this.#ending;
+    const socket = await openStream(this.#target, signal);
+    if (signal.aborted || socket.destroyed) return socket.errored ?? undefined;
+    this.#socket = socket;
+    this.isEstablished = true;
+    let failure: Error | undefined;
+    socket.on('data', (chunk: Buffer) => this.#events.onData(chunk));
+    socket.on('error', (error) => (failure ??= error));
+    if (this.#isPaused) socket.pause();
+    if (this.#isWriting) process.nextTick(() => this.#flush());
+    await new Promise((resolve) => socket.once('close', resolve));
+    return failure;
   }
 
   #flush(): void {
@@ -155,7 +166,7 @@ export class BrokerSocket {
   #write(pieces: Iterator<Buffer, void>): void {
     const { done, value: piece } = pieces.next();
     if (done) return this.#flush();
-    this.#socket.write(piece, (error) => {
+    this.#socket?.write(piece, (error) => {
       // The socket closes after an error, and that is reported.
       if (error) return;
       if (piece.length >= PROGRESS_BYTES) this.resetTimeout();

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { ConnectionOptions } from 'node:tls';
 import { Fault } from '../../common/errors';
 import type { BrokerSettings } from '../../config/schemas/broker';
+import { endpointsOf, hasTlsScheme, hostAndPort, isWebSocket, pathOf, type Endpoint } from '../../config/schemas/broker-address';
 
 /** What is needed to connect to a broker. With `tls`, even empty, nothing is sent in plain text. */
 export interface BrokerTarget {
@@ -9,10 +10,38 @@ export interface BrokerTarget {
   user?: string;
   password?: string;
   tls?: ConnectionOptions;
+  proxyUser?: string;
+  proxyPassword?: string;
+  /** Set by `hostsOf`: the one host that is meant. */
+  endpoint?: Endpoint;
 }
 
-export function addressOf({ settings: { host, port } }: BrokerTarget): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+const hosts = new WeakMap<BrokerTarget, BrokerTarget[]>();
+
+/** A target for each host of the list. They are the same objects each time. */
+export function hostsOf(target: BrokerTarget): BrokerTarget[] {
+  if (target.endpoint) return [target];
+  const known =
+    hosts.get(target) ??
+    endpointsOf(target.settings).map((endpoint) => {
+      const tls = target.tls ?? (hasTlsScheme(endpoint) ? {} : undefined);
+      return { ...target, endpoint, tls };
+    });
+  hosts.set(target, known);
+  return known;
+}
+
+/** Of a list, the first. */
+export function endpointOf(target: BrokerTarget): Endpoint {
+  const endpoint = hostsOf(target)[0]?.endpoint;
+  if (endpoint) return endpoint;
+  throw new Fault('config', 'ADDRESS_INVALID', 'the host of the broker is not valid', 'Correct it.');
+}
+
+export function addressOf(target: BrokerTarget): string {
+  const endpoint = endpointOf(target);
+  const address = hostAndPort(endpoint);
+  return isWebSocket(endpoint) ? `${endpoint.scheme}://${address}${pathOf(endpoint)}` : address;
 }
 
 /** `clientIdFlaw` is why the protocol does not allow the client id, if it does not. */

@@ -97,10 +97,13 @@ export class DropCounter {
   }
 }
 
+const readsStatistics = ({ settings }: BrokerTarget): boolean => settings.readStatistics && !settings.exactClientId;
+
 const counters = new WeakMap<BrokerTarget, DropCounter>();
 
 export function dropCounterOf(target: BrokerTarget): DropCounter {
   const counter = counters.get(target) ?? new DropCounter();
+  if (!readsStatistics(target)) counter.isMosquitto = false;
   counters.set(target, counter);
   return counter;
 }
@@ -125,7 +128,7 @@ const ignoreFault = (error: unknown): undefined => {
 };
 
 async function expiryOf(dialer: Dialer, { clientId, signal }: Probe): Promise<number | undefined> {
-  const connection = await dialer.dial({ clientId, durable: true }, signal);
+  const connection = await dialer.dial({ clientId, durable: true, mayBeNew: true }, signal);
   await connection.close();
   return connection.sessionCapSeconds;
 }
@@ -145,5 +148,9 @@ async function mosquittoOf(dialer: Dialer, { clientId, signal }: Probe): Promise
 export async function readBacklogLimits(target: BrokerTarget, probe: Probe): Promise<BacklogLimits> {
   const dialer = new Dialer(target);
   const expirySeconds = probe.durable ? await expiryOf(dialer, probe).catch(ignoreFault) : undefined;
+  if (!readsStatistics(target)) {
+    if (probe.durable) await dialer.removeSession(probe.clientId, probe.signal).catch(ignoreFault);
+    return { expirySeconds };
+  }
   return { expirySeconds, mosquitto: await mosquittoOf(dialer, probe).catch(ignoreFault) };
 }

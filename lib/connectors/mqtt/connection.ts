@@ -27,6 +27,8 @@ import {
   type PublishAck,
   type Version,
 } from './packets';
+import { noticeOf } from './presence';
+import type { RivalWatch } from './rival';
 
 const NEVER_EXPIRES = 0xffffffff;
 /** A cap on session expiry of a year or more is treated as no cap. */
@@ -40,13 +42,20 @@ export interface Session {
   durable: boolean;
   /** The most unacknowledged messages that the broker may send, on MQTT 5. Default: the count of `WINDOW`. */
   receiveMaximum?: number;
+  /** No host is known to have had this durable session, so one that does not answer is not waited for. */
+  mayBeNew?: boolean;
+  /** It carries the broker node's birth and will. */
+  announces?: boolean;
+  rivalWatch?: RivalWatch;
 }
 
 const receiveMaximumOf = ({ receiveMaximum }: Session): number => receiveMaximum ?? WINDOW.count;
 
 function optionsOf(target: BrokerTarget, session: Session, version: Version): IClientOptions {
   const { clientId, durable } = session;
+  const will = session.announces ? noticeOf(target.settings, 'will') : undefined;
   return {
+    will: will && { topic: will.topic, payload: will.payload, qos: will.qos, retain: will.retain },
     clientId,
     protocolVersion: version,
     clean: !durable,
@@ -55,7 +64,7 @@ function optionsOf(target: BrokerTarget, session: Session, version: Version): IC
     password: target.password || undefined,
     properties: {
       receiveMaximum: receiveMaximumOf(session),
-      sessionExpiryInterval: durable ? NEVER_EXPIRES : 0,
+      sessionExpiryInterval: durable ? target.settings.sessionExpiry || NEVER_EXPIRES : 0,
     },
     reconnectPeriod: 0,
     resubscribe: false,
@@ -95,8 +104,11 @@ export class Connection {
   fault: Fault | undefined;
   /** Called when it ends other than by `close`. */
   onLost: ((fault: Fault) => void) | undefined;
+  /** Published by `close`, since a broker sends no will after a DISCONNECT. */
+  lastPublication: Publication | undefined;
+  /** The host that it leads to. */
+  readonly target: BrokerTarget;
 
-  readonly #target: BrokerTarget;
   readonly #session: Session;
   readonly #socket: BrokerSocket;
   readonly #frames = new FrameReader();
@@ -143,7 +155,7 @@ export class Connection {
   }
 
   private constructor(target: BrokerTarget, session: Session, version: Version) {
-    this.#target = target;
+    this.target = target;
     this.#session = session;
     this.limits = limitsOf(version);
     this.keepAliveSeconds = target.settings.keepAlive;
@@ -211,7 +223,7 @@ export class Connection {
           const code = suback?.granted[0];
           if (typeof code === 'number') resolve(code);
           // MQTT.js fails its requests just before it reports the cause, so let that report come first.
-          else queueMicrotask(() => this.fail(faults.notMqtt(this.#target, error)));
+          else queueMicrotask(() => this.fail(faults.notMqtt(this.target, error)));
         },
       );
     });
@@ -225,7 +237,7 @@ export class Connection {
         this.#subscribing--;
         // The UNSUBACK of MQTT 3.1.1 has no code.
         if (unsuback?.cmd === 'unsuback') resolve((unsuback.granted as number[] | undefined)?.[0] ?? 0);
-        else queueMicrotask(() => this.fail(faults.notMqtt(this.#target, error)));
+        else queueMicrotask(() => this.fail(faults.notMqtt(this.target, error)));
       });
     });
     if (code >= FIRST_REFUSAL) throw faults.unsubscribeRefused(filter, code);
@@ -290,8 +302,9 @@ export class Connection {
   }
 
   /** Ends the connection at once. */
-  fail(fault: Fault): void {
+  fail(cause: Fault): void {
     if (this.fault) return;
+    const fault = (this.#isConnected ? this.#session.rivalWatch?.explain(cause) : undefined) ?? cause;
     this.#end(fault);
     this.#destroy();
     this.onLost?.(fault);
@@ -300,6 +313,7 @@ export class Connection {
   /** Disconnects after all that is written, waiting at most `limitMs` for the broker. Messages arrive until then. */
   close(limitMs = DISCONNECT_MS): Promise<void> {
     if (!this.fault) {
+      if (this.lastPublication) this.publish(this.lastPublication, () => undefined);
       this.#end(closedByBridge());
       this.#stream.write(generate({ cmd: 'disconnect' }));
       this.#closing = this.#socket.closeGracefully(limitMs).then(() => this.#destroy());
@@ -353,17 +367,18 @@ export class Connection {
     if (packet.cmd === 'connack') this.#onConnack(packet);
     else if (packet.cmd === 'pingresp') this.#pings.shift()?.();
     else if (packet.cmd === 'disconnect')
-      this.fail(faults.disconnected(this.#target, packet.reasonCode ?? 0));
+      this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
   }
 
   #onConnack(connack: IConnackPacket): void {
     const code = connack.reasonCode ?? connack.returnCode ?? 0;
-    if (code !== 0) return this.fail(faults.connectRefused(this.#target, code));
+    if (code !== 0) return this.fail(faults.connectRefused(this.target, code));
     this.#isConnected = true;
     this.sessionPresent = connack.sessionPresent;
     const expiry = connack.properties?.sessionExpiryInterval ?? NEVER_EXPIRES;
     if (this.#session.durable && expiry < NO_CAP_SECONDS) this.sessionCapSeconds = expiry;
     this.limits = limitsOf(this.limits.version, connack.properties);
+    if (this.target.settings.maxQos === '1' && this.limits.maximumQos === 2) this.limits.maximumQos = 1;
     this.keepAliveSeconds = Math.min(this.keepAliveSeconds, connack.properties?.serverKeepAlive || Infinity);
     this.#socket.startKeepAlive(this.keepAliveSeconds);
   }
@@ -377,7 +392,7 @@ export class Connection {
         this.#onFrame(frame);
       }
     } catch (error) {
-      this.fail(faults.notMqtt(this.#target, error));
+      this.fail(faults.notMqtt(this.target, error));
     }
   }
 
@@ -393,7 +408,7 @@ export class Connection {
 
   #onSocketClosed(error: Error | undefined): void {
     const stage = this.#isConnected ? 'connected' : this.#socket.isEstablished ? 'handshake' : 'connecting';
-    this.fail(faults.connectionLost(this.#target, stage, error));
+    this.fail(faults.connectionLost(this.target, stage, error));
   }
 
   #onPublishAck(ack: PublishAck): void {

@@ -1,67 +1,74 @@
 import { Fault } from '../../common/errors';
-import { checkLogin, sideClientId, type BrokerTarget } from '../broker/target';
+import { onAnyHost } from '../broker/failover';
+import { checkLogin, hostsOf, type BrokerTarget } from '../broker/target';
 import { flawOfString } from '../broker/topic';
-import { Connection, type Session } from './connection';
-import { refusesVersion, wasDropped, wasRefused } from './faults';
-import type { Version } from './packets';
+import type { Connection, Session } from './connection';
+import { HostDialer } from './host-dialer';
+import { announce } from './presence';
+import { SessionFinder } from './session-finder';
 
-/** Two in a row, so that a load balancer with one of two servers down is not mistaken for an old broker. */
-const CONFIRMING_TRIES = 2;
+const ID_IN_USE = new Fault(
+  'busy',
+  'EXACT_CLIENT_ID',
+  "the broker's one client id is in use by another node",
+  'Use an amlen-broker with another client id.',
+);
 
-/** Opens connections to one broker, and remembers which version of MQTT it speaks. */
+/** By broker, the latest connection under its exact client id. */
+const holders = new WeakMap<BrokerTarget, Connection>();
+
+/** Opens connections to one broker, at any of its hosts. */
 export class Dialer {
-  #known: Version | undefined;
-  readonly #target: BrokerTarget;
+  readonly #hostDialers = new Map<BrokerTarget, HostDialer>();
+  readonly #finders = new Map<string, SessionFinder>();
 
-  constructor(target: BrokerTarget) {
-    this.#target = target;
-  }
+  constructor(readonly target: BrokerTarget) {}
 
   /** Rejects with a Fault, leaving nothing open. */
-  async dial(session: Session, signal: AbortSignal): Promise<Connection> {
-    checkLogin(this.#target, flawOfString(session.clientId));
-    const { mqttVersion } = this.#target.settings;
-    if (mqttVersion !== 'auto')
-      return Connection.open(this.#target, session, mqttVersion === '5' ? 5 : 4, signal);
-    const connection = await this.#negotiate(session, signal);
-    this.#known = connection.limits.version;
+  async dial(given: Session, signal: AbortSignal): Promise<Connection> {
+    const { target } = this;
+    const { settings } = target;
+    checkLogin(target, flawOfString(given.clientId));
+    const isExact = settings.exactClientId && given.clientId === settings.clientId;
+    const holder = isExact ? holders.get(target) : undefined;
+    if (holder && !holder.fault) throw ID_IN_USE;
+    const session = isExact ? { ...given, announces: true } : given;
+    const connection = await this.#connect(session, signal).catch((error: unknown) => {
+      session.rivalWatch?.noteOutage();
+      throw error;
+    });
+    session.rivalWatch?.noteConnected();
+    if (isExact) holders.set(target, connection);
+    if (session.announces) await announce(connection, settings, signal);
     return connection;
   }
 
-  /** A version that has worked is kept until the broker refuses it, since a switch can lose the session. */
-  async #negotiate(session: Session, signal: AbortSignal): Promise<Connection> {
-    const version = this.#known ?? 5;
-    const first = await this.#attempt(session, version, signal);
-    if (first instanceof Connection) return first;
-    if (refusesVersion(first)) return Connection.open(this.#target, session, version === 5 ? 4 : 5, signal);
-    if (this.#known || !wasDropped(first)) throw first;
-
-    // Some old brokers just close on MQTT 5, but so does one that is starting, or a proxy with no
-    // broker behind it. It is old only if it answers 3.1.1 and then still closes on 5.
-    if (!(await this.#answersOldVersion(session, signal))) throw first;
-    for (let tries = 0; tries < CONFIRMING_TRIES; tries++) {
-      const again = await this.#attempt(session, 5, signal);
-      if (again instanceof Connection) return again;
-      if (!wasDropped(again) && !refusesVersion(again)) throw again;
+  /** Removes a durable session from the host that has it. Rejects with a Fault. */
+  async removeSession(clientId: string, signal: AbortSignal): Promise<void> {
+    checkLogin(this.target, flawOfString(clientId));
+    const hosts = hostsOf(this.target);
+    let [host = this.target] = hosts;
+    if (hosts.length > 1) {
+      const found = await this.#connect({ clientId, durable: true, mayBeNew: true }, signal);
+      await found.close();
+      host = found.target;
     }
-    return Connection.open(this.#target, session, 4, signal);
+    // A clean session replaces the old one, and ends with its connection.
+    await (await this.#dialHost(host, { clientId, durable: false }, signal)).close();
   }
 
-  /** Connects under another client id, which leaves the real session alone. */
-  async #answersOldVersion({ clientId }: Session, signal: AbortSignal): Promise<boolean> {
-    const session = { clientId: sideClientId(clientId, 'probe'), durable: false };
-    const probe = await this.#attempt(session, 4, signal);
-    if (probe instanceof Fault) return wasRefused(probe) && probe.kind === 'config';
-    await probe.close();
-    return true;
+  #connect(session: Session, signal: AbortSignal): Promise<Connection> {
+    const { target } = this;
+    if (!session.durable || hostsOf(target).length === 1)
+      return onAnyHost(target, signal, (host) => this.#dialHost(host, session, signal));
+    const finder = this.#finders.get(session.clientId) ?? new SessionFinder();
+    this.#finders.set(session.clientId, finder);
+    return finder.dial(target, session, (host, asked) => this.#dialHost(host, asked, signal));
   }
 
-  async #attempt(session: Session, version: Version, signal: AbortSignal): Promise<Connection | Fault> {
-    try {
-      return await Connection.open(this.#target, session, version, signal);
-    } catch (error) {
-      if (error instanceof Fault) return error;
-      throw error;
-    }
+  #dialHost(host: BrokerTarget, session: Session, signal: AbortSignal): Promise<Connection> {
+    const dialer = this.#hostDialers.get(host) ?? new HostDialer(host);
+    this.#hostDialers.set(host, dialer);
+    return dialer.dial(session, signal);
   }
 }

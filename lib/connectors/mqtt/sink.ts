@@ -22,7 +22,7 @@ import { altered, type Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
 
 /** Half a window, so that the next batch fills while this one is confirmed. */
-const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
+export const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
 
 export class Job {
   constructor(
@@ -85,6 +85,8 @@ interface PublisherOptions {
   /** Must outlive the connection. */
   poisonDetector: PoisonDetector;
   signal: AbortSignal;
+  /** Default: a clean session. */
+  durable?: boolean;
 }
 
 /** Publishes batches over one connection, as `Sink.write` describes. */
@@ -106,9 +108,9 @@ export class Publisher {
 
   /** Rejects with a Fault. */
   static async open(options: PublisherOptions): Promise<Publisher> {
-    const { dialer, clientId, poisonDetector, signal } = options;
+    const { dialer, clientId, poisonDetector, signal, durable = false } = options;
     try {
-      return new Publisher(await dialer.dial({ clientId, durable: false }, signal), options);
+      return new Publisher(await dialer.dial({ clientId, durable, mayBeNew: true }, signal), options);
     } catch (error) {
       poisonDetector.noteOutage();
       throw faultOf(error);
@@ -233,6 +235,7 @@ export class Publisher {
   /** Undefined if the broker allows no further connection. The refused message is then only retried. */
   async #openSpare(): Promise<Publisher | undefined> {
     const { dialer, clientId } = this.#options;
+    if (dialer.target.settings.exactClientId) return undefined;
     const signal = AbortSignal.any([this.#options.signal, this.#closing.signal]);
     const session = { clientId: sideClientId(clientId, 'spare'), durable: false };
     const connection = await dialer.dial(session, signal).catch(() => undefined);

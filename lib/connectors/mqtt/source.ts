@@ -17,6 +17,7 @@ import { Gaps, isProbe, OverflowWatch } from './overflow';
 import type { InboundPublish, Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
 import { Receipts } from './receipts';
+import { RivalWatch } from './rival';
 import { Publisher, type Job } from './sink';
 import { Subscription, type SubscribeOptions, type SubscriptionSpec } from './subscription';
 
@@ -312,13 +313,16 @@ export function mqttSource(
   const dialer = new Dialer(target);
   const subscription = new Subscription(options);
   const poisonDetector = new PoisonDetector();
+  const rivalWatch = new RivalWatch(options.clientId);
   const gaps = new Gaps(dropCounterOf(target));
   const dialForStatistics: Dial = (signal) =>
     dialer.dial({ clientId: sideClientId(options.clientId, 'sys'), durable: false }, signal);
   return async (context, onConnected) => {
     const flaw = flawOfFilter(options.filter);
     if (flaw) throw new Fault('config', 'SOURCE_INVALID', `the source topic ${flaw}`, 'Correct it.');
-    const connection = await dialer.dial({ ...options, receiveMaximum: context.maxInFlight }, context.signal);
+    const mayBeNew = !context.established || context.purpose === 'stand-in';
+    const session = { ...options, receiveMaximum: context.maxInFlight, mayBeNew, rivalWatch };
+    const connection = await dialer.dial(session, context.signal);
     const deadLetters = new DeadLetterSender(options.clientId, (clientId, signal) =>
       Publisher.open({ dialer, clientId, poisonDetector, signal }),
     );
@@ -340,7 +344,5 @@ export async function removeMqttSession(
   clientId: string,
   signal: AbortSignal,
 ): Promise<void> {
-  // A clean session replaces the old one, and ends with its connection.
-  const connection = await new Dialer(target).dial({ clientId, durable: false }, signal);
-  await connection.close();
+  await new Dialer(target).removeSession(clientId, signal);
 }

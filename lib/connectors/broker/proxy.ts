@@ -1,0 +1,67 @@
+// Opens a tunnel to a broker through an HTTP or SOCKS5 proxy. The proxy looks up the broker's name.
+import http from 'node:http';
+import type { Socket } from 'node:net';
+import { SocksClient } from 'socks';
+import { Fault, textOf } from '../../common/errors';
+import { hostAndPort, type Endpoint } from '../../config/schemas/broker-address';
+import type { BrokerTarget } from './target';
+
+const ALLOW = 'Check that the broker is running, and that the proxy allows its host and port.';
+
+export function proxyUnreachable(proxy: Endpoint, error: unknown): Fault {
+  const cause = (error as NodeJS.ErrnoException).code ?? 'closed';
+  const cure = 'Check the scheme, host and port of the proxy, and that it is running.';
+  const reason = `cannot reach the proxy ${hostAndPort(proxy)} (${cause})`;
+  return new Fault('connection', 'PROXY_UNREACHABLE', reason, cure);
+}
+
+function loginRefused(proxy: Endpoint): Fault {
+  const reason = `the proxy ${hostAndPort(proxy)} refused the login`;
+  return new Fault('config', 'PROXY_LOGIN_REFUSED', reason, "Check the proxy's User and Password.");
+}
+
+function tunnelRefused(proxy: Endpoint, broker: Endpoint, cause: string): Fault {
+  const reason = `the proxy ${hostAndPort(proxy)} did not connect to ${hostAndPort(broker)} (${cause})`;
+  return new Fault('connection', 'PROXY_REFUSED', reason, ALLOW);
+}
+
+function overHttp(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
+  const { proxyUser = '', proxyPassword = '' } = target;
+  const path = hostAndPort(broker);
+  const headers: http.OutgoingHttpHeaders = { host: path, connection: 'keep-alive' };
+  if (proxyUser || proxyPassword)
+    headers['proxy-authorization'] = `Basic ${Buffer.from(`${proxyUser}:${proxyPassword}`).toString('base64')}`;
+  return new Promise((resolve, reject) => {
+    http
+      .request({ method: 'CONNECT', path, headers, createConnection: () => socket })
+      .on('error', (error) => reject(proxyUnreachable(proxy, error)))
+      // A broker never speaks first, so nothing follows the response.
+      .on('connect', ({ statusCode = 0 }) => {
+        if (statusCode >= 200 && statusCode < 300) resolve();
+        else if (statusCode === 407) reject(loginRefused(proxy));
+        else reject(tunnelRefused(proxy, broker, `HTTP ${statusCode}`));
+      })
+      .end();
+  });
+}
+
+async function overSocks(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
+  const { proxyUser: userId, proxyPassword: password } = target;
+  try {
+    await SocksClient.createConnection({
+      command: 'connect',
+      existing_socket: socket,
+      proxy: { type: 5, host: proxy.host, port: proxy.port, userId, password },
+      destination: { host: broker.host, port: broker.port },
+    });
+  } catch (error) {
+    // The library's error holds the password, so only its text is kept.
+    const cause = textOf(error);
+    throw /authenticat/i.test(cause) ? loginRefused(proxy) : tunnelRefused(proxy, broker, cause);
+  }
+}
+
+/** `socket` is connected to the proxy, and afterwards leads to the broker. Rejects with a Fault. */
+export function tunnel(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
+  return (proxy.scheme.startsWith('socks') ? overSocks : overHttp)(socket, proxy, broker, target);
+}
