@@ -40,6 +40,8 @@ export interface StateEntry {
   subscriptionId?: number;
   /** For an MQTT source: it has subscribed at QoS 2. */
   hasQos2?: boolean;
+  /** The id of the state for which a publishing session has been made on the broker. */
+  outboxOf?: string;
 }
 
 function roleOf(

@@ -112,7 +112,7 @@ class FromMqtt implements Participant {
     this.#registered = registered;
     this.#outbox = new Outbox({
       target,
-      prefix: registered.entry.prefix,
+      registered,
       needsQos2: false,
       // Only a send that is under way needs the connection, and that fails by itself.
       onLost: () => undefined,

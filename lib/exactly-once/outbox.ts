@@ -14,6 +14,7 @@ import {
   type Publication,
 } from '../connectors/mqtt/packets';
 import type { Job } from '../connectors/mqtt/sink';
+import type { RegisteredState } from './registered-state';
 import type { OutboxRecord, State } from './state';
 
 const ATTACHMENT = 'outbox';
@@ -30,8 +31,8 @@ interface Stored {
 
 export interface OutboxOptions {
   target: BrokerTarget;
-  /** The start of its client id. */
-  prefix: string;
+  /** Has the start of its client id, and records that its session exists. */
+  registered: Pick<RegisteredState, 'entry' | 'note'>;
   /** Without it, a broker that has no QoS 2 gets QoS 1. */
   needsQos2: boolean;
   onLost(fault: Fault): void;
@@ -94,10 +95,12 @@ export class Outbox {
   }
 
   async connect({ id, record }: State): Promise<void> {
-    const { prefix, needsQos2 } = this.#options;
+    const { registered, needsQos2 } = this.#options;
     await this.#connection?.close();
-    const session = { clientId: outboxClientId(prefix, id), durable: true, mayBeNew: !record.outbox };
+    const mayBeNew = !record.outbox && registered.entry.outboxOf !== id;
+    const session = { clientId: outboxClientId(registered.entry.prefix, id), durable: true, mayBeNew };
     const connection = (this.#connection = await this.#dialer.dial(session, this.#closing.signal));
+    if (registered.entry.outboxOf !== id) registered.note({ outboxOf: id });
     connection.listen(() => undefined);
     connection.onLost = (fault) => this.#options.onLost(fault);
     if (needsQos2 && connection.limits.maximumQos < 2) throw NO_QOS_2;

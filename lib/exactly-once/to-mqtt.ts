@@ -17,7 +17,7 @@ export class ToMqtt implements Participant {
   constructor(target: BrokerTarget, registered: RegisteredState, needsQos2: boolean) {
     this.#outbox = new Outbox({
       target,
-      prefix: registered.entry.prefix,
+      registered,
       needsQos2,
       onLost: (fault) => this.onChange(fault),
       onRefused: (publication, why) => registered.setAside([messageOf(restored(publication))], why),

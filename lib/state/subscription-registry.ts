@@ -1,4 +1,4 @@
-import { Fault, faultOf } from '../common/errors';
+import { Fault, faultOf, RecurringFault } from '../common/errors';
 import { fingerprint } from '../common/fingerprint';
 import { capabilitiesOf } from '../config/capabilities';
 import { isSameGroupSubscription } from '../config/inputs';
@@ -326,6 +326,10 @@ export class SubscriptionRegistry {
     const source = await open({
       ...context,
       established: entry.established,
+      onLost: (fault) => {
+        if (fault instanceof RecurringFault) this.#remover.noteRival(entry);
+        context.onLost(fault);
+      },
       onStray: isUnknown ? onStray : undefined,
     });
     const sameNamed = this.recorded.filter(

@@ -15,6 +15,8 @@ import { describe, IN_SIDEBAR, KEEP_SUBSCRIPTIONS, removalAdvice } from './subsc
 
 /** Another Node-RED that wants a subscription connects to it within this time of our disconnect. */
 const OTHER_CLIENT_WAIT_MS = 3500;
+/** Longer than a rival's longest back-off, and the connection that may follow it. */
+const RIVAL_MEMORY_MS = 40_000;
 
 export interface RemoverOptions {
   servers: SubscriptionServers;
@@ -40,12 +42,19 @@ export class SubscriptionRemover {
   readonly #releasedAt = new WeakMap<Entry, number>();
   /** How many messages of each are saved, over all tries at ending it. */
   readonly #savedCounts = new WeakMap<Entry, number>();
+  /** When another client last took each. */
+  readonly #contestedAt = new WeakMap<Entry, number>();
   readonly #endings = new Map<Entry, Promise<void>>();
   #working = new AbortController();
 
   constructor(table: SubscriptionTable, options: RemoverOptions) {
     this.#table = table;
     this.#options = options;
+  }
+
+  /** A rival that is backing off would not show itself in time to keep its session. */
+  noteRival(entry: Entry): void {
+    this.#contestedAt.set(entry, performance.now());
   }
 
   /** Abandons the work in the background, and accepts new work. */
@@ -110,6 +119,10 @@ export class SubscriptionRemover {
     const mayBeInUse = !isEdit && !entry.ending && entry.group === undefined;
     if (mayBeInUse && entry.adopted) {
       this.#leave(entry, 'was there before this Node-RED used it');
+      return;
+    }
+    if (mayBeInUse && performance.now() - (this.#contestedAt.get(entry) ?? -Infinity) < RIVAL_MEMORY_MS) {
+      this.#leave(entry, 'is in use by another client');
       return;
     }
     try {

@@ -7,7 +7,7 @@ import type { NodeSpec } from '../editor/node-spec';
 
 const NOTICE_QOS = { 1: '1', 0: '0' };
 const MQTT_FIELDS = [
-  ...['mqttVersion', 'exactClientId', 'maxQos', 'readStatistics'],
+  ...['mqttVersion', 'exactClientId', 'maxQos', 'maxRate', 'readStatistics'],
   ...['birth', 'will'].flatMap((kind) => ['Topic', 'Payload', 'Qos', 'Retain'].map((part) => kind + part)),
 ];
 

@@ -34,7 +34,7 @@ function statusOf(node: RedNode, target: BrokerTarget): Pick<Server, 'apply' | '
       const ends = [...readers.values(), ...writers.values()];
       const user = ends.find((end) => end.server === node.id && !end.node.disabled);
       if (!user) return close();
-      connection ??= new StatusConnection(target, `${user.prefix}-status=${user.instance}=will`, (fault) =>
+      connection ??= new StatusConnection(target, `${user.prefix}-status=${user.instance}=node`, (fault) =>
         node.warn(`The birth and will messages have no connection: ${describe(fault)} (${fault.code})`),
       );
     },

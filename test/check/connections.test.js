@@ -160,7 +160,7 @@ describe('testing an Amlen connection', () => {
       await assertResult(test({ protocol, port: secure.port }), 'tls', 'TLS_REQUIRED');
       await assertResult(test({ protocol, port: secure.port }, { tls: {} }), 'tls', /the CA that signed/);
       await assertResult(test({ protocol, port }, { tls: { cert: 'x' } }), 'tls', /cannot be used/);
-      await assertResult(test({ protocol, host: 'mqtt://a' }), 'settings', /with no scheme/);
+      await assertResult(test({ protocol, host: 'no host' }), 'settings', 'ADDRESS_INVALID');
     });
   }
 

@@ -30,6 +30,8 @@ export const BROKER_FIELDS = {
   sessionExpiry,
   /** For a broker that lacks QoS 2, and does not say so. */
   maxQos: choice('2', '1'),
+  /** The most messages that one connection publishes in a second. 0 for no limit. */
+  maxRate: integer(0, 0, 10_000),
   /** Whether Mosquitto's count of drops is read from $SYS. */
   readStatistics: flag(true),
   /** The URL of an HTTP or SOCKS5 proxy. */

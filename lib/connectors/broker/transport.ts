@@ -14,41 +14,44 @@ import { addressOf, endpointOf, type BrokerTarget } from './target';
 /** Above MQTT's largest packet. */
 const MAX_FRAME_BYTES = 257 * MIB;
 
-/** Its errors are read where it is awaited, or from the stream that wraps it. */
-function owned<Socket extends net.Socket>(socket: Socket, signal: AbortSignal): Socket {
-  signal.addEventListener('abort', () => socket.destroy());
-  return socket.on('error', () => undefined);
-}
+/**
+ * Builds one socket on another. Only the outermost is ever destroyed, and it takes the rest with it.
+ * Node.js can crash if a socket is destroyed under the TLS socket that wraps it.
+ */
+class Layers {
+  #outermost: net.Socket | undefined;
 
-async function overTcp({ host, port }: Endpoint, signal: AbortSignal): Promise<net.Socket> {
-  const socket = owned(net.connect({ host, port, noDelay: true }), signal);
-  await once(socket, 'connect', { signal });
-  return socket;
-}
-
-async function overTls(
-  socket: net.Socket,
-  { host }: Endpoint,
-  options: tls.ConnectionOptions,
-  signal: AbortSignal,
-): Promise<net.Socket> {
-  const servername = options.servername || (net.isIP(host) ? undefined : host);
-  let secure: tls.TLSSocket;
-  try {
-    secure = owned(tls.connect({ ...options, servername, host, socket }), signal);
-  } catch (error) {
-    throw unusableTls(error);
+  constructor(readonly signal: AbortSignal) {
+    signal.addEventListener('abort', () => this.#outermost?.destroy());
   }
-  await once(secure, 'secureConnect', { signal });
-  return secure;
+
+  /** Without `options`, it is plain TCP. With them, it is TLS, over the socket so far if there is one. */
+  async add({ host, port }: Endpoint, options: tls.ConnectionOptions | undefined): Promise<net.Socket> {
+    const { signal } = this;
+    signal.throwIfAborted();
+    const socket = options ? this.#secure(host, port, options) : net.connect({ host, port });
+    // Its errors are read where it is awaited, or from the stream that wraps it.
+    this.#outermost = socket.setNoDelay(true).on('error', () => undefined);
+    await once(socket, options ? 'secureConnect' : 'connect', { signal });
+    return socket;
+  }
+
+  #secure(host: string, port: number, options: tls.ConnectionOptions): net.Socket {
+    const servername = options.servername || (net.isIP(host) ? undefined : host);
+    try {
+      return tls.connect({ ...options, servername, host, port, socket: this.#outermost });
+    } catch (error) {
+      throw unusableTls(error);
+    }
+  }
 }
 
-async function throughProxy(target: BrokerTarget, proxy: Endpoint, signal: AbortSignal): Promise<net.Socket> {
-  const socket = await overTcp(proxy, signal)
-    .then((plain) => (proxy.scheme === 'https' ? overTls(plain, proxy, {}, signal) : plain))
-    .catch((error: unknown) => Promise.reject(proxyUnreachable(proxy, error)));
+async function throughProxy(target: BrokerTarget, proxy: Endpoint, layers: Layers): Promise<net.Socket> {
+  const socket = await layers.add(proxy, proxy.scheme === 'https' ? {} : undefined).catch((error: unknown) => {
+    throw proxyUnreachable(proxy, error);
+  });
   await tunnel(socket, proxy, endpointOf(target), target);
-  return socket;
+  return target.tls ? layers.add(endpointOf(target), target.tls) : socket;
 }
 
 /** The stream stops reading its socket while it is paused, so TCP still slows the broker. */
@@ -76,14 +79,7 @@ async function overWebSocket(socket: net.Socket, target: BrokerTarget, signal: A
 export async function openStream(target: BrokerTarget, signal: AbortSignal): Promise<Duplex> {
   const endpoint = endpointOf(target);
   const proxy = proxyOf(target.settings);
-  // Unusable files are reported even while the broker is down.
-  let secureContext: tls.SecureContext | undefined;
-  try {
-    secureContext = target.tls && tls.createSecureContext(target.tls);
-  } catch (error) {
-    throw unusableTls(error);
-  }
-  let socket = await (proxy ? throughProxy(target, proxy, signal) : overTcp(endpoint, signal));
-  if (target.tls) socket = await overTls(socket, endpoint, { ...target.tls, secureContext }, signal);
+  const layers = new Layers(signal);
+  const socket = await (proxy ? throughProxy(target, proxy, layers) : layers.add(endpoint, target.tls));
   return isWebSocket(endpoint) ? overWebSocket(socket, target, signal) : socket;
 }

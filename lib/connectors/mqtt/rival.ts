@@ -1,8 +1,8 @@
 // Notices another client with our client id. Each of the two ends the other's connection as it connects.
 import { RecurringFault, type Fault } from '../../common/errors';
 
-/** A connection that lasts this long has no rival. */
-export const UNCONTESTED_MS = 10_000;
+/** A connection that lasts this long has no rival. Node-RED's own MQTT nodes, and we, reconnect within 15 s. */
+export const UNCONTESTED_MS = 20_000;
 /** A connection that ends sooner is backed off from in any case. */
 const SHORTEST_MS = 500;
 /** MQTT 3.1.1 gives no reason for a close, and nor does Mosquitto 2.0.11. */
@@ -32,7 +32,8 @@ export class RivalWatch {
     const isStated = fault.code === 'MQTT_SESSION_TAKEN_OVER';
     const isUnexplained = fault.code === 'CLOSED_BY_BROKER';
     if (lasted >= UNCONTESTED_MS || !(isStated || isUnexplained)) this.#losses = 0;
-    if (isStated || (isUnexplained && lasted >= SHORTEST_MS)) this.#losses++;
+    const counts = lasted >= SHORTEST_MS || this.#losses >= CLOSES_TO_SUSPECT;
+    if (isStated || (isUnexplained && counts)) this.#losses++;
     if (!isStated && this.#losses < CLOSES_TO_SUSPECT) return fault;
     const explanation = isStated
       ? { code: fault.code, reason: `another client took over the client id "${this.clientId}"`, cure: CURE }

@@ -6,7 +6,7 @@ import type { BrokerTarget } from '../broker/target';
 import { checkResponseTopic } from '../broker/topic';
 import { Dialer } from './dialer';
 import { PoisonDetector } from './poison-detector';
-import { BATCH_LIMIT, jobOf, Publisher } from './sink';
+import { batchLimitOf, jobOf, Publisher } from './sink';
 
 type OnLost = (fault: Fault) => void;
 
@@ -67,7 +67,7 @@ export function sharedMqttSink(target: BrokerTarget, responseTopic: string): Ope
     const onLost: OnLost = (fault) => context.onLost(fault);
     const publisher = await shared.join(onLost, context.signal);
     return {
-      batchLimit: BATCH_LIMIT,
+      batchLimit: batchLimitOf(target),
       write: (batch) =>
         shared.inTurn(() => publisher.write(batch.map((outgoing) => jobOf(outgoing, responseTopic)))),
       close: () => shared.leave(onLost),

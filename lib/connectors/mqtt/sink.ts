@@ -21,8 +21,15 @@ import { fitTo, windowOf } from './limits';
 import { altered, type Publication } from './packets';
 import { PoisonDetector } from './poison-detector';
 
+const TIMER_SLACK_MS = 2;
 /** Half a window, so that the next batch fills while this one is confirmed. */
-export const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
+const BATCH_LIMIT: Amount = { count: 250, bytes: 4 * MIB };
+
+/** Under a rate limit a batch takes at most a second, so that a stop need not cut it short. */
+export const batchLimitOf = ({ settings: { maxRate } }: BrokerTarget): Amount => ({
+  ...BATCH_LIMIT,
+  count: Math.min(BATCH_LIMIT.count, maxRate || Infinity),
+});
 
 export class Job {
   constructor(
@@ -93,6 +100,7 @@ interface PublisherOptions {
 export class Publisher {
   /** Falls to 1 when the broker is full and grows with each success, so that few messages overtake. */
   #window = MAX_WINDOW;
+  #nextSendAt = 0;
   readonly #closing = new AbortController();
   readonly #poisonDetector: PoisonDetector;
   readonly #options: PublisherOptions;
@@ -142,6 +150,7 @@ export class Publisher {
 
   /** Awaits nothing while there is room in the window, so that a whole batch makes one write. */
   async #sendAll(batch: Batch): Promise<void> {
+    const { maxRate } = this.connection.target.settings;
     for (const [index, given] of batch.jobs.entries()) {
       if (batch.isStopped()) return;
       const job = this.#fit(given);
@@ -154,11 +163,20 @@ export class Publisher {
       // A broker may pass a QoS 2 message on only at PUBREL, so one of lower QoS would overtake it.
       if (alone || (batch.lastQos === 2 && qos !== 2)) await this.#drain(batch);
       while (this.connection.inFlight >= this.#windowFor(qos)) await this.connection.nextAck();
+      if (maxRate > 0) await this.#keepGap(1000 / maxRate);
       if (batch.isStopped()) return;
       batch.lastQos = qos;
       if (alone) await this.#tryIsolated(batch, index, job);
       else this.#pipeline(batch, index, job);
     }
+  }
+
+  /** A timer that fires late is made up for, but an idle time allows no burst. */
+  async #keepGap(gapMs: number): Promise<void> {
+    const now = performance.now();
+    const sendAt = Math.max(this.#nextSendAt, now - TIMER_SLACK_MS);
+    this.#nextSendAt = sendAt + gapMs;
+    if (sendAt > now) await this.connection.waitWhileOpen(Math.ceil(sendAt - now));
   }
 
   #fit(job: Job | Fault): Job | Fault {
@@ -339,7 +357,7 @@ export function mqttSink(target: BrokerTarget, { newClientId, responseTopic }: M
     if (connection.fault) throw connection.fault;
     connection.onLost = (fault) => context.onLost(fault);
     return {
-      batchLimit: BATCH_LIMIT,
+      batchLimit: batchLimitOf(target),
       write: (batch, behind = []) =>
         publisher.write(
           batch.map((outgoing) => jobOf(outgoing, responseTopic)),

@@ -1,0 +1,241 @@
+const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const net = require('node:net');
+const os = require('node:os');
+const tls = require('node:tls');
+const { WebSocketServer } = require('ws');
+const { testAmlenConnection } = require('../../../dist/lib/check/amlen-connection');
+const { openSession } = require('../../../dist/lib/connectors/amlen/session');
+const { amlenSink } = require('../../../dist/lib/connectors/broker/adapters');
+const { BrokerSocket } = require('../../../dist/lib/connectors/broker/socket');
+const { hostsOf } = require('../../../dist/lib/connectors/broker/target');
+const { RivalWatch } = require('../../../dist/lib/connectors/mqtt/rival');
+const { mqttSink } = require('../../../dist/lib/connectors/mqtt/sink');
+const { mqttSource, removeMqttSession } = require('../../../dist/lib/connectors/mqtt/source');
+const { bytesOf, feed, isFault, messageOf, numbered, take, textsOf } = require('../../contract/harness');
+const { makeCertificates } = require('../../support/certificates');
+const { startMosquitto } = require('../../support/mosquitto');
+const { startProxy } = require('../../support/proxy');
+const { freePort, sleep, until } = require('../../support/wait');
+const { startAmlen } = require('../amlen/server');
+const { sinkOn, sourceOn, targetOf, topic, uniqueName, useBench } = require('./support');
+
+const NEVER = new AbortController().signal;
+const at = (host, { proxyUser, proxyPassword, ...more } = {}) => ({
+  ...targetOf(1883, { host, ...more }),
+  proxyUser,
+  proxyPassword,
+});
+const reader = (target, name = 'in') => mqttSource(target, { clientId: name, filter: name, qos: 1, durable: true });
+const writer = (target) => mqttSink(target, { newClientId: uniqueName, responseTopic: '' });
+const listOf = (...servers) => servers.map(({ port }) => `127.0.0.1:${port}`).join(',');
+const tested = (target) => testAmlenConnection(target, { prefix: 'p', protocol: 'mqtt', signal: NEVER });
+
+describe('reaching any broker', () => {
+  const bench = useBench();
+
+  describe('transports', () => {
+    let broker, certificates, proxy, ports, secure;
+    before(async () => {
+      certificates = makeCertificates();
+      secure = { ca: certificates.ca.cert, cert: certificates.client.cert, key: certificates.client.key };
+      ports = { ws: await freePort(), wss: await freePort(), mqtts: await freePort() };
+      const webSocket = (port) => [`listener ${port} 127.0.0.1`, 'protocol websockets', 'socket_domain ipv4'];
+      const config = [
+        ...webSocket(ports.ws),
+        ...webSocket(ports.wss),
+        ...certificates.mosquittoConfig,
+        `listener ${ports.mqtts} 127.0.0.1`,
+        ...certificates.mosquittoConfig,
+      ];
+      [broker, proxy] = await Promise.all([startMosquitto({ config }), startProxy('ada:right')]);
+      ports.mqtt = broker.port;
+    });
+    after(() => Promise.all([broker.stop(), proxy.stop(), certificates.remove()]));
+
+    const via = (scheme, proxyPassword = 'right') => ({ proxy: `${scheme}://127.0.0.1:${proxy.port}`, proxyUser: 'ada', proxyPassword });
+    async function assertCarries(target) {
+      const name = uniqueName();
+      // Over WebSocket, Mosquitto 2.0.11 sends a large message at 40 kB a second.
+      const size = target.settings.host.startsWith('ws') ? 6000 : 300_000;
+      const sent = [...numbered(50), Buffer.alloc(size, 'large'), ''].map((each) => Buffer.from(each));
+      const source = await bench.open(reader(target, name));
+      await feed(await bench.open(writer(target)), topic(name), sent);
+      assert.deepEqual((await take(source, sent.length)).map(bytesOf), sent);
+      await source.close();
+      await feed(await bench.open(writer(target)), topic(name), ['next']);
+      assert.deepEqual(textsOf(await take(await bench.open(reader(target, name)), 1)), ['next']);
+    }
+
+    for (const scheme of ['mqtt', 'mqtts', 'ws', 'wss'])
+      for (const proxyScheme of ['', 'http', 'socks5'])
+        it(`carries messages over ${scheme}${proxyScheme && `, through ${proxyScheme}`}`, async () => {
+          // Only the proxy knows the second name.
+          const address = `${proxyScheme && scheme === 'mqtt' ? 'behind.invalid' : '127.0.0.1'}:${ports[scheme]}`;
+          const more = { tls: /^(mqtts|wss)$/.test(scheme) ? secure : undefined, ...(proxyScheme && via(proxyScheme)) };
+          proxy.asked.length = 0;
+          await assertCarries(at(`${scheme}://${address}${scheme[0] === 'w' ? '/mqtt' : ''}`, more));
+          assert.deepEqual([...new Set(proxy.asked)], proxyScheme ? [address] : []);
+        });
+
+    it('names what is wrong on the way', async () => {
+      const dead = await freePort();
+      for (const [target, code] of [
+        [at(`wss://127.0.0.1:${ports.wss}`), 'TLS_SERVER_NOT_TRUSTED'],
+        [at(`mqtts://127.0.0.1:${ports.mqtts}`, via('http')), 'TLS_SERVER_NOT_TRUSTED'],
+        [at(`mqtts://wrong.invalid:${ports.mqtts}`, { ...via('socks5'), tls: secure }), 'TLS_HOST_MISMATCH'],
+        [at(`ws://127.0.0.1:${ports.mqtt}`), 'WEBSOCKET_REFUSED'],
+        [at(listOf(broker), { proxy: `http://127.0.0.1:${dead}` }), 'PROXY_UNREACHABLE'],
+        ...['http', 'socks5'].flatMap((scheme) => [
+          [at(listOf(broker), via(scheme, 'hush')), 'PROXY_LOGIN_REFUSED'],
+          [at(listOf({ port: dead }), via(scheme)), 'PROXY_REFUSED'],
+        ]),
+      ])
+        await assert.rejects(bench.open(writer(target)), isFault(undefined, code, /^(?!.*hush)/));
+    });
+
+    it("offers the TLS configuration's ALPN protocol, and the host's name", async () => {
+      const server = tls.createServer({ ...certificates.server, ALPNProtocols: ['x-amzn-mqtt-ca'] });
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      const more = { ...via('http'), mqttVersion: '5', tls: { ...secure, ALPNProtocols: ['x-amzn-mqtt-ca'] } };
+      const refused = assert.rejects(bench.open(writer(at(`mqtts://localhost:${server.address().port}`, more))));
+      const [socket] = await once(server, 'secureConnection');
+      assert.deepEqual([socket.alpnProtocol, socket.servername], ['x-amzn-mqtt-ca', 'localhost']);
+      socket.destroy();
+      server.close();
+      await refused;
+    });
+
+    it('leaves data with the sender while a WebSocket is paused, and sees its close', async () => {
+      const server = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+      await once(server, 'listening');
+      const seen = { bytes: 0, isClosed: false };
+      const [host] = hostsOf(at(`ws://127.0.0.1:${server.address().port}/a/b?c=d`));
+      const socket = new BrokerSocket(host, {
+        onData: ({ length }) => (seen.bytes += length),
+        onClosed: () => (seen.isClosed = true),
+        onPingDue() {},
+        onTimeout() {},
+      });
+      socket.setPaused(true);
+      const [peer, request] = await once(server, 'connection');
+      assert.deepEqual([request.url, peer.protocol], ['/a/b?c=d', 'mqtt']);
+      const [count, piece] = [1024, Buffer.alloc(65_536)];
+      for (let sent = 0; sent < count; sent++) peer.send(piece);
+      await sleep(300);
+      assert.equal(seen.bytes, 0);
+      assert.ok(peer.bufferedAmount > (count * piece.length) / 2);
+      peer.close();
+      socket.setPaused(false);
+      await until(() => seen.isClosed, 'the close');
+      assert.equal(seen.bytes, count * piece.length);
+      socket.destroy();
+      server.close();
+    });
+  });
+
+  describe('a list of hosts', () => {
+    it('fails over between the hosts of one broker, with the backlog', async () => {
+      const second = await freePort();
+      const broker = await bench.mosquitto({ config: `listener ${second} 127.0.0.1` });
+      const dead = { port: await freePort() };
+      await (await bench.open(reader(at(listOf(broker, { port: second }))))).close();
+      const target = at(listOf(dead, { port: second }));
+      await feed(await bench.open(writer(target)), topic('in'), ['waited']);
+      assert.deepEqual(textsOf(await take(await bench.open(reader(target), { established: true }), 1)), ['waited']);
+    });
+
+    it('waits for the host that has its session, finds it again, and removes it there', async () => {
+      const [first, second] = await Promise.all([1, 2].map(() => bench.mosquitto({ persistence: true })));
+      const open = (established) => bench.open(reader(at(listOf(first, second))), { established });
+      await first.halt();
+      await (await open(false)).close();
+      await feed(await bench.open(sinkOn(second)), topic('in'), ['backlog']);
+      await Promise.all([first.restart(), second.halt()]);
+      for (const attempt of [1, 2])
+        await assert.rejects(open(true), isFault('config', 'SESSION_ON_OTHER_HOST'), `attempt ${attempt}`);
+      await second.restart();
+      const source = await open(true);
+      assert.deepEqual(textsOf(await take(source, 1)), ['backlog']);
+      await source.close();
+      await removeMqttSession(at(listOf(first, second)), 'in', NEVER);
+      assert.equal((await open(true)).resumed, false);
+    });
+
+    it('uses the active one of a native pair, and refuses two active servers', async () => {
+      const servers = await Promise.all([startAmlen({}), startAmlen({})]);
+      const ports = servers.map(({ target }) => ({ port: target.settings.port }));
+      const open = (...hosts) =>
+        openSession(at(listOf(...hosts)), { clientId: 'c', mode: 'clientAcknowledge', signal: NEVER }, ({ connection }) => connection.close());
+      try {
+        await open({ port: await freePort() }, ports[0]);
+        await assert.rejects(open(...ports), isFault('config', 'HOSTS_NOT_A_PAIR'));
+      } finally {
+        await Promise.all(servers.map((server) => server.stop()));
+      }
+    });
+
+    it('tests each host, and names MQ as the likely cause of silence', async () => {
+      const silent = net.createServer((socket) => socket.on('error', () => undefined).resume());
+      await once(silent.listen(0, '127.0.0.1'), 'listening');
+      const result = await tested(at(listOf(silent.address(), bench.peer), { keepAlive: 1 }));
+      silent.close();
+      assert.match(result.reached, new RegExp(`^${listOf(bench.peer)} `));
+      assert.match(result.warnings.join(), /did not answer.*IBM MQ/);
+    });
+  });
+
+  it('asks for the session expiry that is set, and leaves $SYS alone if told to', async () => {
+    const settings = { sessionExpiry: 3600, readStatistics: false };
+    const source = await bench.open(sourceOn(bench.peer, settings), { onBacklogLoss() {} });
+    await source.ping();
+    await source.close();
+    const connects = bench.peer.connections.flatMap((connection) => connection.sent('connect'));
+    assert.deepEqual(connects.map(({ properties }) => properties.sessionExpiryInterval), [3600]);
+  });
+
+  it('publishes no faster than its rate, and at no higher QoS than is set', async () => {
+    const sink = await bench.open(sinkOn(bench.peer, { maxRate: 100, maxQos: 1 }));
+    const start = performance.now();
+    await feed(sink, topic('in'), numbered(21).map((text) => messageOf(text, { qos: 2 })));
+    // A lower bound, which a slow machine cannot break.
+    assert.ok(performance.now() - start > 180);
+    assert.deepEqual(bench.peer.last.sent('publish').map(({ qos }) => qos), Array(21).fill(1));
+  });
+
+  it('reaches an IPv6 address in brackets', async function () {
+    // Some containers have no IPv6.
+    if (!Object.values(os.networkInterfaces()).flat().some(({ address }) => address === '::1')) this.skip();
+    const port = await freePort();
+    await bench.mosquitto({ config: `listener ${port} ::1` });
+    assert.match((await tested(at(`[::1]:${port}`))).reached, /^\[::1\]:\d+ over MQTT 5/);
+  });
+
+  it('publishes for all out-nodes under one exact id, and keeps a backlog that is under it', async () => {
+    const broker = await bench.mosquitto();
+    const target = at(listOf(broker), { clientId: 'thing', exactClientId: true, birthTopic: 'in', birthPayload: 'up', willTopic: 'in', willPayload: 'down' });
+    await (await bench.open(reader(at(listOf(broker)), 'thing'))).close();
+    await feed(await bench.open(sinkOn(broker)), topic('thing'), ['backlog']);
+    const watcher = await bench.open(sourceOn(broker));
+    const sinks = await Promise.all([1, 2].map(() => bench.open(amlenSink(target, 'topic', 'thing', ''))));
+    await Promise.all(sinks.map((sink, index) => feed(sink, topic('in'), [String(index)])));
+    await assert.rejects(bench.open(reader(target, 'thing')), isFault('busy', 'EXACT_CLIENT_ID'));
+    await sinks[0].close();
+    await feed(sinks[1], topic('in'), ['2']);
+    await sinks[1].close();
+    assert.deepEqual(textsOf(await take(watcher, 5)), ['up', '0', '1', '2', 'down']);
+    assert.deepEqual(textsOf(await take(await bench.open(reader(target, 'thing')), 1)), ['backlog']);
+    assert.deepEqual(bench.adapters.losses, []);
+  });
+
+  it('counts takeovers for the back-off, and starts again after an outage', () => {
+    const watch = new RivalWatch('id');
+    const lose = (code) => {
+      watch.noteConnected();
+      return watch.explain({ code }).count;
+    };
+    assert.deepEqual(['CLOSED_BY_BROKER', ...Array(3).fill('MQTT_SESSION_TAKEN_OVER'), 'CLOSED_BY_BROKER'].map(lose), [undefined, 1, 2, 3, 4]);
+    watch.noteOutage();
+    assert.equal(lose('MQTT_SESSION_TAKEN_OVER'), 1);
+  });
+});
