@@ -22,7 +22,14 @@ import {
   QUEUE_CURE,
   QUEUE_LIMIT,
 } from '../connectors/mqtt/faults';
-import { failure, MAX_TEST_SECONDS, sentenceOf, type Cause, type Failure, type TestResult } from './test-result';
+import {
+  failure,
+  MAX_TEST_SECONDS,
+  sentenceOf,
+  type Cause,
+  type Failure,
+  type TestResult,
+} from './test-result';
 
 const SILENT_REFUSALS: Caution = {
   state: 'warning',
@@ -141,7 +148,10 @@ async function testHost(given: BrokerTarget, test: BrokerTest, seconds: number):
     const protocolName = await connectAndClose(host, test);
     const checked = tls?.rejectUnauthorized === false ? ', whose certificate was not verified' : '';
     const login = user ? `as ${user}` : 'with no login';
-    return { ok: true, reached: `${where} over ${protocolName}, ${login}${tls ? `, with TLS${checked}` : ''}` };
+    return {
+      ok: true,
+      reached: `${where} over ${protocolName}, ${login}${tls ? `, with TLS${checked}` : ''}`,
+    };
   } catch (error) {
     test.signal.throwIfAborted();
     const code = error instanceof ConnectionFault ? error.reasonCode : undefined;
@@ -165,7 +175,9 @@ export async function testAmlenConnection(target: BrokerTarget, test: BrokerTest
   const seconds = use ? MAX_TEST_SECONDS : ANSWER_SECONDS;
   if (hosts.length === 1) return testHost(hosts[0] ?? target, test, seconds);
 
-  const results = await Promise.all(hosts.map((host) => testHost(host, { prefix, protocol, signal }, ANSWER_SECONDS)));
+  const results = await Promise.all(
+    hosts.map((host) => testHost(host, { prefix, protocol, signal }, ANSWER_SECONDS)),
+  );
   const failures = results.filter((result) => !result.ok);
   const good = hosts.find((_host, index) => results[index]?.ok);
   if (!good) return { ...(failures[0] as Failure), reason: failures.map(({ reason }) => reason).join('; ') };

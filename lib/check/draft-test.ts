@@ -131,7 +131,8 @@ export async function testDraft(draft: Draft, signal: AbortSignal): Promise<Test
   const hasAdmin = adminUrl !== '';
   const testMessaging = async (): Promise<TestResult> =>
     checkStoredSecret(draft, { password: 'password' }, brokerRoute) ??
-    (proxy ? checkStoredSecret(draft, { proxyPassword: 'proxy password' }, proxyRoute) : undefined) ?? testBrokerNode(node, find, { signal });
+    (proxy ? checkStoredSecret(draft, { proxyPassword: 'proxy password' }, proxyRoute) : undefined) ??
+    testBrokerNode(node, find, { signal });
   const testAdmin = async (): Promise<TestResult | undefined> =>
     checkStoredSecret(draft, { adminPassword: 'admin password' }, adminRoute) ??
     testAdminOfNode(node, find, signal);

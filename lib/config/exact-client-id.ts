@@ -47,7 +47,8 @@ function checkSource(spec: InputSpec, first: InputSpec | undefined): void {
 
 /** `runningIds` are the rules that run now. They keep the id, and a newcomer is refused. */
 export function checkExactClientIds(plan: Plan, runningIds: ReadonlySet<string>): void {
-  const isExact = ({ exactClientId, node }: PlannedEnd<unknown>): boolean => !!exactClientId && !node.disabled;
+  const isExact = ({ exactClientId, node }: PlannedEnd<unknown>): boolean =>
+    !!exactClientId && !node.disabled;
   const rank = (spec: InputSpec): number => (runningIds.has(ownerOf(spec).node.id) ? 0 : 1);
   const sources = [...plan.readers.values()]
     .filter(isExact)

@@ -68,7 +68,11 @@ const checkBrokers: Check = (_, { reader, sourceKind, targets }) => {
   return firstOf([...(usesMqtt(sourceKind, reader) ? [reader] : []), ...writers], (end) => {
     const broker = `the broker of ${describeNode(end.node)}`;
     if (end.lacksQos2)
-      return { code: 'BROKER_MAX_QOS_1', reason: `${broker} is set to QoS 1 at most`, cure: 'Set its Highest QoS to 2, if it has that.' };
+      return {
+        code: 'BROKER_MAX_QOS_1',
+        reason: `${broker} is set to QoS 1 at most`,
+        cure: 'Set its Highest QoS to 2, if it has that.',
+      };
     if (!end.exactClientId) return undefined;
     const reason = `${broker} has an exact client id, and exactly once needs a second session`;
     return { code: 'EXACT_CLIENT_ID', reason, cure: 'Clear its "Use exactly this ID".' };
@@ -194,7 +198,8 @@ const checkQos: Check = (_, { targets }) => {
 const CHECKS = [
   checkGets,
   checkEnds,
-  checkSource, checkBrokers,
+  checkSource,
+  checkBrokers,
   checkAfterCommit,
   checkNodes,
   checkVariables,

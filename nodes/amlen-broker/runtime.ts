@@ -52,7 +52,9 @@ function createBroker(red: Red, node: RedNode, saved: Saved): Server {
   };
   const target: BrokerTarget = { settings, user, password, proxyUser, proxyPassword, tls: tlsOf('tls') };
   const { adminUrl: url, adminEndpoint: endpoint } = settings;
-  const admin = url ? { url, endpoint, user: adminUser, password: adminPassword, tls: tlsOf('adminTls') } : undefined;
+  const admin = url
+    ? { url, endpoint, user: adminUser, password: adminPassword, tls: tlsOf('adminTls') }
+    : undefined;
   return {
     ...(problems.some(isError) ? {} : statusOf(node, target)),
     side: 'amlen',

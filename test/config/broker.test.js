@@ -27,7 +27,18 @@ describe("a broker's settings", () => {
   it('refuses what cannot work, and repeats no secret', () => {
     const hosts = (code, ...list) => list.map((host) => [{ host }, 'host', code]);
     for (const [saved, field, code] of [
-      ...hosts('ADDRESS_INVALID', '', 'a,', 'a b', 'http://a', 'a:0', 'a:70000', 'mqtt://a/x', '[a]', 'constructor://a'),
+      ...hosts(
+        'ADDRESS_INVALID',
+        '',
+        'a,',
+        'a b',
+        'http://a',
+        'a:0',
+        'a:70000',
+        'mqtt://a/x',
+        '[a]',
+        'constructor://a',
+      ),
       ...hosts('SECRET_IN_URL', 'mqtt://u:hush@a', 'a,u:hush@b', 'ws://u:hu/sh@a', 'wss://a/x?token=hush'),
       ...hosts('TLS_MIXED', 'mqtts://a,b'),
       [{ host: 'ws://a', tls: 'id' }, 'host', 'TLS_MIXED'],
@@ -41,7 +52,11 @@ describe("a broker's settings", () => {
       [{ birthPayload: 'up' }, 'birthTopic', 'VALUE_MISSING'],
     ]) {
       const { problems } = readBroker(saved);
-      assert.deepEqual(problems.map((one) => [one.field, one.code]), [[field, code]], JSON.stringify(saved));
+      assert.deepEqual(
+        problems.map((one) => [one.field, one.code]),
+        [[field, code]],
+        JSON.stringify(saved),
+      );
       assert.doesNotMatch(JSON.stringify(problems), /hush/);
     }
   });
@@ -90,6 +105,10 @@ describe('planning with an exact client id', () => {
 
   it('says why such a broker, or one without QoS 2, is at least once', () => {
     const why = (broker) => guaranteeOfNode(plan(reading(), {}, broker), 'rule').why?.code;
-    assert.deepEqual([{}, { exactClientId: true }, { maxQos: 1 }].map(why), [undefined, 'EXACT_CLIENT_ID', 'BROKER_MAX_QOS_1']);
+    assert.deepEqual([{}, { exactClientId: true }, { maxQos: 1 }].map(why), [
+      undefined,
+      'EXACT_CLIENT_ID',
+      'BROKER_MAX_QOS_1',
+    ]);
   });
 });

@@ -16,7 +16,9 @@ describe('any broker, in Node-RED', () => {
     await rig.run(toQueue(queue, { broker: { clientId: 'thing', exactClientId: true } }));
     await rig.publish(rig.name, numbered(3));
     await rig.assertExactly(rig.name, queue, numbered(3));
-    const ids = [...rig.mosquitto.log.slice(from).matchAll(/ connected from \S+ as (\S+)/g)].map(([, id]) => id);
+    const ids = [...rig.mosquitto.log.slice(from).matchAll(/ connected from \S+ as (\S+)/g)].map(
+      ([, id]) => id,
+    );
     assert.deepEqual([...new Set(ids)], ['thing']);
   });
 
@@ -26,7 +28,10 @@ describe('any broker, in Node-RED', () => {
     try {
       const host = [{ port: await freePort() }, home, other].map(({ port }) => `127.0.0.1:${port}`).join();
       const { texts } = await rig.listen(rig.name, { port: home.port });
-      const flow = [...rig.servers({ broker: { host }, qm: { stateQueue } }), ...row(mqIn(), rig.rule(3, queue, rig.name), amlenOut())];
+      const flow = [
+        ...rig.servers({ broker: { host }, qm: { stateQueue } }),
+        ...row(mqIn(), rig.rule(3, queue, rig.name), amlenOut()),
+      ];
       await rig.run(flow);
       await rig.put(queue, ['0']);
       await texts(1);
@@ -66,7 +71,10 @@ describe('any broker, in Node-RED', () => {
     await rig.red.until(() => closes >= before + 3, 'three more takeovers');
     assert.equal(rig.red.log.slice(from), '');
     await rig.red.deploy(rig.servers());
-    await rig.red.until(() => rig.red.subscriptions().some(({ adopted }) => adopted), 'the session to be left');
+    await rig.red.until(
+      () => rig.red.subscriptions().some(({ adopted }) => adopted),
+      'the session to be left',
+    );
     rival.end(true);
   });
 });

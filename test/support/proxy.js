@@ -6,7 +6,8 @@ const next = async (socket) => (await once(socket, 'data'))[0];
 
 async function readConnect(socket, request, login) {
   const given = /proxy-authorization: Basic (\S+)/i.exec(request)?.[1] ?? '';
-  if (login && Buffer.from(given, 'base64').toString() !== login) return void socket.end('HTTP/1.1 407 No\r\n\r\n');
+  if (login && Buffer.from(given, 'base64').toString() !== login)
+    return void socket.end('HTTP/1.1 407 No\r\n\r\n');
   const [, host, port] = /^CONNECT (\S+):(\d+) /.exec(request);
   return { host, port: Number(port), yes: 'HTTP/1.1 200 OK\r\n\r\n', no: 'HTTP/1.1 502 No\r\n\r\n' };
 }
@@ -16,7 +17,8 @@ async function readSocks(socket, login) {
   if (login) {
     const given = await next(socket);
     const end = 2 + given[1];
-    if (`${given.subarray(2, end)}:${given.subarray(end + 1)}` !== login) return void socket.end(Buffer.from([1, 1]));
+    if (`${given.subarray(2, end)}:${given.subarray(end + 1)}` !== login)
+      return void socket.end(Buffer.from([1, 1]));
     socket.write(Buffer.from([1, 0]));
   }
   const request = await next(socket);
@@ -31,7 +33,9 @@ async function startProxy(login) {
   const sockets = new Set();
   async function serve(socket) {
     const first = await next(socket);
-    const wanted = await (first[0] === 5 ? readSocks(socket, login) : readConnect(socket, String(first), login));
+    const wanted = await (first[0] === 5
+      ? readSocks(socket, login)
+      : readConnect(socket, String(first), login));
     if (!wanted) return;
     asked.push(`${wanted.host}:${wanted.port}`);
     const onward = net.connect({ port: wanted.port, host: '127.0.0.1', noDelay: true });

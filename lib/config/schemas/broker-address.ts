@@ -61,7 +61,10 @@ function loginInUrl(fields: string): Finding {
 }
 
 export function checkHosts(settings: { host: string; port: number; tls: string }): Finding | undefined {
-  if (/(^|,)\s*(\w+:\/\/)?[^/,]*@|:\/\/[^/]*:[^/]*\D[^/]*@/.test(settings.host) || SECRET_IN_QUERY.test(settings.host))
+  if (
+    /(^|,)\s*(\w+:\/\/)?[^/,]*@|:\/\/[^/]*:[^/]*\D[^/]*@/.test(settings.host) ||
+    SECRET_IN_QUERY.test(settings.host)
+  )
     return loginInUrl('User and Password');
   const endpoints = endpointsOf(settings);
   if (endpoints.length === 0) {

@@ -1,7 +1,19 @@
 import { error } from '../../common/diagnostics';
 import { checkComputedTopic } from '../../rules/names';
 import { checkHosts, checkProxy, endpointsOf, isWebSocket, MQTT_PORT, pathOf } from './broker-address';
-import { choice, flag, integer, isVariable, readFields, text, type Field, type Reading, type Report, type Saved, type ValuesOf } from './fields';
+import {
+  choice,
+  flag,
+  integer,
+  isVariable,
+  readFields,
+  text,
+  type Field,
+  type Reading,
+  type Report,
+  type Saved,
+  type ValuesOf,
+} from './fields';
 import { canonicalHost } from './hosts';
 
 const MAX_NOTICE_BYTES = 65_535;
@@ -77,7 +89,8 @@ function checkMqtt(settings: BrokerSettings, report: Report): void {
   for (const kind of ['birth', 'will'] as const) {
     const [topic, payload] = [settings[`${kind}Topic`], settings[`${kind}Payload`]];
     if (topic) report(`${kind}Topic`, checkComputedTopic(topic, 'amlen'));
-    else if (payload) report(`${kind}Topic`, error('VALUE_MISSING', 'is empty', 'Give one, or clear the payload.'));
+    else if (payload)
+      report(`${kind}Topic`, error('VALUE_MISSING', 'is empty', 'Give one, or clear the payload.'));
     if (new TextEncoder().encode(payload).length > MAX_NOTICE_BYTES)
       report(`${kind}Payload`, error('VALUE_INVALID', `is over ${MAX_NOTICE_BYTES} bytes`, 'Shorten it.'));
   }
@@ -108,5 +121,7 @@ export function readBroker(saved: Saved): Reading<BrokerSettings> {
 export function brokerAddresses(settings: BrokerSettings): string[] {
   const keys = endpointsOf(settings).map((each) => `${canonicalHost(each.host)}:${each.port}${pathOf(each)}`);
   // While the host is a variable, the editor must still see that the nodes of one broker share it.
-  return keys.length > 0 ? [...new Set(keys)] : [`${isVariable(settings.host) ? canonicalHost(settings.host) : 'invalid host'}:${settings.port}`];
+  return keys.length > 0
+    ? [...new Set(keys)]
+    : [`${isVariable(settings.host) ? canonicalHost(settings.host) : 'invalid host'}:${settings.port}`];
 }

@@ -38,7 +38,9 @@ export async function activeHostOf(target: BrokerTarget, signal: AbortSignal): P
   if (hosts.length === 1) return hosts[0] ?? target;
   const active = await onAnyHost(target, signal, (host) => greet(host, signal));
   if (pairs.has(target)) return active;
-  const others = await Promise.allSettled(hosts.filter((host) => host !== active).map((host) => greet(host, signal)));
+  const others = await Promise.allSettled(
+    hosts.filter((host) => host !== active).map((host) => greet(host, signal)),
+  );
   if (signal.aborted) throw closedByBridge();
   const alsoActive = others.flatMap((other) => (other.status === 'fulfilled' ? [other.value] : []));
   if (alsoActive.length > 0) {

@@ -29,7 +29,8 @@ export function amlenSink(
   prefix: string,
   responseTopic: string,
 ): OpenSink {
-  if (target.settings.exactClientId && usesMqtt(kind, target.settings)) return sharedMqttSink(target, responseTopic);
+  if (target.settings.exactClientId && usesMqtt(kind, target.settings))
+    return sharedMqttSink(target, responseTopic);
   // A sink keeps no session, so its id need only differ from every other, on any machine.
   const newClientId = (): string => `${prefix}-out-${randomBytes(6).toString('hex')}`;
   return usesMqtt(kind, target.settings)

@@ -30,7 +30,8 @@ function overHttp(socket: Socket, proxy: Endpoint, broker: Endpoint, target: Bro
   const path = hostAndPort(broker);
   const headers: http.OutgoingHttpHeaders = { host: path, connection: 'keep-alive' };
   if (proxyUser || proxyPassword)
-    headers['proxy-authorization'] = `Basic ${Buffer.from(`${proxyUser}:${proxyPassword}`).toString('base64')}`;
+    headers['proxy-authorization'] =
+      `Basic ${Buffer.from(`${proxyUser}:${proxyPassword}`).toString('base64')}`;
   return new Promise((resolve, reject) => {
     http
       .request({ method: 'CONNECT', path, headers, createConnection: () => socket })
@@ -45,7 +46,12 @@ function overHttp(socket: Socket, proxy: Endpoint, broker: Endpoint, target: Bro
   });
 }
 
-async function overSocks(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
+async function overSocks(
+  socket: Socket,
+  proxy: Endpoint,
+  broker: Endpoint,
+  target: BrokerTarget,
+): Promise<void> {
   const { proxyUser: userId, proxyPassword: password } = target;
   try {
     await SocksClient.createConnection({
@@ -62,6 +68,11 @@ async function overSocks(socket: Socket, proxy: Endpoint, broker: Endpoint, targ
 }
 
 /** `socket` is connected to the proxy, and afterwards leads to the broker. Rejects with a Fault. */
-export function tunnel(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
+export function tunnel(
+  socket: Socket,
+  proxy: Endpoint,
+  broker: Endpoint,
+  target: BrokerTarget,
+): Promise<void> {
   return (proxy.scheme.startsWith('socks') ? overSocks : overHttp)(socket, proxy, broker, target);
 }

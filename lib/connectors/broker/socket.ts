@@ -74,7 +74,9 @@ export class BrokerSocket {
         events.onClosed(failure);
       });
     const { settings } = target;
-    this.startKeepAlive(Math.min(settings.keepAlive, endpointsOf(settings).length > 1 ? FAILOVER_SECONDS : Infinity));
+    this.startKeepAlive(
+      Math.min(settings.keepAlive, endpointsOf(settings).length > 1 ? FAILOVER_SECONDS : Infinity),
+    );
   }
 
   get isDestroyed(): boolean {
@@ -107,7 +109,8 @@ export class BrokerSocket {
     let ticks = 0;
     const tick = (): void => {
       this.#idleTicks = this.#isTimeoutSuspended ? 0 : this.#idleTicks + 1;
-      if (this.#idleTicks >= TICKS_PER_KEEP_ALIVE) this.#events.onTimeout(timedOut(this.#target, seconds, this.isEstablished));
+      if (this.#idleTicks >= TICKS_PER_KEEP_ALIVE)
+        this.#events.onTimeout(timedOut(this.#target, seconds, this.isEstablished));
       else if (++ticks % TICKS_PER_PING === 0) this.#events.onPingDue();
     };
     clearInterval(this.#keepAliveTimer);

@@ -2,7 +2,14 @@ import { randomBytes } from 'node:crypto';
 import type { ConnectionOptions } from 'node:tls';
 import { Fault } from '../../common/errors';
 import type { BrokerSettings } from '../../config/schemas/broker';
-import { endpointsOf, hasTlsScheme, hostAndPort, isWebSocket, pathOf, type Endpoint } from '../../config/schemas/broker-address';
+import {
+  endpointsOf,
+  hasTlsScheme,
+  hostAndPort,
+  isWebSocket,
+  pathOf,
+  type Endpoint,
+} from '../../config/schemas/broker-address';
 
 /** What is needed to connect to a broker. With `tls`, even empty, nothing is sent in plain text. */
 export interface BrokerTarget {

@@ -47,9 +47,11 @@ class Layers {
 }
 
 async function throughProxy(target: BrokerTarget, proxy: Endpoint, layers: Layers): Promise<net.Socket> {
-  const socket = await layers.add(proxy, proxy.scheme === 'https' ? {} : undefined).catch((error: unknown) => {
-    throw proxyUnreachable(proxy, error);
-  });
+  const socket = await layers
+    .add(proxy, proxy.scheme === 'https' ? {} : undefined)
+    .catch((error: unknown) => {
+      throw proxyUnreachable(proxy, error);
+    });
   await tunnel(socket, proxy, endpointOf(target), target);
   return target.tls ? layers.add(endpointOf(target), target.tls) : socket;
 }

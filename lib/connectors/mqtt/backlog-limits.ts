@@ -97,7 +97,8 @@ export class DropCounter {
   }
 }
 
-const readsStatistics = ({ settings }: BrokerTarget): boolean => settings.readStatistics && !settings.exactClientId;
+const readsStatistics = ({ settings }: BrokerTarget): boolean =>
+  settings.readStatistics && !settings.exactClientId;
 
 const counters = new WeakMap<BrokerTarget, DropCounter>();
 

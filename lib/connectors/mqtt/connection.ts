@@ -11,6 +11,7 @@ import * as faults from './faults';
 import { InflightPublishes, type OnAck } from './inflight';
 import type { BrokerLimits } from './limits';
 import { NagleWorkaround } from './nagle';
+import { noticeOf } from './notice';
 import {
   decodeAck,
   decodePublish,
@@ -27,7 +28,6 @@ import {
   type PublishAck,
   type Version,
 } from './packets';
-import { noticeOf } from './presence';
 import type { RivalWatch } from './rival';
 
 const NEVER_EXPIRES = 0xffffffff;
@@ -366,8 +366,7 @@ export class Connection {
     if (this.fault) return;
     if (packet.cmd === 'connack') this.#onConnack(packet);
     else if (packet.cmd === 'pingresp') this.#pings.shift()?.();
-    else if (packet.cmd === 'disconnect')
-      this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
+    else if (packet.cmd === 'disconnect') this.fail(faults.disconnected(this.target, packet.reasonCode ?? 0));
   }
 
   #onConnack(connack: IConnackPacket): void {

@@ -4,14 +4,8 @@ import type { BrokerSettings } from '../../config/schemas/broker';
 import type { Connection } from './connection';
 import { publishRefused } from './faults';
 import { fitTo } from './limits';
-import { Publication } from './packets';
-
-export function noticeOf(settings: BrokerSettings, kind: 'birth' | 'will'): Publication | undefined {
-  const topic = settings[`${kind}Topic`];
-  if (topic === '') return undefined;
-  const qos = settings[`${kind}Qos`] === '1' ? 1 : 0;
-  return new Publication(topic, Buffer.from(settings[`${kind}Payload`]), qos, settings[`${kind}Retain`]);
-}
+import { noticeOf } from './notice';
+import type { Publication } from './packets';
 
 async function publishBirth(connection: Connection, given: Publication): Promise<void> {
   const birth = fitTo(connection.limits, given);

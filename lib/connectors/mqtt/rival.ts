@@ -8,7 +8,8 @@ const SHORTEST_MS = 500;
 /** MQTT 3.1.1 gives no reason for a close, and nor does Mosquitto 2.0.11. */
 const CLOSES_TO_SUSPECT = 3;
 
-const CURE = 'Stop the other client, or give each Node-RED its own client id. For a standby, set a lock queue.';
+const CURE =
+  'Stop the other client, or give each Node-RED its own client id. For a standby, set a lock queue.';
 
 /** Follows the connections of one client id. */
 export class RivalWatch {

@@ -5,6 +5,7 @@ const os = require('node:os');
 const tls = require('node:tls');
 const { WebSocketServer } = require('ws');
 const { testAmlenConnection } = require('../../../dist/lib/check/amlen-connection');
+const { testDraft } = require('../../../dist/lib/check/draft-test');
 const { openSession } = require('../../../dist/lib/connectors/amlen/session');
 const { amlenSink } = require('../../../dist/lib/connectors/broker/adapters');
 const { BrokerSocket } = require('../../../dist/lib/connectors/broker/socket');
@@ -26,7 +27,8 @@ const at = (host, { proxyUser, proxyPassword, ...more } = {}) => ({
   proxyUser,
   proxyPassword,
 });
-const reader = (target, name = 'in') => mqttSource(target, { clientId: name, filter: name, qos: 1, durable: true });
+const reader = (target, name = 'in') =>
+  mqttSource(target, { clientId: name, filter: name, qos: 1, durable: true });
 const writer = (target) => mqttSink(target, { newClientId: uniqueName, responseTopic: '' });
 const listOf = (...servers) => servers.map(({ port }) => `127.0.0.1:${port}`).join(',');
 const tested = (target) => testAmlenConnection(target, { prefix: 'p', protocol: 'mqtt', signal: NEVER });
@@ -53,7 +55,11 @@ describe('reaching any broker', () => {
     });
     after(() => Promise.all([broker.stop(), proxy.stop(), certificates.remove()]));
 
-    const via = (scheme, proxyPassword = 'right') => ({ proxy: `${scheme}://127.0.0.1:${proxy.port}`, proxyUser: 'ada', proxyPassword });
+    const via = (scheme, proxyPassword = 'right') => ({
+      proxy: `${scheme}://127.0.0.1:${proxy.port}`,
+      proxyUser: 'ada',
+      proxyPassword,
+    });
     async function assertCarries(target) {
       const name = uniqueName();
       // Over WebSocket, Mosquitto 2.0.11 sends a large message at 40 kB a second.
@@ -72,7 +78,10 @@ describe('reaching any broker', () => {
         it(`carries messages over ${scheme}${proxyScheme && `, through ${proxyScheme}`}`, async () => {
           // Only the proxy knows the second name.
           const address = `${proxyScheme && scheme === 'mqtt' ? 'behind.invalid' : '127.0.0.1'}:${ports[scheme]}`;
-          const more = { tls: /^(mqtts|wss)$/.test(scheme) ? secure : undefined, ...(proxyScheme && via(proxyScheme)) };
+          const more = {
+            tls: /^(mqtts|wss)$/.test(scheme) ? secure : undefined,
+            ...(proxyScheme && via(proxyScheme)),
+          };
           proxy.asked.length = 0;
           await assertCarries(at(`${scheme}://${address}${scheme[0] === 'w' ? '/mqtt' : ''}`, more));
           assert.deepEqual([...new Set(proxy.asked)], proxyScheme ? [address] : []);
@@ -94,11 +103,39 @@ describe('reaching any broker', () => {
         await assert.rejects(bench.open(writer(target)), isFault(undefined, code, /^(?!.*hush)/));
     });
 
+    it("sends a stored password through no other proxy, and a proxy's to no other", async () => {
+      const credentials = { user: 'u', password: 'p', proxyUser: 'ada', proxyPassword: 'right' };
+      const nodeWith = (url) => ({
+        id: 'b',
+        type: 'amlen-broker',
+        credentials,
+        saved: { host: listOf(broker), proxy: url },
+      });
+      const deployed = via('http').proxy;
+      const test = async (url, stored) =>
+        (
+          await testDraft(
+            { node: nodeWith(url), stored: [stored], find() {}, findDeployed: () => nodeWith(deployed) },
+            NEVER,
+          )
+        )[0];
+      for (const stored of ['password', 'proxyPassword']) {
+        assert.match((await test(deployed, stored)).reached, /through the proxy/);
+        assert.equal((await test(via('socks5').proxy, stored)).code, 'STORED_SECRET_WITHHELD');
+      }
+    });
+
     it("offers the TLS configuration's ALPN protocol, and the host's name", async () => {
       const server = tls.createServer({ ...certificates.server, ALPNProtocols: ['x-amzn-mqtt-ca'] });
       await once(server.listen(0, '127.0.0.1'), 'listening');
-      const more = { ...via('http'), mqttVersion: '5', tls: { ...secure, ALPNProtocols: ['x-amzn-mqtt-ca'] } };
-      const refused = assert.rejects(bench.open(writer(at(`mqtts://localhost:${server.address().port}`, more))));
+      const more = {
+        ...via('http'),
+        mqttVersion: '5',
+        tls: { ...secure, ALPNProtocols: ['x-amzn-mqtt-ca'] },
+      };
+      const refused = assert.rejects(
+        bench.open(writer(at(`mqtts://localhost:${server.address().port}`, more))),
+      );
       const [socket] = await once(server, 'secureConnection');
       assert.deepEqual([socket.alpnProtocol, socket.servername], ['x-amzn-mqtt-ca', 'localhost']);
       socket.destroy();
@@ -142,7 +179,9 @@ describe('reaching any broker', () => {
       await (await bench.open(reader(at(listOf(broker, { port: second }))))).close();
       const target = at(listOf(dead, { port: second }));
       await feed(await bench.open(writer(target)), topic('in'), ['waited']);
-      assert.deepEqual(textsOf(await take(await bench.open(reader(target), { established: true }), 1)), ['waited']);
+      assert.deepEqual(textsOf(await take(await bench.open(reader(target), { established: true }), 1)), [
+        'waited',
+      ]);
     });
 
     it('waits for the host that has its session, finds it again, and removes it there', async () => {
@@ -166,7 +205,11 @@ describe('reaching any broker', () => {
       const servers = await Promise.all([startAmlen({}), startAmlen({})]);
       const ports = servers.map(({ target }) => ({ port: target.settings.port }));
       const open = (...hosts) =>
-        openSession(at(listOf(...hosts)), { clientId: 'c', mode: 'clientAcknowledge', signal: NEVER }, ({ connection }) => connection.close());
+        openSession(
+          at(listOf(...hosts)),
+          { clientId: 'c', mode: 'clientAcknowledge', signal: NEVER },
+          ({ connection }) => connection.close(),
+        );
       try {
         await open({ port: await freePort() }, ports[0]);
         await assert.rejects(open(...ports), isFault('config', 'HOSTS_NOT_A_PAIR'));
@@ -191,21 +234,36 @@ describe('reaching any broker', () => {
     await source.ping();
     await source.close();
     const connects = bench.peer.connections.flatMap((connection) => connection.sent('connect'));
-    assert.deepEqual(connects.map(({ properties }) => properties.sessionExpiryInterval), [3600]);
+    assert.deepEqual(
+      connects.map(({ properties }) => properties.sessionExpiryInterval),
+      [3600],
+    );
   });
 
   it('publishes no faster than its rate, and at no higher QoS than is set', async () => {
     const sink = await bench.open(sinkOn(bench.peer, { maxRate: 100, maxQos: 1 }));
     const start = performance.now();
-    await feed(sink, topic('in'), numbered(21).map((text) => messageOf(text, { qos: 2 })));
+    await feed(
+      sink,
+      topic('in'),
+      numbered(21).map((text) => messageOf(text, { qos: 2 })),
+    );
     // A lower bound, which a slow machine cannot break.
     assert.ok(performance.now() - start > 180);
-    assert.deepEqual(bench.peer.last.sent('publish').map(({ qos }) => qos), Array(21).fill(1));
+    assert.deepEqual(
+      bench.peer.last.sent('publish').map(({ qos }) => qos),
+      Array(21).fill(1),
+    );
   });
 
   it('reaches an IPv6 address in brackets', async function () {
     // Some containers have no IPv6.
-    if (!Object.values(os.networkInterfaces()).flat().some(({ address }) => address === '::1')) this.skip();
+    if (
+      !Object.values(os.networkInterfaces())
+        .flat()
+        .some(({ address }) => address === '::1')
+    )
+      this.skip();
     const port = await freePort();
     await bench.mosquitto({ config: `listener ${port} ::1` });
     assert.match((await tested(at(`[::1]:${port}`))).reached, /^\[::1\]:\d+ over MQTT 5/);
@@ -213,7 +271,14 @@ describe('reaching any broker', () => {
 
   it('publishes for all out-nodes under one exact id, and keeps a backlog that is under it', async () => {
     const broker = await bench.mosquitto();
-    const target = at(listOf(broker), { clientId: 'thing', exactClientId: true, birthTopic: 'in', birthPayload: 'up', willTopic: 'in', willPayload: 'down' });
+    const target = at(listOf(broker), {
+      clientId: 'thing',
+      exactClientId: true,
+      birthTopic: 'in',
+      birthPayload: 'up',
+      willTopic: 'in',
+      willPayload: 'down',
+    });
     await (await bench.open(reader(at(listOf(broker)), 'thing'))).close();
     await feed(await bench.open(sinkOn(broker)), topic('thing'), ['backlog']);
     const watcher = await bench.open(sourceOn(broker));
@@ -234,7 +299,10 @@ describe('reaching any broker', () => {
       watch.noteConnected();
       return watch.explain({ code }).count;
     };
-    assert.deepEqual(['CLOSED_BY_BROKER', ...Array(3).fill('MQTT_SESSION_TAKEN_OVER'), 'CLOSED_BY_BROKER'].map(lose), [undefined, 1, 2, 3, 4]);
+    assert.deepEqual(
+      ['CLOSED_BY_BROKER', ...Array(3).fill('MQTT_SESSION_TAKEN_OVER'), 'CLOSED_BY_BROKER'].map(lose),
+      [undefined, 1, 2, 3, 4],
+    );
     watch.noteOutage();
     assert.equal(lose('MQTT_SESSION_TAKEN_OVER'), 1);
   });
