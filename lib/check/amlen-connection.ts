@@ -130,7 +130,7 @@ async function failureOf(fault: Fault, host: BrokerTarget): Promise<Failure> {
   if (fault instanceof TimeoutFault) {
     if (!fault.wasEstablished) return failure('host', fault, 'Check the host and port, and any firewall.');
     const cure =
-      "Something listens there, and may be no broker: IBM MQ's listener, usually on 1414, stays silent like this. A broker's port is usually 1883, or 8883 with TLS.";
+      "Something listens there, and may be no broker: IBM MQ's listener, usually on 1414, can stay silent like this. A broker's port is usually 1883, or 8883 with TLS.";
     return failure('host', fault, cure);
   }
   const cause = causeOf(fault);
