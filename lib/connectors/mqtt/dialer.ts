@@ -1,11 +1,12 @@
 import { Fault } from '../../common/errors';
 import { onAnyHost } from '../broker/failover';
-import { checkLogin, hostsOf, type BrokerTarget } from '../broker/target';
+import { checkLogin, hostsOf, sideClientId, type BrokerTarget } from '../broker/target';
 import { flawOfString } from '../broker/topic';
 import type { Connection, Session } from './connection';
 import { HostDialer } from './host-dialer';
 import { announce } from './presence';
 import { SessionFinder } from './session-finder';
+import { Witness } from './witness';
 
 const ID_IN_USE = new Fault(
   'busy',
@@ -21,6 +22,8 @@ const holders = new WeakMap<BrokerTarget, Connection>();
 export class Dialer {
   readonly #hostDialers = new Map<BrokerTarget, HostDialer>();
   readonly #finders = new Map<string, SessionFinder>();
+  /** The host of the last connection that had a `rivalWatch`. */
+  #watchedHost: BrokerTarget | undefined;
 
   constructor(readonly target: BrokerTarget) {}
 
@@ -33,11 +36,13 @@ export class Dialer {
     const holder = isExact ? holders.get(target) : undefined;
     if (holder && !holder.fault) throw ID_IN_USE;
     const session = isExact ? { ...given, announces: true } : given;
+    if (!isExact) await session.rivalWatch?.review(() => this.#openWitness(session, signal));
     const connection = await this.#connect(session, signal).catch((error: unknown) => {
       session.rivalWatch?.noteOutage();
       throw error;
     });
     session.rivalWatch?.noteConnected();
+    if (session.rivalWatch) this.#watchedHost = connection.target;
     if (isExact) holders.set(target, connection);
     if (session.announces) await announce(connection, settings, signal);
     return connection;
@@ -55,6 +60,13 @@ export class Dialer {
     }
     // A clean session replaces the old one, and ends with its connection.
     await (await this.#dialHost(host, { clientId, durable: false }, signal)).close();
+  }
+
+  async #openWitness({ clientId }: Session, signal: AbortSignal): Promise<Witness | undefined> {
+    const session = { clientId: sideClientId(clientId, 'witness'), durable: false };
+    const host = this.#watchedHost;
+    const connection = host && (await this.#dialHost(host, session, signal).catch(() => undefined));
+    return connection && new Witness(connection, signal);
   }
 
   #connect(session: Session, signal: AbortSignal): Promise<Connection> {

@@ -11,12 +11,25 @@ const CLOSES_TO_SUSPECT = 3;
 const CURE =
   'Stop the other client, or give each Node-RED its own client id. For a standby, set a lock queue.';
 
+interface Witness {
+  hasSurvived(): Promise<boolean>;
+}
+
 /** Follows the connections of one client id. */
 export class RivalWatch {
   #losses = 0;
   #connectedAt = 0;
+  #wasStated = false;
+  #witness: Witness | undefined;
 
   constructor(readonly clientId: string) {}
+
+  /** Call it before each connect. A close that also ended the witness does not count. */
+  async review(openWitness: () => Promise<Witness | undefined>): Promise<void> {
+    if (this.#losses === 0 || this.#wasStated) return;
+    if (!this.#witness) this.#witness = await openWitness();
+    else if (!(await this.#witness.hasSurvived())) [this.#losses, this.#witness] = [0, undefined];
+  }
 
   noteConnected(): void {
     this.#connectedAt = performance.now();
@@ -31,6 +44,7 @@ export class RivalWatch {
   explain(fault: Fault): Fault {
     const lasted = performance.now() - this.#connectedAt;
     const isStated = fault.code === 'MQTT_SESSION_TAKEN_OVER';
+    this.#wasStated = isStated;
     const isUnexplained = fault.code === 'CLOSED_BY_BROKER';
     if (lasted >= UNCONTESTED_MS || !(isStated || isUnexplained)) this.#losses = 0;
     const counts = lasted >= SHORTEST_MS || this.#losses >= CLOSES_TO_SUSPECT;

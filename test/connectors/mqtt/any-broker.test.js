@@ -293,6 +293,25 @@ describe('reaching any broker', () => {
     assert.deepEqual(bench.adapters.losses, []);
   });
 
+  it('suspects a rival only while other connections survive', async () => {
+    const codesWhen = async (cut) => {
+      const open = sourceOn(bench.peer);
+      const stop = new AbortController();
+      const codes = [];
+      for (let closes = 1; closes <= 3; closes++) {
+        await bench.open(open, { signal: stop.signal, onLost: ({ code }) => codes.push(code) });
+        await sleep(550);
+        cut().forEach((connection) => connection.drop());
+        await until(() => codes.length === closes, 'the loss');
+      }
+      stop.abort();
+      await until(() => bench.peer.connections.every(({ closed }) => closed), 'every connection to close');
+      return codes[2];
+    };
+    assert.equal(await codesWhen(() => bench.peer.connections), 'CLOSED_BY_BROKER');
+    assert.equal(await codesWhen(() => [bench.peer.last]), 'MQTT_RIVAL_SUSPECTED');
+  });
+
   it('counts takeovers for the back-off, and starts again after an outage', () => {
     const watch = new RivalWatch('id');
     const lose = (code) => {
