@@ -3,6 +3,7 @@ import { error, isError, prefixed, quote, type Finding } from '../lib/common/dia
 import { Fault } from '../lib/common/errors';
 import { inForce, planDefinitions, type Definition } from '../lib/config/definitions';
 import { FlowGraph, type SavedNode } from '../lib/config/graph';
+import { LOCK_QUEUE_AUTHORITIES, LOCK_QUEUE_NOTE, lockQueueMqsc } from '../lib/config/lock-queue';
 import { isVariable, type Saved } from '../lib/config/schemas/fields';
 import { readConnection } from '../lib/config/schemas/connection';
 import { REQUEST_NODE, SERVER_NODES } from '../lib/config/schemas/node-types';
@@ -28,6 +29,15 @@ function stateQueueScript(name: string): string {
   ].join('\n');
 }
 
+function lockQueueScript(name: string): string {
+  return [
+    ...comment(`${LOCK_QUEUE_NOTE} Grant the bridge's user:`),
+    `* SET AUTHREC PROFILE(${quoted(name)}) OBJTYPE(QUEUE)`,
+    `*   PRINCIPAL('<user>') AUTHADD(${LOCK_QUEUE_AUTHORITIES.join()})`,
+    lockQueueMqsc(name),
+  ].join('\n');
+}
+
 function replyQueueScript(name: string): string {
   return [
     ...comment("Its services need PUT on a reply queue. Grant the bridge's user:"),
@@ -38,7 +48,7 @@ function replyQueueScript(name: string): string {
 }
 
 /**
- * The MQSC for a flow's state and reply queues, and its enabled topics and aliases, however each is managed, or for those of `only` one
+ * The MQSC for a flow's state, lock and reply queues, and its enabled topics and aliases, however each is managed, or for those of `only` one
  * queue manager. A definition with an error is left out.
  */
 function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sections; problems: Finding[] } {
@@ -52,16 +62,16 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
   const isLeftOut = (queueManager: string): boolean =>
     only !== undefined && isNamed(queueManager) && queueManager !== only;
 
-  function addStateQueues(): void {
+  function addQueues(property: 'stateQueue' | 'lockQueue', scriptOf: (name: string) => string): void {
     for (const node of graph.nodes.values()) {
       if (node.type !== SERVER_NODES.mq || node.disabled) continue;
       const { settings, problems: own } = readConnection(configured(node.id)?.saved ?? {});
-      const { stateQueue, queueManager } = settings;
+      const { [property]: queue, queueManager } = settings;
       if (isLeftOut(queueManager)) continue;
-      const flaw = own.find(({ field }) => field === 'stateQueue') ?? (stateQueue && flawOf(queueManager));
+      const flaw = own.find(({ field }) => field === property) ?? (queue && flawOf(queueManager));
       if (flaw) problems.push(prefixed(`${describeNode(node)}:`, flaw));
-      if (flaw || !stateQueue) continue;
-      const commands = new Set(sections.get(queueManager)).add(stateQueueScript(stateQueue));
+      if (flaw || !queue) continue;
+      const commands = new Set(sections.get(queueManager)).add(scriptOf(queue));
       sections.set(queueManager, [...commands]);
     }
   }
@@ -106,7 +116,8 @@ function mqscOfFlow(flow: readonly SavedNode[], only?: string): { sections: Sect
     }
   }
 
-  addStateQueues();
+  addQueues('stateQueue', stateQueueScript);
+  addQueues('lockQueue', lockQueueScript);
   addReplyQueues();
   add(topics, ({ topicName }) => topicName, topicMqsc);
   add(aliases, ({ alias }) => alias, aliasMqsc);

@@ -27,6 +27,8 @@ import { LastSends } from './runtime/participant';
 import type { Red } from './runtime/red';
 import { RunningFlow } from './runtime/running-flow';
 import { Servers } from './runtime/servers';
+import { Handover } from './runtime/standby/handover';
+import { Standby } from './runtime/standby/standby';
 import { StatusReporters } from './runtime/status';
 import { Topology } from './runtime/topology/topology';
 import { Tracker } from './runtime/tracker';
@@ -41,6 +43,15 @@ function limitOf({ amlenMq }: Red['settings'], log: Red['log']): number {
     `amlenMq.maxSavedMiB in settings.js is ${quote(given)}, so ${DEFAULT_LIMIT_MIB} applies. Give a number above 0.`,
   );
   return DEFAULT_LIMIT_MIB;
+}
+
+/** The name by which a share group knows this Node-RED, whatever its user directory. */
+function memberNameOf({ amlenMq }: Red['settings'], log: Red['log']): string | undefined {
+  const given = (isRecord(amlenMq) ? amlenMq.memberName : undefined) ?? process.env.AMLEN_MQ_MEMBER_NAME;
+  if (typeof given === 'string' || typeof given === 'number') return String(given).trim() || undefined;
+  if (given !== undefined)
+    log.warn(`amlenMq.memberName in settings.js is ${quote(given)}, so the instance id applies. Give a text.`);
+  return undefined;
 }
 
 function openSavedStore(settings: Red['settings'], log: Red['log']): SavedStore {
@@ -69,11 +80,12 @@ function openSubscriptionRegistry(
   { userDir }: Red['settings'],
   log: Red['log'],
   servers: SubscriptionServers,
-  { saved, traces }: { saved: SavedStore; traces: Traces },
+  { saved, traces, locks }: { saved: SavedStore; traces: Traces; locks: Standby },
 ): SubscriptionRegistry {
   return new SubscriptionRegistry({
     file: userDir ? new SubscriptionFile(path.join(userDir, SUBSCRIPTION_FILE), log.warn) : undefined,
     servers,
+    locks,
     info: log.info,
     warn: log.warn,
     backlogOf(subscription, isDeleted) {
@@ -104,7 +116,8 @@ function openStateRegistry(
     saved,
     traces,
     instance,
-  }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string },
+    locks,
+  }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string; locks: Standby },
 ): StateRegistry {
   const ownerOf = ({ owner, reader, ownerName }: StateEntry): Owner => ({
     id: owner,
@@ -115,6 +128,7 @@ function openStateRegistry(
     userDir,
     log,
     instance,
+    locks,
     endsOf: (entry) => servers.endsOfState(entry),
     async setAside(entry, messages, why) {
       const label = {
@@ -169,14 +183,17 @@ export function buildParts(red: Red) {
   const flow = new RunningFlow();
   const tracker = new Tracker(red, flow);
   const servers = new Servers();
-  const topology = new Topology(servers);
+  const standby: Standby = new Standby(servers, () => new Handover(subscriptions, states), log);
+  const topology = new Topology(servers, standby);
   const saved = openSavedStore(red.settings, log);
   const traces = new Traces(log.info);
-  const instance = (): string => fingerprint(instanceIdOf(red) ?? hostname()).slice(-8);
-  const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance });
+  const memberName = memberNameOf(red.settings, log);
+  const instance = (): string => fingerprint(memberName ?? instanceIdOf(red) ?? hostname()).slice(-8);
+  const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance, locks: standby });
   const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), {
     saved,
     traces,
+    locks: standby,
   });
   const pauses = new Pauses(red.settings.userDir, log.warn);
   const sandboxes = new Sandboxes((ports) => {
@@ -207,7 +224,7 @@ export function buildParts(red: Red) {
     instance: instance(),
   });
   const state = { saved, subscriptions, states, pauses };
-  const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, ...state });
+  const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, standby, ...state });
   // First, so that a node that opens a connection finds its definitions waiting to be applied.
   deployer.addParticipant(topology);
   // Before the nodes, which find their traces there.
@@ -225,6 +242,7 @@ export function buildParts(red: Red) {
     forInNodes: {
       ...tracking,
       ...state,
+      standby,
       servers,
       monitor,
       traces,
@@ -235,6 +253,7 @@ export function buildParts(red: Red) {
     forOutNodes: {
       ...tracking,
       saved,
+      standby,
       servers,
       monitor,
       ruleReporters,

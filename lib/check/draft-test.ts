@@ -10,6 +10,7 @@ import {
   testConnectionNode,
   verifiesServer,
 } from './node-tests';
+import { probeLockQueue } from './lock-probe';
 import { faultOnStateQueue } from './probes';
 import { failure, type Failure, type TestResult } from './test-result';
 
@@ -100,26 +101,31 @@ function checkTokenFile(draft: Draft): Failure | undefined {
   });
 }
 
-async function testWithStateQueue(node: Configured, signal: AbortSignal): Promise<TestResult[]> {
-  const { stateQueue } = readConnection(node.saved).settings;
+async function testWithQueues(node: Configured, signal: AbortSignal): Promise<TestResult[]> {
+  const { stateQueue, lockQueue } = readConnection(node.saved).settings;
   const ofQueue: TestResult[] = [];
   const result = await testConnectionNode(node, signal, async (session) => {
-    if (!stateQueue) return;
-    const fault = await faultOnStateQueue(session, stateQueue);
-    const reached = `the state queue ${stateQueue}, which opens to get, put and browse`;
-    ofQueue.push(fault ? failure('state', fault) : { ok: true, reached });
+    if (stateQueue) {
+      const fault = await faultOnStateQueue(session, stateQueue);
+      const reached = `the state queue ${stateQueue}, which opens to get, put and browse`;
+      ofQueue.push(fault ? failure('state', fault) : { ok: true, reached });
+    }
+    if (!lockQueue) return;
+    const found = await probeLockQueue(session, lockQueue);
+    if (typeof found !== 'string') ofQueue.push(failure('lock', found));
+    else ofQueue.push({ ok: true, reached: `the lock queue ${lockQueue}, which is ${found}` });
   });
   return [result, ...ofQueue];
 }
 
-/** One result, and a second for a state queue or a broker's admin URL. Rejects only if `signal` aborts. */
+/** One result, and one more for each of a state queue, a lock queue and a broker's admin URL. Rejects only if `signal` aborts. */
 export async function testDraft(draft: Draft, signal: AbortSignal): Promise<TestResult[]> {
   const { node, find } = draft;
   if (node.type === SERVER_NODES.mq) {
     const refusal =
       checkTokenFile(draft) ??
       checkStoredSecret(draft, { password: 'password', token: 'token' }, connectionRoute);
-    return refusal ? [refusal] : testWithStateQueue(node, signal);
+    return refusal ? [refusal] : testWithQueues(node, signal);
   }
   const hasAdmin = readBroker(node.saved).settings.adminUrl !== '';
   const testMessaging = async (): Promise<TestResult> =>

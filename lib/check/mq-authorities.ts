@@ -1,5 +1,6 @@
 // The least authorities that a flow's clients need on a queue manager, as MQSC.
 import { fingerprint } from '../common/fingerprint';
+import { LOCK_QUEUE_AUTHORITIES, LOCK_QUEUE_NOTE, lockQueueMqsc } from '../config/lock-queue';
 import type { Plan, PlannedEnd } from '../config/plan';
 import { traceTarget } from '../config/remote-queues';
 import { REPLY_QUEUE_AUTHORITIES } from '../config/reply-queue';
@@ -31,6 +32,7 @@ class Grants {
   /** Topic strings by the name of the object to define. */
   readonly newTopics = new Map<string, string>();
   readonly stateQueues = new Set<string>();
+  readonly lockQueues = new Set<string>();
   /** By the clauses that name an object. */
   readonly authorities = new Map<string, Set<string>>();
   readonly #plan: Plan;
@@ -48,6 +50,14 @@ class Grants {
     else if (need.action === 'manage') this.#manage(need);
     else if (need.action === 'replies') this.#getReplies(need);
     else if (need.action === 'state') this.#keepState(need.planned.stateQueue);
+    else if (need.action === 'lock') this.#holdLock(need.planned.lockQueue);
+  }
+
+  #holdLock(queue: string): void {
+    if (checkMqName(queue)) return;
+    this.notes.add(LOCK_QUEUE_NOTE);
+    this.lockQueues.add(queue);
+    this.#grant('QUEUE', queue, ...LOCK_QUEUE_AUTHORITIES);
   }
 
   #getReplies({ name, isTemporary }: GetReplies): void {
@@ -139,6 +149,7 @@ export function mqAuthorities(plan: Plan, needs: readonly Need[], user: string |
   return [
     ...[...grants.notes].flatMap(comment),
     ...[...grants.stateQueues].map(stateQueueMqsc),
+    ...[...grants.lockQueues].map(lockQueueMqsc),
     ...[...grants.newTopics].map(([name, topicString]) =>
       command([`DEFINE TOPIC(${quoted(name)})`, `TOPICSTR(${quoted(topicString)})`]),
     ),

@@ -5,6 +5,7 @@ import { capabilitiesOf, deadLetterKind, usesMqtt } from '../config/capabilities
 import type { PlannedAlias, PlannedTopic } from '../config/definitions';
 import { guaranteeOfNode, guaranteesAt, type Guarantee } from '../config/guarantee';
 import { inputSpecOf, type Input } from '../config/inputs';
+import { lockedEndsOf } from '../config/locks';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from '../config/plan';
 import { readConnection } from '../config/schemas/connection';
 import type { InSettings } from '../config/schemas/in-node';
@@ -53,6 +54,12 @@ export interface KeepState {
   planned: PlannedEnd<unknown>;
 }
 
+/** Opens its connection's lock queue for exclusive input, and gets and puts there. */
+export interface HoldLock {
+  action: 'lock';
+  planned: PlannedEnd<unknown>;
+}
+
 /** Subscribes or publishes at QoS 2. */
 export interface UseQos2 {
   action: 'qos2';
@@ -70,11 +77,11 @@ export interface GetReplies {
   isTemporary: boolean;
 }
 
-export type Need = Read | Write | Manage | KeepState | UseQos2 | GetReplies;
+export type Need = Read | Write | Manage | KeepState | HoldLock | UseQos2 | GetReplies;
 
 /** What is asked of a broker over one of its two protocols. */
 export const isMessaging = (need: Need): need is Read | Write | UseQos2 =>
-  need.action !== 'manage' && need.action !== 'state' && need.action !== 'replies';
+  need.action === 'read' || need.action === 'write' || need.action === 'qos2';
 
 /** A rule, a definition, or an in-node or out-node with a source or destination of its own. */
 export interface NodeNeeds {
@@ -169,6 +176,11 @@ function exactlyOnceNeeds(plan: Plan, id: string): Need[] {
   return uniqueBy(all, ({ planned }) => planned.server);
 }
 
+function lockNeeds(plan: Plan, id: string): HoldLock[] {
+  const ends = uniqueBy(lockedEndsOf(plan, id), ({ server }) => server);
+  return ends.map((planned) => ({ action: 'lock', planned }));
+}
+
 function needsAmong<P extends Planned<unknown>>(
   plan: Plan,
   byId: ReadonlyMap<string, P>,
@@ -181,7 +193,7 @@ function needsAmong<P extends Planned<unknown>>(
     const hasGuarantee = needs.length > 0 && (plan.rules.has(node.id) || plan.readers.has(node.id));
     if (!hasGuarantee) return { title, problems, needs };
     const guarantee = guaranteeOfNode(plan, node.id);
-    return { title, problems, needs: [...needs, ...exactlyOnceNeeds(plan, node.id)], guarantee };
+    return { title, problems, needs: [...needs, ...exactlyOnceNeeds(plan, node.id), ...lockNeeds(plan, node.id)], guarantee };
   });
 }
 

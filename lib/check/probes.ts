@@ -13,11 +13,12 @@ import { faultOfMq, hasReason } from '../connectors/mq/reasons';
 import { notAModel } from '../connectors/mq/request/faults';
 import type { InputHandle, MqSession } from '../connectors/mq/session';
 import { NO_QOS_2 } from '../connectors/mqtt/faults';
+import { probeLockQueue } from './lock-probe';
 import { faultOfStateQueue, stateQueueNotLocal } from '../exactly-once/faults';
 import type { Address } from '../message/message';
 import { checkMqName } from '../rules/names';
 import type { MqttOffer } from './amlen-connection';
-import type { GetReplies, KeepState, Need, Read, UseQos2, Write } from './needs';
+import type { GetReplies, HoldLock, KeepState, Need, Read, UseQos2, Write } from './needs';
 
 /** The result of probing one need. */
 export interface ProbeResult {
@@ -117,7 +118,7 @@ async function probeReplyQueue(session: MqSession, { name, isTemporary }: GetRep
   return passed(isDynamic && !isTemporary ? 'It is a model, so each node makes a queue of its own.' : '');
 }
 
-function openOnMq(session: MqSession, need: Exclude<Need, KeepState | UseQos2>): Promise<ProbeResult> {
+function openOnMq(session: MqSession, need: Exclude<Need, KeepState | HoldLock | UseQos2>): Promise<ProbeResult> {
   if (need.action === 'write') return probeMqWrite(session, need);
   if (need.action === 'replies') return probeReplyQueue(session, need);
   if (need.action === 'manage')
@@ -129,7 +130,7 @@ function openOnMq(session: MqSession, need: Exclude<Need, KeepState | UseQos2>):
     : Promise.resolve(WOULD_SUBSCRIBE);
 }
 
-function objectOf(need: Exclude<Need, KeepState | UseQos2>): string {
+function objectOf(need: Exclude<Need, KeepState | HoldLock | UseQos2>): string {
   if (need.action === 'manage') return COMMAND_QUEUE;
   if (need.action === 'write' || need.action === 'replies') return need.name;
   return need.input.kind === 'queue' ? need.input.name : need.input.filter;
@@ -144,6 +145,10 @@ export async function probeMq(session: MqSession, need: Need): Promise<ProbeResu
     return passed(
       "It opens to get, put and browse. This check does not look at the rules' states, which the sidebar shows.",
     );
+  }
+  if (need.action === 'lock') {
+    const found = await probeLockQueue(session, need.planned.lockQueue);
+    return typeof found === 'string' ? passed(`It opens to get and put, and is ${found}.`) : failed(found);
   }
   return openOnMq(session, need).catch((error: unknown) => failed(faultOfMq(error, objectOf(need))));
 }

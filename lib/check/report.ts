@@ -39,6 +39,7 @@ export function escapeControls(line: string): string {
 function describeNeed(need: Need): string {
   if (need.action === 'manage') return `Command queue, to ${need.planned.settings.manage} it`;
   if (need.action === 'state') return `State queue: ${quote(need.planned.stateQueue)}`;
+  if (need.action === 'lock') return `Lock queue: ${quote(need.planned.lockQueue)}`;
   if (need.action === 'replies')
     return `${need.isTemporary ? 'Model of the reply queue' : 'Reply queue'}: ${quote(need.name)}`;
   if (need.action === 'qos2') return 'QoS 2 on the broker';

@@ -12,6 +12,7 @@ export const CAUSES = {
   down: 'Server not available',
   admin: 'Admin URL',
   state: 'State queue',
+  lock: 'Lock queue',
   other: 'Failed',
 } as const;
 

@@ -93,7 +93,7 @@ function sessionOf(
   isShared: boolean,
   suffix = '',
 ): string {
-  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${instance}` : ''}`;
+  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${rule?.instance ?? instance}` : ''}`;
 }
 
 function queueInput(reader: PlannedEnd<InSettings>, rule: PlannedRule | undefined, name: string): QueueInput {
@@ -159,7 +159,7 @@ function nameFor(wanted: Subscription, { reader, rule }: InputSpec): string {
     .map(({ subscription }) => subscription)
     .filter((old) => !old.ending && old.prefix === wanted.prefix)
     .filter((old) => canResumeAs({ ...old, name: wanted.name }, wanted))
-    .filter(({ group, name }) => group === undefined || name.endsWith(`=${instance}`));
+    .filter(({ group, name }) => group === undefined || name.endsWith(`=${rule.instance ?? instance}`));
   const kept =
     alike.find(({ addresses }) => sharesAddress(addresses, wanted.addresses)) ??
     alike.find((old) => old.reader === wanted.reader);

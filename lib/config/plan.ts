@@ -41,6 +41,8 @@ export interface PlannedEnd<S> extends Planned<S>, ServerInfo {
 
 export interface PlannedRule extends Planned<RuleSettings> {
   mapping: Mapping | undefined;
+  /** Under a lock, it takes the place of its in-node's. */
+  instance?: string;
   /** The in-nodes of kind `rules` that are wired to it, disabled or not. */
   readers: PlannedEnd<InSettings>[];
   /** The out-nodes that its messages can reach before another rule. */

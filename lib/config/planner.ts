@@ -36,6 +36,7 @@ import { routingOf } from './schemas/queue-routing';
 import { checkMqSelectors } from './selector-checks';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
 import { checkStateQueues } from './state-queue-checks';
+import { checkLockQueues, nameInstancesByLock } from './locks';
 import type { RecordedSubscription } from './subscription';
 import { checkTopics } from './topic-checks';
 import {
@@ -260,6 +261,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
     problems.push(...checkCopyLinks(graph, node, settings, needsRule));
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
+  nameInstancesByLock(plan);
   checkTopics(plan, clusters);
   checkTargets(plan);
   const origins = originsIn(plan);
@@ -267,6 +269,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkFollowing(plan, origins);
   checkGuarantees(plan);
   checkStateQueues(plan);
+  checkLockQueues(plan);
   checkReplyQueues(plan);
   checkShareGroups(plan);
   checkMqSelectors(plan);

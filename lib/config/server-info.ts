@@ -21,6 +21,7 @@ export interface ServerInfo {
   queueManager: string;
   /** Blank for a broker, and for a connection that has none. */
   stateQueue: string;
+  lockQueue: string;
 }
 
 const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
@@ -36,11 +37,12 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
       hasAdmin: adminUrl !== '',
       queueManager: '',
       stateQueue: '',
+      lockQueue: '',
     };
   },
   mq(saved) {
     const { settings } = readConnection(saved);
-    const { subscriptionPrefix: prefix, queueManager, stateQueue } = settings;
+    const { subscriptionPrefix: prefix, queueManager, stateQueue, lockQueue } = settings;
     return {
       addresses: connectionAddresses(settings),
       prefix,
@@ -48,6 +50,7 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
       hasAdmin: false,
       queueManager,
       stateQueue,
+      lockQueue,
     };
   },
 };

@@ -41,6 +41,8 @@ export interface RecordedSubscription extends Subscription {
   hasStrays?: boolean;
   /** For a topic in-node's own subscription: the sources of the rules that its backlog may be meant for. */
   ruleFilters?: string[];
+  /** Only the holder of this lock may touch it. */
+  lock?: string;
 }
 
 /** True when a server would treat the two as the same subscription. */

@@ -40,6 +40,8 @@ export interface StateEntry {
   subscriptionId?: number;
   /** For an MQTT source: it has subscribed at QoS 2. */
   hasQos2?: boolean;
+  /** Only the holder of this lock may touch it. */
+  lock?: string;
 }
 
 function roleOf(
@@ -77,7 +79,7 @@ export function entryOf(
   const isShared = input.kind === 'queue' ? !input.exclusive : input.shareGroup !== undefined;
   // Devices that run one flow, each with a broker of its own, can share a queue manager.
   const isPerDevice = peer.addresses.every(isLoopbackAddress) && !mq.addresses.every(isLoopbackAddress);
-  const instance = isShared || isPerDevice ? reader.instance : '';
+  const instance = isShared || isPerDevice ? (rule?.instance ?? reader.instance) : '';
   const identity = JSON.stringify([entry, destination.server, mq.prefix, source, input.selector, instance]);
   const key = createHash('sha256').update(identity).digest().toString('hex', 0, KEY_BYTES);
   return { key, ...entry, ownerName: settings.name || settings.source, session: input.session, isIdle: true };

@@ -4,6 +4,7 @@ import { quote } from '../common/diagnostics';
 import { Fault, textOf } from '../common/errors';
 import { keepTrying } from '../engine/retry';
 import { WRITE_FAILED_CURE } from '../state/json-file';
+import type { LockGuard } from '../state/lock-guard';
 import type { Ends } from './ends';
 import type { StateEntry } from './entries';
 import { RegisteredState, type StateHost } from './registered-state';
@@ -29,10 +30,14 @@ export type Use = 'running' | 'kept' | 'gone';
 interface RegistryOptions extends Omit<StateHost, 'record' | 'warn'> {
   userDir: string | undefined;
   endsOf(entry: StateEntry): Ends;
+  locks?: LockGuard;
   log: Record<'info' | 'warn', (text: string) => void>;
 }
 
 const describe = ({ ownerName, queue }: StateEntry): string => `The state of ${quote(ownerName)} on ${queue}`;
+
+/** For a state whose rule may run again. The packet ids of an MQTT source lock nothing, and its session is best left alone. */
+export const needsSettling = ({ isIdle, role }: StateEntry): boolean => !isIdle && role !== 'from-mqtt';
 
 /** Knows the states that this Node-RED has made, and looks after those that no running rule uses. */
 export class StateRegistry {
@@ -48,7 +53,7 @@ export class StateRegistry {
     this.#file = new StateFile(userDir, log.warn);
     this.#host = {
       ...options,
-      record: (changed, entry) => this.#file.write([...this.#recordedBut(changed), entry]),
+      record: (changed, entry) => this.#write([...this.#recordedBut(changed), entry]),
       warn: ({ ownerName }, text) => log.warn(`Rule ${quote(ownerName)}: ${text}`),
     };
     for (const entry of this.#file.entries)
@@ -66,20 +71,39 @@ export class StateRegistry {
     const state = this.#states.get(planned.key) ?? new RegisteredState(planned, this.#host, false);
     this.#states.set(planned.key, state);
     state.isLeftover = false;
-    state.note({ ownerName: planned.ownerName });
+    state.note({ ownerName: planned.ownerName, lock: this.#options.locks?.lockOf(planned) });
     return state;
   }
 
   /** Call it at each deploy, once the consumers that the flow no longer has have stopped. */
   review(useOf: (entry: StateEntry) => Use): void {
+    const { locks } = this.#options;
     for (const state of this.all) {
+      if (locks?.mayTouch(state.entry) === false) {
+        state.isLeftover = false;
+        state.noteRecovered();
+        continue;
+      }
+      state.note({ lock: locks?.lockOf(state.entry) });
       const use = useOf(state.entry);
       state.isLeftover = use === 'gone';
-      // The packet ids of an MQTT source lock nothing, and its session is best left alone.
-      const needsSettling = !state.entry.isIdle && state.entry.role !== 'from-mqtt';
       if (use === 'gone' && !state.isRecorded) this.#drop(state);
-      else if (use === 'gone' || (use === 'kept' && needsSettling)) this.#startTask(state);
+      else if (use === 'gone' || (use === 'kept' && needsSettling(state.entry))) this.#startTask(state);
       this.#startSalvage(state);
+    }
+  }
+
+  /** Takes these in place of those that are recorded with the lock. Nothing may be working on either. */
+  replaceUnder(lock: string, entries: readonly StateEntry[]): void {
+    const former = this.all.filter(({ entry }) => entry.lock === lock || entries.some(({ key }) => key === entry.key));
+    if (former.length + entries.length === 0) return;
+    for (const { entry } of former) this.#states.delete(entry.key);
+    for (const entry of entries) this.#states.set(entry.key, new RegisteredState({ ...entry, lock }, this.#host, true));
+    try {
+      this.#write(this.#recordedBut(undefined));
+    } catch (error) {
+      // The lock's record has them, and a rule that cannot record its state says so itself.
+      this.#options.log.warn(textOf(error));
     }
   }
 
@@ -232,7 +256,7 @@ export class StateRegistry {
 
   #unrecord(state: RegisteredState): void {
     try {
-      if (state.isRecorded) this.#file.write(this.#recordedBut(state));
+      if (state.isRecorded) this.#write(this.#recordedBut(state));
     } catch (error) {
       // The next start finds nothing left to remove.
       this.#options.log.warn(textOf(error));
@@ -240,7 +264,12 @@ export class StateRegistry {
     state.isRecorded = false;
   }
 
-  #recordedBut(except: RegisteredState): StateEntry[] {
+  #write(entries: StateEntry[]): void {
+    this.#file.write(entries);
+    this.#options.locks?.save();
+  }
+
+  #recordedBut(except: RegisteredState | undefined): StateEntry[] {
     return this.all.filter((state) => state.isRecorded && state !== except).map(({ entry }) => entry);
   }
 }

@@ -104,7 +104,8 @@ export function remove(registered: RegisteredState, ends: Ends, signal: AbortSig
   return withSession(ends.mq(), signal, async (session) => {
     const isThere = (await store.copy(session)).length > 0;
     const { instance = registered.instance } = isThere ? (await store.read(session)).record : {};
-    if (instance !== registered.instance) return;
+    // Under a lock, it is the holder's, whoever used it last.
+    if (instance !== registered.instance && !registered.entry.lock) return;
     await removeFromPeer(registered, ends, signal);
     await store.clear(session);
   });

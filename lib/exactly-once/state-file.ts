@@ -13,7 +13,7 @@ const TEXTS = ['key', 'owner', 'reader', 'ownerName', 'queue', 'peerQueue', 'pre
 const isTexts = (value: unknown): boolean =>
   Array.isArray(value) && value.every((one) => typeof one === 'string');
 
-function isEntry(value: unknown): value is StateEntry {
+export function isEntry(value: unknown): value is StateEntry {
   return (
     isRecord(value) &&
     isTexts(TEXTS.map((name) => value[name])) &&

@@ -13,10 +13,10 @@ export interface SubscriptionState {
   rules: RunningRules;
 }
 
-function isRecorded(value: unknown): value is RecordedSubscription {
+export function isRecorded(value: unknown): value is RecordedSubscription {
   if (!isRecord(value)) return false;
   const { side, protocol, addresses, name, filter, selector, level, owner, reader } = value;
-  const { group = '', prefix = '', ownerName = '', ruleFilters = [] } = value;
+  const { group = '', prefix = '', ownerName = '', ruleFilters = [], lock = '' } = value;
   const { limited, established, doomed, adopted = false, ending = false, hasStrays = false } = value;
   return (
     (side === 'amlen' || side === 'mq') &&
@@ -32,6 +32,7 @@ function isRecorded(value: unknown): value is RecordedSubscription {
       reader,
       prefix,
       ownerName,
+      lock,
       ...(addresses as unknown[]),
       ...(ruleFilters as unknown[]),
     ].every((text) => typeof text === 'string') &&
@@ -109,13 +110,15 @@ export class SubscriptionTable {
   readonly dispositions = new WeakMap<RecordedSubscription, Disposition>();
   readonly notices: SubscriptionNotices;
   readonly #file: SubscriptionFile | undefined;
+  readonly #onSave: (() => void) | undefined;
 
-  constructor(file: SubscriptionFile | undefined, warn: (text: string) => void) {
+  constructor(file: SubscriptionFile | undefined, warn: (text: string) => void, onSave?: () => void) {
     const { subscriptions, rules } = file?.load() ?? { subscriptions: [], rules: {} };
     this.entries = new Set(subscriptions);
     this.rules = rules;
     this.notices = new SubscriptionNotices(warn);
     this.#file = file;
+    this.#onSave = onSave;
   }
 
   drop(entry: RecordedSubscription): void {
@@ -125,6 +128,7 @@ export class SubscriptionTable {
 
   /** False if the file could not be written. */
   save(): boolean {
+    this.#onSave?.();
     return this.#file?.save({ subscriptions: [...this.entries], rules: this.rules }) ?? true;
   }
 }

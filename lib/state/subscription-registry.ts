@@ -14,6 +14,7 @@ import { successorOf, type Disposition, type Leftover } from '../config/subscrip
 import type { OpenSource, Received, Source, SourceContext } from '../engine/source';
 import { sharesAddress } from '../rules/names';
 import { skipRetained } from './drain';
+import type { LockGuard } from './lock-guard';
 import { SubscriptionTable, type SubscriptionFile } from './subscription-file';
 import { describe, IN_SIDEBAR, KEEP_SUBSCRIPTIONS, removalAdvice, serverOf } from './subscription-notices';
 import { SubscriptionRemover, type RemoverOptions } from './subscription-remover';
@@ -21,6 +22,7 @@ import { SubscriptionRemover, type RemoverOptions } from './subscription-remover
 export interface RegistryOptions extends RemoverOptions {
   /** Without a file, subscriptions are remembered only until the process ends. */
   file?: SubscriptionFile;
+  locks?: LockGuard;
 }
 
 type Entry = RecordedSubscription;
@@ -71,7 +73,7 @@ export class SubscriptionRegistry {
 
   constructor(options: RegistryOptions) {
     this.#options = options;
-    this.#table = new SubscriptionTable(options.file, (text) => options.warn(text));
+    this.#table = new SubscriptionTable(options.file, (text) => options.warn(text), () => options.locks?.save());
     this.#remover = new SubscriptionRemover(this.#table, options);
   }
 
@@ -110,7 +112,24 @@ export class SubscriptionRegistry {
   review(dispositionOf: (entry: Entry) => Disposition, runningRules: RunningRules): void {
     this.#remover.restart();
     this.#table.rules = runningRules;
-    for (const entry of this.recorded) this.#applyDisposition(entry, dispositionOf(entry));
+    const { locks } = this.#options;
+    for (const entry of this.recorded) {
+      if (locks?.mayTouch(entry) === false) {
+        this.#leaveToHolder(entry, dispositionOf(entry), locks);
+        continue;
+      }
+      entry.lock = locks?.lockOf(entry);
+      this.#applyDisposition(entry, dispositionOf(entry));
+    }
+    this.#table.save();
+  }
+
+  /** Takes these in place of those that are recorded with the lock. Nothing may be working on either. */
+  replaceUnder(lock: string, entries: readonly Entry[]): void {
+    const former = this.recorded.filter((old) => old.lock === lock || entries.some((one) => isSameSlot(one, old)));
+    if (former.length + entries.length === 0) return;
+    for (const entry of former) this.#table.drop(entry);
+    for (const entry of entries) this.#table.entries.add({ ...entry, lock });
     this.#table.save();
   }
 
@@ -179,6 +198,14 @@ export class SubscriptionRegistry {
     }
     const kept = this.recorded.find((entry) => !isGroupSubscription(entry) && isSameSlot(entry, slot));
     if (kept) throw nameTaken(kept, slot);
+  }
+
+  #leaveToHolder(entry: Entry, { kind }: Disposition, locks: LockGuard): void {
+    const lock = locks.lockOf(entry);
+    this.#table.dispositions.delete(entry);
+    if (locks.isSought(lock) || kind === 'wanted' || kind === 'dormant') return this.#table.notices.clear(entry);
+    const reason = `is under the lock ${lock ?? ''}, which this Node-RED no longer takes`;
+    this.#table.notices.set(entry, { reason, cure: `Another instance may still read it. ${IN_SIDEBAR}` });
   }
 
   #applyDisposition(entry: Entry, disposition: Disposition): void {
@@ -305,7 +332,8 @@ export class SubscriptionRegistry {
   #entryFor(subscription: Subscription): Entry {
     const known = this.recorded.find((other) => isSameSlot(other, subscription));
     if (known) return known;
-    const entry = { ...subscription, established: false, doomed: false };
+    const lock = this.#options.locks?.lockOf(subscription);
+    const entry = { ...subscription, established: false, doomed: false, lock };
     this.#table.entries.add(entry);
     this.#fresh.add(entry);
     return entry;

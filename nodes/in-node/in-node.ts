@@ -10,11 +10,13 @@ import { RUNNING, type Health } from '../../lib/engine/health';
 import { notInPlan, type DeployParticipant } from '../runtime/participant';
 import type { RedNode } from '../runtime/red';
 import { serverProblems, type Server, type Servers } from '../runtime/servers';
-import type { StatusReporters } from '../runtime/status';
+import type { Standby } from '../runtime/standby/standby';
+import type { StatusReporter, StatusReporters } from '../runtime/status';
 import { InputRunner, signatureOf, type InputHost, type InputParts, type OwnReading } from './input-runner';
 
 export interface InNodeParts extends InputParts {
   readerReporters: StatusReporters;
+  standby: Standby;
 }
 
 const IDLE: Health = {
@@ -35,12 +37,18 @@ export class InNode implements DeployParticipant {
   readonly #servers: Servers;
   /** By signature. */
   readonly #runners = new Map<string, InputRunner>();
+  readonly #standby: Standby;
+  readonly #leaveStandby: () => void;
+  /** Those that show why they do not read. */
+  readonly #waitingForLock = new Set<StatusReporter>();
   #server: Server | undefined;
   #retiring: Promise<unknown> = Promise.resolve();
 
   constructor(parts: InNodeParts, node: RedNode, own?: OwnReading) {
     this.#host = { parts, node, own, reporter: parts.readerReporters.create(node) };
     this.#servers = parts.servers;
+    this.#standby = parts.standby;
+    this.#leaveStandby = parts.standby.add(this);
   }
 
   prepare(deployDiff: DeployDiff): void {
@@ -59,7 +67,7 @@ export class InNode implements DeployParticipant {
     const inputSpecs = unreachable.length > 0 ? [] : activeInputSpecs(plan, reader);
 
     const wanted = new Map(
-      inputSpecs.map((inputSpec) => [signatureOf(this.#host.parts, inputSpec), inputSpec]),
+      inputSpecs.filter((inputSpec) => !this.#lockHealthOf(inputSpec)).map((inputSpec) => [signatureOf(this.#host.parts, inputSpec), inputSpec]),
     );
     const obsolete = [...this.#runners.keys()].filter((signature) => !wanted.has(signature));
     for (const [signature, inputSpec] of wanted) {
@@ -68,6 +76,7 @@ export class InNode implements DeployParticipant {
       runner.follow(inputSpec);
     }
     const retired = this.#retire(obsolete);
+    this.#showLocks(inputSpecs);
 
     reporter.setGuarantee(reader.settings.kind === 'rules' ? undefined : guaranteeOfNode(plan, node.id));
     reporter.describe(
@@ -84,7 +93,42 @@ export class InNode implements DeployParticipant {
 
   async close(): Promise<void> {
     this.#host.reporter.close();
+    this.#showLocks([]);
     await this.#retire([...this.#runners.keys()]);
+    this.#leaveStandby();
+  }
+
+  standBy(): Promise<unknown> {
+    const lost = [...this.#runners].filter(([, { inputSpec }]) => this.#lockHealthOf(inputSpec));
+    for (const [, { inputSpec }] of lost) this.#showLock(inputSpec);
+    return this.#retire(lost.map(([signature]) => signature));
+  }
+
+  #lockHealthOf({ rule, reader }: InputSpec): Health | undefined {
+    return this.#standby.healthOf((rule ?? reader).node.id);
+  }
+
+  get #lockPart(): string {
+    return `${this.#host.node.id} lock`;
+  }
+
+  #showLocks(inputSpecs: readonly InputSpec[]): void {
+    const former = [...this.#waitingForLock];
+    this.#waitingForLock.clear();
+    for (const inputSpec of inputSpecs) this.#showLock(inputSpec);
+    for (const reporter of former) if (!this.#waitingForLock.has(reporter)) reporter.forget(this.#lockPart);
+  }
+
+  #showLock(inputSpec: InputSpec): void {
+    const health = this.#lockHealthOf(inputSpec);
+    if (!health) return;
+    const { reporter, parts } = this.#host;
+    for (const one of [reporter, inputSpec.rule && parts.ruleReporters.get(inputSpec.rule.node.id)]) {
+      if (!one) continue;
+      // The lock has one line of its own in the log.
+      one.report(this.#lockPart, health, { quiet: true });
+      this.#waitingForLock.add(one);
+    }
   }
 
   /** Resolves when these have stopped, and so have any that an earlier deploy left stopping. */

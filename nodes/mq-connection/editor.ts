@@ -8,6 +8,7 @@ import {
 import { problemAt, type Saved } from '../../lib/config/schemas/fields';
 import { ALIAS_NODE, SANDBOX_NODE, SERVER_NODES, TOPIC_NODE } from '../../lib/config/schemas/node-types';
 import { readSandbox } from '../../lib/config/schemas/sandbox';
+import { usesOfLockQueue } from '../../lib/config/locks';
 import { usesOfStateQueue } from '../../lib/config/state-queue-checks';
 import { describeNode } from '../../lib/config/wiring';
 import { clusterTopic } from '../cluster-topic/editor';
@@ -95,14 +96,24 @@ function checkStateQueue({ plan, id }: EditedFlow): FieldProblem[] {
     });
 }
 
+function checkLockQueue({ plan, id }: EditedFlow): FieldProblem[] {
+  return usesOfLockQueue(plan, id)
+    .filter(({ owner }) => !owner.node.disabled)
+    .map(({ owner }) => {
+      const reason = `is also used by ${describeNode(owner.node)}, which then does not start`;
+      return problemAt('lockQueue', error('LOCK_QUEUE_IN_USE', reason, 'Choose a queue that nothing else uses.'));
+    });
+}
+
 export const mqConnection: NodeSpec<ConnectionSettings> = {
   type: SERVER_NODES.mq,
   fields: CONNECTION_FIELDS,
   read: (saved) => readConnection(saved, secretsIn(saved)),
   credentials: CREDENTIALS,
-  problemsInFlow: checkStateQueue,
+  problemsInFlow: (flow) => [...checkStateQueue(flow), ...checkLockQueue(flow)],
   names: (_, { id: server }) => ({
     stateQueue: { server, use: 'local queue' },
+    lockQueue: { server, use: 'local queue' },
     modelQueue: { server, use: 'model queue' },
   }),
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },

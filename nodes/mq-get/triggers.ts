@@ -118,7 +118,7 @@ export class Triggers<Result> implements TriggerHost<Result> {
 
   #check(): void {
     const { state, fault } = this.#parts.readerReporters.get(this.node.id)?.worst() ?? {};
-    const cause = state === 'waiting' || state === 'held' ? fault : undefined;
+    const cause = state === 'waiting' || state === 'held' || state === 'standby' ? fault : undefined;
     const now = performance.now();
     for (const trigger of this.#limited) {
       if (!this.demands.has(trigger)) continue;

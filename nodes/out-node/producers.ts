@@ -11,12 +11,14 @@ import type { Address, ResolvedNames } from '../../lib/message/message';
 import { editedRule } from '../mapping-rule/mapping';
 import type { Monitor } from '../runtime/monitor';
 import type { RunningFlow } from '../runtime/running-flow';
+import type { Standby } from '../runtime/standby/standby';
 import type { Note, StatusReporter, StatusReporters } from '../runtime/status';
 
 export interface ProducerParts {
   flow: RunningFlow;
   monitor: Monitor;
   ruleReporters: StatusReporters;
+  standby: Standby;
 }
 
 /** A status line has room for no more. */
@@ -72,17 +74,19 @@ interface ProducersHost {
   reporter: StatusReporter;
 }
 
-const [PROBE, RESOLVED] = ['probe', 'resolved'];
+const [PROBE, RESOLVED, LOCK] = ['probe', 'resolved', 'lock'];
 
 /** An out-node's producers: one for each rule and one for all other messages, by kind of destination. */
 export class Producers {
   readonly #routes = new Map<string, Route>();
   readonly #probing = new AbortController();
+  /** The kind to probe for, until a probe has begun or has become needless. */
+  #unprobed: Kind | undefined;
   /** The ids of the running rules upstream, by name. */
   #rules = new Map<string, string>();
   #probeFault: Fault | undefined;
   #resolutions: Resolutions | undefined;
-  #ending: Promise<unknown>;
+  #ending: Promise<unknown> = Promise.resolve();
   readonly #host: ProducersHost;
   readonly #sinkFor: (kind: Kind) => OpenSink;
 
@@ -90,11 +94,13 @@ export class Producers {
   constructor(host: ProducersHost, sinkFor: (kind: Kind) => OpenSink, likelyKind: Kind) {
     this.#host = host;
     this.#sinkFor = sinkFor;
-    this.#ending = this.#probe(sinkFor(likelyKind));
+    this.#unprobed = likelyKind;
+    this.#followLock();
   }
 
   /** Closes the producers of rules that are not among these. */
   setRules(rules: readonly PlannedRule[]): void {
+    this.#followLock();
     const fault = this.#probeFault;
     this.#showProbeOnRules(undefined);
     this.#rules = new Map(rules.map(({ settings, node }) => [settings.name, node.id]));
@@ -186,6 +192,17 @@ export class Producers {
     return this.#host.parts.monitor.meter(rule, 'destination', this.#host.server);
   }
 
+  /** On a standby it makes no connection until it is given a message. */
+  #followLock(): void {
+    const { parts, id, reporter } = this.#host;
+    const health = parts.standby.healthOf(id);
+    if (health?.state === 'standby') reporter.report(LOCK, health);
+    else reporter.forget(LOCK);
+    if (health || !this.#unprobed) return;
+    this.#ending = Promise.all([this.#ending, this.#probe(this.#sinkFor(this.#unprobed))]);
+    this.#unprobed = undefined;
+  }
+
   /** Producers connect on demand, so one connection is made and closed at once to show a fault before the first message. */
   #probe(open: OpenSink): Promise<void> {
     const { reporter } = this.#host;
@@ -206,6 +223,7 @@ export class Producers {
   }
 
   #endProbe(): void {
+    this.#unprobed = undefined;
     this.#probing.abort();
     this.#host.reporter.forget(PROBE);
     this.#showProbeOnRules(undefined);

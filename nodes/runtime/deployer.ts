@@ -17,6 +17,10 @@ import type { DeployParticipant } from './participant';
 import type { CredentialTypes, FlowsEvent, Red, RedNode } from './red';
 import type { RunningFlow } from './running-flow';
 import type { Server, Servers } from './servers';
+import type { Standby } from './standby/standby';
+
+/** Flows that have not started by then, as for a missing node type, leave the locks to another instance. */
+const START_EXPECTED_MS = 30_000;
 
 /** What the runtime knows, and a flow file does not say. */
 export type Facts = () => Omit<RuntimeState, 'variables'>;
@@ -33,6 +37,7 @@ interface DeployerParts {
   saved: SavedStore;
   pauses: Pauses;
   monitor: Monitor;
+  standby: Standby;
 }
 
 /** Registers node types, and takes all their nodes through each step of a deploy together. */
@@ -42,6 +47,14 @@ export class Deployer {
   readonly #participants = new Set<DeployParticipant>();
   /** The flow that the subscriptions were last compared with. */
   #reviewed: FlowGraph | undefined;
+  /** The flow that the last deploy replaced. */
+  #replaced: FlowGraph | undefined;
+  /** Of the last start, and whether the subscriptions have been compared with it. */
+  #started: { event: FlowsEvent; isReviewed: boolean } | undefined;
+  /** The flows are stopping, and no deploy follows. */
+  #isStopping = false;
+  #released: Promise<void> | undefined;
+  #startTimer: NodeJS.Timeout | undefined;
   readonly #guarantees: GuaranteeWatch;
   #deploys = 0;
   /** The nodes that deploys have rewired since the flow last started. */
@@ -49,15 +62,16 @@ export class Deployer {
 
   constructor(parts: DeployerParts) {
     this.#parts = parts;
-    const { red, log, sandboxes } = parts;
+    const { red, sandboxes, standby } = parts;
     this.#guarantees = new GuaranteeWatch(red);
     red.events.on('flows:stopping', (event) => this.#prepare(event));
-    red.events.on('flows:stopped', () => sandboxes.expectStart());
-    red.events.on('flows:started', (event) => {
-      this.#start(event).catch((error: unknown) =>
-        log.error(`Cannot start the flow's rules: ${textOf(error)}`),
-      );
+    red.events.on('flows:stopped', () => {
+      sandboxes.expectStart();
+      clearTimeout(this.#startTimer);
+      this.#startTimer = setTimeout(() => void standby.releaseAll(), START_EXPECTED_MS).unref();
     });
+    red.events.on('flows:started', (event) => this.#logFailure(this.#start(event)));
+    standby.onChange = () => queueMicrotask(() => this.#logFailure(this.#followLocks()));
   }
 
   /** Registers a node type. `create` returns a participant if the node takes part in deploys. */
@@ -89,12 +103,14 @@ export class Deployer {
     create: (node: RedNode, saved: Saved) => Server,
     credentials: CredentialTypes,
   ): void {
-    const { servers, subscriptions, states } = this.#parts;
+    const { servers, subscriptions, states, standby } = this.#parts;
     const register = (node: RedNode, saved: Saved): DeployParticipant => {
       servers.add(node.id, create(node, saved));
       // A backlog that is being saved has its last batch acknowledged before the process ends.
       const close = async (): Promise<void> => {
         await Promise.all([subscriptions.suspend(), states.suspend()]);
+        // Node-RED waits for nothing but its nodes before it exits.
+        if (this.#isStopping) await (this.#released ??= standby.releaseAll());
       };
       return { apply: () => undefined, close };
     };
@@ -110,6 +126,9 @@ export class Deployer {
     const { flow, subscriptions, states, saved } = this.#parts;
     const changes = changesIn(event);
     this.#deploys++;
+    // A deploy has the new flow by now.
+    this.#isStopping = event.config === this.#started?.event.config;
+    this.#released = undefined;
     flow.beginDeploy();
     for (const id of changes?.rewired ?? []) this.#rewired.add(id);
     void subscriptions.suspend();
@@ -124,12 +143,31 @@ export class Deployer {
   }
 
   async #start(event: FlowsEvent): Promise<void> {
-    const { flow, facts, servers, sandboxes, subscriptions, states, saved, pauses, monitor } = this.#parts;
+    clearTimeout(this.#startTimer);
+    const deploy = ++this.#deploys;
+    this.#started = { event, isReviewed: false };
+    await this.#parts.sandboxes.reconcile();
+    if (deploy === this.#deploys) await this.#apply(this.#started);
+  }
+
+  /** A lock that is taken brings its own subscriptions and states, so the same flow is planned again. */
+  async #followLocks(): Promise<void> {
+    const { flow, subscriptions, states } = this.#parts;
+    if (flow.isDeploying || !this.#started) return;
+    void subscriptions.suspend();
+    void states.suspend();
+    await this.#apply(this.#started);
+  }
+
+  #logFailure(work: Promise<void>): void {
+    work.catch((error: unknown) => this.#parts.log.error(`Cannot start the flow's rules: ${textOf(error)}`));
+  }
+
+  async #apply(started: { event: FlowsEvent; isReviewed: boolean }): Promise<void> {
+    const { flow, facts, servers, subscriptions, states, saved, pauses, monitor, standby } = this.#parts;
+    const { event } = started;
     const changes = changesIn(event);
     const deploy = ++this.#deploys;
-    await sandboxes.reconcile();
-    if (deploy !== this.#deploys) return;
-
     const plan = planFlow(event.config.flows, {
       resolve: (id) => flow.propertiesOf(id),
       runningIds: keepingTheirNames(subscriptions.runningRules, (id) => flow.propertiesOf(id)?.name),
@@ -142,6 +180,7 @@ export class Deployer {
       saved.move(from, to);
     }
     monitor.review(plan);
+    standby.apply(plan);
     this.#catchUpWires(changes?.rewired ?? []);
     await Promise.all([...this.#participants].map(async (participant) => participant.apply(plan)));
     if (deploy !== this.#deploys) return;
@@ -149,10 +188,12 @@ export class Deployer {
     this.#guarantees.review(plan, monitor.runningInputs);
     // First, since a subscription must not end while it has work in doubt.
     states.review(usesIn(plan, monitor.runningInputs));
-    const before = changes && this.#reviewed;
+    if (!started.isReviewed) this.#replaced = changes && this.#reviewed;
+    started.isReviewed = true;
     this.#reviewed = plan.graph;
-    const dispositions = dispositionsIn(plan, before, (id) => servers.isUsable(id));
+    const dispositions = dispositionsIn(plan, this.#replaced, (id) => servers.isUsable(id));
     subscriptions.review(dispositions, runningRulesOf(plan));
+    standby.releaseUnused();
     for (const participant of this.#participants) participant.start?.();
   }
 

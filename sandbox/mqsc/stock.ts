@@ -32,6 +32,7 @@ export const STOCK_OBJECTS: readonly (readonly [ObjectType, string, AttributeVal
   ['QLOCAL', 'DEV.QUEUE.3'],
   ['QLOCAL', 'DEV.DEAD.LETTER.QUEUE'],
   ['QLOCAL', 'AMLEN.MQ.STATE', { MAXDEPTH: MAX_COUNT }],
+  ['QLOCAL', 'AMLEN.MQ.LOCK'],
   ['QMODEL', 'DEV.APP.MODEL.QUEUE'],
   ['TOPIC', 'DEV.BASE.TOPIC', { TOPICSTR: 'dev/' }],
   ['CHANNEL', 'DEV.APP.SVRCONN'],

@@ -37,6 +37,8 @@ export const CONNECTION_FIELDS = {
   modelQueue: text(),
   /** The local queue on which exactly-once rules keep their state. */
   stateQueue: text(),
+  /** The local queue that the active one of several instances holds open. */
+  lockQueue: text(),
 };
 
 export type ConnectionSettings = ValuesOf<typeof CONNECTION_FIELDS>;
@@ -94,8 +96,14 @@ export function readConnection(saved: Saved, secrets: ConnectionSecrets = {}): R
     checkLogin(values, report);
     if (settings.modelQueue) report('modelQueue', checkMqName(settings.modelQueue));
     if (settings.stateQueue) report('stateQueue', checkMqName(settings.stateQueue));
+    if (settings.lockQueue) report('lockQueue', checkLockQueue(settings));
     checkTls(values, report);
   });
+}
+
+function checkLockQueue({ lockQueue, stateQueue }: ConnectionSettings): Finding | undefined {
+  if (lockQueue !== stateQueue) return checkMqName(lockQueue);
+  return error('LOCK_QUEUE_IN_USE', 'is also the state queue', 'Choose a queue that nothing else uses.');
 }
 
 function checkRoute(settings: ConnectionSettings, report: Report): void {

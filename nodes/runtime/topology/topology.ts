@@ -16,6 +16,7 @@ import {
 import type { DeployParticipant } from '../participant';
 import type { RedNode } from '../red';
 import { serverProblems, type Server, type Servers } from '../servers';
+import type { Standby } from '../standby/standby';
 import { lookOfSyncStatus } from '../state-looks';
 import { invalidity } from '../status';
 
@@ -23,6 +24,7 @@ type PlannedDefinition = PlannedTopic | PlannedAlias;
 
 const CHECKING = syncStatus('checking', { reason: 'the queue manager is being read', cure: '' });
 const OFF = syncStatus('off', { reason: 'it is not compared with the queue manager', cure: '' });
+const NOT_ACTIVE = syncStatus('off', { reason: 'only the instance that holds the lock applies it', cure: '' });
 const DISABLED = syncStatus('disabled', { reason: 'its node is not running', cure: '' });
 
 function statusOf(planned: PlannedDefinition, shown = DISABLED): DefinitionStatus {
@@ -47,7 +49,7 @@ class DefinitionNode {
   }
 
   /** A deploy that leaves the node running can still end or begin a conflict with another. */
-  apply(planned: PlannedDefinition, server: Server | undefined): void {
+  apply(planned: PlannedDefinition, server: Server | undefined, isActive: boolean): void {
     const { settings, problems } = planned;
     const warnings = problems.flatMap((problem) => (isError(problem) ? [] : problem.message)).join(' ');
     if (warnings && warnings !== this.#warnings) this.#node.warn(oneLine(warnings));
@@ -55,9 +57,9 @@ class DefinitionNode {
 
     const own = invalidity(problems);
     const invalid = own ?? invalidity(serverProblems({ side: 'mq', server: planned.server }, server));
-    if (invalid?.fault || !server || settings.manage === 'off') {
+    if (invalid?.fault || !server || settings.manage === 'off' || !isActive) {
       this.release();
-      this.#show(planned, invalid?.fault ? syncStatus('invalid', invalid.fault) : OFF);
+      this.#show(planned, invalid?.fault ? syncStatus('invalid', invalid.fault) : isActive ? OFF : NOT_ACTIVE);
     } else if (this.managed?.server !== server) {
       this.release();
       const spec = 'alias' in settings ? aliasSpec(settings) : topicSpec(settings);
@@ -118,7 +120,10 @@ export class Topology implements DeployParticipant {
   readonly #waitedAt = new WeakMap<ManagedObject, readonly string[]>();
   #planned: PlannedDefinition[] = [];
 
-  constructor(servers: Servers) {
+  readonly #standby: Standby;
+
+  constructor(servers: Servers, standby: Standby) {
+    this.#standby = standby;
     this.#servers = servers;
   }
 
@@ -135,7 +140,7 @@ export class Topology implements DeployParticipant {
   apply({ topics, aliases }: Plan): void {
     this.#planned = [...topics.values(), ...aliases.values()];
     for (const planned of this.#planned)
-      this.#nodes.get(planned.node.id)?.apply(planned, this.#servers.get(planned.server));
+      this.#nodes.get(planned.node.id)?.apply(planned, this.#servers.get(planned.server), !this.#standby.healthOf(planned.node.id));
     void this.#stopIdleReconcilers();
     for (const [server, managedObjects] of this.#managedObjectsByServer()) {
       if (!server.target) continue;

@@ -1,0 +1,54 @@
+// The records that go with a lock, since the instances that share it have separate user directories.
+import { isRecord } from '../../../lib/common/records';
+import { recordUnreadable } from '../../../lib/connectors/mq/lock/faults';
+import { needsSettling, type StateRegistry } from '../../../lib/exactly-once/registry';
+import { isEntry } from '../../../lib/exactly-once/state-file';
+import { isRecorded } from '../../../lib/state/subscription-file';
+import type { SubscriptionRegistry } from '../../../lib/state/subscription-registry';
+
+export class Handover {
+  readonly #subscriptions: SubscriptionRegistry;
+  readonly #states: StateRegistry;
+
+  constructor(subscriptions: SubscriptionRegistry, states: StateRegistry) {
+    this.#subscriptions = subscriptions;
+    this.#states = states;
+  }
+
+  contentOf(lock: string): unknown {
+    const isUnder = (entry: { lock?: string }): boolean => entry.lock === lock;
+    return {
+      subscriptions: this.#subscriptions.recorded.filter(isUnder),
+      states: this.#states.all.flatMap(({ entry, isRecorded }) => (isRecorded && isUnder(entry) ? entry : [])),
+    };
+  }
+
+  /** Replaces what this Node-RED has recorded under the lock. Throws a Fault. */
+  adopt({ name: lock, queue }: { name: string; queue: string }, content: unknown, wasReleased: boolean): void {
+    const { subscriptions, states } = isRecord(content) ? content : ({} as Record<string, unknown>);
+    if (!Array.isArray(subscriptions) || !subscriptions.every(isRecorded)) throw recordUnreadable(queue);
+    if (!Array.isArray(states) || !states.every(isEntry)) throw recordUnreadable(queue);
+    this.#subscriptions.replaceUnder(lock, subscriptions);
+    // A holder that died may have begun work after its last record.
+    this.#states.replaceUnder(lock, states.map((entry) => ({ ...entry, isIdle: entry.isIdle && wasReleased })));
+  }
+
+  /** The holder looks after them now, and its record replaces them when the lock comes back. */
+  forget(lock: string): void {
+    this.#subscriptions.replaceUnder(lock, []);
+    this.#states.replaceUnder(lock, []);
+  }
+
+  /** True while a subscription or a state under the lock is being settled or removed. */
+  hasWork(lock: string): boolean {
+    return (
+      this.#subscriptions.recorded.some((entry) => entry.lock === lock && entry.doomed) ||
+      this.#states.all.some(({ entry, isLeftover }) => entry.lock === lock && (isLeftover || needsSettling(entry)))
+    );
+  }
+
+  /** Stops the removals until the next review. */
+  async suspend(): Promise<void> {
+    await Promise.all([this.#subscriptions.suspend(), this.#states.suspend()]);
+  }
+}

@@ -1,0 +1,53 @@
+const { once } = require('node:events');
+const net = require('node:net');
+
+/** Relays a loopback port to another, and can fail as a network does: without telling either end. */
+async function startLink(port) {
+  const pairs = new Set();
+  let isCut = false;
+  let connections = 0;
+
+  function relay(client) {
+    connections++;
+    const server = isCut ? undefined : net.connect({ host: '127.0.0.1', port, noDelay: true });
+    const pair = { client, server, isDead: isCut };
+    pairs.add(pair);
+    for (const [from, to] of [
+      [client, server],
+      [server, client],
+    ]) {
+      from?.on('error', () => undefined);
+      from?.on('data', (data) => pair.isDead || to.write(data));
+      from?.on('close', () => pair.isDead || to.end());
+    }
+  }
+
+  const listener = net.createServer({ noDelay: true }, relay).listen(0, '127.0.0.1').unref();
+  await once(listener, 'listening');
+  const dead = () => [...pairs].filter(({ isDead }) => isDead);
+  return {
+    port: listener.address().port,
+    /** How many have been made so far. */
+    get connections() {
+      return connections;
+    },
+    /** Nothing passes any more, and both ends keep their sockets. */
+    cut() {
+      isCut = true;
+      for (const pair of pairs) pair.isDead = true;
+    },
+    /** The server gives the silent connections up, as after a missed heartbeat. The client is not told. */
+    expire: () => dead().forEach(({ server }) => server?.destroy()),
+    /** New connections work again, and the old ones are reset. */
+    heal() {
+      isCut = false;
+      for (const { client, server } of dead()) [client, server].forEach((socket) => socket?.destroy());
+    },
+    close() {
+      listener.close();
+      for (const { client, server } of pairs) [client, server].forEach((socket) => socket?.destroy());
+    },
+  };
+}
+
+module.exports = { startLink };
