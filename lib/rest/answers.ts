@@ -73,6 +73,7 @@ export const VERIFY_CODES: Record<Cause, AnswerCode> = {
   down: 'VERIFY_DOWN',
   admin: 'VERIFY_OTHER',
   state: 'VERIFY_OTHER',
+  lock: 'VERIFY_OTHER',
   other: 'VERIFY_OTHER',
 };
 

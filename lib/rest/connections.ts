@@ -58,6 +58,14 @@ function stateQueueFor({ view }: Snapshot, { QueueManagerName, ConnectionName }:
   return peer ? { stateQueue: peer.node.saved.stateQueue } : {};
 }
 
+/** Without the lock of the other connections to its queue manager, its rules would run on a standby too. */
+function lockQueueFor({ view }: Snapshot, { QueueManagerName }: Connection): Saved {
+  const peer = view.connections.find(
+    ({ settings }) => settings.lockQueue !== '' && settings.queueManager === QueueManagerName,
+  );
+  return peer ? { lockQueue: peer.node.saved.lockQueue } : {};
+}
+
 /** Amlen's connections share one key database, so a script never names it. */
 function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?: ConnectionView): Inherited {
   if (!SSLCipherSpec) return old?.settings.cipherSpec ? NO_TLS : NOTHING;
@@ -75,7 +83,7 @@ function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?
 
 function inheritedBy(snapshot: Snapshot, connection: Connection, old?: ConnectionView): Inherited {
   const { properties, secrets } = tlsFor(snapshot, connection, old);
-  const ofPeers = old ? {} : { ...driverFor(snapshot, connection), ...stateQueueFor(snapshot, connection) };
+  const ofPeers = old ? {} : { ...driverFor(snapshot, connection), ...stateQueueFor(snapshot, connection), ...lockQueueFor(snapshot, connection) };
   return { properties: { ...ofPeers, ...properties }, secrets };
 }
 

@@ -4,21 +4,18 @@ const net = require('node:net');
 /** Relays a loopback port to another, and can fail as a network does: without telling either end. */
 async function startLink(port) {
   const pairs = new Set();
-  let isCut = false;
-  let connections = 0;
 
   function relay(client) {
-    connections++;
-    const server = isCut ? undefined : net.connect({ host: '127.0.0.1', port, noDelay: true });
-    const pair = { client, server, isDead: isCut };
+    const server = net.connect({ host: '127.0.0.1', port, noDelay: true });
+    const pair = { client, server, isDead: false };
     pairs.add(pair);
     for (const [from, to] of [
       [client, server],
       [server, client],
     ]) {
-      from?.on('error', () => undefined);
-      from?.on('data', (data) => pair.isDead || to.write(data));
-      from?.on('close', () => pair.isDead || to.end());
+      from.on('error', () => undefined);
+      from.on('data', (data) => pair.isDead || to.write(data));
+      from.on('close', () => pair.isDead || to.end());
     }
   }
 
@@ -27,25 +24,21 @@ async function startLink(port) {
   const dead = () => [...pairs].filter(({ isDead }) => isDead);
   return {
     port: listener.address().port,
-    /** How many have been made so far. */
-    get connections() {
-      return connections;
-    },
-    /** Nothing passes any more, and both ends keep their sockets. */
-    cut() {
-      isCut = true;
-      for (const pair of pairs) pair.isDead = true;
+    /** Those made so far. */
+    connections: () => [...pairs],
+    /** Nothing passes on these any more, and both ends keep their sockets. */
+    cut(connections = pairs) {
+      for (const pair of connections) pair.isDead = true;
     },
     /** The server gives the silent connections up, as after a missed heartbeat. The client is not told. */
-    expire: () => dead().forEach(({ server }) => server?.destroy()),
-    /** New connections work again, and the old ones are reset. */
+    expire: () => dead().forEach(({ server }) => server.destroy()),
+    /** The client learns that they have ended. */
     heal() {
-      isCut = false;
-      for (const { client, server } of dead()) [client, server].forEach((socket) => socket?.destroy());
+      for (const { client, server } of dead()) [client, server].forEach((socket) => socket.destroy());
     },
     close() {
       listener.close();
-      for (const { client, server } of pairs) [client, server].forEach((socket) => socket?.destroy());
+      for (const { client, server } of pairs) [client, server].forEach((socket) => socket.destroy());
     },
   };
 }
