@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { completeDescriptor } = require('../../dist/lib/connectors/mq/codec/mqmd');
 const { idsOf } = require('../../dist/nodes/mq-get/match');
-const { giveIds } = require('../../dist/nodes/out-node/given-ids');
+const { giveIds } = require('../../dist/lib/message/given-ids');
 
 const id = (text) => Buffer.concat([Buffer.from(text)], 24);
 const READ = completeDescriptor({
