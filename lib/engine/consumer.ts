@@ -17,6 +17,8 @@ const DRAIN_POLL_MS = 10;
 
 /** Node-RED gives a node 15 s to close, and the source needs some of that. */
 const DRAIN_MS = 9000;
+/** For a source that another instance is about to take. */
+const URGENT_DRAIN_MS = 500;
 /** A source can open and then fail at once, so a fault is cleared only after this long without another. */
 const STABLE_AFTER_MS = 1000;
 const HEALTH_REPORT_MS = 10_000;
@@ -117,6 +119,7 @@ export class Consumer {
   /** Ends the wait between two tries to move a held message. */
   #heldRetryWait = new AbortController();
   #isPaused = false;
+  #isUrgent = false;
   #reserved = 0;
   /** Undefined while the source is open and healthy. */
   #sourceHealth: Health | undefined = STARTING;
@@ -231,7 +234,8 @@ export class Consumer {
   }
 
   /** Stops reading, lets open commits finish and be acknowledged, and leaves the rest with the source. */
-  stop(everything: DeployDiff): Promise<void> {
+  stop(everything: DeployDiff, isUrgent = false): Promise<void> {
+    this.#isUrgent = isUrgent;
     this.cancelAffected(everything, true);
     this.#stopping.abort();
     this.#heldRetryWait.abort();
@@ -284,7 +288,7 @@ export class Consumer {
       clearTimeout(stableTimer);
       this.#window.source = this.backlog = undefined;
       if (this.#window.health.state === 'held') this.#window.giveBack();
-      await source.close();
+      await source.close({ isUrgent: this.#isUrgent });
       if (source.isTransacted) this.#window.abandon(this.#window.unsettled);
     }
   }
@@ -353,7 +357,7 @@ export class Consumer {
 
   async #finishCommits(): Promise<void> {
     const done = new AbortController();
-    const deadline = pause(DRAIN_MS, done.signal);
+    const deadline = pause(this.#isUrgent ? URGENT_DRAIN_MS : DRAIN_MS, done.signal);
     await Promise.race([
       deadline,
       awaitDraining(this.#draining, done.signal).then(() => this.#window.deadLetterHandler.moved()),

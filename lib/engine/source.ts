@@ -87,7 +87,7 @@ export interface Source {
   bytesOf?(received: Received): Buffer | undefined;
 
   /** Completes the acknowledgements made so far, gives back the rest and disconnects. Bounded, repeatable, never rejects. */
-  close(): Promise<void>;
+  close(options?: { isUrgent: boolean }): Promise<void>;
 }
 
 /** Losses from a subscription's backlog that the server causes and no client can prevent. */

@@ -154,8 +154,9 @@ export class TransactedSource implements Source {
     return this.#source.bytesOf?.(received);
   }
 
-  close(): Promise<void> {
-    return (this.#closing ??= this.#close());
+  /** If it is urgent, what is under way is left to the next recovery. */
+  close(options?: { isUrgent: boolean }): Promise<void> {
+    return (this.#closing ??= this.#close(options?.isUrgent ? 0 : FINISH_MS));
   }
 
   get #mustWait(): boolean {
@@ -259,11 +260,11 @@ export class TransactedSource implements Source {
     await Promise.all([...this.#committers.values()].map((committer) => committer.stop()));
   }
 
-  async #close(): Promise<void> {
+  async #close(finishMs: number): Promise<void> {
     const finished = new AbortController();
     await Promise.race([
       Promise.all([...this.#committers.values()].map((committer) => committer.finish())),
-      pause(FINISH_MS, finished.signal),
+      pause(finishMs, finished.signal),
     ]);
     finished.abort();
     await Promise.all([this.#stopCommitters(), this.#source.close()]);

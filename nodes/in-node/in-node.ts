@@ -98,10 +98,10 @@ export class InNode implements DeployParticipant {
     this.#leaveStandby();
   }
 
-  standBy(): Promise<unknown> {
+  standBy(isUrgent: boolean): Promise<unknown> {
     const lost = [...this.#runners].filter(([, { inputSpec }]) => this.#lockHealthOf(inputSpec));
     for (const [, { inputSpec }] of lost) this.#showLock(inputSpec);
-    return this.#retire(lost.map(([signature]) => signature));
+    return this.#retire(lost.map(([signature]) => signature), isUrgent);
   }
 
   #lockHealthOf({ rule, reader }: InputSpec): Health | undefined {
@@ -132,11 +132,11 @@ export class InNode implements DeployParticipant {
   }
 
   /** Resolves when these have stopped, and so have any that an earlier deploy left stopping. */
-  #retire(signatures: readonly string[]): Promise<unknown> {
+  #retire(signatures: readonly string[], isUrgent = false): Promise<unknown> {
     const stopping = signatures.map(async (signature) => {
       const runner = this.#runners.get(signature);
       this.#runners.delete(signature);
-      await runner?.stop();
+      await runner?.stop(isUrgent);
     });
     return (this.#retiring = Promise.all([this.#retiring, ...stopping]).then(() => undefined));
   }

@@ -284,11 +284,12 @@ export class InputRunner implements Runner {
     });
   }
 
-  async stop(): Promise<void> {
+  /** It is urgent if another instance is about to read the source. */
+  async stop(isUrgent = false): Promise<void> {
     this.#saver.isStopping = this.#tracers.live.isStopping = this.#tracers.saved.isStopping = true;
     this.#formerRules.stop();
     const savedStopped = this.#saved.stop();
-    const stopped = this.#consumer?.stop(fullDeployDiff(this.#host.parts.flow.plan.graph));
+    const stopped = this.#consumer?.stop(fullDeployDiff(this.#host.parts.flow.plan.graph), isUrgent);
     this.#host.reporter.forget(this.#part);
     this.#ruleReporter?.forget(this.#part);
     this.#backlogNotes.close();

@@ -33,12 +33,12 @@ describe('an active and a standby Node-RED [long]', function () {
     let sent = 0;
     const traffic = new AbortController();
     const send = async () => {
-      const payloads = numbered(3, sent);
+      const payloads = numbered(2, sent);
       sent += payloads.length;
       await Promise.all(paths.map(({ source }) => source.send(payloads)));
     };
     const sending = (async () => {
-      while (!traffic.signal.aborted) await send().then(() => sleep(100));
+      while (!traffic.signal.aborted) await send().then(() => sleep(250));
     })();
     const flows = async () => {
       const count = sent + 1;

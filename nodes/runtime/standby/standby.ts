@@ -16,8 +16,11 @@ import type { Handover } from './handover';
 
 /** Reads sources that may be under a lock. */
 export interface LockUser {
-  /** Stops at once what has lost its lock. Resolves when all that it has ever stopped is over. */
-  standBy(): Promise<unknown>;
+  /**
+   * Stops what has no lock any more, which is urgent if that was not released. Resolves when all that it has
+   * ever stopped is over.
+   */
+  standBy(isUrgent: boolean): Promise<unknown>;
 }
 
 interface Known {
@@ -193,7 +196,7 @@ export class Standby {
     const { wasHeld } = known;
     [known.wasHeld, known.shown] = [isHeld, shown];
     if (wasHeld) {
-      const stopping = [...this.#users].map((user) => user.standBy());
+      const stopping = [...this.#users].map((user) => user.standBy(known.lock.fault !== undefined));
       this.#stopped = Promise.all([this.#stopped, this.#handover().suspend(), ...stopping]).then(() => undefined);
     }
     if (isHeld) this.#log.info(`Active: this Node-RED holds the lock ${name}.`);
