@@ -50,7 +50,9 @@ function memberNameOf({ amlenMq }: Red['settings'], log: Red['log']): string | u
   const given = (isRecord(amlenMq) ? amlenMq.memberName : undefined) ?? process.env.AMLEN_MQ_MEMBER_NAME;
   if (typeof given === 'string' || typeof given === 'number') return String(given).trim() || undefined;
   if (given !== undefined)
-    log.warn(`amlenMq.memberName in settings.js is ${quote(given)}, so the instance id applies. Give a text.`);
+    log.warn(
+      `amlenMq.memberName in settings.js is ${quote(given)}, so the instance id applies. Give a text.`,
+    );
   return undefined;
 }
 
@@ -183,7 +185,7 @@ export function buildParts(red: Red) {
   const flow = new RunningFlow();
   const tracker = new Tracker(red, flow);
   const servers = new Servers();
-  const standby: Standby = new Standby(servers, () => new Handover(subscriptions, states), log);
+  const standby: Standby = new Standby(servers, () => new Handover(subscriptions, states, pauses), log);
   const topology = new Topology(servers, standby);
   const saved = openSavedStore(red.settings, log);
   const traces = new Traces(log.info);

@@ -193,7 +193,12 @@ function needsAmong<P extends Planned<unknown>>(
     const hasGuarantee = needs.length > 0 && (plan.rules.has(node.id) || plan.readers.has(node.id));
     if (!hasGuarantee) return { title, problems, needs };
     const guarantee = guaranteeOfNode(plan, node.id);
-    return { title, problems, needs: [...needs, ...exactlyOnceNeeds(plan, node.id), ...lockNeeds(plan, node.id)], guarantee };
+    return {
+      title,
+      problems,
+      needs: [...needs, ...exactlyOnceNeeds(plan, node.id), ...lockNeeds(plan, node.id)],
+      guarantee,
+    };
   });
 }
 

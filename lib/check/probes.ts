@@ -118,7 +118,10 @@ async function probeReplyQueue(session: MqSession, { name, isTemporary }: GetRep
   return passed(isDynamic && !isTemporary ? 'It is a model, so each node makes a queue of its own.' : '');
 }
 
-function openOnMq(session: MqSession, need: Exclude<Need, KeepState | HoldLock | UseQos2>): Promise<ProbeResult> {
+function openOnMq(
+  session: MqSession,
+  need: Exclude<Need, KeepState | HoldLock | UseQos2>,
+): Promise<ProbeResult> {
   if (need.action === 'write') return probeMqWrite(session, need);
   if (need.action === 'replies') return probeReplyQueue(session, need);
   if (need.action === 'manage')

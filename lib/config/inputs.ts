@@ -83,17 +83,22 @@ export function isSameGroupSubscription(one: Subscription, other: Subscription):
   );
 }
 
+/** Tells those that read a source side by side apart. */
+export const memberOf = (reader: PlannedEnd<unknown>, rule?: PlannedRule): string =>
+  (rule ?? reader).lockId ?? reader.instance;
+
 /**
  * Instances that run one flow need a client id each. No rule's name contains "=", so these ids cannot
  * collide with a rule's.
  */
 function sessionOf(
-  { prefix, node, instance }: PlannedEnd<unknown>,
+  reader: PlannedEnd<unknown>,
   rule: PlannedRule | undefined,
   isShared: boolean,
   suffix = '',
 ): string {
-  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${rule?.instance ?? instance}` : ''}`;
+  const { prefix, node } = reader;
+  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${memberOf(reader, rule)}` : ''}`;
 }
 
 function queueInput(reader: PlannedEnd<InSettings>, rule: PlannedRule | undefined, name: string): QueueInput {
@@ -147,7 +152,7 @@ function topicInput(
 
 /** An existing subscription stays with the node that made it, and keeps its original name. */
 function nameFor(wanted: Subscription, { reader, rule }: InputSpec): string {
-  const { recorded, instance } = reader;
+  const { recorded } = reader;
   if (!rule || (!capabilitiesOf(reader).clientIds && isGroupSubscription(wanted))) return wanted.name;
   const own = recorded.filter(({ subscription, hasOwner }) =>
     // A rule that is cut and pasted has a new id.
@@ -159,7 +164,7 @@ function nameFor(wanted: Subscription, { reader, rule }: InputSpec): string {
     .map(({ subscription }) => subscription)
     .filter((old) => !old.ending && old.prefix === wanted.prefix)
     .filter((old) => canResumeAs({ ...old, name: wanted.name }, wanted))
-    .filter(({ group, name }) => group === undefined || name.endsWith(`=${rule.instance ?? instance}`));
+    .filter(({ group, name }) => group === undefined || name.endsWith(`=${memberOf(reader, rule)}`));
   const kept =
     alike.find(({ addresses }) => sharesAddress(addresses, wanted.addresses)) ??
     alike.find((old) => old.reader === wanted.reader);

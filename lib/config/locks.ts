@@ -34,7 +34,9 @@ const nameOf = ({ lockQueue, queueManager }: ServerInfo): string => `${lockQueue
 
 function endsAmong(plan: Plan, nodes: readonly FlowNode[]): PlannedEnd<unknown>[] {
   const { readers, writers, requests, lookups } = plan;
-  return nodes.flatMap(({ id }) => writers.get(id) ?? requests.get(id) ?? readers.get(id) ?? lookups.get(id) ?? []);
+  return nodes.flatMap(
+    ({ id }) => writers.get(id) ?? requests.get(id) ?? readers.get(id) ?? lookups.get(id) ?? [],
+  );
 }
 
 /** For a rule or an in-node: the nodes that it reads through or leads to, whose connections have a lock. */
@@ -44,14 +46,16 @@ export function lockedEndsOf(plan: Plan, id: string): PlannedEnd<unknown>[] {
   const node = (rule ?? reader)?.node;
   if (!node || reader?.settings.kind === 'rules') return [];
   const after = endsAmong(plan, plan.graph.downstream(node.wires.flat()));
-  return [...(rule?.readers ?? []), ...(reader ? [reader] : []), ...after].filter(({ lockQueue }) => lockQueue);
+  return [...(rule?.readers ?? []), ...(reader ? [reader] : []), ...after].filter(
+    ({ lockQueue }) => lockQueue,
+  );
 }
 
 /** Instances that take turns are one member of a share group, and have one state. */
-export function nameInstancesByLock(plan: Plan): void {
+export function setLockIds(plan: Plan): void {
   for (const [id, owner] of [...plan.rules, ...plan.readers]) {
     const [first] = lockedEndsOf(plan, id).map(nameOf).sort();
-    if (first !== undefined) owner.instance = fingerprint(first).slice(-8);
+    if (first !== undefined) owner.lockId = fingerprint(first).slice(-8);
   }
 }
 
@@ -60,14 +64,19 @@ function connectionsIn(plan: Plan): (ServerInfo & { server: string; disabled: bo
     .filter(({ type }) => type === SERVER_NODES.mq)
     .map(({ id, disabled }) => ({ ...serverInfoOf('mq', id, plan.propertiesOf(id)), server: id, disabled }))
     .filter(({ lockQueue }) => lockQueue)
-    .sort((one, other) => Number(one.disabled) - Number(other.disabled) || (one.server < other.server ? -1 : 1));
+    .sort(
+      (one, other) => Number(one.disabled) - Number(other.disabled) || (one.server < other.server ? -1 : 1),
+    );
 }
 
 function merged(sets: readonly string[][]): string[][] {
   let groups: string[][] = [];
   for (const names of sets.filter(({ length }) => length > 0)) {
     const linked = groups.filter((group) => group.some((name) => names.includes(name)));
-    groups = [...groups.filter((group) => !linked.includes(group)), [...new Set([...names, ...linked.flat()])].sort()];
+    groups = [
+      ...groups.filter((group) => !linked.includes(group)),
+      [...new Set([...names, ...linked.flat()])].sort(),
+    ];
   }
   return groups;
 }
@@ -93,7 +102,10 @@ export function planLocks(plan: Plan): LockPlan {
     ({ node, settings }) => !node.disabled && settings.manage === 'apply',
   );
   for (const { node, server } of definitions)
-    add(node.id, connections.filter((connection) => connection.server === server));
+    add(
+      node.id,
+      connections.filter((connection) => connection.server === server),
+    );
 
   const wanted = [...reading, ...definitions.map(({ node }) => node)].map(({ id }) => byNode.get(id) ?? []);
   const lockOf = (name: string): PlannedLock[] => {
@@ -107,7 +119,9 @@ export function planLocks(plan: Plan): LockPlan {
 export function usesOfLockQueue(plan: Plan, connection: string): QueueUse[] {
   const { lockQueue, addresses } = serverInfoOf('mq', connection, plan.propertiesOf(connection));
   if (lockQueue === '') return [];
-  return [...queueUsesIn(plan)].filter((use) => use.queue === lockQueue && sharesAddress(use.addresses, addresses));
+  return [...queueUsesIn(plan)].filter(
+    (use) => use.queue === lockQueue && sharesAddress(use.addresses, addresses),
+  );
 }
 
 export function checkLockQueues(plan: Plan): void {

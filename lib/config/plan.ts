@@ -29,6 +29,8 @@ export interface PlannedEnd<S> extends Planned<S>, ServerInfo {
   server: string;
   /** Tells this Node-RED from others that run the same flow. */
   instance: string;
+  /** Stands for all the instances that share its lock, in place of `instance`. */
+  lockId?: string;
   /** The subscriptions that exist, and whether the flow has the node that made each. */
   recorded: { subscription: RecordedSubscription; hasOwner: boolean }[];
   /** The flow's topic objects that apply on its queue manager. */
@@ -41,8 +43,8 @@ export interface PlannedEnd<S> extends Planned<S>, ServerInfo {
 
 export interface PlannedRule extends Planned<RuleSettings> {
   mapping: Mapping | undefined;
-  /** Under a lock, it takes the place of its in-node's. */
-  instance?: string;
+  /** As for an in-node. */
+  lockId?: string;
   /** The in-nodes of kind `rules` that are wired to it, disabled or not. */
   readers: PlannedEnd<InSettings>[];
   /** The out-nodes that its messages can reach before another rule. */

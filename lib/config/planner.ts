@@ -36,7 +36,7 @@ import { routingOf } from './schemas/queue-routing';
 import { checkMqSelectors } from './selector-checks';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
 import { checkStateQueues } from './state-queue-checks';
-import { checkLockQueues, nameInstancesByLock } from './locks';
+import { checkLockQueues, setLockIds } from './locks';
 import type { RecordedSubscription } from './subscription';
 import { checkTopics } from './topic-checks';
 import {
@@ -261,7 +261,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
     problems.push(...checkCopyLinks(graph, node, settings, needsRule));
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
-  nameInstancesByLock(plan);
+  setLockIds(plan);
   checkTopics(plan, clusters);
   checkTargets(plan);
   const origins = originsIn(plan);

@@ -1,7 +1,7 @@
 // Which states a flow needs, and what finds each again once its rule is gone.
 import { createHash } from 'node:crypto';
 import type { ExactlyOncePath, PathDestination } from '../config/guarantee';
-import type { InputSpec } from '../config/inputs';
+import { memberOf, type InputSpec } from '../config/inputs';
 import type { Plan } from '../config/plan';
 import { isLoopbackAddress } from '../config/schemas/hosts';
 
@@ -79,7 +79,7 @@ export function entryOf(
   const isShared = input.kind === 'queue' ? !input.exclusive : input.shareGroup !== undefined;
   // Devices that run one flow, each with a broker of its own, can share a queue manager.
   const isPerDevice = peer.addresses.every(isLoopbackAddress) && !mq.addresses.every(isLoopbackAddress);
-  const instance = isShared || isPerDevice ? (rule?.instance ?? reader.instance) : '';
+  const instance = isShared || isPerDevice ? memberOf(reader, rule) : '';
   const identity = JSON.stringify([entry, destination.server, mq.prefix, source, input.selector, instance]);
   const key = createHash('sha256').update(identity).digest().toString('hex', 0, KEY_BYTES);
   return { key, ...entry, ownerName: settings.name || settings.source, session: input.session, isIdle: true };

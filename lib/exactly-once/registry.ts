@@ -95,10 +95,13 @@ export class StateRegistry {
 
   /** Takes these in place of those that are recorded with the lock. Nothing may be working on either. */
   replaceUnder(lock: string, entries: readonly StateEntry[]): void {
-    const former = this.all.filter(({ entry }) => entry.lock === lock || entries.some(({ key }) => key === entry.key));
+    const former = this.all.filter(
+      ({ entry }) => entry.lock === lock || entries.some(({ key }) => key === entry.key),
+    );
     if (former.length + entries.length === 0) return;
     for (const { entry } of former) this.#states.delete(entry.key);
-    for (const entry of entries) this.#states.set(entry.key, new RegisteredState({ ...entry, lock }, this.#host, true));
+    for (const entry of entries)
+      this.#states.set(entry.key, new RegisteredState({ ...entry, lock }, this.#host, true));
     try {
       this.#write(this.#recordedBut(undefined));
     } catch (error) {

@@ -83,7 +83,13 @@ function tlsFor({ view, options }: Snapshot, { SSLCipherSpec }: Connection, old?
 
 function inheritedBy(snapshot: Snapshot, connection: Connection, old?: ConnectionView): Inherited {
   const { properties, secrets } = tlsFor(snapshot, connection, old);
-  const ofPeers = old ? {} : { ...driverFor(snapshot, connection), ...stateQueueFor(snapshot, connection), ...lockQueueFor(snapshot, connection) };
+  const ofPeers = old
+    ? {}
+    : {
+        ...driverFor(snapshot, connection),
+        ...stateQueueFor(snapshot, connection),
+        ...lockQueueFor(snapshot, connection),
+      };
   return { properties: { ...ofPeers, ...properties }, secrets };
 }
 

@@ -7,7 +7,7 @@ import { readJsonFile, WRITE_FAILED_CURE, writeJsonFile } from './json-file';
 
 const FILE_NAME = 'amlen-mq-pauses.json';
 
-function isPause(value: unknown): value is Pause {
+export function isPause(value: unknown): value is Pause {
   return (
     isRecord(value) && typeof value.at === 'number' && ['string', 'undefined'].includes(typeof value.user)
   );
@@ -60,6 +60,18 @@ export class Pauses {
     if (!pause) return;
     this.#pauses.set(to, pause);
     this.forget((id) => id === from);
+  }
+
+  /** Gives these nodes just the pauses that another instance had. They apply even if that cannot be recorded. */
+  adopt(ids: readonly string[], pauses: ReadonlyMap<string, Pause>): void {
+    if (this.#inDoubt) return;
+    const next = new Map([...[...this.#pauses].filter(([id]) => !ids.includes(id)), ...pauses]);
+    try {
+      if (next.size + this.#pauses.size > 0) this.#replace(next);
+    } catch (error) {
+      this.#pauses = next;
+      this.#warn(textOf(error));
+    }
   }
 
   /** For nodes that are deleted. */

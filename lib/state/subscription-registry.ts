@@ -73,7 +73,11 @@ export class SubscriptionRegistry {
 
   constructor(options: RegistryOptions) {
     this.#options = options;
-    this.#table = new SubscriptionTable(options.file, (text) => options.warn(text), () => options.locks?.save());
+    this.#table = new SubscriptionTable(
+      options.file,
+      (text) => options.warn(text),
+      () => options.locks?.save(),
+    );
     this.#remover = new SubscriptionRemover(this.#table, options);
   }
 
@@ -126,7 +130,9 @@ export class SubscriptionRegistry {
 
   /** Takes these in place of those that are recorded with the lock. Nothing may be working on either. */
   replaceUnder(lock: string, entries: readonly Entry[]): void {
-    const former = this.recorded.filter((old) => old.lock === lock || entries.some((one) => isSameSlot(one, old)));
+    const former = this.recorded.filter(
+      (old) => old.lock === lock || entries.some((one) => isSameSlot(one, old)),
+    );
     if (former.length + entries.length === 0) return;
     for (const entry of former) this.#table.drop(entry);
     for (const entry of entries) this.#table.entries.add({ ...entry, lock });
@@ -203,7 +209,8 @@ export class SubscriptionRegistry {
   #leaveToHolder(entry: Entry, { kind }: Disposition, locks: LockGuard): void {
     const lock = locks.lockOf(entry);
     this.#table.dispositions.delete(entry);
-    if (locks.isSought(lock) || kind === 'wanted' || kind === 'dormant') return this.#table.notices.clear(entry);
+    if (locks.isSought(lock) || kind === 'wanted' || kind === 'dormant')
+      return this.#table.notices.clear(entry);
     const reason = `is under the lock ${lock ?? ''}, which this Node-RED no longer takes`;
     this.#table.notices.set(entry, { reason, cure: `Another instance may still read it. ${IN_SIDEBAR}` });
   }

@@ -67,7 +67,9 @@ export class InNode implements DeployParticipant {
     const inputSpecs = unreachable.length > 0 ? [] : activeInputSpecs(plan, reader);
 
     const wanted = new Map(
-      inputSpecs.filter((inputSpec) => !this.#lockHealthOf(inputSpec)).map((inputSpec) => [signatureOf(this.#host.parts, inputSpec), inputSpec]),
+      inputSpecs
+        .filter((inputSpec) => !this.#lockHealthOf(inputSpec))
+        .map((inputSpec) => [signatureOf(this.#host.parts, inputSpec), inputSpec]),
     );
     const obsolete = [...this.#runners.keys()].filter((signature) => !wanted.has(signature));
     for (const [signature, inputSpec] of wanted) {
@@ -101,7 +103,10 @@ export class InNode implements DeployParticipant {
   standBy(isUrgent: boolean): Promise<unknown> {
     const lost = [...this.#runners].filter(([, { inputSpec }]) => this.#lockHealthOf(inputSpec));
     for (const [, { inputSpec }] of lost) this.#showLock(inputSpec);
-    return this.#retire(lost.map(([signature]) => signature), isUrgent);
+    return this.#retire(
+      lost.map(([signature]) => signature),
+      isUrgent,
+    );
   }
 
   #lockHealthOf({ rule, reader }: InputSpec): Health | undefined {

@@ -101,7 +101,10 @@ function checkLockQueue({ plan, id }: EditedFlow): FieldProblem[] {
     .filter(({ owner }) => !owner.node.disabled)
     .map(({ owner }) => {
       const reason = `is also used by ${describeNode(owner.node)}, which then does not start`;
-      return problemAt('lockQueue', error('LOCK_QUEUE_IN_USE', reason, 'Choose a queue that nothing else uses.'));
+      return problemAt(
+        'lockQueue',
+        error('LOCK_QUEUE_IN_USE', reason, 'Choose a queue that nothing else uses.'),
+      );
     });
 }
 

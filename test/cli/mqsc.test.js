@@ -75,6 +75,12 @@ describe('amlen-mq mqsc', () => {
     }
   });
 
+  it('defines a lock queue, with its rights in a comment', () => {
+    const { status, stdout } = mqsc([connection('one', 'QM1', { lockQueue: 'my.lock' })]);
+    assert.deepEqual([status, stdout.match(/^DEFINE \S+/gm)], [0, ["DEFINE QLOCAL('my.lock')"]]);
+    assert.match(stdout, /^\* SET AUTHREC PROFILE\('my.lock'\).*\n\* .*AUTHADD\(GET,PUT\)$/m);
+  });
+
   it('prints one queue manager alone, and names one that has nothing', () => {
     assert.deepEqual(mqsc(FLOW, ['--queue-manager', 'QM2']).stdout.match(/^DEFINE \S+/gm), [
       "DEFINE QREMOTE('Earth')",

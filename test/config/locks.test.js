@@ -6,10 +6,31 @@ const { planLocks } = require('../../dist/lib/config/locks');
 const { planFlow } = require('../../dist/lib/config/planner');
 const { readConnection } = require('../../dist/lib/config/schemas/connection');
 
-const connection = (id, queueManager, lockQueue, more) => ({ id, type: 'mq-connection', queueManager, lockQueue, ...more });
-const reader = (id, to, more) => ({ id, type: 'amlen-in', broker: 'broker', kind: 'topic', source: id, wires: [to], ...more });
-const writer = (id, server, destination = 'Q') => ({ id, type: 'mq-out', connection: server, kind: 'queue', destination });
-const planOf = (nodes, options) => planFlow([{ id: 'broker', type: 'amlen-broker', host: 'broker' }, ...nodes], options);
+const connection = (id, queueManager, lockQueue, more) => ({
+  id,
+  type: 'mq-connection',
+  queueManager,
+  lockQueue,
+  ...more,
+});
+const reader = (id, to, more) => ({
+  id,
+  type: 'amlen-in',
+  broker: 'broker',
+  kind: 'topic',
+  source: id,
+  wires: [to],
+  ...more,
+});
+const writer = (id, server, destination = 'Q') => ({
+  id,
+  type: 'mq-out',
+  connection: server,
+  kind: 'queue',
+  destination,
+});
+const planOf = (nodes, options) =>
+  planFlow([{ id: 'broker', type: 'amlen-broker', host: 'broker' }, ...nodes], options);
 
 describe("a flow's locks", () => {
   it('are grouped by the inputs that need them together, and cover no other input', () => {
@@ -24,30 +45,48 @@ describe("a flow's locks", () => {
         reader('free', ['toE']),
       ]),
     );
-    assert.deepEqual(groups.map((group) => group.map(({ server }) => server)), [['A', 'B', 'C'], ['D']]);
-    assert.deepEqual(['two', 'alone', 'free'].map((id) => byNode.get(id)), [['L on A', 'L on B'], ['L on D'], []]);
+    assert.deepEqual(
+      groups.map((group) => group.map(({ server }) => server)),
+      [['A', 'B', 'C'], ['D']],
+    );
+    assert.deepEqual(
+      ['two', 'alone', 'free'].map((id) => byNode.get(id)),
+      [['L on A', 'L on B'], ['L on D'], []],
+    );
   });
 
   it('make the instances one member of a share group', () => {
     const sessionsWith = (lockQueue) =>
       ['first', 'second'].map((instance) => {
-        const nodes = [connection('qm', 'QM', lockQueue), writer('out', 'qm'), reader('in', ['out'], { shareGroup: 'g' })];
+        const nodes = [
+          connection('qm', 'QM', lockQueue),
+          writer('out', 'qm'),
+          reader('in', ['out'], { shareGroup: 'g' }),
+        ];
         const plan = planOf(nodes, { instance });
         return inputSpecsOf(plan, plan.readers.get('in'))[0].input.session;
       });
-    assert.deepEqual(['L', ''].map((lockQueue) => new Set(sessionsWith(lockQueue)).size), [1, 2]);
+    assert.deepEqual(
+      ['L', ''].map((lockQueue) => new Set(sessionsWith(lockQueue)).size),
+      [1, 2],
+    );
   });
 
   it('have a queue that nothing else uses', () => {
     const plan = planOf([connection('qm', 'QM', 'L'), writer('out', 'qm', 'L')]);
     const both = readConnection({ lockQueue: 'L', stateQueue: 'L' });
     for (const { problems } of [plan.writers.get('out'), both])
-      assert.deepEqual(problems.map(({ code }) => code), ['LOCK_QUEUE_IN_USE']);
+      assert.deepEqual(
+        problems.map(({ code }) => code),
+        ['LOCK_QUEUE_IN_USE'],
+      );
   });
 
   it('are among the definitions and rights that a check lists', () => {
     const plan = planOf([connection('qm', 'QM', 'L'), writer('out', 'qm'), reader('in', ['out'])]);
-    const needs = needsByNode(plan).flatMap((node) => node.needs.filter(({ planned }) => planned.side === 'mq'));
+    const needs = needsByNode(plan).flatMap((node) =>
+      node.needs.filter(({ planned }) => planned.side === 'mq'),
+    );
     const mqsc = mqAuthorities(plan, needs, 'app');
     assert.match(mqsc, /DEFINE QLOCAL\('L'\)/);
     assert.match(mqsc, /PROFILE\('L'\) OBJTYPE\(QUEUE\)[\s+]+PRINCIPAL\('app'\) AUTHADD\(GET,PUT\)/);

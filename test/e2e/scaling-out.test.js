@@ -1,14 +1,18 @@
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
 const { startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
 const { useRig, numbered, firstArrivals, row, fn, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 const sorted = (texts) => firstArrivals(texts).toSorted((one, other) => one - other);
 
+const MEMBER = { AMLEN_MQ_MEMBER_NAME: 'other' };
+
 describe('two Node-RED instances with one flow [long]', () => {
   let other;
   const rig = useRig({ beforeStop: () => other?.stop() });
-  before(async () => (other = await startNodeRed({ env: { KEEPS: 'all' } })));
+  before(async () => (other = await startNodeRed({ env: { ...MEMBER, KEEPS: 'all' } })));
 
   /** The other instance never finishes a message, so it dies with some in flight. */
   const keeper = fn(
@@ -30,11 +34,12 @@ describe('two Node-RED instances with one flow [long]', () => {
     await other.halt('SIGKILL');
   }
 
-  /** Brings it back as the same member, and this time it passes messages on. */
+  /** Brings it back with a new instance id, as the member of the same name. This time it passes messages on. */
   async function reviveOther() {
-    other.env = {};
+    fs.rmSync(path.join(other.userDir, '.config.runtime.json'));
+    other.env = MEMBER;
     await other.start();
-    other.env = { KEEPS: 'all' };
+    other.env = { ...MEMBER, KEEPS: 'all' };
   }
 
   afterEach(async () => {

@@ -4,7 +4,7 @@ const { startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
 const { startLink } = require('../support/partition');
 const { openPath, statesOf } = require('./exactly-once/paths');
-const { useRig, numbered, row, amlenIn, mqOut } = require('./rig');
+const { useRig, numbered, row, probe, amlenIn, mqOut } = require('./rig');
 
 const LOCK = 'AMLEN.MQ.LOCK';
 const STANDBY = 'standby LOCK_HELD_ELSEWHERE';
@@ -18,7 +18,9 @@ describe('an active and a standby Node-RED [long]', function () {
   before(async () => ([other, link] = await Promise.all([startNodeRed(), startLink(rig.mq.mqPort)])));
 
   const locked = (node) =>
-    node.type === 'mq-connection' ? { ...node, lockQueue: LOCK, connectionName: `127.0.0.1(${link.port})` } : node;
+    node.type === 'mq-connection'
+      ? { ...node, lockQueue: LOCK, connectionName: `127.0.0.1(${link.port})` }
+      : node;
   const allShow = (red, ids, wanted) => Promise.all(ids.map((id) => red.status(id, wanted)));
 
   it('hand over at a partition, a kill and a stop, with no loss or repeat on exactly-once rules', async () => {
@@ -87,7 +89,9 @@ describe('an active and a standby Node-RED [long]', function () {
   it('leave everything to the active one, whichever a deploy reaches first', async () => {
     const [active, standby] = [other, rig.red];
     const [queue, side] = [await rig.queue(), await rig.queue('SIDE')];
-    const servers = rig.servers({ broker: { mqttVersion: '3.1.1' }, qm: { stateQueue: 'AMLEN.MQ.STATE' } }).map(locked);
+    const servers = rig
+      .servers({ broker: { mqttVersion: '3.1.1' }, qm: { stateQueue: 'AMLEN.MQ.STATE' } })
+      .map(locked);
     const flowOf = (more) => [
       ...servers,
       ...row(amlenIn(), rig.rule(1, rig.name, queue, more), mqOut()),
@@ -114,7 +118,22 @@ describe('an active and a standby Node-RED [long]', function () {
     assert.deepEqual(await rig.texts(side, 1), ['from a standby']);
 
     // An edit and a deletion on the standby end nothing, and a deploy on the active one keeps the lock.
-    await standby.deploy(flowOf({ source: `${rig.name}/edited` }));
+    const topic = {
+      id: 'topic',
+      type: 'cluster-topic',
+      connection: 'qm',
+      manage: 'apply',
+      topicName: 'NEW',
+      topicString: 'new',
+    };
+    const get = { id: 'get', type: 'mq-get', connection: 'qm', source: side };
+    await standby.deploy([...flowOf({ source: `${rig.name}/edited` }), topic, ...row(get, probe('got'))]);
+    await standby.status('get', STANDBY);
+    standby.inject('get', {});
+    assert.deepEqual(
+      (await operator.do('figures')).definitions.map(({ state }) => state),
+      ['off'],
+    );
     await standby.deploy(servers);
     const renamed = flowOf({ name: `${rig.name}-renamed` });
     await standby.deploy(renamed);
@@ -132,11 +151,18 @@ describe('an active and a standby Node-RED [long]', function () {
 
     // The subscription still has the rule's old name, which only the active one had recorded.
     const [{ name }] = active.subscriptions();
+    await new Operator(active).do('pause', { rule: 'rule' });
     await active.halt();
     await publish(['c']);
+    await standby.status('rule', /^paused/);
+    await operator.do('resume', { rule: 'rule' });
     await standby.running('rule');
     await publish(['d']);
     assert.deepEqual(await rig.texts(queue, 5), ['retained', 'a', 'b', 'c', 'd']);
-    assert.deepEqual(standby.subscriptions().map((one) => one.name), [name]);
+    assert.deepEqual(
+      standby.subscriptions().map((one) => one.name),
+      [name],
+    );
+    assert.deepEqual([await rig.texts(side), await rig.mq.pcfChanges()], [['from a standby'], []]);
   });
 });

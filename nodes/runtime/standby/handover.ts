@@ -1,36 +1,55 @@
 // The records that go with a lock, since the instances that share it have separate user directories.
 import { isRecord } from '../../../lib/common/records';
 import { recordUnreadable } from '../../../lib/connectors/mq/lock/faults';
+import type { Pause } from '../../../lib/engine/health';
 import { needsSettling, type StateRegistry } from '../../../lib/exactly-once/registry';
 import { isEntry } from '../../../lib/exactly-once/state-file';
+import { isPause, type Pauses } from '../../../lib/state/pauses';
 import { isRecorded } from '../../../lib/state/subscription-file';
 import type { SubscriptionRegistry } from '../../../lib/state/subscription-registry';
 
 export class Handover {
   readonly #subscriptions: SubscriptionRegistry;
   readonly #states: StateRegistry;
+  readonly #pauses: Pauses;
 
-  constructor(subscriptions: SubscriptionRegistry, states: StateRegistry) {
+  constructor(subscriptions: SubscriptionRegistry, states: StateRegistry, pauses: Pauses) {
+    this.#pauses = pauses;
     this.#subscriptions = subscriptions;
     this.#states = states;
   }
 
-  contentOf(lock: string): unknown {
+  /** `owners` are the ids of the rules and in-nodes under the lock. */
+  contentOf(lock: string, owners: readonly string[]): unknown {
     const isUnder = (entry: { lock?: string }): boolean => entry.lock === lock;
     return {
       subscriptions: this.#subscriptions.recorded.filter(isUnder),
-      states: this.#states.all.flatMap(({ entry, isRecorded }) => (isRecorded && isUnder(entry) ? entry : [])),
+      states: this.#states.all.flatMap(({ entry, isRecorded }) =>
+        isRecorded && isUnder(entry) ? entry : [],
+      ),
+      // JSON leaves out those that have none.
+      pauses: Object.fromEntries(owners.map((id) => [id, this.#pauses.get(id)])),
     };
   }
 
   /** Replaces what this Node-RED has recorded under the lock. Throws a Fault. */
-  adopt({ name: lock, queue }: { name: string; queue: string }, content: unknown, wasReleased: boolean): void {
-    const { subscriptions, states } = isRecord(content) ? content : ({} as Record<string, unknown>);
+  adopt(
+    { name: lock, queue }: { name: string; queue: string },
+    owners: readonly string[],
+    content: unknown,
+    wasReleased: boolean,
+  ): void {
+    const { subscriptions, states, pauses } = isRecord(content) ? content : ({} as Record<string, unknown>);
     if (!Array.isArray(subscriptions) || !subscriptions.every(isRecorded)) throw recordUnreadable(queue);
     if (!Array.isArray(states) || !states.every(isEntry)) throw recordUnreadable(queue);
+    if (!isRecord(pauses) || !Object.values(pauses).every(isPause)) throw recordUnreadable(queue);
+    this.#pauses.adopt(owners, new Map(Object.entries(pauses as Record<string, Pause>)));
     this.#subscriptions.replaceUnder(lock, subscriptions);
     // A holder that died may have begun work after its last record.
-    this.#states.replaceUnder(lock, states.map((entry) => ({ ...entry, isIdle: entry.isIdle && wasReleased })));
+    this.#states.replaceUnder(
+      lock,
+      states.map((entry) => ({ ...entry, isIdle: entry.isIdle && wasReleased })),
+    );
   }
 
   /** The holder looks after them now, and its record replaces them when the lock comes back. */
@@ -43,7 +62,9 @@ export class Handover {
   hasWork(lock: string): boolean {
     return (
       this.#subscriptions.recorded.some((entry) => entry.lock === lock && entry.doomed) ||
-      this.#states.all.some(({ entry, isLeftover }) => entry.lock === lock && (isLeftover || needsSettling(entry)))
+      this.#states.all.some(
+        ({ entry, isLeftover }) => entry.lock === lock && (isLeftover || needsSettling(entry)),
+      )
     );
   }
 

@@ -95,7 +95,9 @@ export class Standby {
     this.#locks = planLocks(plan);
     for (const group of this.#locks.groups) {
       const members = group.map((planned) => this.#known.get(planned.name) ?? this.#create(planned));
-      const moved = members.filter(({ planned }, at) => !sharesAddress(planned.addresses, group[at]?.addresses ?? []));
+      const moved = members.filter(
+        ({ planned }, at) => !sharesAddress(planned.addresses, group[at]?.addresses ?? []),
+      );
       members.forEach((known, at) => (known.planned = group[at] ?? known.planned));
       // A connection that was made anew may have mended settings, which are tried at once.
       const key = JSON.stringify(group.map(({ name, server }) => [name, this.#servers.serialOf(server)]));
@@ -110,7 +112,7 @@ export class Standby {
     for (const [name, known] of this.#known) {
       if (this.isSought(name) || known.task?.key === '') continue;
       this.#run([known], '', async (signal) => {
-        while (!signal.aborted && known.lock.isHeld && this.#handover().hasWork(name))
+        while (!signal.aborted && known.wasHeld && this.#handover().hasWork(name))
           await pause(LOCK_TIMES.intervalMs, signal);
         if (!signal.aborted) await known.lock.release();
       });
@@ -129,9 +131,9 @@ export class Standby {
     await Promise.all(all.map(async ({ task }) => task?.finished));
   }
 
+  /** As last announced, so that whatever is stopped for it also hears of its return. */
   #isHeld(name: string): boolean {
-    const known = this.#known.get(name);
-    return known !== undefined && known.wasHeld && known.lock.isHeld;
+    return this.#known.get(name)?.wasHeld === true;
   }
 
   #healthOfLock(known: Known | undefined): Health {
@@ -145,8 +147,9 @@ export class Standby {
     const { name, queue } = planned;
     const lock = new QueueLock(name, queue, {
       target: () => this.#targetOf(known.planned),
-      content: () => this.#handover().contentOf(name),
-      adopt: (content, wasReleased) => this.#handover().adopt(planned, content, wasReleased),
+      content: () => this.#handover().contentOf(name, this.#ownersUnder(name)),
+      adopt: (content, wasReleased) =>
+        this.#handover().adopt(planned, this.#ownersUnder(name), content, wasReleased),
       onChange: () => this.#announce(known),
       stopped: () => this.#whenStopped(),
     });
@@ -155,12 +158,21 @@ export class Standby {
     return known;
   }
 
+  #ownersUnder(name: string): string[] {
+    return [...this.#locks.byNode].flatMap(([id, [first]]) => (first === name ? id : []));
+  }
+
   #targetOf({ server: id, name }: PlannedLock): MqTarget {
     const server = this.#servers.get(id);
     const problem = serverProblems({ side: 'mq', server: id }, server).find(isError);
     if (problem) throw Fault.from('config', problem);
     if (server?.target) return server.target;
-    throw new Fault('config', 'LOCK_UNSUPPORTED', `its driver cannot hold the lock ${name}`, 'Choose another driver.');
+    throw new Fault(
+      'config',
+      'LOCK_UNSUPPORTED',
+      `its driver cannot hold the lock ${name}`,
+      'Choose another driver.',
+    );
   }
 
   /** Starts a task for these locks, once their former tasks have ended. */
@@ -181,7 +193,11 @@ export class Standby {
     };
     const onHeldElsewhere = ({ name }: QueueLock): void => this.#handover().forget(name);
     const host = { stopped: () => this.#whenStopped(), onFault, onHeldElsewhere };
-    return seekLocks(members.map(({ lock }) => lock), host, signal);
+    return seekLocks(
+      members.map(({ lock }) => lock),
+      host,
+      signal,
+    );
   }
 
   async #whenStopped(): Promise<void> {
@@ -197,12 +213,16 @@ export class Standby {
     [known.wasHeld, known.shown] = [isHeld, shown];
     if (wasHeld) {
       const stopping = [...this.#users].map((user) => user.standBy(known.lock.fault !== undefined));
-      this.#stopped = Promise.all([this.#stopped, this.#handover().suspend(), ...stopping]).then(() => undefined);
+      this.#stopped = Promise.all([this.#stopped, this.#handover().suspend(), ...stopping]).then(
+        () => undefined,
+      );
     }
     if (isHeld) this.#log.info(`Active: this Node-RED holds the lock ${name}.`);
     else if (state === 'standby') this.#log.info(`Standby: ${fault?.message ?? ''}`);
     else if (fault && state === 'waiting')
-      this.#log.warn(logLine(`${wasHeld ? 'Lost' : 'Cannot take'} the lock ${name}, so its rules wait`, fault));
+      this.#log.warn(
+        logLine(`${wasHeld ? 'Lost' : 'Cannot take'} the lock ${name}, so its rules wait`, fault),
+      );
     else if (wasHeld) this.#log.info(`Releasing the lock ${name}.`);
     this.onChange();
   }

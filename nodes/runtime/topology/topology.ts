@@ -24,7 +24,10 @@ type PlannedDefinition = PlannedTopic | PlannedAlias;
 
 const CHECKING = syncStatus('checking', { reason: 'the queue manager is being read', cure: '' });
 const OFF = syncStatus('off', { reason: 'it is not compared with the queue manager', cure: '' });
-const NOT_ACTIVE = syncStatus('off', { reason: 'only the instance that holds the lock applies it', cure: '' });
+const NOT_ACTIVE = syncStatus('off', {
+  reason: 'only the instance that holds the lock applies it',
+  cure: '',
+});
 const DISABLED = syncStatus('disabled', { reason: 'its node is not running', cure: '' });
 
 function statusOf(planned: PlannedDefinition, shown = DISABLED): DefinitionStatus {
@@ -59,7 +62,10 @@ class DefinitionNode {
     const invalid = own ?? invalidity(serverProblems({ side: 'mq', server: planned.server }, server));
     if (invalid?.fault || !server || settings.manage === 'off' || !isActive) {
       this.release();
-      this.#show(planned, invalid?.fault ? syncStatus('invalid', invalid.fault) : isActive ? OFF : NOT_ACTIVE);
+      this.#show(
+        planned,
+        invalid?.fault ? syncStatus('invalid', invalid.fault) : isActive ? OFF : NOT_ACTIVE,
+      );
     } else if (this.managed?.server !== server) {
       this.release();
       const spec = 'alias' in settings ? aliasSpec(settings) : topicSpec(settings);
@@ -140,7 +146,9 @@ export class Topology implements DeployParticipant {
   apply({ topics, aliases }: Plan): void {
     this.#planned = [...topics.values(), ...aliases.values()];
     for (const planned of this.#planned)
-      this.#nodes.get(planned.node.id)?.apply(planned, this.#servers.get(planned.server), !this.#standby.healthOf(planned.node.id));
+      this.#nodes
+        .get(planned.node.id)
+        ?.apply(planned, this.#servers.get(planned.server), !this.#standby.healthOf(planned.node.id));
     void this.#stopIdleReconcilers();
     for (const [server, managedObjects] of this.#managedObjectsByServer()) {
       if (!server.target) continue;

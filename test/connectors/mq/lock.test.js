@@ -46,7 +46,10 @@ for (const driver of ['sandbox', 'ibmmq']) {
       await first.release();
       assert.ok((await take(second)).isHeld);
       assert.deepEqual(second.adopted, [['mine'], true]);
-      assert.deepEqual((await rig.mq.browse(queue)).map(({ data }) => String(data) === 'not ours'), [true, false]);
+      assert.deepEqual(
+        (await rig.mq.browse(queue)).map(({ data }) => String(data) === 'not ours'),
+        [true, false],
+      );
     });
 
     if (driver === 'ibmmq') return;
@@ -66,7 +69,9 @@ for (const driver of ['sandbox', 'ibmmq']) {
     it('is not held while MQ is silent, and is again once MQ confirms it', async () => {
       const lock = await take(lockOn(await rig.queue(), { takeoverMs: 0, leaseMs: 500 }));
       await rig.mq.freeze();
-      await until(() => lock.fault?.code === 'LOCK_UNCONFIRMED' && !lock.isHeld, 'the lease').finally(rig.mq.thaw);
+      await until(() => lock.fault?.code === 'LOCK_UNCONFIRMED' && !lock.isHeld, 'the lease').finally(
+        rig.mq.thaw,
+      );
       await until(() => lock.isHeld, 'the confirmation');
     });
 
@@ -74,7 +79,9 @@ for (const driver of ['sandbox', 'ibmmq']) {
       await assert.rejects(take(lockOn('MISSING')), { code: 'LOCK_QUEUE_MISSING' });
       await assert.rejects(take(lockOn('DEV.APP.MODEL.QUEUE')), { code: 'LOCK_QUEUE_NOT_LOCAL' });
       const queue = await rig.queue();
-      await rig.mq.put(queue, [{ data: '{"format":2}', md: { CorrelId: Buffer.from('amlen-mq lock'.padEnd(24)) } }]);
+      await rig.mq.put(queue, [
+        { data: '{"format":2}', md: { CorrelId: Buffer.from('amlen-mq lock'.padEnd(24)) } },
+      ]);
       await assert.rejects(take(lockOn(queue)), { code: 'LOCK_RECORD_UNREADABLE' });
       assert.equal((await rig.mq.browse(queue)).length, 1);
     });
@@ -84,10 +91,14 @@ for (const driver of ['sandbox', 'ibmmq']) {
       const pairs = [0, 1].map(() => queues.map((queue) => lockOn(queue, { takeoverMs: 0 })));
       await Promise.all([take(pairs[0][0]), take(pairs[1][1])]);
       const stopping = new AbortController();
-      const host = { stopped: async () => undefined, onFault: () => undefined, onHeldElsewhere: () => undefined };
+      const host = {
+        stopped: async () => undefined,
+        onFault: () => undefined,
+        onHeldElsewhere: () => undefined,
+      };
       const seeking = pairs.map((pair) => seekLocks(pair, host, stopping.signal, TIMES));
-      await until(() => pairs.some((pair) => pair.every(({ isHeld }) => isHeld)), 'a whole group').finally(() =>
-        stopping.abort(),
+      await until(() => pairs.some((pair) => pair.every(({ isHeld }) => isHeld)), 'a whole group').finally(
+        () => stopping.abort(),
       );
       await Promise.all(seeking);
     });

@@ -17,7 +17,8 @@ export function takingOver(lock: string): Fault {
 
 export function unconfirmed(lock: string): Fault {
   const reason = `MQ has not confirmed the lock ${lock} in time, so another instance may have it`;
-  const cure = 'It goes on by itself if it still has the lock. Check the network and the load on both machines.';
+  const cure =
+    'It goes on by itself if it still has the lock. Check the network and the load on both machines.';
   return new Fault('connection', 'LOCK_UNCONFIRMED', reason, cure);
 }
 
@@ -28,7 +29,8 @@ export function lockNotLocal(queue: string): Fault {
 
 export function recordUnreadable(queue: string): Fault {
   const reason = `the message on the lock queue ${queue} is damaged, or from a later version of this package`;
-  const cure = 'Install the version that the other instance has. Or stop every instance, and clear that queue.';
+  const cure =
+    'Install the version that the other instance has. Or stop every instance, and clear that queue.';
   return new Fault('config', 'LOCK_RECORD_UNREADABLE', reason, cure);
 }
 

@@ -33,11 +33,18 @@ export async function seekLocks(
     failures = fault ? failures + 1 : 0;
     if (failures >= TRIES_WITH_PART)
       await Promise.all(locks.filter(({ isClaimed }) => isClaimed).map((lock) => lock.release()));
-    await pause(fault && fault.code !== HELD_ELSEWHERE ? delayAfter(failures, fault.kind) : intervalMs, signal);
+    await pause(
+      fault && fault.code !== HELD_ELSEWHERE ? delayAfter(failures, fault.kind) : intervalMs,
+      signal,
+    );
   }
 }
 
-async function take(locks: readonly QueueLock[], host: GroupHost, signal: AbortSignal): Promise<Fault | undefined> {
+async function take(
+  locks: readonly QueueLock[],
+  host: GroupHost,
+  signal: AbortSignal,
+): Promise<Fault | undefined> {
   await host.stopped();
   let tried: QueueLock | undefined;
   try {

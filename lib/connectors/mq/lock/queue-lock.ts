@@ -181,7 +181,8 @@ export class QueueLock {
         if (claim.isLeaving) return;
         claim.wake = new AbortController();
         const sentAt = performance.now();
-        if (JSON.stringify(this.#host.content()) === claim.content) await confirmHandle(claim.session, claim.handle);
+        if (JSON.stringify(this.#host.content()) === claim.content)
+          await confirmHandle(claim.session, claim.handle);
         else await this.#write(claim, false);
         this.#renew(sentAt);
       }
@@ -208,7 +209,8 @@ export class QueueLock {
     clearTimeout(this.#timer);
     const now = performance.now();
     const next = Math.min(...[this.#startsAt, this.#endsAt].filter((time) => time > now));
-    if (this.#claim && next < Infinity) this.#timer = setTimeout(() => this.#watchClock(), next - now).unref();
+    if (this.#claim && next < Infinity)
+      this.#timer = setTimeout(() => this.#watchClock(), next - now).unref();
     this.#host.onChange();
   }
 

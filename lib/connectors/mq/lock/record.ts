@@ -42,7 +42,9 @@ export function decodeRecord(data: Buffer, queue: string): LockRecord {
 export async function putRecord(session: MqSession, queue: string, record: LockRecord): Promise<void> {
   const md = { CorrelId: RECORD_ID, Format: FORMAT.text, Persistence: MQC.MQPER_PERSISTENT };
   const data = Buffer.from(JSON.stringify({ format: FORMAT_VERSION, ...record }));
-  const { failure } = await session.put([{ destination: { kind: 'queue', name: queue }, md, data }], { commit: true });
+  const { failure } = await session.put([{ destination: { kind: 'queue', name: queue }, md, data }], {
+    commit: true,
+  });
   if (failure) throw new MqError(failure.verb, failure.mqcc, failure.mqrc);
 }
 
