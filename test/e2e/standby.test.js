@@ -163,6 +163,6 @@ describe('an active and a standby Node-RED [long]', function () {
       standby.subscriptions().map((one) => one.name),
       [name],
     );
-    assert.deepEqual([await rig.texts(side), await rig.mq.pcfChanges()], [['from a standby'], []]);
+    assert.deepEqual([await rig.texts(side), await rig.mq.pcfChanges()], [['from a standby'], 0]);
   });
 });

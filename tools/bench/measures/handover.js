@@ -31,7 +31,7 @@ exports.run = async (stage, parts) => {
   const depth = () => mq.manager.localQueue('HANDOVER').depth;
   const publisher = mq.publisher(['HANDOVER']);
   const carries = async (red) => {
-    await publisher.send(0);
+    await publisher.send(1);
     await red.until(() => depth() === 0, 'the message to be taken');
   };
 
