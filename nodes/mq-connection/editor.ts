@@ -115,8 +115,8 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   credentials: CREDENTIALS,
   problemsInFlow: (flow) => [...checkStateQueue(flow), ...checkLockQueue(flow)],
   names: (_, { id: server }) => ({
-    stateQueue: { server, use: 'local queue' },
     lockQueue: { server, use: 'local queue' },
+    stateQueue: { server, use: 'state queue' },
     modelQueue: { server, use: 'model queue' },
   }),
   options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },
