@@ -115,7 +115,7 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   credentials: CREDENTIALS,
   problemsInFlow: (flow) => [...checkStateQueue(flow), ...checkLockQueue(flow)],
   names: (_, { id: server }) => ({
-    lockQueue: { server, use: 'local queue' },
+    lockQueue: { server, use: 'lock queue' },
     stateQueue: { server, use: 'state queue' },
     modelQueue: { server, use: 'model queue' },
   }),

@@ -10,6 +10,7 @@ const USES = {
   'queue to read': { kind: 'queue', types: ['local', 'alias'] },
   'queue to write': { kind: 'destination', types: ['local', 'alias', 'remote', 'cluster'] },
   'state queue': { kind: 'queue', types: ['state', 'local'] },
+  'lock queue': { kind: 'queue', types: ['local'] },
   'model queue': { kind: 'model', types: ['model'] },
   'transmission queue': { kind: 'queue', types: ['transmission'] },
   'topic string': { kind: 'topic', types: ['topic'] },
