@@ -28,6 +28,8 @@ import { LastSends } from './runtime/participant';
 import type { Red } from './runtime/red';
 import { RunningFlow } from './runtime/running-flow';
 import { Servers } from './runtime/servers';
+import { Handover } from './runtime/standby/handover';
+import { Standby } from './runtime/standby/standby';
 import { StatusReporters } from './runtime/status';
 import { Topology } from './runtime/topology/topology';
 import { Tracker } from './runtime/tracker';
@@ -42,6 +44,17 @@ function limitOf({ amlenMq }: Red['settings'], log: Red['log']): number {
     `amlenMq.maxSavedMiB in settings.js is ${quote(given)}, so ${DEFAULT_LIMIT_MIB} applies. Give a number above 0.`,
   );
   return DEFAULT_LIMIT_MIB;
+}
+
+/** The name by which a share group knows this Node-RED, whatever its user directory. */
+function memberNameOf({ amlenMq }: Red['settings'], log: Red['log']): string | undefined {
+  const given = (isRecord(amlenMq) ? amlenMq.memberName : undefined) ?? process.env.AMLEN_MQ_MEMBER_NAME;
+  if (typeof given === 'string' || typeof given === 'number') return String(given).trim() || undefined;
+  if (given !== undefined)
+    log.warn(
+      `amlenMq.memberName in settings.js is ${quote(given)}, so the instance id applies. Give a text.`,
+    );
+  return undefined;
 }
 
 function openSavedStore(settings: Red['settings'], log: Red['log']): SavedStore {
@@ -70,11 +83,12 @@ function openSubscriptionRegistry(
   { userDir }: Red['settings'],
   log: Red['log'],
   servers: SubscriptionServers,
-  { saved, traces }: { saved: SavedStore; traces: Traces },
+  { saved, traces, locks }: { saved: SavedStore; traces: Traces; locks: Standby },
 ): SubscriptionRegistry {
   return new SubscriptionRegistry({
     file: userDir ? new SubscriptionFile(path.join(userDir, SUBSCRIPTION_FILE), log.warn) : undefined,
     servers,
+    locks,
     info: log.info,
     warn: log.warn,
     backlogOf(subscription, isDeleted) {
@@ -105,7 +119,8 @@ function openStateRegistry(
     saved,
     traces,
     instance,
-  }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string },
+    locks,
+  }: { servers: Servers; saved: SavedStore; traces: Traces; instance: () => string; locks: Standby },
 ): StateRegistry {
   const ownerOf = ({ owner, reader, ownerName }: StateEntry): Owner => ({
     id: owner,
@@ -116,6 +131,7 @@ function openStateRegistry(
     userDir,
     log,
     instance,
+    locks,
     endsOf: (entry) => servers.endsOfState(entry),
     async setAside(entry, messages, why) {
       const label = {
@@ -170,14 +186,17 @@ export function buildParts(red: Red) {
   const flow = new RunningFlow();
   const tracker = new Tracker(red, flow);
   const servers = new Servers();
-  const topology = new Topology(servers);
+  const standby: Standby = new Standby(servers, () => new Handover(subscriptions, states, pauses), log);
+  const topology = new Topology(servers, standby);
   const saved = openSavedStore(red.settings, log);
   const traces = new Traces(log.info);
-  const instance = (): string => fingerprint(instanceIdOf(red) ?? hostname()).slice(-8);
-  const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance });
+  const memberName = memberNameOf(red.settings, log);
+  const instance = (): string => fingerprint(memberName ?? instanceIdOf(red) ?? hostname()).slice(-8);
+  const states = openStateRegistry(red.settings, log, { servers, saved, traces, instance, locks: standby });
   const subscriptions = openSubscriptionRegistry(red.settings, log, afterSettling(servers, states), {
     saved,
     traces,
+    locks: standby,
   });
   const pauses = new Pauses(red.settings.userDir, log.warn);
   const sandboxes = new Sandboxes(
@@ -212,7 +231,7 @@ export function buildParts(red: Red) {
     instance: instance(),
   });
   const state = { saved, subscriptions, states, pauses };
-  const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, ...state });
+  const deployer = new Deployer({ red, log, flow, facts, servers, sandboxes, monitor, standby, ...state });
   // First, so that a node that opens a connection finds its definitions waiting to be applied.
   deployer.addParticipant(topology);
   // Before the nodes, which find their traces there.
@@ -230,6 +249,7 @@ export function buildParts(red: Red) {
     forInNodes: {
       ...tracking,
       ...state,
+      standby,
       servers,
       monitor,
       traces,
@@ -240,6 +260,7 @@ export function buildParts(red: Red) {
     forOutNodes: {
       ...tracking,
       saved,
+      standby,
       servers,
       monitor,
       ruleReporters,

@@ -38,6 +38,7 @@ import { routingOf } from './schemas/queue-routing';
 import { checkMqSelectors } from './selector-checks';
 import { checkEnforcement, checkSelection, serverInfoOf } from './server-info';
 import { checkStateQueues } from './state-queue-checks';
+import { checkLockQueues, setLockIds } from './locks';
 import type { RecordedSubscription } from './subscription';
 import { checkTopics } from './topic-checks';
 import {
@@ -263,6 +264,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
   checkMqttTopics(plan);
+  setLockIds(plan);
   checkTopics(plan, clusters);
   checkTargets(plan);
   const origins = originsIn(plan);
@@ -270,6 +272,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkFollowing(plan, origins);
   checkGuarantees(plan);
   checkStateQueues(plan);
+  checkLockQueues(plan);
   checkReplyQueues(plan);
   checkShareGroups(plan);
   checkMqSelectors(plan);

@@ -25,6 +25,7 @@ export interface ServerInfo {
   queueManager: string;
   /** Blank for a broker, and for a connection that has none. */
   stateQueue: string;
+  lockQueue: string;
 }
 
 const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
@@ -42,11 +43,12 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
       hasAdmin: adminUrl !== '',
       queueManager: '',
       stateQueue: '',
+      lockQueue: '',
     };
   },
   mq(saved) {
     const { settings } = readConnection(saved);
-    const { subscriptionPrefix: prefix, queueManager, stateQueue } = settings;
+    const { subscriptionPrefix: prefix, queueManager, stateQueue, lockQueue } = settings;
     return {
       addresses: connectionAddresses(settings),
       prefix,
@@ -54,6 +56,7 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
       hasAdmin: false,
       queueManager,
       stateQueue,
+      lockQueue,
     };
   },
 };

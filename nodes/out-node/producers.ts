@@ -11,6 +11,7 @@ import type { Address, ResolvedNames } from '../../lib/message/message';
 import { editedRule } from '../mapping-rule/mapping';
 import type { Monitor } from '../runtime/monitor';
 import type { RunningFlow } from '../runtime/running-flow';
+import type { Standby } from '../runtime/standby/standby';
 import type { Note, StatusReporter, StatusReporters } from '../runtime/status';
 import { Probe } from './probe';
 
@@ -18,6 +19,7 @@ export interface ProducerParts {
   flow: RunningFlow;
   monitor: Monitor;
   ruleReporters: StatusReporters;
+  standby: Standby;
 }
 
 /** A status line has room for no more. */
@@ -73,7 +75,7 @@ interface ProducersHost {
   reporter: StatusReporter;
 }
 
-const [PROBE, DESTINATION, RESOLVED] = ['probe', 'destination', 'resolved'];
+const [PROBE, DESTINATION, RESOLVED, LOCK] = ['probe', 'destination', 'resolved', 'lock'];
 
 /** An out-node's producers: one for each rule and one for all other messages, by kind of destination. */
 export class Producers {
@@ -95,7 +97,6 @@ export class Producers {
     this.#host = host;
     this.#sinkFor = sinkFor;
     this.#likelyKind = likelyKind;
-    host.reporter.report(PROBE, STARTING);
   }
 
   /**
@@ -198,6 +199,13 @@ export class Producers {
 
   /** Starts the probe anew if the destinations have changed. */
   #probeFor(byRule: ReadonlyMap<string, Address>): void {
+    const { parts, id, reporter } = this.#host;
+    const ofLock = parts.standby.healthOf(id);
+    if (ofLock?.state === 'standby') reporter.report(LOCK, ofLock);
+    else reporter.forget(LOCK);
+    // On a standby it makes no connection until it is given a message.
+    if (ofLock) return;
+    if (!this.#probe && !this.#hasConnected) reporter.report(PROBE, STARTING);
     const changed = [...byRule].filter(
       ([rule, address]) => !isDeepStrictEqual(address, this.#probed.get(rule)),
     );
