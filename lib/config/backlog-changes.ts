@@ -79,6 +79,8 @@ function causeOfChange(old: Subscription, next: Subscription, plan: Plan, before
   }
   if (old.protocol !== next.protocol) return atServer('protocol', 'its protocol changes');
   if (old.level !== next.level) {
+    if (next.protocol === 'mqtt' && [old.level, next.level].includes(2))
+      return atOwner('delivery', 'its guarantee changes, and so its QoS');
     return capabilitiesOf(next).subLevels
       ? atOwner('subLevel', 'its subscription level changes')
       : { edited: reader, field: 'qos', because: 'its QoS changes' };

@@ -63,6 +63,8 @@ function checkReplacement(
   const isReplaced = reader.recorded
     .map(({ subscription }) => subscription)
     .filter((old) => old.owner === next.owner && old.established && !old.doomed)
+    // What an at-least-once subscription has may repeat anyway.
+    .filter((old) => old.protocol !== 'mqtt' || old.level === 2)
     .some((old) => overlapsSuccessor(old, next) && !wanted.some((other) => canResumeAs(old, other)));
   if (!isReplaced) return undefined;
   return error(
@@ -100,6 +102,17 @@ function checkQos(plan: Plan, { node, settings }: PlannedEnd<InSettings>): Findi
   if (settings.qos !== 2 || guaranteeOfNode(plan, node.id).delivery === 'exactly-once') return undefined;
   const reason = '2 is used only where delivery is exactly once, so the subscription uses 1';
   return warning('QOS_LOWERED', reason, 'Choose 1.');
+}
+
+/** A change of guarantee thus replaces the subscription. Amlen discards the backlog of one whose QoS changes in place. */
+export function setQos2(plan: Plan): void {
+  for (const reader of plan.readers.values()) {
+    const inputSpecs = inputSpecsOf(plan, reader).filter((inputSpec) => {
+      const guarantee = guaranteeOf(plan, inputSpec);
+      return guarantee.delivery === 'exactly-once' && guarantee.path.source === 'mqtt';
+    });
+    reader.atQos2 = new Set(inputSpecs.map(({ rule }) => (rule ?? reader).node.id));
+  }
 }
 
 export function checkGuarantees(plan: Plan): void {

@@ -32,7 +32,7 @@ export interface TopicInput extends BaseInput {
   filter: string;
   durable: boolean;
   protocol: Protocol;
-  qos: 0 | 1;
+  qos: 0 | 1 | 2;
   subLevel: number;
   /** The Maximum Messages to enforce on the broker. */
   limit?: number;
@@ -143,7 +143,7 @@ function topicInput(
     nelAsLineFeed: reader.settings.nelAsLineFeed,
     durable: (rule ?? reader).settings.durable,
     protocol: reader.protocol,
-    qos: qos && reader.settings.qos === 0 ? 0 : 1,
+    qos: reader.atQos2?.has((rule ?? reader).node.id) ? 2 : qos && reader.settings.qos === 0 ? 0 : 1,
     subLevel,
     limit: isLimited ? rule.settings.maxMessages : undefined,
     shareGroup,
@@ -223,7 +223,7 @@ export function slotOf({ reader, rule, input }: InputSpec): Subscription | undef
 export function inputOf(subscription: Subscription, durable: boolean): TopicInput {
   const { name: session, protocol, filter, selector, level, group: shareGroup } = subscription;
   const { subLevels } = capabilitiesOf(subscription);
-  const qos = !subLevels && level === 0 ? 0 : 1;
+  const qos = !subLevels && (level === 0 || level === 2) ? level : 1;
   const subLevel = subLevels ? level : SUB_LEVEL.default;
   return { kind: 'topic', session, protocol, filter, selector, durable, qos, subLevel, shareGroup };
 }

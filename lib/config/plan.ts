@@ -39,6 +39,8 @@ export interface PlannedEnd<S> extends Planned<S>, ServerInfo {
   picked?: Topic;
   /** For an in-node that has its own source: the settings of the working rules that its messages can reach. */
   rulesFed?: RuleSettings[];
+  /** For an in-node: the ids of its rules, or its own, for which it subscribes at QoS 2. */
+  atQos2?: Set<string>;
 }
 
 export interface PlannedRule extends Planned<RuleSettings> {

@@ -12,7 +12,7 @@ import { planDefinitions } from './definitions';
 import { checkExactClientIds } from './exact-client-id';
 import { checkFollowing } from './follow-checks';
 import { FlowGraph, type FlowNode, type SavedNode } from './graph';
-import { checkGuarantees } from './guarantee-checks';
+import { checkGuarantees, setQos2 } from './guarantee-checks';
 import { inputSpecsOf, type InputSpec } from './inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from './plan';
 import { checkMqttTopics } from './mqtt-topic-checks';
@@ -270,6 +270,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   const origins = originsIn(plan);
   checkCounts(plan, origins, saved);
   checkFollowing(plan, origins);
+  setQos2(plan);
   checkGuarantees(plan);
   checkStateQueues(plan);
   checkLockQueues(plan);

@@ -36,10 +36,13 @@ export interface StateEntry {
   isIdle: boolean;
   /** Earlier states that were locked when an operator resolved them, by id, with the time until which each is looked for. */
   locked?: Record<string, number>;
-  /** For an MQTT source whose new session has no subscription yet: the identifier for that. */
+  /**
+   * For an MQTT source: its session has no subscription yet. Where the broker has no Subscription Identifiers, it
+   * stays until a takeover has dropped the packet ids.
+   */
+  hasNewSession?: boolean;
+  /** For an MQTT source: the identifier that this Node-RED gave its subscription. */
   subscriptionId?: number;
-  /** For an MQTT source: it has subscribed at QoS 2. */
-  hasQos2?: boolean;
   /** The id of the state for which a publishing session has been made on the broker. */
   outboxOf?: string;
   /** Only the holder of this lock may touch it. */

@@ -139,17 +139,21 @@ class FromMqtt implements Participant {
 
   async connect(next: State, previous: State): Promise<void> {
     const { earlier, reading } = this;
-    const { queue } = this.#registered.entry;
+    const { queue, hasNewSession } = this.#registered.entry;
     // Whoever else has taken the state over since may have delivered the messages that this connection has.
     const isUnchanged = previous.id === earlier?.id && isSameVersion(previous, earlier);
     const isFirst = previous.record.holder !== next.record.holder;
     if (!isUnchanged && isFirst) reading.connection.fail(whyReconnect(earlier, previous, queue));
     if (reading.connection.fault) throw reading.connection.fault;
-    if (isFirst && !reading.connection.sessionPresent) next.record.received = [];
+    const { sessionPresent, limits } = reading.connection;
+    if ((isFirst && !sessionPresent) || (hasNewSession && !limits.hasSubscriptionIds))
+      Object.assign(next.record, { received: [], subscriptionId: undefined });
     if (next.record.outbox) await this.#outbox.connect(next);
   }
 
   async recover(state: State): Promise<void> {
+    if (!this.reading.connection.limits.hasSubscriptionIds)
+      this.#registered.update({ hasNewSession: undefined });
     this.#onCommitted(state);
     await this.#outbox.send(state, true);
   }
@@ -201,19 +205,21 @@ class FromMqtt implements Participant {
 
 /** A new session collects even if MQ is down, in a way that no reader takes its messages for those of the last. */
 async function subscribe(reading: Reading, states: readonly RegisteredState[]): Promise<void> {
-  const { source, connection } = reading;
-  const subscriptionId = states.find(({ entry }) => entry.subscriptionId)?.entry.subscriptionId;
+  const { source, connection, participants } = reading;
   const noteAll = (changes: Partial<StateEntry>): void => states.forEach((state) => state.note(changes));
+  const ownId = (): number | undefined => states.map(({ entry }) => entry.subscriptionId).find(Boolean);
   const subscribeWhenSafe = async (): Promise<void> => {
     while (!reading.maySubscribe) await reading.changed.wait();
-    await source.subscribe();
-    noteAll({ subscriptionId: undefined });
+    const recorded = participants.map(({ earlier }) => earlier?.record.subscriptionId).find(Boolean);
+    await source.subscribe(ownId() ?? (connection.sessionPresent ? recorded : undefined));
+    noteAll({ hasNewSession: undefined });
   };
   if (reading.maySubscribe) return subscribeWhenSafe();
-  if (subscriptionId) {
-    noteAll({ hasQos2: undefined });
-    await source.subscribe(connection.limits.hasSubscriptionIds ? { subscriptionId } : { qos: 1 });
-    noteAll({ subscriptionId: undefined });
+  if (states.some(({ entry }) => entry.hasNewSession)) {
+    const { hasSubscriptionIds } = connection.limits;
+    if (hasSubscriptionIds) noteAll({ subscriptionId: ownId() ?? randomInt(1, MAX_SUBSCRIPTION_ID) });
+    await source.subscribe(ownId());
+    if (hasSubscriptionIds) noteAll({ hasNewSession: undefined });
   }
   // A failure ends the connection, and is reported as that.
   subscribeWhenSafe().catch(() => undefined);
@@ -230,17 +236,12 @@ export function fromMqtt(
   target: BrokerTarget,
   { clientId, filter, needsQos2 }: MqttPath,
 ): (destinations: readonly MqDestination[], context: SourceContext) => Promise<TransactionalSource> {
-  let states: RegisteredState[] = [];
-  const upgrade = {
-    isDue: () => states.some(({ entry }) => !entry.hasQos2),
-    onGranted(qos: number): void {
-      if (qos < 2 && needsQos2) throw NO_QOS_2;
-      for (const state of states) state.note({ hasQos2: true });
-    },
+  const onGranted = (qos: number): void => {
+    if (qos < 2 && needsQos2) throw NO_QOS_2;
   };
-  const open = mqttSource(target, { clientId, filter, qos: 2, durable: true, upgrade });
+  const open = mqttSource(target, { clientId, filter, qos: 2, durable: true, exactlyOnce: { onGranted } });
   return async (destinations, context) => {
-    states = destinations.map(({ registered }) => registered);
+    const states = destinations.map(({ registered }) => registered);
     const sides = destinations.map(({ server, end, registered }) => {
       const participant = new FromMqtt(target, registered);
       return {
@@ -256,8 +257,7 @@ export function fromMqtt(
       opened.connection = connection;
       if (connection.sessionPresent) return;
       // CONNACK tells of a new session only once, and this connection can end before it subscribes.
-      const subscriptionId = randomInt(1, MAX_SUBSCRIPTION_ID);
-      for (const state of states) state.note({ subscriptionId });
+      for (const state of states) state.note({ hasNewSession: true, subscriptionId: undefined });
     };
     const onLost = (fault: Fault): void => {
       opened.reading?.changed.notify();

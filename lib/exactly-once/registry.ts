@@ -151,7 +151,7 @@ export class StateRegistry {
   forget(isGone: (entry: StateEntry) => boolean): void {
     for (const state of this.all.filter(({ entry }) => isGone(entry))) {
       this.#unrecord(state);
-      state.note({ stateId: undefined, isIdle: true, hasQos2: undefined, locked: undefined });
+      state.note({ stateId: undefined, isIdle: true, locked: undefined });
       state.noteRecovered();
       if (state.isLeftover) void this.#stopTask(state).then(() => this.#drop(state));
     }

@@ -30,10 +30,12 @@ function statusOf(node: RedNode, target: BrokerTarget): Pick<Server, 'apply' | '
   };
   return {
     close,
-    async apply({ readers, writers }) {
-      const ends = [...readers.values(), ...writers.values()];
-      const user = ends.find((end) => end.server === node.id && !end.node.disabled);
-      if (!user) return close();
+    async apply({ readers, writers, rules }, standsBy) {
+      const ends = [...readers.values(), ...writers.values()].filter(({ server }) => server === node.id);
+      const fed = [...rules.values()].filter((rule) => rule.readers.some(({ server }) => server === node.id));
+      const user = ends.find((end) => !end.node.disabled);
+      // A standby's will would report the active one as gone.
+      if (!user || [...ends, ...fed].some((one) => standsBy(one.node.id))) return close();
       connection ??= new StatusConnection(target, `${user.prefix}-status=${user.instance}=node`, (fault) =>
         node.warn(`The birth and will messages have no connection: ${describe(fault)} (${fault.code})`),
       );

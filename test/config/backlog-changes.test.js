@@ -134,15 +134,29 @@ describe('the end of a subscription', () => {
 describe('an edit of an exactly-once rule', () => {
   const WITH_STATE = { qm1: { stateQueue: 'STATE' } };
   const STRICT = { up: { delivery: 'exactly-once' } };
+  const AT_QOS_2 = RECORDED.map((one) => (one.owner === 'up' ? { ...one, level: 2 } : one));
   const errorsAfter = (...changes) =>
-    planWith([WITH_STATE, ...changes], RECORDED)
+    planWith([WITH_STATE, ...changes], AT_QOS_2)
       .rules.get('up')
       .problems.filter(({ severity }) => severity === 'error')
       .map(({ code }) => code);
-  const warnsOfRepeats = (...changes) =>
-    findBacklogChanges(RECORDED, planWith(changes, RECORDED), whole.graph).some(
+  const warnsOfRepeats = (...changes) => {
+    const recorded = changes.includes(WITH_STATE) ? AT_QOS_2 : RECORDED;
+    return findBacklogChanges(recorded, planWith(changes, recorded), whole.graph).some(
       ({ owner, cure }) => owner === 'up' && cure.includes('twice'),
     );
+  };
+
+  it('that turns it on or off replaces the MQTT subscription, and is not refused', () => {
+    for (const [recorded, changes] of [
+      [RECORDED, [WITH_STATE, STRICT]],
+      [AT_QOS_2, []],
+    ]) {
+      const plan = planWith(changes, recorded);
+      assert.deepEqual(placesOf(findBacklogChanges(recorded, plan, whole.graph)), ['up at up.delivery']);
+      assert.deepEqual(plan.rules.get('up').problems, []);
+    }
+  });
 
   for (const [what, edit, mayRepeat] of [
     ['a narrower source', { up: { source: 'up/a' } }, true],

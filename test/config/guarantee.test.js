@@ -521,12 +521,12 @@ describe('the delivery settings', () => {
     }
   });
 
-  it('warn of QoS 2 only where it is not used, and replace no subscription', () => {
+  it('warn of QoS 2 only where it is not used, and subscribe at the QoS of the guarantee', () => {
     assert.deepEqual(problemsOf(up({ qos: 2 }), 'warning'), []);
     assert.deepEqual(problemsOf(up({ qos: 2 }, LEAST), 'warning'), ['in.qos QOS_LOWERED']);
     const plan = planOf(up({ qos: 2 }));
     const [inputSpec] = inputSpecsOf(plan, plan.readers.get('in'));
-    assert.deepEqual([inputSpec.input.qos, subscriptionOf(inputSpec).level], [1, 1]);
+    assert.deepEqual([inputSpec.input.qos, subscriptionOf(inputSpec).level], [2, 2]);
   });
 });
 

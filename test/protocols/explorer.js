@@ -2,7 +2,7 @@
 //
 // A model has `servers`, by name, and `bridge`: a generator that yields requests, and is given their
 // replies. It runs from one recovery to the next. A model's `arrived` lists the messages at each destination.
-// With `isShared` it promises no order, and with `mayRepeat` only no loss.
+// With `isShared` it promises no order, and with `isAlone` no second bridge starts.
 
 /** The reply of a server that cannot answer yet. */
 const WAIT = Symbol('wait');
@@ -251,7 +251,7 @@ function stepsOf(model, faults) {
       emit(lost, () => `FAULT bridge ${index} has no reply to ${describe(asked)}`);
     });
     if (world.faults === 0) return;
-    if (world.instances.length === 1) {
+    if (world.instances.length === 1 && !model.isAlone) {
       const next = copy(world, 1);
       next.isBackingOff = false;
       begin(next);
@@ -319,10 +319,10 @@ function problemOf(model, world, isFinal) {
   for (const name in model.servers) data[name] = world.servers[index++].data;
   const destinations = model.arrived(data);
   const all = [].concat(...destinations);
-  if (!model.mayRepeat && all.some((n, place) => all.indexOf(n) < place)) return 'repeat';
+  if (all.some((n, place) => all.indexOf(n) < place)) return 'repeat';
   if (!isFinal) return undefined;
   if (Object.entries(model.servers).some(([name, server]) => !server.isSettled(data[name]))) return 'stuck';
-  if (new Set(all).size < model.messages) return 'loss';
+  if (all.length < model.messages) return 'loss';
   if (model.isShared) return undefined;
   return destinations.some((list) => list.some((n, place) => n < list[place - 1])) ? 'disorder' : undefined;
 }

@@ -13,20 +13,19 @@ function model({
   ...options
 }) {
   const { takesOver = true, readsFirst = true, dropsFirst = true, checksHolder = true } = options;
-  const { awaitsResend = true, canBeDown, early = 'identified' } = options;
+  const { awaitsResend = true, canBeDown, hasIdentifiers = true, notesSession = true, isAlone } = options;
   const canBeNew = losesSessions || !hasSession;
   const holdsIds = (states) => managers.some((mq) => states[mq].ids.length > 0);
 
   function* subscribe(how = {}) {
     if (!canBeNew) return;
     yield request('broker', 'send', 'SUBSCRIBE', how);
-    yield request('file', 'write', false);
+    if (hasIdentifiers) yield request('file', 'write', false);
   }
 
   /** While the state may hold the ids of a lost session. */
   function* subscribeEarly(subscriptionId) {
-    if (subscriptionId)
-      yield* subscribe({ identified: { subscriptionId }, 'QoS 1': { qos: 1 }, plain: {} }[early]);
+    if (subscriptionId) yield* subscribe(hasIdentifiers ? { subscriptionId } : {});
   }
 
   /** If only MQ is lost, the state shows whether the commit happened. */
@@ -64,15 +63,17 @@ function model({
     const newSession = yield request('broker', 'connect');
     if (!readsFirst) yield* readInto(states);
     if (newSession) yield request('file', 'write', newSession);
+    const isNew = newSession || (noted && !hasIdentifiers && notesSession);
     try {
       if (!isRead) throw FAILED;
       if (options.subscribesFirst && !holdsIds(states)) yield* subscribe();
       for (const mq of takesOver ? managers : [])
-        states[mq] = yield* takeOver(mq, states[mq], newSession && { ids: [] });
+        states[mq] = yield* takeOver(mq, states[mq], isNew && { ids: [] });
     } catch (error) {
       if (error === FAILED) yield* subscribeEarly(newSession || noted);
       throw error;
     }
+    if (isNew && !hasIdentifiers) yield request('file', 'write', false);
     if (holdsIds(states)) yield* subscribeEarly(noted);
     return states;
   }
@@ -96,7 +97,7 @@ function model({
         inherited.includes(id) &&
         (hasAllResends || (subscriptionId && subscriptionId !== states[mq].subscriptionId));
       const idsOf = (mq) => states[mq].ids.filter((id) => !isVoid(mq, id));
-      const isKnown = ({ id, dup, qos }) => dup && qos !== 1 && managers.some((mq) => idsOf(mq).includes(id));
+      const isKnown = ({ id, dup }) => dup && managers.some((mq) => idsOf(mq).includes(id));
       const fresh = packets.filter((packet) => packet.type === 'PUBLISH' && !isKnown(packet));
       const released = packets.filter(({ type }) => type === 'PUBREL').map(({ id }) => id);
       const target = fresh.length > 0 && managers.length > 1 ? yield choose(...managers) : managers[0];
@@ -106,7 +107,7 @@ function model({
         const added = mq === target ? fresh : [];
         const kept = idsOf(mq).filter((id) => !released.includes(id));
         if (added.length === 0 && kept.length === states[mq].ids.length) continue;
-        const ids = [...new Set([...kept, ...added.flatMap(({ id, qos }) => (qos === 1 ? [] : id))])].sort();
+        const ids = [...new Set([...kept, ...added.map(({ id }) => id)])].sort();
         const bodies = added.map(({ body }) => body);
         states[mq] = yield* commit(
           mq,
@@ -115,12 +116,12 @@ function model({
           bodies,
         );
       }
-      for (const { type, id, qos } of packets) {
-        if (type === 'PUBLISH') yield request('broker', 'send', qos === 1 ? 'PUBACK' : 'PUBREC', id);
+      for (const { type, id } of packets) {
+        if (type === 'PUBLISH') yield request('broker', 'send', 'PUBREC', id);
         else if (dropsFirst) yield request('broker', 'send', 'PUBCOMP', id);
       }
       if (inherited.length === 0) continue;
-      const isUnconfirmed = (id) => !packets.some((packet) => packet.id === id && packet.qos !== 1);
+      const isUnconfirmed = (id) => !packets.some((packet) => packet.id === id);
       inherited = inherited.filter(
         (id) => isUnconfirmed(id) && managers.some((mq) => states[mq].ids.includes(id)),
       );
@@ -134,7 +135,7 @@ function model({
   return {
     messages,
     bridge,
-    mayRepeat: early === 'QoS 1',
+    isAlone,
     servers: {
       broker: mqttBroker({ count: messages, window, losesSessions, hasSession }),
       ...(canBeNew && { file: stateFiles() }),
@@ -159,11 +160,10 @@ describe('the protocol from MQTT', () => {
   const whileDown = { ...afterLostSession, canBeDown: true };
   holds('with an id of a lost session in the state', { ...afterLostSession, faults: 1 });
   holds('if MQ is down when it finds the session lost [long]', whileDown);
-  holds('at least once, if the broker has no Subscription Identifiers [long]', {
-    ...whileDown,
-    early: 'QoS 1',
-  });
-  fails('if it subscribes as usual while MQ is down', 'loss', { ...whileDown, early: 'plain' });
+  const without = { ...whileDown, hasIdentifiers: false, isAlone: true };
+  holds('on one Node-RED, if the broker has no Subscription Identifiers', without);
+  fails('on two Node-REDs that share no note, if it has none', 'loss', { ...without, isAlone: false });
+  fails('if a lost session is not noted', 'loss', { ...without, notesSession: false });
   fails('if it subscribes at once to a session that may be new', 'loss', {
     ...afterLostSession,
     awaitsResend: false,

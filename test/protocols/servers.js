@@ -190,12 +190,9 @@ function mqttBroker({
       tell(data, data.sent.at(-1));
     }
   }
-  function finish(data, id) {
-    data.sent = data.sent.filter((packet) => packet.id !== id);
-  }
   const handlers = {
     SUBSCRIBE(data, subscription) {
-      data.subscription = subscription;
+      data.subscription = { ...data.subscription, ...subscription };
     },
     PUBLISH(data, id, body) {
       if (!(id in data.received)) {
@@ -213,8 +210,9 @@ function mqttBroker({
       data.sent = data.sent.map((packet) => (packet.id === id ? { type: 'PUBREL', id } : packet));
       tell(data, { type: 'PUBREL', id });
     },
-    PUBCOMP: finish,
-    PUBACK: finish,
+    PUBCOMP(data, id) {
+      data.sent = data.sent.filter((packet) => packet.id !== id);
+    },
   };
   function drop(data, connection) {
     if (data.owner === connection) data.owner = null;

@@ -19,7 +19,7 @@ import { PoisonDetector } from './poison-detector';
 import { Receipts } from './receipts';
 import { RivalWatch } from './rival';
 import { Publisher, type Job } from './sink';
-import { Subscription, type SubscribeOptions, type SubscriptionSpec } from './subscription';
+import { Subscription, type SubscriptionSpec } from './subscription';
 
 /** Reading pauses at this many unread persistent messages. Those in flight do not count. */
 export const PAUSE_AT: Amount = { count: 2000, bytes: 8 * MIB };
@@ -117,16 +117,16 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
     const connection = this.#connection;
     const subscribed = this.#subscription.start(connection, this.context);
     connection.listen((inbound) => this.#receive(inbound));
-    if (this.#spec.qos < 2) this.listenForReleases((id) => this.completeReleases([id]));
+    if (!this.#spec.exactlyOnce) this.listenForReleases((id) => this.completeReleases([id]));
     await this.#awaitSubscription(subscribed);
     this.watchForLoss();
     this.#overflow?.start(dial);
     return this;
   }
 
-  /** For a spec with an `upgrade`. A failure also ends the connection. */
-  subscribe(options?: SubscribeOptions): Promise<void> {
-    return this.#awaitSubscription(this.#subscription.renew(this.#connection, this.context, options));
+  /** For a spec with `exactlyOnce`. A failure also ends the connection. */
+  subscribe(subscriptionId?: number): Promise<void> {
+    return this.#awaitSubscription(this.#subscription.renew(this.#connection, this.context, subscriptionId));
   }
 
   acknowledge(received: Received): void {
@@ -285,7 +285,7 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
    * Those that an exactly-once source got at QoS 2 are not, since saved messages can repeat. */
   #saveInbox(): boolean {
     if (performance.now() < this.#nextSaveAt) return false;
-    const maySave = ({ mayRepeat }: MqttEntry): boolean => mayRepeat || this.#spec.qos < 2;
+    const maySave = ({ mayRepeat }: MqttEntry): boolean => mayRepeat || !this.#spec.exactlyOnce;
     if (!this.context.saveUnread?.(this.inbox.all.filter(maySave), 'full')) {
       this.#nextSaveAt = performance.now() + SAVE_RETRY_MS;
       return false;

@@ -12,19 +12,11 @@ export interface SubscriptionSpec {
   filter: string;
   qos: Qos;
   durable: boolean;
-  /** For QoS 2. The caller then subscribes, once that is safe. */
-  upgrade?: {
-    /** True while the session's subscription may have a lower QoS. */
-    isDue(): boolean;
+  /** The caller then subscribes, once that is safe, and answers each PUBREL. */
+  exactlyOnce?: {
     /** A Fault that it throws ends the connection. */
     onGranted(qos: number): void;
   };
-}
-
-/** How one SUBSCRIBE differs from the spec. */
-export interface SubscribeOptions {
-  qos?: Qos;
-  subscriptionId?: number;
 }
 
 /**
@@ -37,6 +29,8 @@ export class Subscription {
   #skippingRetained = false;
   #hasDelivered = false;
   #hasRedelivered = false;
+  /** What the first message of the session showed. */
+  #delivered: { subscriptionId?: number } | undefined;
 
   constructor(readonly spec: SubscriptionSpec) {}
 
@@ -46,28 +40,30 @@ export class Subscription {
     if (context.purpose === 'stand-in') return this.#subscribe(connection, RETAIN_HANDLING.never);
     // A durable session that was not resumed has lost its backlog, so the retained messages may be new to us.
     if (this.spec.durable && !connection.sessionPresent) this.#needsRetained = true;
+    if (!connection.sessionPresent) this.#delivered = undefined;
     this.#skippingRetained = false;
     this.#hasDelivered = this.#hasRedelivered = false;
-    if (!this.spec.upgrade) return this.renew(connection, context);
+    if (!this.spec.exactlyOnce) return this.renew(connection, context);
   }
 
-  async renew(connection: Connection, context: SourceContext, options?: SubscribeOptions): Promise<void> {
+  async renew(connection: Connection, context: SourceContext, subscriptionId?: number): Promise<void> {
     const resumed = this.spec.durable && connection.sessionPresent;
     const forwarded = context.established && !this.#needsRetained;
     if (connection.limits.version === 5) {
       const handling = this.#needsRetained ? 'always' : forwarded && !resumed ? 'never' : 'ifNew';
-      await this.#subscribe(connection, RETAIN_HANDLING[handling], options);
-    } else if (forwarded && resumed && !this.spec.upgrade?.isDue()) {
+      await this.#subscribe(connection, RETAIN_HANDLING[handling], subscriptionId);
+    } else if (forwarded && resumed) {
       // A failure ends the connection, and is reported as that.
-      this.#renewIfQuiet(connection, options).catch(() => undefined);
+      this.#renewIfQuiet(connection, subscriptionId).catch(() => undefined);
     } else {
       this.#skippingRetained = forwarded && !this.#hasRedelivered;
-      await this.#subscribe(connection, RETAIN_HANDLING.always, options);
+      await this.#subscribe(connection, RETAIN_HANDLING.always, subscriptionId);
     }
   }
 
   /** False for a retained message that has been passed on before. */
-  accepts({ publication, duplicate }: InboundPublish): boolean {
+  accepts({ publication, duplicate, subscriptionId }: InboundPublish): boolean {
+    this.#delivered ??= { subscriptionId };
     this.#hasDelivered = true;
     // A redelivery shows that there is a backlog after all, and none of it may be skipped.
     if (duplicate) [this.#hasRedelivered, this.#skippingRetained] = [true, false];
@@ -90,26 +86,29 @@ export class Subscription {
    * delivery proves that the subscription exists. Silence proves that there is no backlog, so it is safe
    * to subscribe.
    */
-  async #renewIfQuiet(connection: Connection, options?: SubscribeOptions): Promise<void> {
+  async #renewIfQuiet(connection: Connection, subscriptionId?: number): Promise<void> {
     await connection.waitWhileOpen(QUIET_MS);
     await connection.ping();
     if (this.#hasDelivered) return;
     this.#skippingRetained = true;
-    await this.#subscribe(connection, RETAIN_HANDLING.always, options);
+    await this.#subscribe(connection, RETAIN_HANDLING.always, subscriptionId);
   }
 
-  async #subscribe(
-    connection: Connection,
-    retainHandling: number,
-    options?: SubscribeOptions,
-  ): Promise<void> {
-    const { filter, qos, subscriptionId } = { ...this.spec, ...options };
-    const granted = await connection.subscribe(filter, qos, retainHandling, subscriptionId);
+  async #subscribe(connection: Connection, retainHandling: number, subscriptionId?: number): Promise<void> {
+    const { filter, qos } = this.spec;
+    // Amlen disconnects a client that changes the identifier of a subscription with Retain As Published.
+    const id = this.#delivered ? this.#delivered.subscriptionId : subscriptionId;
+    const granted = await connection.subscribe(
+      filter,
+      qos,
+      retainHandling,
+      connection.limits.hasSubscriptionIds ? id : undefined,
+    );
     if (granted >= FIRST_REFUSAL) connection.fail(subscribeRefused(filter, granted));
     else if (granted < Math.min(qos, 1)) connection.fail(subscribeDowngraded(filter));
     if (connection.fault) throw connection.fault;
     try {
-      if (qos === 2) this.spec.upgrade?.onGranted(granted);
+      this.spec.exactlyOnce?.onGranted(granted);
     } catch (error) {
       connection.fail(faultOf(error));
       throw error;

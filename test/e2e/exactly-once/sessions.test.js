@@ -1,16 +1,18 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
-const { useRig } = require('../rig');
+const { useRig, numbered } = require('../rig');
 const { clientOf, closeRelays, openPath, statesOf } = require('./paths');
 const { packet, stopAt, killAt, forAll, takenOver } = require('./steps');
 
-describe('exactly once, after the broker has lost the session [long]', () => {
+const BACKLOG = 300;
+
+describe('exactly once, and the session on the broker [long]', () => {
   const rig = useRig();
 
   after(closeRelays);
 
-  it('does not take a new message for an old one with its id and payload, on another Node-RED', async () => {
+  it('does not take a new message for an old one with its id and payload', async () => {
     const runs = await Promise.all(
       ['MQTT 5 to MQ', 'MQTT 3.1.1 to MQ'].map(async (title, index) => ({
         title,
@@ -37,23 +39,43 @@ describe('exactly once, after the broker has lost the session [long]', () => {
     await sendAndKillAt("broker's PUBLISH");
     await rig.mosquitto.restart();
 
-    // Another Node-RED knows nothing of the lost session.
-    fs.rmSync(path.join(rig.red.userDir, 'amlen-mq-states.json'));
+    // Over MQTT 5 the next Node-RED need not know of the lost session.
+    const states = statesOf(rig.red).filter(({ session }) => session !== runs[0].session);
+    fs.writeFileSync(
+      path.join(rig.red.userDir, 'amlen-mq-states.json'),
+      JSON.stringify({ version: 1, states }),
+    );
     await rig.mq.clearFaults();
     await rig.red.start();
     await forAll(runs, ({ way }) => way.arrived(2));
-    await rig.operator.figures('inc0', { committed: 1, atLeastOnce: 0 });
-    await rig.operator.figures('inc1', { committed: 1, atLeastOnce: 1 });
 
-    // From here on both are at QoS 2 again.
     await forAll(runs, ({ way }) => way.source.send(['next']));
     await forAll(runs, ({ way }) => way.arrived(3));
-    await rig.red.until(() => statesOf(rig.red).every(({ hasQos2 }) => hasQos2), 'QoS 2');
     await sendAndKillAt('PUBREC');
     await rig.red.start();
     await forAll(runs, ({ way }) => way.source.send(['end']));
     await forAll(runs, async ({ way }) =>
       assert.deepEqual(await way.arrived(5), ['on', 'on', 'next', 'on', 'end']),
     );
+  });
+
+  it('keeps the backlog when the guarantee is switched on, and off', async () => {
+    const way = await openPath(rig, 'MQTT 5 to MQ');
+    const flowAt = (delivery, d) => way.flow([], { delivery, d });
+    await rig.run(flowAt('at-least-once'));
+    let sent = 0;
+    for (const [from, to, level] of [
+      ['at-least-once', 'exactly-once', 2],
+      ['exactly-once', 'at-least-once', 1],
+    ]) {
+      await rig.deploy(flowAt(from, true));
+      // More than a broker has in flight, so that some wait on the subscription.
+      await way.source.send(numbered(BACKLOG, sent));
+      await rig.run(flowAt(to));
+      assert.deepEqual(await way.arrived((sent += BACKLOG)), numbered(sent));
+      // Amlen discards a backlog if a SUBSCRIBE changes the QoS, so the subscription must be a new one.
+      const levels = () => rig.red.subscriptions().map((subscription) => subscription.level);
+      await rig.red.until(() => levels().join() === String(level), 'one subscription, at the new QoS');
+    }
   });
 });
