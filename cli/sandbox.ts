@@ -8,7 +8,7 @@ import { LOOPBACK } from '../sandbox/listen';
 import { startSandbox } from '../sandbox/sandbox';
 import { UsageError, type Command } from './command';
 
-const DEFAULT_PORTS = { 'amlen-port': 18830, 'mq-port': 14140 };
+const DEFAULT_PORTS = { 'amlen-port': 18830, 'mq-port': 14140, 'amqp-port': 5672 };
 
 export const sandbox: Command = {
   summary: 'Run imitations of Amlen and a queue manager on loopback, for trying flows',
@@ -22,6 +22,7 @@ export const sandbox: Command = {
       value: 'PORT',
       help: `For the sandbox driver. Default ${DEFAULT_PORTS['mq-port']}; 0 picks a free port`,
     },
+    'amqp-port': { value: 'PORT', help: 'For the amqp driver. Default none; 0 picks a free port' },
     'amlen-queue': {
       value: 'NAME[:MAX]',
       help: `An Amlen queue besides DemoQueue, for MAX messages (default ${STOCK_MAX_MESSAGES}). Repeatable`,
@@ -31,14 +32,16 @@ export const sandbox: Command = {
   },
   async run(options, _operands, lists) {
     const ports = { amlenPort: readPort('amlen-port', options), mqPort: readPort('mq-port', options) };
+    const amqpPort = options['amqp-port'] === undefined ? undefined : readPort('amqp-port', options);
     const amlenQueues = Object.fromEntries((lists['amlen-queue'] ?? []).map(readQueue));
     const mqsc = options.mqsc === undefined ? [] : [await readMqsc(options.mqsc)];
-    const running = await startSandbox({ ...ports, amlenQueues, mqsc });
+    const running = await startSandbox({ ...ports, amqpPort, amlenQueues, mqsc });
     for (const note of running.notes.flat()) console.log(note);
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
     const { amlenPort, mqPort, amlen, queueManagers } = running;
     const names = queueManagers.all.map(({ name }) => name).join(', ');
-    console.log(`sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${names} at ${LOOPBACK}(${mqPort})`);
+    const amqp = running.amqpPort === undefined ? '' : `, AMQP at ${LOOPBACK}(${running.amqpPort})`;
+    console.log(`sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${names} at ${LOOPBACK}(${mqPort})${amqp}`);
     console.log(`Amlen queues: ${[...amlen.queues.keys()].join(', ')}`);
     for (const { name, catalogue } of queueManagers.all) {
       const queues = catalogue.all('QLOCAL').filter((queue) => !queue.name.startsWith('SYSTEM.'));

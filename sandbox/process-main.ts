@@ -11,11 +11,11 @@ export type Response =
 
 let running: Sandbox | undefined;
 
-async function perform({ amlenPort, mqPort, ...contents }: Request): Promise<Response> {
+async function perform({ amlenPort, mqPort, amqpPort, ...contents }: Request): Promise<Response> {
   try {
-    running ??= await startSandbox({ amlenPort, mqPort, ...contents });
+    running ??= await startSandbox({ amlenPort, mqPort, amqpPort, ...contents });
     const notes = running.declare(contents);
-    return { ready: true, amlenPort: running.amlenPort, mqPort: running.mqPort, notes };
+    return { ready: true, amlenPort: running.amlenPort, mqPort: running.mqPort, amqpPort: running.amqpPort, notes };
   } catch (error) {
     const { kind, code, reason, cure } = faultOf(error);
     return { ready: false, kind, code, reason, cure };

@@ -44,10 +44,10 @@ export async function startSandboxProcess(first: Request): Promise<SandboxProces
   }
 
   try {
-    const { amlenPort, mqPort } = await ask(first);
+    const { amlenPort, mqPort, amqpPort } = await ask(first);
     const declare = async (contents: Contents): Promise<string[][]> =>
       (await ask({ ...contents, amlenPort, mqPort })).notes;
-    return { amlenPort, mqPort, declare, stop, exited };
+    return { amlenPort, mqPort, amqpPort, declare, stop, exited };
   } catch (error) {
     await stop();
     throw error;

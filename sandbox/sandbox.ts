@@ -1,5 +1,6 @@
 import { startAmlen } from './amlen/server';
 import type { AmlenOptions, AmlenState } from './amlen/state';
+import { amqpChannel } from './amqp/channel';
 import { listen } from './listen';
 import { QueueManagers } from './mq/queue-managers';
 import { serveConnection, type Interceptor } from './mq/server';
@@ -7,6 +8,8 @@ import { serveConnection, type Interceptor } from './mq/server';
 export interface SandboxPorts {
   amlenPort: number;
   mqPort: number;
+  /** Without one, it has no AMQP channel. */
+  amqpPort?: number;
 }
 
 /** The objects that a sandbox has besides its stock ones. */
@@ -27,6 +30,7 @@ export interface Sandbox extends SandboxPorts {
   /** Applies new contents, and keeps every message. Returns, for each MQSC text, sentences on what was not done. */
   declare(contents: Contents): string[][];
   dropAmlenConnections(): void;
+  dropAmqpConnections(): void;
   close(): Promise<void>;
 }
 
@@ -34,6 +38,7 @@ export interface Sandbox extends SandboxPorts {
 export async function startSandbox({
   amlenPort,
   mqPort,
+  amqpPort,
   mqsc = [],
   intercept,
   ...amlenOptions
@@ -52,9 +57,12 @@ export async function startSandbox({
     parts.push(amlen);
     const mq = await listen('MQ', mqPort, (socket) => serveConnection(socket, queueManagers, intercept));
     parts.push(mq);
+    const amqp = amqpPort === undefined ? undefined : await listen('AMQP', amqpPort, amqpChannel(queueManagers));
+    if (amqp) parts.push(amqp);
     return {
       amlenPort: amlen.port,
       mqPort: mq.port,
+      amqpPort: amqp?.port,
       amlen: broker.state,
       queueManagers,
       notes: firstNotes,
@@ -65,6 +73,7 @@ export async function startSandbox({
         return notes;
       },
       dropAmlenConnections: () => amlen.dropConnections(),
+      dropAmqpConnections: () => amqp?.dropConnections(),
       close,
     };
   } catch (error) {

@@ -5,13 +5,15 @@ import { planFlow } from '../config/planner';
 import { readConnection } from '../config/schemas/connection';
 import { SERVER_NODES } from '../config/schemas/node-types';
 import { describeNode } from '../config/wiring';
+import type { MqTarget } from '../connectors/mq/session';
 import type { BacklogLimits } from '../connectors/mqtt/backlog-limits';
 import type { Side } from '../rules/rule-types';
 import { backlogCautions, type Caution, type MqttOffer } from './amlen-connection';
+import { probeAmqp } from './amqp-connection';
 import type { Configured, ConfiguredFlow, FindNode } from '../config/flow-scopes';
 import { heartbeatNote } from './mq-connection';
 import { isMessaging, needsByNode, protocolOf, type Need, type NodeNeeds } from './needs';
-import { testAdminOfNode, testBrokerNode, testConnectionNode } from './node-tests';
+import { testAdminOfNode, testAmqpNode, testBrokerNode, testConnectionNode } from './node-tests';
 import { probeMq, probeMqtt, probeNative, untried, type Prober, type ProbeResult } from './probes';
 import { failure, type Cause, type TestResult } from './test-result';
 
@@ -56,6 +58,11 @@ class ProbeRunner {
       return [failure('settings', { code: 'SERVER_MISSING', reason, cure: 'Enable it, or pick another.' })];
     }
     if (side === 'amlen') return this.#testBroker(node, needs);
+    if (readConnection(node.saved).settings.driver === 'amqp') {
+      const probeAll = (target: MqTarget): Promise<void> =>
+        this.#probeAll(needs, (need) => probeAmqp(target, need, this.#signal));
+      return [await testAmqpNode(node, this.#find, this.#signal, probeAll)];
+    }
     const result = await testConnectionNode(node, this.#signal, (session) =>
       this.#probeAll(needs, (need) => probeMq(session, need)),
     );

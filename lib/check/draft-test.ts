@@ -6,6 +6,7 @@ import type { Configured, FindNode } from '../config/flow-scopes';
 import {
   serverNameOf,
   testAdminOfNode,
+  testAmqpNode,
   testBrokerNode,
   testConnectionNode,
   verifiesServer,
@@ -51,11 +52,15 @@ const adminRoute: RouteOf = ({ saved }, find) => {
   return overTls(adminUrl.replace(/\/+$/, ''), find(adminTls));
 };
 
-const connectionRoute: RouteOf = ({ saved }) => {
+const connectionRoute: RouteOf = ({ saved }, find) => {
   const { settings } = readConnection(saved);
   const { driver, ccdtUrl, queueManager, cipherSpec, peerName } = settings;
   // Only in a channel table does the queue manager's name choose the host.
   const addresses = connectionAddresses({ ...settings, queueManager: ccdtUrl && queueManager });
+  if (driver === 'amqp' && settings.tls) {
+    const routes = addresses.map((address) => overTls(address, find(settings.tls)));
+    return { addresses: routes.flatMap((route) => route.addresses), protection: routes[0]?.protection ?? 0 };
+  }
   // The sandbox driver speaks plain text, whatever the settings say.
   return { addresses, protection: driver === 'sandbox' ? 0 : [cipherSpec, peerName].filter(Boolean).length };
 };
@@ -119,7 +124,9 @@ export async function testDraft(draft: Draft, signal: AbortSignal): Promise<Test
     const refusal =
       checkTokenFile(draft) ??
       checkStoredSecret(draft, { password: 'password', token: 'token' }, connectionRoute);
-    return refusal ? [refusal] : testWithStateQueue(node, signal);
+    if (refusal) return [refusal];
+    const isAmqp = readConnection(node.saved).settings.driver === 'amqp';
+    return isAmqp ? [await testAmqpNode(node, find, signal)] : testWithStateQueue(node, signal);
   }
   const hasAdmin = readBroker(node.saved).settings.adminUrl !== '';
   const testMessaging = async (): Promise<TestResult> =>

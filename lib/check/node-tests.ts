@@ -8,8 +8,9 @@ import { readBroker } from '../config/schemas/broker';
 import { readConnection } from '../config/schemas/connection';
 import { isVariable, problemAt } from '../config/schemas/fields';
 import { serverInfoOf } from '../config/server-info';
-import type { MqSession } from '../connectors/mq/session';
+import type { MqSession, MqTarget } from '../connectors/mq/session';
 import { testAmlenAdmin, testAmlenConnection, type BrokerTest } from './amlen-connection';
+import { testAmqpConnection } from './amqp-connection';
 import type { Configured, FindNode } from '../config/flow-scopes';
 import { testMqConnection } from './mq-connection';
 import { failure, type Failure, type TestResult } from './test-result';
@@ -129,6 +130,26 @@ export async function testConnectionNode(
   const hidden = problems.filter(({ field }) => !stillSeen.includes(field));
   return (
     firstError([...unsetVariables(node), ...hidden]) ?? testMqConnection({ settings, secrets }, signal, use)
+  );
+}
+
+/** For a connection whose driver is `amqp`. `use` is called once it is reached. */
+export async function testAmqpNode(
+  node: Configured,
+  find: FindNode,
+  signal: AbortSignal,
+  use?: (target: MqTarget) => Promise<void>,
+): Promise<TestResult> {
+  const { user, password, token, keyRepositoryPassword } = node.credentials;
+  const secrets = { user, password, token, keyRepositoryPassword };
+  const { settings, problems } = readConnection(node.saved, secrets);
+  return (
+    firstError([...unsetVariables(node), ...problems]) ??
+    withTls(settings.tls, find, async (tls) => {
+      const result = await testAmqpConnection({ settings, secrets, tls }, signal);
+      if (result.ok) await use?.({ settings, secrets, tls });
+      return result;
+    })
   );
 }
 

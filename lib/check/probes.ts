@@ -30,13 +30,13 @@ export interface ProbeResult {
 
 export type Prober = (need: Need) => Promise<ProbeResult>;
 
-const passed = (diagnostic = ''): ProbeResult => ({ state: 'ok', diagnostic });
+export const passed = (diagnostic = ''): ProbeResult => ({ state: 'ok', diagnostic });
 export const untried = (diagnostic: string): ProbeResult => ({ state: 'untried', diagnostic });
-const failed = ({ message }: Fault): ProbeResult => ({ state: 'failed', diagnostic: capitalised(message) });
+export const failed = ({ message }: Fault): ProbeResult => ({ state: 'failed', diagnostic: capitalised(message) });
 
-const WOULD_SUBSCRIBE = untried('Only subscribing would show this right.');
+export const WOULD_SUBSCRIBE = untried('Only subscribing would show this right.');
 const WOULD_PUBLISH = untried('Over MQTT, only publishing would show this right.');
-const NOT_KNOWN = untried('Ask for the right to each one that the flow uses.');
+export const NOT_KNOWN = untried('Ask for the right to each one that the flow uses.');
 const IN_USE = passed('Another reader has it to itself, as is right if that is this flow.');
 
 /** Undefined without the authority to inquire, which matters only once a message is undeliverable. */

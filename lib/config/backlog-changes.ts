@@ -77,7 +77,8 @@ function causeOfChange(old: Subscription, next: Subscription, plan: Plan, before
     const id = edited(owner, 'shareGroup') ? owner : reader;
     return { edited: id, field: 'shareGroup', because: 'its share group changes' };
   }
-  if (old.protocol !== next.protocol) return atServer('protocol', 'its protocol changes');
+  if (old.protocol !== next.protocol)
+    return atServer(side === 'mq' ? 'driver' : 'protocol', 'its protocol changes');
   if (old.level !== next.level) {
     return capabilitiesOf(next).subLevels
       ? atOwner('subLevel', 'its subscription level changes')

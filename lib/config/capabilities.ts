@@ -1,6 +1,9 @@
 import type { EndKind, Side } from '../rules/rule-types';
 
-export type Protocol = 'mqtt' | 'native' | 'mq';
+export type Protocol = 'mqtt' | 'native' | 'mq' | 'amqp';
+
+/** Ends the cure for what only the MQI can do. */
+export const USE_CLIENT = 'give the connection the ibmmq driver';
 
 /** What a connector can do. Code that depends on one of these asks for it here, and does not test the side. */
 export interface Capabilities {
@@ -26,6 +29,16 @@ export interface Capabilities {
   sendsRetained: boolean;
   /** A topic source's dead letters go to a topic. All others go to a queue. */
   deadLetterTopics: boolean;
+  /** It can take part in exactly once. */
+  transactions: boolean;
+  /** It reads in units of work, of which it can have several. */
+  units: boolean;
+  /** It reads and sets MQ's message descriptor, and can browse or get a message by its ids. */
+  descriptors: boolean;
+  /** It can inquire about objects, and send PCF. */
+  commands: boolean;
+  /** It can publish a retained message. */
+  retains: boolean;
 }
 
 const MQTT_3_1_1: Capabilities = {
@@ -41,6 +54,11 @@ const MQTT_3_1_1: Capabilities = {
   groupSubscriptions: false,
   sendsRetained: true,
   deadLetterTopics: true,
+  transactions: true,
+  units: false,
+  descriptors: false,
+  commands: false,
+  retains: true,
 };
 
 const MQTT_5: Capabilities = { ...MQTT_3_1_1, confirmsSubscriber: true };
@@ -67,10 +85,33 @@ const MQ: Capabilities = {
   groupSubscriptions: true,
   sendsRetained: false,
   deadLetterTopics: false,
+  transactions: true,
+  units: true,
+  descriptors: true,
+  commands: true,
+  retains: true,
 };
 
-const BY_PROTOCOL: Record<Protocol, Capabilities> = { mqtt: MQTT_3_1_1, native: NATIVE, mq: MQ };
-const BY_SIDE: Record<Side, Capabilities[]> = { amlen: [MQTT_3_1_1, MQTT_5, NATIVE], mq: [MQ] };
+/** MQ's AMQP channel. Its container id takes over like a client id, but only a durable subscriber has a fixed one. */
+const AMQP: Capabilities = {
+  ...MQ,
+  remoteQueues: false,
+  selectors: false,
+  subLevels: false,
+  clientIdTakeover: true,
+  transactions: false,
+  units: false,
+  descriptors: false,
+  commands: false,
+  retains: false,
+};
+
+const BY_PROTOCOL: Record<Protocol, Capabilities> = { mqtt: MQTT_3_1_1, native: NATIVE, mq: MQ, amqp: AMQP };
+const BY_SIDE: Record<Side, Capabilities[]> = { amlen: [MQTT_3_1_1, MQTT_5, NATIVE], mq: [MQ, AMQP] };
+
+export const protocolOfDriver = (driver: string): Protocol => (driver === 'amqp' ? 'amqp' : 'mq');
+
+export const capabilitiesOfDriver = (driver: string): Capabilities => BY_PROTOCOL[protocolOfDriver(driver)];
 
 /** `protocol` is the one for topics. A broker's queues always use the native protocol. */
 export function protocolFor(kind: EndKind, { protocol }: { protocol: Protocol }): Protocol {

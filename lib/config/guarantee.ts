@@ -9,18 +9,26 @@ import type { Plan, PlannedRule } from './plan';
 import { checkIdempotencyKey, keyPropertyOf } from './schemas/idempotency-key';
 import { describeNode, isRule } from './wiring';
 
+type TransactedProtocol = Exclude<Protocol, 'amqp'>;
+
+/** Any other is an obstacle, so no exactly-once path has it. */
+function transacted(protocol: Protocol): TransactedProtocol {
+  if (protocol === 'amqp') throw new Error('AMQP has no transactions');
+  return protocol;
+}
+
 /** A server whose out-nodes commit together with the source. */
 export interface PathDestination {
   /** The id of its configuration node. */
   server: string;
-  protocol: Protocol;
+  protocol: TransactedProtocol;
   /** The ids of those out-nodes. Any other commits by itself. */
   writers: string[];
 }
 
 /** What an exactly-once input commits to. */
 export interface ExactlyOncePath {
-  source: Protocol;
+  source: TransactedProtocol;
   /** Several only for a rule that reads a broker, and has an output for each queue manager. */
   destinations: PathDestination[];
   /** The user asked for `exactly-once`, so a broker without QoS 2 is refused. */
@@ -83,10 +91,10 @@ function decide(plan: Plan, { path, obstacle }: Analysis, assumed?: PlannedRule)
   return {
     delivery: 'exactly-once',
     path: {
-      source: protocolFor(path.sourceKind, path.reader),
+      source: transacted(protocolFor(path.sourceKind, path.reader)),
       destinations: path.targets.map(({ server, protocol, writers }) => ({
         server,
-        protocol,
+        protocol: transacted(protocol),
         writers: writers.map(({ node }) => node.id),
       })),
       isRequired: chooser !== undefined,

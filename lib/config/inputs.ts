@@ -88,12 +88,14 @@ export function isSameGroupSubscription(one: Subscription, other: Subscription):
  * collide with a rule's.
  */
 function sessionOf(
-  { prefix, node, instance }: PlannedEnd<unknown>,
+  { prefix, node, instance, protocol }: PlannedEnd<unknown>,
   rule: PlannedRule | undefined,
   isShared: boolean,
   suffix = '',
 ): string {
-  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${instance}` : ''}`;
+  // MQ keeps its AMQP subscriptions apart, so one must not be taken for its namesake after a change of driver.
+  const space = protocol === 'amqp' ? '=amqp' : '';
+  return `${prefix}-${rule ? rule.settings.name : node.id}${space}${suffix}${isShared ? `=${instance}` : ''}`;
 }
 
 function queueInput(reader: PlannedEnd<InSettings>, rule: PlannedRule | undefined, name: string): QueueInput {

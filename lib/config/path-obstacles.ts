@@ -1,7 +1,7 @@
 // What keeps an input's outputs and its acknowledgement from being one commit.
 import { quote } from '../common/diagnostics';
 import type { Explanation } from '../common/errors';
-import { usesMqtt } from './capabilities';
+import { capabilitiesOf, USE_CLIENT, usesMqtt } from './capabilities';
 import { chainedBatches, collects, groupsMessages, sharedCollector } from './collector-obstacles';
 import type { FlowNode } from './graph';
 import { actsAfterCommit, nodesFrom, writersAmong, type InputPath, type Writer } from './input-path';
@@ -47,6 +47,13 @@ const checkEnds: Check = (_, path) => {
   if (mqEndsOf(path).length > 0) return undefined;
   const cure = "Pass the messages through an MQ queue, as it is MQ's commit that decides.";
   return { code: 'NO_MQ_END', reason: `${name} neither reads from MQ nor writes to it`, cure };
+};
+
+const checkTransactions: Check = (_, path) => {
+  const end = mqEndsOf(path).find((one) => !capabilitiesOf(one).transactions);
+  if (!end) return undefined;
+  const reason = `${describeNode(end.node)} reaches MQ over AMQP, which has no transactions there`;
+  return { code: 'NO_TRANSACTIONS', reason, cure: `For exactly once, ${USE_CLIENT}.` };
 };
 
 const checkSource: Check = (_, { reader, rule, sourceKind }) => {
@@ -182,6 +189,7 @@ const checkQos: Check = (_, { targets }) => {
 const CHECKS = [
   checkGets,
   checkEnds,
+  checkTransactions,
   checkSource,
   checkAfterCommit,
   checkNodes,

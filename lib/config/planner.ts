@@ -6,6 +6,7 @@ import type { Side } from '../rules/rule-types';
 import { checkRetention } from '../rules/validate';
 import { effectiveValues } from '../topology/inheritance';
 import { capabilitiesOf, sideSupports } from './capabilities';
+import { checkChannels } from './channel-checks';
 import { clustersOf, TopicReach, type Clusters, type Site } from './clusters';
 import { checkCounts } from './count-checks';
 import { planDefinitions } from './definitions';
@@ -258,6 +259,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   const needsRule = (id: string): boolean => plan.writers.get(id)?.settings.kind === 'rule';
   for (const { node, settings, problems } of plan.duplicates.values())
     problems.push(...checkCopyLinks(graph, node, settings, needsRule));
+  checkChannels(plan);
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
   checkTopics(plan, clusters);

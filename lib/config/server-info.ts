@@ -1,6 +1,6 @@
 import { error, warning, type FieldProblem } from '../common/diagnostics';
 import { usesMaxMessages, type EndKind, type RuleType, type Side } from '../rules/rule-types';
-import { capabilitiesOf, sideSupports, type Protocol } from './capabilities';
+import { capabilitiesOf, protocolOfDriver, sideSupports, USE_CLIENT, type Protocol } from './capabilities';
 import { brokerAddresses, readBroker } from './schemas/broker';
 import { connectionAddresses, readConnection } from './schemas/connection';
 import { problemAt, type Saved } from './schemas/fields';
@@ -44,7 +44,7 @@ const READERS: Record<Side, (saved: Saved) => ServerInfo> = {
     return {
       addresses: connectionAddresses(settings),
       prefix,
-      protocol: 'mq',
+      protocol: protocolOfDriver(settings.driver),
       hasAdmin: false,
       queueManager,
       stateQueue,
@@ -64,6 +64,10 @@ export function checkSelection(selector: string, kind: EndKind, readers: readonl
   const needsOtherProtocol = (reader: Reader): boolean =>
     sideSupports(reader.side, 'selectors') && !capabilitiesOf(reader, kind).selectors;
   if (!selector || !readers.some(needsOtherProtocol)) return [];
+  if (readers.some((reader) => reader.side === 'mq' && needsOtherProtocol(reader))) {
+    const reason = 'cannot be used over AMQP, for which MQ has no selectors';
+    return [problemAt('selector', error('SELECTOR_UNSUPPORTED', reason, `Clear it, or ${USE_CLIENT}.`))];
+  }
   const cure = "Set the broker's protocol to native, or clear it.";
   const finding = error('SELECTOR_UNSUPPORTED', 'needs the native protocol, as MQTT has none', cure);
   return [problemAt('selector', finding)];

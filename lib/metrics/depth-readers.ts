@@ -2,8 +2,10 @@
 import { quote } from '../common/diagnostics';
 import { Fault, faultOf } from '../common/errors';
 import { readQueueDepth } from '../connectors/amlen/admin/configuration';
+import { capabilitiesOfDriver } from '../config/capabilities';
 import { RestClient, type AdminTarget } from '../connectors/amlen/admin/rest-client';
 import { MQC } from '../connectors/mq/constants';
+import { NEEDS_MQI } from '../connectors/mq/process/mqi-driver';
 import { connect } from '../connectors/mq/process/open-session';
 import { faultOfMq, hasReason } from '../connectors/mq/reasons';
 import type { MqSession, MqTarget } from '../connectors/mq/session';
@@ -129,7 +131,15 @@ class AmlenDepthReader implements DepthReader {
   }
 }
 
+/** Over AMQP a source uses no backout queue. */
+const NO_DEPTHS: DepthReader = {
+  depth: () => Promise.reject(NEEDS_MQI),
+  backoutQueue: () => Promise.resolve(''),
+  close: () => undefined,
+};
+
 /** A queue manager has a `target`, and a broker may have an `admin`. */
 export function depthReaderOf({ target, admin }: { target?: MqTarget; admin?: AdminTarget }): DepthReader {
+  if (target && !capabilitiesOfDriver(target.settings.driver).commands) return NO_DEPTHS;
   return target ? new MqDepthReader(target) : new AmlenDepthReader(admin);
 }

@@ -7,6 +7,7 @@ import { testConnectionNode } from '../check/node-tests';
 import { BridgeError, Fault, textOf, type Explanation } from '../common/errors';
 import type { Configured } from '../config/flow-scopes';
 import { readConnection } from '../config/schemas/connection';
+import { mqiDriverOf } from '../connectors/mq/process/mqi-driver';
 import { openSession } from '../connectors/mq/process/open-session';
 import { faultOfMq, mqrcOf, REASONS } from '../connectors/mq/reasons';
 import { MqError, type MqTarget } from '../connectors/mq/session';
@@ -146,6 +147,7 @@ async function connectAndSurvey(
   const close = (): void => void workspace.closeSessions();
   signal.addEventListener('abort', close);
   try {
+    mqiDriverOf(workspace.target.settings);
     const reached = await testConnectionNode(node, signal);
     if (!reached.ok) return refused(reached);
     const found = await survey(

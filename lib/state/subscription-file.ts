@@ -20,7 +20,7 @@ function isRecorded(value: unknown): value is RecordedSubscription {
   const { limited, established, doomed, adopted = false, ending = false, hasStrays = false } = value;
   return (
     (side === 'amlen' || side === 'mq') &&
-    (protocol === 'mqtt' || protocol === 'native' || protocol === 'mq') &&
+    (protocol === 'mqtt' || protocol === 'native' || protocol === 'mq' || protocol === 'amqp') &&
     Array.isArray(addresses) &&
     Array.isArray(ruleFilters) &&
     [

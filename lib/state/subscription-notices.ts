@@ -4,6 +4,7 @@ import type { RecordedSubscription, Subscription } from '../config/subscription'
 
 const WORDS: Readonly<Record<Protocol, { noun: string; remedy: string }>> = {
   mq: { noun: 'MQ subscription', remedy: 'DELETE SUB' },
+  amqp: { noun: 'AMQP subscription', remedy: 'DELETE SUB' },
   mqtt: { noun: 'MQTT session', remedy: 'a clean-session connection under that client id' },
   native: { noun: 'Amlen subscription of client', remedy: "Amlen's administration" },
 };

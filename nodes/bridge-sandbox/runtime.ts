@@ -64,7 +64,7 @@ export class Sandboxes {
     const nodes = new Map([...this.#nodes].map((node) => [node.id, node]));
     for (const [id, settings] of [...this.#settings].sort(([one], [other]) => (one < other ? -1 : 1))) {
       const node = nodes.get(id);
-      const ports = `${settings.amlenPort} ${settings.mqPort}`;
+      const ports = `${settings.amlenPort} ${settings.mqPort} ${settings.amqpPort}`.trim();
       if (!node) this.#settings.delete(id);
       else if (!byPorts.get(ports)?.push({ node, settings })) byPorts.set(ports, [{ node, settings }]);
     }
@@ -98,10 +98,11 @@ export class Sandboxes {
     contents: Contents,
   ): Promise<SandboxProcess> {
     const { amlenPort, mqPort } = settings;
-    const sandbox = await startSandboxProcess({ amlenPort, mqPort, ...contents });
+    const amqpPort = settings.amqpPort || undefined;
+    const sandbox = await startSandboxProcess({ amlenPort, mqPort, amqpPort, ...contents });
     this.#running.set(ports, sandbox);
-    this.#onEmptied([amlenPort, mqPort]);
-    node.log(`The sandbox is ready on ports ${amlenPort} and ${mqPort}.`);
+    this.#onEmptied(ports.split(' ').map(Number));
+    node.log(`The sandbox is ready on ports ${amlenPort} and ${mqPort}${amqpPort ? `, with AMQP on ${amqpPort}` : ''}.`);
     void sandbox.exited.then(() => {
       if (this.#running.get(ports) !== sandbox) return;
       this.#running.delete(ports);

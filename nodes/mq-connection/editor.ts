@@ -1,6 +1,9 @@
 import { error, type FieldProblem } from '../../lib/common/diagnostics';
+import { capabilitiesOfDriver } from '../../lib/config/capabilities';
 import {
+  CLIENT_ONLY,
   CONNECTION_FIELDS,
+  DEFAULT_AMQP_PORT,
   readConnection,
   type ConnectionSecrets,
   type ConnectionSettings,
@@ -65,12 +68,16 @@ const findSandbox = (): RED.Flow[number] | undefined =>
 const sandboxAddress = (): string => `localhost(${readSandbox(findSandbox() ?? {}).settings.mqPort})`;
 
 function offerSandbox(form: Form): (settings: ConnectionSettings) => void {
-  const usual = CONNECTION_FIELDS.connectionName.default;
+  const usual = (): Record<string, string> => ({
+    ibmmq: CONNECTION_FIELDS.connectionName.default,
+    amqp: `localhost(${readSandbox(findSandbox() ?? {}).settings.amqpPort || DEFAULT_AMQP_PORT})`,
+    sandbox: sandboxAddress(),
+  });
   // Not "change", which Node-RED also raises on opening. An address that the user typed is left alone.
   form.input('driver').on('input', () => {
-    const toSandbox = form.input('driver').val() === 'sandbox';
-    const [old, next] = toSandbox ? [usual, sandboxAddress()] : [sandboxAddress(), usual];
-    if (form.input('connectionName').val() === old) form.enter('connectionName', next);
+    const next = usual()[String(form.input('driver').val())];
+    const isUsual = Object.values(usual()).includes(String(form.input('connectionName').val()));
+    if (next && isUsual) form.enter('connectionName', next);
   });
   form.part('use-sandbox').on('click', () => form.enter('connectionName', sandboxAddress()));
   // No node refers to a sandbox, so Node-RED itself has no way to add one.
@@ -81,6 +88,29 @@ function offerSandbox(form: Form): (settings: ConnectionSettings) => void {
     const isElsewhere = driver === 'sandbox' && connectionName !== sandboxAddress();
     form.showText('use-sandbox', isElsewhere ? `Use ${sandboxAddress()}` : '');
   };
+}
+
+/** A field of the other driver that has a value stays in view with its error, so that TLS is never dropped unseen. */
+function fieldsInUse(settings: ConnectionSettings & Saved): Record<string, boolean> {
+  const isAmqp = settings.driver === 'amqp';
+  const ofClient = Object.keys(CLIENT_ONLY).filter((field) => field in CONNECTION_FIELDS);
+  return {
+    ...Object.fromEntries(ofClient.map((field) => [field, !isAmqp || settings[field] !== ''])),
+    channel: !isAmqp || settings.channel !== CONNECTION_FIELDS.channel.default,
+    pipelinePuts: !isAmqp,
+    modelQueue: !isAmqp,
+    tls: isAmqp || settings.tls !== '',
+    keepOrder: isAmqp,
+  };
+}
+
+function showDriver(form: Form, { driver }: ConnectionSettings): void {
+  form.part('amqp').toggle(driver === 'amqp');
+  form.part('browse').toggle(capabilitiesOfDriver(driver).descriptors);
+  for (const secret of ['token', 'keyRepositoryPassword']) {
+    const input = form.input(secret);
+    input.closest('.form-row').toggle(driver !== 'amqp' || input.val() !== '');
+  }
 }
 
 function checkStateQueue({ plan, id }: EditedFlow): FieldProblem[] {
@@ -99,20 +129,23 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   type: SERVER_NODES.mq,
   fields: CONNECTION_FIELDS,
   read: (saved) => readConnection(saved, secretsIn(saved)),
+  references: { tls: 'tls-config' },
   credentials: CREDENTIALS,
+  applies: fieldsInUse,
   problemsInFlow: checkStateQueue,
   names: (_, { id: server }) => ({
     stateQueue: { server, use: 'local queue' },
     modelQueue: { server, use: 'model queue' },
   }),
-  options: { driver: { ibmmq: 'IBM MQ client', sandbox: 'Sandbox, for trying flows' } },
+  options: { driver: { ibmmq: 'IBM MQ client', amqp: 'AMQP channel, with no IBM client', sandbox: 'Sandbox, for trying flows' } },
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
-    `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${driver === 'sandbox' ? ' (sandbox)' : ''}`,
+    `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${{ ibmmq: '', sandbox: ' (sandbox)', amqp: ' (AMQP)' }[driver]}`,
   prepare(form, node) {
     // The test's markup is shared with the broker's dialog.
     form.part('test').after(form.part('browse').on('click', () => browseQueues(String(node.id))));
     const updates = [
       offerSandbox(form),
+      (settings: ConnectionSettings) => showDriver(form, settings),
       offerConnectionTest(form, node),
       offerDefinitions(form, String(node.id)),
     ];

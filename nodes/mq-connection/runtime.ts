@@ -1,8 +1,11 @@
 import path from 'node:path';
+import { error } from '../../lib/common/diagnostics';
 import { oneLine } from '../../lib/common/words';
 import { connectionAddresses, readConnection } from '../../lib/config/schemas/connection';
-import type { Saved } from '../../lib/config/schemas/fields';
+import { problemAt, type Saved } from '../../lib/config/schemas/fields';
 import { SERVER_NODES } from '../../lib/config/schemas/node-types';
+import { amqpSink } from '../../lib/connectors/amqp/sink';
+import { amqpSource, removeAmqpSubscription } from '../../lib/connectors/amqp/source';
 import { openMqInput } from '../../lib/connectors/mq/adapters';
 import { PendingRequests } from '../../lib/connectors/mq/pending-requests';
 import { setUserDirectory } from '../../lib/connectors/mq/process/client-files';
@@ -11,13 +14,29 @@ import type { MqTarget } from '../../lib/connectors/mq/session';
 import { mqSink } from '../../lib/connectors/mq/sink';
 import { removeMqSubscription } from '../../lib/connectors/mq/source';
 import type { Deployer } from '../runtime/deployer';
+import { runningTlsOptions } from '../runtime/node-red-internals';
 import type { Red, RedNode } from '../runtime/red';
 import type { Server } from '../runtime/servers';
 import type { Topology } from '../runtime/topology/topology';
 
 const ADDRESS_FILE = 'amlen-mq-return-addresses.jsonl';
 
+const UNUSABLE_TLS = error(
+  'TLS_CONFIG_INVALID',
+  'names a tls-config that is missing, disabled or cannot read its files',
+  'Correct it, or pick another.',
+);
+
+function overAmqp(target: MqTarget): Pick<Server, 'source' | 'sink' | 'removeSubscription'> {
+  return {
+    source: (input) => amqpSource(target, input),
+    sink: ({ settings }) => amqpSink(target, settings),
+    removeSubscription: ({ name, filter }, signal) => removeAmqpSubscription(target, { session: name, filter }, signal),
+  };
+}
+
 function createConnection(
+  red: Red,
   node: RedNode,
   saved: Saved,
   requests: PendingRequests,
@@ -26,7 +45,9 @@ function createConnection(
   const { user, password, token, keyRepositoryPassword } = node.credentials ?? {};
   const secrets = { user, password, token, keyRepositoryPassword };
   const { settings, problems } = readConnection(saved, secrets);
-  const target = { settings, secrets };
+  const tls = settings.tls ? runningTlsOptions(red, settings.tls) : undefined;
+  if (settings.tls && !tls) problems.push(problemAt('tls', UNUSABLE_TLS));
+  const target = { settings, secrets, tls };
   allowLogin(target);
   const addresses = connectionAddresses(settings);
   const onceApplied = (filter?: string): MqTarget => ({
@@ -49,6 +70,7 @@ function createConnection(
       return mqSink(onceApplied(), { ...put, ccsid, format, lineFeedAsNel, requests });
     },
     removeSubscription: ({ name }, signal) => removeMqSubscription(target, name, signal),
+    ...(settings.driver === 'amqp' && overAmqp(target)),
   };
 }
 
@@ -60,7 +82,7 @@ export function register(deployer: Deployer, red: Red, topology: Topology): void
     path: settings.userDir && path.join(settings.userDir, ADDRESS_FILE),
     warn: (text) => log.warn(oneLine(`[amlen-mq] ${text}`)),
   });
-  deployer.defineServer(SERVER_NODES.mq, (node, saved) => createConnection(node, saved, requests, topology), {
+  deployer.defineServer(SERVER_NODES.mq, (node, saved) => createConnection(red, node, saved, requests, topology), {
     user: { type: 'text' },
     password: { type: 'password' },
     token: { type: 'password' },

@@ -56,8 +56,8 @@ class Client {
       this.#login = { user: user ?? '', password: password ?? '' };
       return !reasonOfRefusal(() => managers.named().security.checkLogin({ ...CONNECT, ...this.#login }));
     });
-    const options = { reconnect: false, require_sasl: true, session_buffer_size: SESSION_CAPACITY };
-    const connection = (this.#connection = container.create_connection(options as rhea.ConnectionOptions));
+    const options = { port: 0, reconnect: false, require_sasl: true, session_buffer_size: SESSION_CAPACITY };
+    const connection = (this.#connection = container.create_connection(options));
     (connection as unknown as { accept(socket: Socket): void }).accept(socket);
     const hangUp = (): void => void socket.destroy();
     supervise(connection, socket, hangUp);

@@ -27,6 +27,12 @@ async function pack(folder) {
   return { tarball: path.join(copy, filename), files: files.map((file) => file.path) };
 }
 
+function link(userDir, name) {
+  const place = path.join(userDir, 'node_modules', name);
+  fs.mkdirSync(path.dirname(place), { recursive: true });
+  fs.symlinkSync(path.join(ROOT, 'node_modules', name), place, 'junction');
+}
+
 function flowOn(driver, amlenPort, mqPort) {
   const [broker, connection] = ['broker', 'qm'];
   const rule = (name, ruleType, source, destination, to) => ({
@@ -85,4 +91,4 @@ async function assertLacks(nodeRed, part) {
 const NO_PACKAGE = /the ibmmq package is not installed/;
 const NO_CLIENT = /IBM's MQ client library is not installed/;
 
-module.exports = { assertCarries, assertLacks, NO_CLIENT, NO_DOWNLOAD, NO_PACKAGE, pack, ROOT, run };
+module.exports = { assertCarries, assertLacks, link, NO_CLIENT, NO_DOWNLOAD, NO_PACKAGE, pack, ROOT, run };

@@ -5,13 +5,7 @@ const path = require('node:path');
 const manifest = require('../../package.json');
 const { startNodeRed } = require('../support/node-red');
 const { standInEnv, startSandbox } = require('../support/queue-manager');
-const { assertCarries, assertLacks, NO_PACKAGE, pack, ROOT, run } = require('./installed');
-
-function link(userDir, name) {
-  const place = path.join(userDir, 'node_modules', name);
-  fs.mkdirSync(path.dirname(place), { recursive: true });
-  fs.symlinkSync(path.join(ROOT, 'node_modules', name), place, 'junction');
-}
+const { assertCarries, assertLacks, link, NO_PACKAGE, pack, ROOT, run } = require('./installed');
 
 // It needs no registry: the package is unpacked beside links to its declared dependencies, and no others.
 describe('the tarball', () => {

@@ -61,6 +61,7 @@
  *     option    Only calls with this bit in their options.
  *   clearFaults()
  *   dropConnections()            Every MQ connection, now.
+ *   dropAmqpConnections()        Likewise on its AMQP channel, which it has if it is started with an `amqpPort`.
  *   freeze(), thaw()             SIGSTOP and SIGCONT, for the Amlen side too. Other methods wait for the thaw.
  *   stop()
  *
@@ -113,9 +114,10 @@ const PLAIN_COMMANDS = [
   'amlenBranches',
   'decideAmlenBranch',
   'dropAmlenConnections',
+  'dropAmqpConnections',
 ];
 
-async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amlenQueues, amlenLogins } = {}) {
+async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amqpPort, amlenQueues, amlenLogins } = {}) {
   const child = fork(require.resolve('./sandbox-host'), {
     serialization: 'advanced',
     execArgv: [],
@@ -165,7 +167,7 @@ async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amlenQueues,
   });
   const stop = () => (kill(), exited);
 
-  const ports = await ask('start', { mqsc, mqPort, amlenPort, amlenQueues, amlenLogins }).catch(
+  const ports = await ask('start', { mqsc, mqPort, amlenPort, amqpPort, amlenQueues, amlenLogins }).catch(
     async (error) => {
       await stop();
       throw error;

@@ -85,7 +85,7 @@ const commands = {
     liveAsLongAsParent();
     sandbox = await startSandbox({ ...options, mqsc: [mqsc], intercept: faults.intercept });
     logPcf();
-    return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort };
+    return { mqPort: sandbox.mqPort, amlenPort: sandbox.amlenPort, amqpPort: sandbox.amqpPort };
   },
   on: (name, command, ...args) => managerCommands[command](sandbox.queueManagers.named(name), ...args),
   connections: () =>
@@ -122,6 +122,7 @@ const commands = {
   limitAmlenSubscriptions: (maxMessages) => void (sandbox.amlen.topics.policy.maxMessages = maxMessages),
   amlenBranches: () => sandbox.amlen.branches.inDoubt,
   decideAmlenBranch: (xid, outcome) => sandbox.amlen.branches.decide(xid, outcome),
+  dropAmqpConnections: () => sandbox.dropAmqpConnections(),
   dropAmlenConnections: () => sandbox.dropAmlenConnections(),
 };
 

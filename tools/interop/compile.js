@@ -29,20 +29,19 @@ function runTool(name, args, failure) {
   if (status !== 0) throw new Error(`${failure} ${error?.message ?? 'Mend what it reports above.'}`);
 }
 
-/** Gives the `java` of the compiler's JDK, its class path, and the name of IBM's jar. */
-function compile() {
-  const jarFolder = madeFrom('jars', [POM], (folder) => {
-    console.log("Fetching IBM's Java client with Maven");
-    const flags = ['--batch-mode', '--quiet', '--strict-checksums', '--file', POM];
+/** Gives the `java` of the compiler's JDK, and the class path. `prefix` starts the names of its folders. */
+function compileProject({ what, prefix, pom, sources }) {
+  const jarFolder = madeFrom(`${prefix}jars`, [pom], (folder) => {
+    console.log(`Fetching ${what} with Maven`);
+    const flags = ['--batch-mode', '--quiet', '--strict-checksums', '--file', pom];
     const goal = ['dependency:copy-dependencies', `-DoutputDirectory=${folder}`];
-    runTool('maven', [...flags, ...goal], "Maven could not fetch IBM's Java client.");
+    runTool('maven', [...flags, ...goal], `Maven could not fetch ${what}.`);
   });
   const names = fs.readdirSync(jarFolder).filter((name) => name.endsWith('.jar'));
   const jars = names.map((name) => path.join(jarFolder, name));
 
   const javac = fs.realpathSync(findTool('javac'));
-  const sources = fs.readdirSync(SOURCES).map((name) => path.join(SOURCES, name));
-  const classes = madeFrom('classes', [POM, ...sources], (folder) => {
+  const classes = madeFrom(`${prefix}classes`, [pom, ...sources], (folder) => {
     const flags = [
       '--release',
       '17',
@@ -56,14 +55,15 @@ function compile() {
     ];
     runTool('javac', [...flags, ...sources], 'javac failed. It must be of Java 17 or later.');
   });
-  return {
-    java: path.join(path.dirname(javac), 'java'),
-    classPath: [classes, ...jars],
-    client: path.basename(
-      names.find((name) => name.includes('allclient')),
-      '.jar',
-    ),
-  };
+  return { java: path.join(path.dirname(javac), 'java'), classPath: [classes, ...jars] };
 }
 
-module.exports = { compile, FOLDER };
+/** Also gives the name of IBM's jar. */
+function compile() {
+  const sources = fs.readdirSync(SOURCES).map((name) => path.join(SOURCES, name));
+  const project = compileProject({ what: "IBM's Java client", prefix: '', pom: POM, sources });
+  const jar = project.classPath.find((entry) => path.basename(entry).includes('allclient'));
+  return { ...project, client: path.basename(jar, '.jar') };
+}
+
+module.exports = { compile, compileProject, FOLDER };

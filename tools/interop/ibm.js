@@ -71,4 +71,4 @@ function startIbm() {
   };
 }
 
-module.exports = { Refusal, startIbm };
+module.exports = { Refusal, startIbm, startJava };

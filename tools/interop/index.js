@@ -1,4 +1,5 @@
 // Has IBM's Java client judge the MQ codecs: node tools/interop [--seed N] [--scale N] [FILE_OF_CHECKS ...]
+// It then runs the amqp driver against Artemis. The name `artemis` picks that part.
 //
 // Each file in checks/ exports a list of { title, run, faults }.
 // - `run({ product, ibm, forAll })` throws an AssertionError where we differ from IBM, and else says what it
@@ -11,9 +12,11 @@ const path = require('node:path');
 const { parseArgs } = require('node:util');
 const fc = require('fast-check');
 const { loadProduct } = require('../../test/model/product');
+const { runOnArtemis } = require('./artemis');
 const { Refusal, startIbm } = require('./ibm');
 
 const CHECKS = path.join(__dirname, 'checks');
+const ARTEMIS = 'artemis';
 
 const isDifference = (error) => error instanceof AssertionError || error instanceof Refusal;
 
@@ -29,7 +32,7 @@ function generating({ seed, scale }, isPlanted) {
   };
 }
 
-async function runChecks(checks, ibm, options) {
+function reporter(options) {
   const totals = { passed: 0, failed: 0 };
   const pass = (line) => {
     totals.passed++;
@@ -41,6 +44,10 @@ async function runChecks(checks, ibm, options) {
     if (error) console.log(isDifference(error) ? error.message : error.stack);
     if (error?.generated) console.log(`With seed ${options.seed}, for ${error.generated}`);
   };
+  return { totals, pass, fail };
+}
+
+async function runChecks(checks, ibm, options, { pass, fail }) {
   const attempt = ({ run }, product, isPlanted) =>
     run({ product, ibm, forAll: generating(options, isPlanted) });
 
@@ -65,7 +72,6 @@ async function runChecks(checks, ibm, options) {
       }
     }
   }
-  return totals;
 }
 
 function readArguments() {
@@ -76,7 +82,7 @@ function readArguments() {
   const [seed, scale] = [Number(values.seed), Number(values.scale)];
   if (!Number.isInteger(seed) || !Number.isInteger(scale) || scale < 1)
     throw new Error('--seed takes a whole number, and --scale one from 1.');
-  const known = fs.readdirSync(CHECKS).map((file) => path.basename(file, '.js'));
+  const known = [...fs.readdirSync(CHECKS).map((file) => path.basename(file, '.js')), ARTEMIS];
   const unknown = positionals.find((name) => !known.includes(name));
   if (unknown) throw new Error(`There are no checks named "${unknown}". Choose from: ${known.join(', ')}.`);
   return { seed, scale, names: positionals.length > 0 ? positionals : known };
@@ -87,10 +93,17 @@ async function main() {
   let ibm;
   try {
     const options = readArguments();
-    const checks = options.names.flatMap((name) => require(path.join(CHECKS, name)));
-    ibm = startIbm();
-    console.log(`Judged by ${ibm.client}, with seed ${options.seed}`);
-    finish(await runChecks(checks, ibm, options));
+    const report = reporter(options);
+    const checks = options.names.flatMap((name) => (name === ARTEMIS ? [] : require(path.join(CHECKS, name))));
+    if (checks.length > 0) {
+      ibm = startIbm();
+      console.log(`Judged by ${ibm.client}, with seed ${options.seed}`);
+      await runChecks(checks, ibm, options, report);
+      ibm.stop();
+    }
+    if (options.names.includes(ARTEMIS))
+      await runOnArtemis(report).catch((error) => report.fail('Artemis could not be run', error));
+    finish(report.totals);
   } catch (error) {
     console.error(error.message);
     finish({ passed: 0, failed: 1 });

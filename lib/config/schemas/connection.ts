@@ -1,5 +1,6 @@
 import { error, quote, warning, type Finding } from '../../common/diagnostics';
 import { checkBytes, checkMqName } from '../../rules/names';
+import { USE_CLIENT } from '../capabilities';
 import {
   choice,
   flag,
@@ -15,7 +16,7 @@ import { canonicalHost } from './hosts';
 
 export const CONNECTION_FIELDS = {
   name: text(),
-  driver: choice('ibmmq', 'sandbox'),
+  driver: choice('ibmmq', 'sandbox', 'amqp'),
   queueManager: text('QM1'),
   connectionName: text('localhost(1414)'),
   channel: text('DEV.APP.SVRCONN'),
@@ -25,6 +26,10 @@ export const CONNECTION_FIELDS = {
   keyRepository: text(),
   certificateLabel: text(),
   peerName: text(),
+  /** For AMQP: the id of a `tls-config`. */
+  tls: text(),
+  /** For AMQP: waits for each put's answer before the next, so that a refused message is not overtaken. */
+  keepOrder: flag(true),
   /** A file that holds a JWT, in place of a token that never changes. */
   tokenFile: text(),
   /** The prefix of every subscription name. Blank: made from the node's id. */
@@ -56,6 +61,7 @@ export interface HostAndPort {
 }
 
 const DEFAULT_PORT = 1414;
+export const DEFAULT_AMQP_PORT = 5672;
 export const MAX_CHANNEL_LENGTH = 20;
 export const MAX_TOKEN_BYTES = 8192;
 export const JAVA_KEY_STORE_NAME = /\.(jks|jceks)$/i;
@@ -73,29 +79,63 @@ const BYTE_LIMITS = {
   keyRepositoryPassword: 1024,
 };
 
+const FOR_TLS = 'Clear it, and pick a TLS configuration with PEM files in its place.';
+const OR_CLIENT = `Clear it, or ${USE_CLIENT}.`;
+
+/** The settings that only IBM's client can honour, with what AMQP lacks for each, and the cure. */
+export const CLIENT_ONLY: Readonly<Record<string, [lack: string, cure: string]>> = {
+  stateQueue: ['has no transactions, and so no exactly once', OR_CLIENT],
+  lockQueue: ['cannot open a queue exclusively', OR_CLIENT],
+  ccdtUrl: ['reads no channel table', 'Clear it, and list the hosts as the connection name.'],
+  token: ['takes only a user and password', OR_CLIENT],
+  tokenFile: ['takes only a user and password', OR_CLIENT],
+  cipherSpec: ["uses Node.js's TLS", FOR_TLS],
+  keyRepository: ["uses Node.js's TLS", FOR_TLS],
+  keyRepositoryPassword: ["uses Node.js's TLS", FOR_TLS],
+  certificateLabel: ["uses Node.js's TLS", FOR_TLS],
+  peerName: ["uses Node.js's TLS", FOR_TLS],
+};
+
 /** Reads `a(1414),b,c:1415`. Undefined if any item is malformed. */
-export function parseConnectionName(list: string): HostAndPort[] | undefined {
+export function parseConnectionName(list: string, defaultPort = DEFAULT_PORT): HostAndPort[] | undefined {
   const hosts: HostAndPort[] = [];
   for (const item of list.split(',')) {
     const [, host, bracketed, afterColon] = /^([\w.-]+)(?:\((\d+)\)|:(\d+))?$/.exec(item.trim()) ?? [];
-    const port = Number(bracketed ?? afterColon ?? DEFAULT_PORT);
+    const port = Number(bracketed ?? afterColon ?? defaultPort);
     if (host === undefined || port < 1 || port > 65535) return undefined;
     hosts.push({ host, port });
   }
   return hosts;
 }
 
+/** Empty if the connection name is malformed. */
+export function hostsIn({ connectionName, driver }: ConnectionSettings): HostAndPort[] {
+  return parseConnectionName(connectionName, driver === 'amqp' ? DEFAULT_AMQP_PORT : DEFAULT_PORT) ?? [];
+}
+
 export function readConnection(saved: Saved, secrets: ConnectionSecrets = {}): Reading<ConnectionSettings> {
   return readFields(CONNECTION_FIELDS, saved, (settings, report) => {
     const values = { ...settings, ...secrets };
+    checkDriver(values, report);
     for (const [field, limit] of Object.entries(BYTE_LIMITS))
       report(field, checkBytes(values[field as keyof typeof BYTE_LIMITS] ?? '', limit));
     checkRoute(settings, report);
     checkLogin(values, report);
     if (settings.modelQueue) report('modelQueue', checkMqName(settings.modelQueue));
     if (settings.stateQueue) report('stateQueue', checkMqName(settings.stateQueue));
-    checkTls(values, report);
+    if (settings.driver !== 'amqp') checkTls(values, report);
   });
+}
+
+/** Ignoring any of these would weaken the connection in silence. */
+function checkDriver(values: ConnectionSettings & Saved, report: Report): void {
+  if (values.driver === 'amqp') {
+    for (const [field, [lack, cure]] of Object.entries(CLIENT_ONLY))
+      if (values[field]) report(field, error('NEEDS_MQ_CLIENT', `cannot be used over AMQP, which ${lack}`, cure));
+  } else if (values.tls) {
+    const cure = 'Clear it, and give a cipher spec and a key repository in its place.';
+    report('tls', error('NOT_APPLICABLE', 'is only for the AMQP driver', cure));
+  }
 }
 
 function checkRoute(settings: ConnectionSettings, report: Report): void {
@@ -108,7 +148,7 @@ function checkRoute(settings: ConnectionSettings, report: Report): void {
     return;
   }
   report('queueManager', checkMqName(queueManager));
-  report('channel', checkMqName(channel, MAX_CHANNEL_LENGTH));
+  if (driver !== 'amqp') report('channel', checkMqName(channel, MAX_CHANNEL_LENGTH));
   if (!parseConnectionName(connectionName)) {
     const cure = 'Use host(port), or several with commas between. For IPv6, use a host name.';
     report('connectionName', error('ADDRESS_INVALID', `is ${quote(connectionName)}`, cure));
@@ -157,8 +197,10 @@ function checkTls(settings: ConnectionSettings & ConnectionSecrets, report: Repo
 }
 
 /** Keys of which at least one is equal for two connections to one queue manager. */
-export function connectionAddresses({ queueManager, connectionName, ccdtUrl }: ConnectionSettings): string[] {
+export function connectionAddresses(settings: ConnectionSettings): string[] {
+  const { queueManager, ccdtUrl, driver } = settings;
   if (ccdtUrl) return [`${queueManager} in ${ccdtUrl}`];
-  const hosts = parseConnectionName(connectionName) ?? [];
-  return hosts.map(({ host, port }) => `${queueManager} at ${canonicalHost(host)}(${port})`);
+  // An AMQP client does not name its queue manager.
+  const server = driver === 'amqp' ? 'AMQP' : queueManager;
+  return hostsIn(settings).map(({ host, port }) => `${server} at ${canonicalHost(host)}(${port})`);
 }

@@ -3,12 +3,23 @@ import { MqscError } from '../../../sandbox/mqsc/syntax';
 import { error, prefixed, quote, warning, type Finding } from '../../common/diagnostics';
 import { checkObjectName } from '../../rules/names';
 import { MAX_MESSAGES } from '../../rules/rule-types';
-import { integer, readFields, text, type Reading, type Saved, type ValuesOf } from './fields';
+import { integer, readFields, text, type Field, type Reading, type Saved, type ValuesOf } from './fields';
+
+const PORT = integer(5672, 1, 65535);
+const OPTIONAL_PORT: Field<number | ''> = {
+  ...PORT,
+  label: 'AMQP port',
+  default: '',
+  expected: `${PORT.expected}, or leave it blank`,
+  parse: (saved) => (saved === '' ? saved : PORT.parse(saved)),
+};
 
 export const SANDBOX_FIELDS = {
   name: text(),
   amlenPort: integer(18830, 1, 65535),
   mqPort: integer(14140, 1, 65535),
+  /** Blank: it has no AMQP channel. */
+  amqpPort: OPTIONAL_PORT,
   /** Amlen queues besides DemoQueue: `NAME` or `NAME:MAX`, with commas between. */
   amlenQueues: text(),
   /** The MQ objects, and any queue managers besides QM1. */
@@ -46,6 +57,8 @@ export function readSandbox(saved: Saved): Reading<SandboxSettings> {
   return readFields(SANDBOX_FIELDS, saved, (settings, report) => {
     if (settings.amlenPort === settings.mqPort)
       report('mqPort', error('PORT_CONFLICT', 'is the same as the Amlen port', 'Give each its own.'));
+    if (settings.amqpPort === settings.amlenPort || settings.amqpPort === settings.mqPort)
+      report('amqpPort', error('PORT_CONFLICT', 'is the same as another port', 'Give each its own.'));
     for (const { flaw } of amlenQueuesOf(settings)) report('amlenQueues', flaw);
     report('mqsc', checkMqsc(settings.mqsc));
   });

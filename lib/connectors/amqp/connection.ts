@@ -76,6 +76,7 @@ export class AmqpConnection {
     const connect = (_port: number, _host: string, _options: unknown, connected: () => void): net.Socket =>
       socket.once(target.tls ? 'secureConnect' : 'connect', connected);
     const options = {
+      ...address,
       hostname: address.host,
       reconnect: false,
       // As the standard advises, half of the time that is really allowed.

@@ -14,7 +14,7 @@ import {
   type TypedValue,
 } from '../../message/message';
 import { withoutUndefined } from '../../message/plain-values';
-import { matchesFilter } from '../../rules/names';
+import { matchesFilter } from '../../rules/routing';
 import { restoreNames } from '../mq/codec/property-names';
 import { HEADER, PROPERTY, readSections, SECTION, typeOf, type Section, type Sections } from './sections';
 

@@ -6,6 +6,7 @@ import { nameOf } from '../mq/puts';
 import { errorOf, type AmqpConnection, type Link } from './connection';
 import { NOT_FOUND, notAQueue, refusal } from './faults';
 import { linkNameOf, type SubscriptionName } from './names';
+import { observersOf } from './rhea-internals';
 
 const UNSETTLED = 0;
 const SETTLED = 1;
@@ -49,9 +50,8 @@ function loseWith(connection: AmqpConnection, link: Receiver, object: string, is
   const lose = (): void => {
     if (!isAnswer()) connection.lose(refusal(errorOf(link), object, false));
   };
-  // A listener on the link itself would keep the event from the connection.
-  link.observers.on('receiver_close', lose);
-  return () => link.observers.off('receiver_close', lose);
+  observersOf(link).on('receiver_close', lose);
+  return () => observersOf(link).off('receiver_close', lose);
 }
 
 export type Reading = { kind: 'queue'; name: string } | ({ kind: 'topic'; durable: boolean } & SubscriptionName);

@@ -1,4 +1,5 @@
 // Every private member of rhea that we touch. Its version is pinned for this reason.
+import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Connection, Session } from 'rhea';
 
@@ -67,6 +68,9 @@ export function deliverBytes(session: Session): void {
     receive(frame);
   };
 }
+
+/** They see a link's events first. A listener on the link itself would keep an event from the connection. */
+export const observersOf = (link: object): EventEmitter => (link as { observers: EventEmitter }).observers;
 
 interface Flow {
   /** What the receiver has granted and the sender has not used. */

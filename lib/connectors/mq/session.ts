@@ -1,3 +1,4 @@
+import type { ConnectionOptions } from 'node:tls';
 import type { ConnectionSecrets, ConnectionSettings } from '../../config/schemas/connection';
 import type { Bind } from '../../config/schemas/queue-routing';
 import type { Address, Descriptor, ResolvedNames } from '../../message/message';
@@ -7,6 +8,8 @@ import type { Coding } from './codec/text';
 export interface MqTarget {
   settings: ConnectionSettings;
   secrets: ConnectionSecrets;
+  /** For AMQP: what its `tls-config` gives. */
+  tls?: ConnectionOptions;
   /** Awaited once the queue manager is reached, before anything is opened on it. */
   ready?: (signal: AbortSignal) => Promise<void>;
   /** Replaces each session as it opens, so that a caller can restrict what sources and sinks do. */

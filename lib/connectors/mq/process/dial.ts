@@ -1,4 +1,5 @@
 // Gets a process connected to one of a connection's hosts.
+import { mqiDriverOf } from './mqi-driver';
 import { Semaphore } from '../../../common/concurrency';
 import { Fault } from '../../../common/errors';
 import { MQC } from '../constants';
@@ -48,7 +49,7 @@ export async function connectToAny(
 ): Promise<Connected> {
   const hosts = inOrder(hostsOf(options));
   const setup: ProcessSetup = {
-    driver: settings.driver,
+    driver: mqiDriverOf(settings),
     secrets: [options.password, options.token, options.keyRepositoryPassword],
     // Only the client knows the hosts of a table.
     connectTimeout: options.ccdtUrl ? Math.ceil(settings.callTimeout / TABLE_HOSTS_PER_CALL) : undefined,

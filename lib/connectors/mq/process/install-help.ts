@@ -23,6 +23,14 @@ const APPROVE =
   'If npm skips install scripts, as npm 12 does, first run "npm install-scripts approve ibmmq".';
 const COMPILER = 'It compiles on this platform, so it needs Python, make and a C++ compiler.';
 
+/** Has a queue manager accept the amqp driver. */
+export const AMQP_MQSC = [
+  'DEFINE CHANNEL(AMLEN.AMQP) CHLTYPE(AMQP) PORT(5672)',
+  'START SERVICE(SYSTEM.AMQP.SERVICE)',
+  'START CHANNEL(AMLEN.AMQP)',
+];
+const OVER_AMQP = `Or choose the connection's amqp driver, which needs no client and delivers at least once. Its channel is started with: ${AMQP_MQSC.join('; ')}.`;
+
 export function thisPlatform(): Platform {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   const os = process.platform;
@@ -35,7 +43,7 @@ export function missingPartFault(part: MissingPart, platform: Platform, detail?:
     'config',
     code,
     detail ? `${reason} (${detail})` : reason,
-    cureFor(part, platform).join(' '),
+    [...cureFor(part, platform), OVER_AMQP].join(' '),
   );
 }
 

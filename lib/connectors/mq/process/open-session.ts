@@ -6,6 +6,7 @@ import { connectOptions } from './connect-options';
 import { connectToAny, hostsOf, type Connected, type OnHost } from './dial';
 import { throughGate } from './login-gate';
 import { closedFault, startProcess, type MqProcess, type OnPart } from './mq-process';
+import { mqiDriverOf } from './mqi-driver';
 import type { DriverName, Operations } from './protocol';
 
 export { closedFault };
@@ -29,6 +30,7 @@ const bounded = (waitMs: number): number => Math.min(Math.max(Math.ceil(waitMs),
  * a `config` Fault for bad settings or a missing client, or the signal's reason.
  */
 export async function openSession(target: MqTarget, context: SessionContext): Promise<MqSession> {
+  mqiDriverOf(target.settings);
   const { signal } = context;
   const limitMs = target.settings.callTimeout * 1000;
   const options = await connectOptions(target);

@@ -12,7 +12,7 @@ import {
 } from '../session';
 import type { ConnectOptions } from './drivers/verbs';
 
-export type DriverName = ConnectionSettings['driver'];
+export type DriverName = Exclude<ConnectionSettings['driver'], 'amqp'>;
 
 type SessionCall = Exclude<keyof MqSession, 'queueManager' | 'close' | 'get'>;
 
