@@ -17,9 +17,10 @@ const broker = (id, { port }, more) => ({
   ...more,
 });
 
-const connection = (id, { port }, more) => ({
+const connection = (id, { port, driver }, more) => ({
   id,
   type: 'mq-connection',
+  driver,
   connectionName: `${HOST}(${port})`,
   callTimeout: PATIENCE_SECONDS,
   ...more,

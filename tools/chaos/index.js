@@ -6,7 +6,8 @@ const { runChaos } = require('./run');
 const COUNTS = { seed: 1, messages: 1_000_000, faults: 200, deploys: 100 };
 const SUBJECTS = ['bridge', 'core'];
 const DELIVERIES = ['at-least-once', 'exactly-once'];
-const USAGE = `Usage: npm run chaos -- [--subject ${SUBJECTS.join('|')}] [--delivery ${DELIVERIES.join('|')}] ${Object.entries(
+const DRIVERS = ['ibmmq', 'amqp'];
+const USAGE = `Usage: npm run chaos -- [--subject ${SUBJECTS.join('|')}] [--delivery ${DELIVERIES.join('|')}] [--driver ${DRIVERS.join('|')}] ${Object.entries(
   COUNTS,
 )
   .map(([name, value]) => `[--${name} ${value}]`)
@@ -40,17 +41,21 @@ function parseOrExplain(options) {
 
 function readOptions() {
   const options = Object.fromEntries(
-    ['subject', 'delivery', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
+    ['subject', 'delivery', 'driver', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
   );
-  const { subject = 'bridge', delivery = 'at-least-once', ...given } = parseOrExplain(options);
+  const { subject = 'bridge', delivery = 'at-least-once', driver = 'ibmmq', ...given } = parseOrExplain(options);
   if (!SUBJECTS.includes(subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
   if (!DELIVERIES.includes(delivery)) throw new Error(`There is no delivery "${delivery}". ${USAGE}`);
   const isExact = delivery === 'exactly-once';
   if (isExact && subject === 'core') throw new Error(`Only the bridge delivers exactly once. ${USAGE}`);
+  if (!DRIVERS.includes(driver)) throw new Error(`There is no driver "${driver}". ${USAGE}`);
+  if (driver === 'amqp' && (isExact || subject === 'core'))
+    throw new Error(`The amqp driver is for the bridge, at least once. ${USAGE}`);
   const wrong = Object.keys(given).find((name) => !/^\d{1,8}$/.test(given[name]));
   if (wrong) throw new Error(`--${wrong} must be a whole number of up to 8 digits. ${USAGE}`);
   return {
     subject: isExact ? delivery : subject,
+    driver,
     ...COUNTS,
     ...Object.fromEntries(Object.entries(given).map(([name, value]) => [name, Number(value)])),
   };

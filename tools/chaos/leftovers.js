@@ -30,8 +30,8 @@ async function whileDown({ broker, managers }, work) {
  * Deploys the bridge so many times, a tenth of them with its servers down, and then removes it. Gives what
  * Node-RED held before the first deploy, while the bridge ran and afterwards, and the kinds that have grown.
  */
-async function findLeftovers({ subject = 'bridge', seed, deploys }) {
-  const [bridge, random, world] = [SUBJECTS[subject], new Random(seed), new World()];
+async function findLeftovers({ subject = 'bridge', driver, seed, deploys }) {
+  const [bridge, random, world] = [SUBJECTS[subject], new Random(seed), new World(undefined, driver)];
   try {
     await world.start({ flow: CENSUS, nodesDir: path.join(__dirname, 'nodes') });
     const streams = (await bridge.streams(world)).filter(({ share }) => share > 0);

@@ -1,4 +1,5 @@
 const { sleep } = require('../../test/support/wait');
+const { overAmqp } = require('./amqp-faults');
 const { FIRST_SHAPE } = require('./edited-rules');
 const { overshoots } = require('./receive-maximum');
 const { Random, scheduleOf } = require('./schedule');
@@ -100,13 +101,14 @@ function failuresOf({ name, account, isOrdered, isExact, readsMqtt, replay }, fa
  * Plays a seeded schedule, and gives the streams with their accounts, and each broken promise.
  * `onRound(kinds, seconds, context)` is called after each round. `mqSettings` are for an exactly-once run.
  */
-async function runChaos({ subject: name, onRound, mqSettings, ...schedule }) {
+async function runChaos({ subject: name, onRound, mqSettings, driver, ...schedule }) {
   const { kinds, seed, messages, faults, atOnce, longestMs } = schedule;
-  const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World(mqSettings)];
+  const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World(mqSettings, driver)];
+  const strikes = driver === 'amqp' ? overAmqp(subject.faults) : subject.faults;
   const rounds = scheduleOf(
     random,
-    subject.faults,
-    kinds ?? subject.kinds ?? Object.keys(subject.faults),
+    strikes,
+    kinds ?? subject.kinds ?? Object.keys(strikes),
     faults,
     atOnce,
   );
@@ -115,7 +117,7 @@ async function runChaos({ subject: name, onRound, mqSettings, ...schedule }) {
     const brokerOvershoots = await overshoots(world.broker);
     const context = {
       world,
-      subject,
+      subject: { ...subject, faults: strikes },
       random,
       streams: await subject.streams(world),
       version: { edits: 0, touches: 0, shape: FIRST_SHAPE },

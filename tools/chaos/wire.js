@@ -5,6 +5,8 @@ const { parser } = require('mqtt-packet');
 class Wire {
   /** Of the MQTT connections that it has carried. */
   clientIds = new Set();
+  /** For a queue manager: the driver that speaks to its port. */
+  driver;
   #pairs = new Set();
 
   async start(serverPort) {

@@ -24,13 +24,15 @@ class World {
   #endings = [];
   #isOver = false;
 
-  /** `mqSettings` override those of a flow's MQ connections. */
-  constructor(mqSettings) {
+  /** `mqSettings` override those of a flow's MQ connections. `driver` is `ibmmq` or `amqp`. */
+  constructor(mqSettings, driver = 'ibmmq') {
+    this.driver = driver;
     this.mqSettings = mqSettings;
   }
 
   async start(nodeRedOptions) {
-    const sandbox = () => startSandbox({ amlenQueues: { [AMLEN_QUEUE]: ROOMY } });
+    const amqpPort = this.driver === 'amqp' ? 0 : undefined;
+    const sandbox = () => startSandbox({ amqpPort, amlenQueues: { [AMLEN_QUEUE]: ROOMY } });
     const config = 'max_inflight_messages 256';
     this.broker = this.#own(await startMosquitto({ persistence: true, config }));
     this.managers = [this.#own(await sandbox()), this.#own(await sandbox())];
@@ -40,12 +42,13 @@ class World {
       source: this.broker.port,
       destination: this.broker.port,
       amlen: first.amlenPort,
-      first: first.mqPort,
-      second: second.mqPort,
+      first: first.amqpPort ?? first.mqPort,
+      second: second.amqpPort ?? second.mqPort,
     };
     this.wires = {};
     for (const [name, port] of Object.entries(ports))
       this.wires[name] = this.#own(await new Wire().start(port));
+    this.wires.first.driver = this.wires.second.driver = this.driver;
     this.red = this.#own(await startNodeRed({ env: standInEnv(), ...nodeRedOptions }));
     this.operator = new Operator(this.red);
     return this;

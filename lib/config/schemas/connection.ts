@@ -116,7 +116,7 @@ export function hostsIn({ connectionName, driver }: ConnectionSettings): HostAnd
 export function readConnection(saved: Saved, secrets: ConnectionSecrets = {}): Reading<ConnectionSettings> {
   return readFields(CONNECTION_FIELDS, saved, (settings, report) => {
     const values = { ...settings, ...secrets };
-    checkDriver(values, report);
+    checkDriver({ ...saved, ...values }, report);
     for (const [field, limit] of Object.entries(BYTE_LIMITS))
       report(field, checkBytes(values[field as keyof typeof BYTE_LIMITS] ?? '', limit));
     checkRoute(settings, report);

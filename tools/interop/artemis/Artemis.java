@@ -112,8 +112,10 @@ public class Artemis {
 
   private static String bodyOf(Message message) throws JMSException {
     if (message instanceof TextMessage text) return "text " + text.getText();
-    if (message instanceof MapMessage map) return "map " + typed(map.getObject("count"));
-    if (message instanceof StreamMessage stream) return "stream " + typed(stream.readObject()) + ", " + typed(stream.readObject());
+    // Only an annotation, which MQ rejects, would make a MapMessage or a StreamMessage of these.
+    var object = message instanceof ObjectMessage wrapped ? wrapped.getObject() : null;
+    if (object instanceof java.util.Map<?, ?> map) return "map " + typed(map.get("count"));
+    if (object instanceof java.util.List<?> list) return "stream " + typed(list.get(0)) + ", " + typed(list.get(1));
     return "bytes " + java.util.HexFormat.of().formatHex(message.getBody(byte[].class));
   }
 

@@ -47,7 +47,7 @@ const contractChecks = ['queue', 'topic'].flatMap((kind) =>
 
 const otherChecks = [
   {
-    title: 'JMS gets back every body type, header and property type that it sent',
+    title: 'JMS gets back every body, header and property type that it sent',
     async run({ artemis, target, adapters, newQueue }) {
       const [from, to] = [await newQueue(), await newQueue()];
       await artemis.call('sendSamples', from);

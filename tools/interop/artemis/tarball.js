@@ -1,4 +1,4 @@
-// A Node-RED that has only the packed package and its plain JavaScript dependencies, and can start no program.
+// A Node-RED that has only the packed package and its plain JavaScript dependencies, with no compiler on its path.
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const os = require('node:os');
@@ -18,9 +18,9 @@ function flowOf({ port, login }, brokerPort, filter) {
   return [
     { id: broker, type: 'amlen-broker', host: '127.0.0.1', port: brokerPort },
     { id: connection, type: 'mq-connection', driver: 'amqp', connectionName: `127.0.0.1(${port})`, credentials: login },
-    { id: 'mqIn', type: 'mq-in', connection, wires: [['Down', ...(filter ? ['News'] : [])]] },
+    { id: 'mqIn', type: 'mq-in', connection, wires: [['Down', 'News']] },
     rule('Down', 3, 'FLOW.IN', 'middle', 'amlenOut'),
-    ...(filter ? [rule('News', 8, filter, 'middle', 'amlenOut')] : []),
+    rule('News', 8, filter, 'middle', 'amlenOut'),
     { id: 'amlenOut', type: 'amlen-out', broker },
     { id: 'amlenIn', type: 'amlen-in', broker, wires: [['Up']] },
     rule('Up', 1, 'middle', 'FLOW.OUT', 'mqOut'),
