@@ -41,7 +41,9 @@ export const sandbox: Command = {
     const { amlenPort, mqPort, amlen, queueManagers } = running;
     const names = queueManagers.all.map(({ name }) => name).join(', ');
     const amqp = running.amqpPort === undefined ? '' : `, AMQP at ${LOOPBACK}(${running.amqpPort})`;
-    console.log(`sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${names} at ${LOOPBACK}(${mqPort})${amqp}`);
+    console.log(
+      `sandbox ready: Amlen at ${LOOPBACK}:${amlenPort}, ${names} at ${LOOPBACK}(${mqPort})${amqp}`,
+    );
     console.log(`Amlen queues: ${[...amlen.queues.keys()].join(', ')}`);
     for (const { name, catalogue } of queueManagers.all) {
       const queues = catalogue.all('QLOCAL').filter((queue) => !queue.name.startsWith('SYSTEM.'));

@@ -15,7 +15,13 @@ async function perform({ amlenPort, mqPort, amqpPort, ...contents }: Request): P
   try {
     running ??= await startSandbox({ amlenPort, mqPort, amqpPort, ...contents });
     const notes = running.declare(contents);
-    return { ready: true, amlenPort: running.amlenPort, mqPort: running.mqPort, amqpPort: running.amqpPort, notes };
+    return {
+      ready: true,
+      amlenPort: running.amlenPort,
+      mqPort: running.mqPort,
+      amqpPort: running.amqpPort,
+      notes,
+    };
   } catch (error) {
     const { kind, code, reason, cure } = faultOf(error);
     return { ready: false, kind, code, reason, cure };

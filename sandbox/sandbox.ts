@@ -57,7 +57,8 @@ export async function startSandbox({
     parts.push(amlen);
     const mq = await listen('MQ', mqPort, (socket) => serveConnection(socket, queueManagers, intercept));
     parts.push(mq);
-    const amqp = amqpPort === undefined ? undefined : await listen('AMQP', amqpPort, amqpChannel(queueManagers));
+    const amqp =
+      amqpPort === undefined ? undefined : await listen('AMQP', amqpPort, amqpChannel(queueManagers));
     if (amqp) parts.push(amqp);
     return {
       amlenPort: amlen.port,

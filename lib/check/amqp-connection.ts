@@ -55,7 +55,9 @@ export async function testAmqpConnection(given: MqTarget, signal: AbortSignal): 
   return {
     ok: true,
     reached: `the AMQP channel at ${reached.join(', ')}, ${login}${given.tls ? ', with TLS' : ''}`,
-    warnings: faults.map(({ reason }) => `One host cannot be used: ${reason}. That is normal for a standby instance.`),
+    warnings: faults.map(
+      ({ reason }) => `One host cannot be used: ${reason}. That is normal for a standby instance.`,
+    ),
   };
 }
 
@@ -70,7 +72,9 @@ export async function probeAmqp(target: MqTarget, need: Need, signal: AbortSigna
 
   if (need.action === 'read') {
     const { input } = need;
-    return input.kind === 'queue' ? probe((connection) => attachReceiver(connection, input)) : WOULD_SUBSCRIBE;
+    return input.kind === 'queue'
+      ? probe((connection) => attachReceiver(connection, input))
+      : WOULD_SUBSCRIBE;
   }
   if (need.action !== 'write') return untried('AMQP cannot show this.');
   if (need.name === '') return NOT_KNOWN;

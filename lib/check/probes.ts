@@ -32,7 +32,10 @@ export type Prober = (need: Need) => Promise<ProbeResult>;
 
 export const passed = (diagnostic = ''): ProbeResult => ({ state: 'ok', diagnostic });
 export const untried = (diagnostic: string): ProbeResult => ({ state: 'untried', diagnostic });
-export const failed = ({ message }: Fault): ProbeResult => ({ state: 'failed', diagnostic: capitalised(message) });
+export const failed = ({ message }: Fault): ProbeResult => ({
+  state: 'failed',
+  diagnostic: capitalised(message),
+});
 
 export const WOULD_SUBSCRIBE = untried('Only subscribing would show this right.');
 const WOULD_PUBLISH = untried('Over MQTT, only publishing would show this right.');

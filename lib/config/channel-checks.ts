@@ -33,7 +33,12 @@ const DESCRIPTOR_FIELDS = [
 
 type End = Pick<PlannedEnd<unknown>, 'side' | 'protocol'>;
 
-function check({ problems }: Planned<unknown>, ends: readonly End[], uses: Use[], step = 'Change it back'): void {
+function check(
+  { problems }: Planned<unknown>,
+  ends: readonly End[],
+  uses: Use[],
+  step = 'Change it back',
+): void {
   for (const [field, isUsed, needs] of uses) {
     if (!isUsed || ends.every((end) => end.side !== 'mq' || capabilitiesOf(end)[needs])) continue;
     const reason = `cannot be used over AMQP, which ${LACKS[needs]}`;
@@ -71,9 +76,12 @@ export function checkChannels(plan: Plan): void {
   }
   for (const rule of plan.rules.values()) {
     const { settings, mapping } = rule;
-    const enabled = <One extends PlannedEnd<unknown>>(ends: One[]): One[] => ends.filter(({ node }) => !node.disabled);
+    const enabled = <One extends PlannedEnd<unknown>>(ends: One[]): One[] =>
+      ends.filter(({ node }) => !node.disabled);
     const readsTopic = mapping?.type.from.kind !== 'queue';
-    check(rule, enabled(rule.readers), [['subLevel', readsTopic && settings.subLevel !== SUB_LEVEL.default, 'subLevels']]);
+    check(rule, enabled(rule.readers), [
+      ['subLevel', readsTopic && settings.subLevel !== SUB_LEVEL.default, 'subLevels'],
+    ]);
     const retains = settings.retainedMessages === 'All' && mapping?.type.to.side === 'mq';
     check(rule, enabled(rule.writers), [['retainedMessages', retains, 'retains'], ...routingUses(settings)]);
   }

@@ -102,7 +102,9 @@ export class Sandboxes {
     const sandbox = await startSandboxProcess({ amlenPort, mqPort, amqpPort, ...contents });
     this.#running.set(ports, sandbox);
     this.#onEmptied(ports.split(' ').map(Number));
-    node.log(`The sandbox is ready on ports ${amlenPort} and ${mqPort}${amqpPort ? `, with AMQP on ${amqpPort}` : ''}.`);
+    node.log(
+      `The sandbox is ready on ports ${amlenPort} and ${mqPort}${amqpPort ? `, with AMQP on ${amqpPort}` : ''}.`,
+    );
     void sandbox.exited.then(() => {
       if (this.#running.get(ports) !== sandbox) return;
       this.#running.delete(ports);

@@ -137,7 +137,13 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
     stateQueue: { server, use: 'local queue' },
     modelQueue: { server, use: 'model queue' },
   }),
-  options: { driver: { ibmmq: 'IBM MQ client', amqp: 'AMQP channel, with no IBM client', sandbox: 'Sandbox, for trying flows' } },
+  options: {
+    driver: {
+      ibmmq: 'IBM MQ client',
+      amqp: 'AMQP channel, with no IBM client',
+      sandbox: 'Sandbox, for trying flows',
+    },
+  },
   describe: ({ driver, queueManager, connectionName, ccdtUrl }) =>
     `${queueManager}@${ccdtUrl ? 'CCDT' : connectionName}${{ ibmmq: '', sandbox: ' (sandbox)', amqp: ' (AMQP)' }[driver]}`,
   prepare(form, node) {

@@ -31,7 +31,8 @@ function overAmqp(target: MqTarget): Pick<Server, 'source' | 'sink' | 'removeSub
   return {
     source: (input) => amqpSource(target, input),
     sink: ({ settings }) => amqpSink(target, settings),
-    removeSubscription: ({ name, filter }, signal) => removeAmqpSubscription(target, { session: name, filter }, signal),
+    removeSubscription: ({ name, filter }, signal) =>
+      removeAmqpSubscription(target, { session: name, filter }, signal),
   };
 }
 
@@ -82,10 +83,14 @@ export function register(deployer: Deployer, red: Red, topology: Topology): void
     path: settings.userDir && path.join(settings.userDir, ADDRESS_FILE),
     warn: (text) => log.warn(oneLine(`[amlen-mq] ${text}`)),
   });
-  deployer.defineServer(SERVER_NODES.mq, (node, saved) => createConnection(red, node, saved, requests, topology), {
-    user: { type: 'text' },
-    password: { type: 'password' },
-    token: { type: 'password' },
-    keyRepositoryPassword: { type: 'password' },
-  });
+  deployer.defineServer(
+    SERVER_NODES.mq,
+    (node, saved) => createConnection(red, node, saved, requests, topology),
+    {
+      user: { type: 'text' },
+      password: { type: 'password' },
+      token: { type: 'password' },
+      keyRepositoryPassword: { type: 'password' },
+    },
+  );
 }

@@ -68,13 +68,17 @@ class Client {
     container.on('connection_open', () => this.#orClose(connection, () => this.#open()));
     container.on('session_open', ({ session }: { session: rhea.Session }) => {
       deliverBytes(session);
-      this.#orClose(connection, () => rejectIf(this.#hasSession, 'not-allowed', 'Only one session is supported'));
+      this.#orClose(connection, () =>
+        rejectIf(this.#hasSession, 'not-allowed', 'Only one session is supported'),
+      );
       this.#hasSession = true;
     });
     container.on('receiver_open', ({ receiver }: { receiver: Receiver }) =>
       this.#orClose(receiver, () => this.#takeFrom(receiver)),
     );
-    container.on('sender_open', ({ sender }: { sender: Sender }) => this.#orClose(sender, () => this.#sendTo(sender)));
+    container.on('sender_open', ({ sender }: { sender: Sender }) =>
+      this.#orClose(sender, () => this.#sendTo(sender)),
+    );
   }
 
   #orClose(endpoint: { close(error: rhea.AmqpError): void }, act: () => void): void {
@@ -114,12 +118,21 @@ class Client {
   #takeFrom(link: Receiver): void {
     const target = link.target as Terminus;
     // A transaction's coordinator has no address either.
-    rejectIf(!target?.address, 'not-implemented', 'A link needs an address, and transactions are not supported');
+    rejectIf(
+      !target?.address,
+      'not-implemented',
+      'A link needs an address, and transactions are not supported',
+    );
     if (!target) return;
     const destination: Address = { kind: kindOf(target), name: target.address };
     const mq = this.#connected;
     const type = destination.kind === 'queue' ? MQC.MQOT_Q : MQC.MQOT_TOPIC;
-    const handle = mq.handles.open({ type, name: destination.name, queueManager: '', options: MQC.MQOO_OUTPUT });
+    const handle = mq.handles.open({
+      type,
+      name: destination.name,
+      queueManager: '',
+      options: MQC.MQOO_OUTPUT,
+    });
     link.set_target(copyOf(target));
     link.on('receiver_close', () => reasonOfRefusal(() => mq.handles.close(handle, MQC.MQCO_NONE)));
     link.on('message', ({ message, delivery }: EventContext) => {

@@ -1,6 +1,13 @@
 // Messages between AMQP and a queue, as IBM documents the channel's mapping.
 import { fromAmqp, MAX_TTL, textIn } from '../../lib/connectors/amqp/from-amqp';
-import { HEADER, PROPERTY, readSections, typeOf, types, writeSections } from '../../lib/connectors/amqp/sections';
+import {
+  HEADER,
+  PROPERTY,
+  readSections,
+  typeOf,
+  types,
+  writeSections,
+} from '../../lib/connectors/amqp/sections';
 import { toAmqp } from '../../lib/connectors/amqp/to-amqp';
 import { completeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
 import { MQC } from '../../lib/connectors/mq/constants';
@@ -24,7 +31,11 @@ export function intoMq(data: Buffer, destination: Address, queueManager: string)
   const ids = [properties[PROPERTY.messageId], properties[PROPERTY.correlationId]];
   const hasOtherId = ids.some((id) => id && ['uuid', 'ulong'].includes(typeOf(id)));
   rejectIf(hasOtherId, 'not-implemented', 'An id must be a string or binary');
-  rejectIf(textIn(properties[PROPERTY.to]) !== destination.name, 'invalid-field', '"to" must name the target');
+  rejectIf(
+    textIn(properties[PROPERTY.to]) !== destination.name,
+    'invalid-field',
+    '"to" must name the target',
+  );
   const { put } = toMq(message, destination, { rfh2: true, replyToQueue: '', queueManager, now });
   const md = completeDescriptor({ ...put.md, MsgType: MQC.MQMT_DATAGRAM, MsgId: newMessageId() });
   return { md, data: put.data };

@@ -34,7 +34,10 @@ export class Feed {
       this.#unsettled.get(delivery)?.commit();
       this.#unsettled.delete(delivery);
     });
-    const error = { condition: 'amqp:not-implemented', description: 'Only the outcome "accepted" is supported' };
+    const error = {
+      condition: 'amqp:not-implemented',
+      description: 'Only the outcome "accepted" is supported',
+    };
     for (const outcome of ['released', 'rejected']) link.on(outcome, () => link.connection.close(error));
   }
 
@@ -58,7 +61,8 @@ export class Feed {
     const link = this.#link;
     // A queue that cannot be read, as with GET(DISABLED), wakes its readers when that changes.
     const mqrc = reasonOfRefusal(() => this.#sendFrom(this.#input.queue()));
-    if (mqrc && !this.#watched) link.close({ condition: 'amqp:precondition-failed', description: String(mqrc) });
+    if (mqrc && !this.#watched)
+      link.close({ condition: 'amqp:precondition-failed', description: String(mqrc) });
     flush(link.connection);
     if (!this.#isDraining || creditOf(link) === 0) return;
     link.set_drained(true);
@@ -71,7 +75,11 @@ export class Feed {
     for (let credit = creditOf(link); credit > 0 && link.sendable(); credit--) {
       const entry = queue.find();
       if (!entry) return;
-      const delivery = link.send(outOfMq(asRead(entry), this.#input.address, this.#queueManager), undefined, 0);
+      const delivery = link.send(
+        outOfMq(asRead(entry), this.#input.address, this.#queueManager),
+        undefined,
+        0,
+      );
       const work = new UnitOfWork();
       work.get(queue, entry);
       if (link.snd_settle_mode === SETTLED) work.commit();

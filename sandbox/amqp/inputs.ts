@@ -42,8 +42,16 @@ function openQueue({ handles }: Connection, source: Source): Input {
 function subscribe({ manager }: Connection, clientId: string, linkName: string, source?: Source): Input {
   const [, share, filter = ''] = /^(?:private:|share:([^:]+):)?(.*)$/s.exec(linkName) ?? [];
   const name = share ? `:share:${share}:${filter}` : `:private:${clientId}:${filter}`;
-  rejectIf(Buffer.byteLength(clientId + (share ?? '') + filter) > MAX_NAME_BYTES, 'invalid-field', 'Name too long');
-  rejectIf(source !== undefined && source.address !== filter, 'invalid-field', 'The link must be named after its topic');
+  rejectIf(
+    Buffer.byteLength(clientId + (share ?? '') + filter) > MAX_NAME_BYTES,
+    'invalid-field',
+    'Name too long',
+  );
+  rejectIf(
+    source !== undefined && source.address !== filter,
+    'invalid-field',
+    'The link must be named after its topic',
+  );
   const { topics, security } = manager;
   security.checkAuthority('sub', filter);
   const existing = topics.named(name);
@@ -68,6 +76,12 @@ function subscribe({ manager }: Connection, clientId: string, linkName: string, 
 /** Throws for what the channel refuses. */
 export function openInput(mq: Connection, clientId: string, linkName: string, source?: Source): Input {
   rejectIf(Object.keys(source?.filter ?? {}).length > 0, 'not-implemented', 'Selectors are not supported');
-  rejectIf(source?.dynamic === true || source?.distribution_mode === 'copy', 'not-implemented', 'Not in the sandbox');
-  return source && kindOf(source) === 'queue' ? openQueue(mq, source) : subscribe(mq, clientId, linkName, source);
+  rejectIf(
+    source?.dynamic === true || source?.distribution_mode === 'copy',
+    'not-implemented',
+    'Not in the sandbox',
+  );
+  return source && kindOf(source) === 'queue'
+    ? openQueue(mq, source)
+    : subscribe(mq, clientId, linkName, source);
 }

@@ -22,7 +22,9 @@ function planOf(driver, changes = {}) {
 
 const errorsIn = (plan) =>
   plannedIn(plan).flatMap(({ node, problems }) =>
-    problems.filter(({ severity }) => severity === 'error').map(({ field, code }) => `${node.id}.${field} ${code}`),
+    problems
+      .filter(({ severity }) => severity === 'error')
+      .map(({ field, code }) => `${node.id}.${field} ${code}`),
   );
 
 describe('a flow over AMQP', () => {
@@ -34,7 +36,10 @@ describe('a flow over AMQP', () => {
 
   it('refuses to promise exactly once', () => {
     const { problems } = planOf('amqp', { up: { delivery: 'exactly-once' } }).rules.get('up');
-    assert.deepEqual(problems.map(({ field, severity }) => [field, severity]), [['delivery', 'error']]);
+    assert.deepEqual(
+      problems.map(({ field, severity }) => [field, severity]),
+      [['delivery', 'error']],
+    );
     assert.match(problems[0].cure, /ibmmq driver/);
   });
 
@@ -61,8 +66,17 @@ describe('a flow over AMQP', () => {
   }
 
   it("ignores no setting of the other driver's", () => {
-    const problemsOf = (saved, secrets) => readConnection(saved, secrets).problems.map(({ field, code }) => [field, code]);
-    for (const field of ['stateQueue', 'lockQueue', 'ccdtUrl', 'tokenFile', 'cipherSpec', 'keyRepository', 'peerName'])
+    const problemsOf = (saved, secrets) =>
+      readConnection(saved, secrets).problems.map(({ field, code }) => [field, code]);
+    for (const field of [
+      'stateQueue',
+      'lockQueue',
+      'ccdtUrl',
+      'tokenFile',
+      'cipherSpec',
+      'keyRepository',
+      'peerName',
+    ])
       assert.deepEqual(problemsOf({ driver: 'amqp', [field]: 'A' }), [[field, 'NEEDS_MQ_CLIENT']]);
     assert.deepEqual(problemsOf({ driver: 'amqp' }, { token: 'A' }), [['token', 'NEEDS_MQ_CLIENT']]);
     assert.deepEqual(problemsOf({ tls: 'node' }), [['tls', 'NOT_APPLICABLE']]);

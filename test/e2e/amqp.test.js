@@ -8,22 +8,42 @@ const { useRig, PAYLOADS, FAIL_BAD, bodyOf, fn, row, amlenIn, amlenOut, mqIn, mq
 
 describe('rules over AMQP', () => {
   const rig = useRig({ sandbox: { amqpPort: 0 } });
-  const qm = () => ({ id: 'qm', type: 'mq-connection', driver: 'amqp', connectionName: `127.0.0.1(${rig.mq.amqpPort})` });
+  const qm = () => ({
+    id: 'qm',
+    type: 'mq-connection',
+    driver: 'amqp',
+    connectionName: `127.0.0.1(${rig.mq.amqpPort})`,
+  });
   const asMessages = (payloads) => payloads.map((data) => ({ data }));
 
   it('carry every byte value, nothing, UTF-8 and 1 MiB in all 14 types, with no MQ process [long]', async () => {
     // Amlen queues need the sandbox's broker. Each type has a flow node at its Amlen end.
     const broker = { ...rig.servers()[0], port: rig.mq.amlenPort, protocol: 'native' };
-    const nameOf = ({ kind }, number, role) => (kind === 'queue' ? `${role}.${number}`.toUpperCase() : `${role}/${number}`);
+    const nameOf = ({ kind }, number, role) =>
+      kind === 'queue' ? `${role}.${number}`.toUpperCase() : `${role}/${number}`;
     const leafOf = (end, number, role) => nameOf(end, number, role) + (end.kind === 'subtree' ? '/a/b' : '');
     const ends = [];
     for (const { number, from, to } of RULE_TYPES) {
-      for (const [end, role] of [[from, 'from'], [to, 'to']]) {
-        const [name, id, kind] = [leafOf(end, number, role), `${role}${number}`, end.kind === 'queue' ? 'queue' : 'topic'];
-        if (kind === 'queue') await (end.side === 'mq' ? rig.mq.mqsc(`DEFINE QLOCAL(${name})`) : rig.mq.defineAmlenQueue(name));
+      for (const [end, role] of [
+        [from, 'from'],
+        [to, 'to'],
+      ]) {
+        const [name, id, kind] = [
+          leafOf(end, number, role),
+          `${role}${number}`,
+          end.kind === 'queue' ? 'queue' : 'topic',
+        ];
+        if (kind === 'queue')
+          await (end.side === 'mq' ? rig.mq.mqsc(`DEFINE QLOCAL(${name})`) : rig.mq.defineAmlenQueue(name));
         if (end.side === 'mq') continue;
         if (role === 'from') ends.push(amlenOut({ id, kind, destination: name }));
-        else ends.push(...row(amlenIn({ id: `read${number}`, kind, source: name, payloadAs: 'buffer' }), { id, type: 'probe' }));
+        else
+          ends.push(
+            ...row(amlenIn({ id: `read${number}`, kind, source: name, payloadAs: 'buffer' }), {
+              id,
+              type: 'probe',
+            }),
+          );
       }
     }
     await rig.run([broker, qm(), ...rig.everyType(RULE_TYPES, nameOf), ...ends]);
@@ -38,7 +58,10 @@ describe('rules over AMQP', () => {
       };
       if (from.side === 'amlen') rig.red.inject(`from${number}`, ...payloads.map((payload) => ({ payload })));
       else await rig.mq[from.kind === 'queue' ? 'put' : 'publish'](source, asMessages(payloads));
-      await rig.red.until(async () => (await arrived()).length >= payloads.length, `the messages of type ${number}`);
+      await rig.red.until(
+        async () => (await arrived()).length >= payloads.length,
+        `the messages of type ${number}`,
+      );
       assert.deepEqual(await arrived(), payloads, `type ${number}`);
     }
     assert.deepEqual(childrenOf(rig.red.pid), []);
@@ -57,7 +80,9 @@ describe('rules over AMQP', () => {
     const [tested] = await ask('test-connection', { method: 'POST', body: JSON.stringify({ node: qm() }) });
     assert.match(tested.reached, /^the AMQP channel at /);
     assert.equal((await ask('names?server=qm&kind=queue')).failure.code, 'NEEDS_MQ_CLIENT');
-    await rig.red.until(async () => JSON.stringify(await rig.operator.do('figures')).includes('NEEDS_MQ_CLIENT'));
+    await rig.red.until(async () =>
+      JSON.stringify(await rig.operator.do('figures')).includes('NEEDS_MQ_CLIENT'),
+    );
     assert.deepEqual(childrenOf(rig.red.pid), []);
   });
 
@@ -66,17 +91,30 @@ describe('rules over AMQP', () => {
     const flow = row(mqIn(), rig.rule(3, 'NO.SUCH.QUEUE', 'a'), amlenOut());
     fs.writeFileSync(file, JSON.stringify([rig.servers()[0], qm(), ...flow]));
     const output = (...args) =>
-      run(process.execPath, ['dist/cli/main.js', ...args], ROOT).then(assert.fail, ({ stdout, stderr }) => stdout + stderr);
-    assert.match(await output('check', file), /Reached the AMQP channel.*MQRC_UNKNOWN_OBJECT_NAME on NO.SUCH.QUEUE/s);
+      run(process.execPath, ['dist/cli/main.js', ...args], ROOT).then(
+        assert.fail,
+        ({ stdout, stderr }) => stdout + stderr,
+      );
+    assert.match(
+      await output('check', file),
+      /Reached the AMQP channel.*MQRC_UNKNOWN_OBJECT_NAME on NO.SUCH.QUEUE/s,
+    );
     assert.match(await output('browse', file, 'DEV.QUEUE.1'), /uses AMQP/);
     assert.match(await output('selftest', file, '--queue', 'DEV.QUEUE.1'), /uses AMQP/);
   });
 
   describe('with a backlog', () => {
-    const flow = (connection, source, more) => [connection, ...row(mqIn(), rig.rule(8, source, rig.name, more), amlenOut())];
-    const own = async () => (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(rig.name));
+    const flow = (connection, source, more) => [
+      connection,
+      ...row(mqIn(), rig.rule(8, source, rig.name, more), amlenOut()),
+    ];
+    const own = async () =>
+      (await rig.mq.subscriptions()).filter(({ filter }) => filter.startsWith(rig.name));
     const isOnly = (pattern) =>
-      rig.red.until(async () => (await own()).length === 1 && pattern.test((await own())[0].name), `only ${pattern}`);
+      rig.red.until(
+        async () => (await own()).length === 1 && pattern.test((await own())[0].name),
+        `only ${pattern}`,
+      );
 
     async function leaveBacklog(connection, source, payloads) {
       await rig.deploy(flow(connection, source, { enabled: false }));
@@ -108,7 +146,10 @@ describe('rules over AMQP', () => {
       await leaveBacklog(amqp, narrow, ['saved']);
       await rig.deploy([amqp]);
       await rig.red.until(async () => (await own()).length === 0, 'the subscription to go');
-      assert.deepEqual((await rig.operator.do('figures')).saved.sets.map(({ count }) => count), [1]);
+      assert.deepEqual(
+        (await rig.operator.do('figures')).saved.sets.map(({ count }) => count),
+        [1],
+      );
       assert.doesNotMatch(rig.red.log, /was gone/);
     });
   });

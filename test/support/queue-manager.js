@@ -117,7 +117,14 @@ const PLAIN_COMMANDS = [
   'dropAmqpConnections',
 ];
 
-async function startSandbox({ mqsc = '', mqPort = 0, amlenPort = 0, amqpPort, amlenQueues, amlenLogins } = {}) {
+async function startSandbox({
+  mqsc = '',
+  mqPort = 0,
+  amlenPort = 0,
+  amqpPort,
+  amlenQueues,
+  amlenLogins,
+} = {}) {
   const child = fork(require.resolve('./sandbox-host'), {
     serialization: 'advanced',
     execArgv: [],

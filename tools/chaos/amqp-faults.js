@@ -10,8 +10,14 @@ async function outage(manager, ms) {
 }
 
 const REPLACED = {
-  'restarted queue manager': { needs: ['first'], strike: ({ world, ms }) => outage(world.managers[0], ms / 2) },
-  'one of two queue managers fails': { needs: ['second'], strike: ({ world, ms }) => outage(world.managers[1], ms) },
+  'restarted queue manager': {
+    needs: ['first'],
+    strike: ({ world, ms }) => outage(world.managers[0], ms / 2),
+  },
+  'one of two queue managers fails': {
+    needs: ['second'],
+    strike: ({ world, ms }) => outage(world.managers[1], ms),
+  },
   'lost commit reply': {
     needs: ['first', 'wires'],
     async strike({ world, ms }) {

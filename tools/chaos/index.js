@@ -43,7 +43,12 @@ function readOptions() {
   const options = Object.fromEntries(
     ['subject', 'delivery', 'driver', ...Object.keys(COUNTS)].map((name) => [name, { type: 'string' }]),
   );
-  const { subject = 'bridge', delivery = 'at-least-once', driver = 'ibmmq', ...given } = parseOrExplain(options);
+  const {
+    subject = 'bridge',
+    delivery = 'at-least-once',
+    driver = 'ibmmq',
+    ...given
+  } = parseOrExplain(options);
   if (!SUBJECTS.includes(subject)) throw new Error(`There is no subject "${subject}". ${USAGE}`);
   if (!DELIVERIES.includes(delivery)) throw new Error(`There is no delivery "${delivery}". ${USAGE}`);
   const isExact = delivery === 'exactly-once';

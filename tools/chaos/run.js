@@ -105,13 +105,7 @@ async function runChaos({ subject: name, onRound, mqSettings, driver, ...schedul
   const { kinds, seed, messages, faults, atOnce, longestMs } = schedule;
   const [subject, random, world] = [SUBJECTS[name], new Random(seed), new World(mqSettings, driver)];
   const strikes = driver === 'amqp' ? overAmqp(subject.faults) : subject.faults;
-  const rounds = scheduleOf(
-    random,
-    strikes,
-    kinds ?? subject.kinds ?? Object.keys(strikes),
-    faults,
-    atOnce,
-  );
+  const rounds = scheduleOf(random, strikes, kinds ?? subject.kinds ?? Object.keys(strikes), faults, atOnce);
   try {
     await world.start();
     const brokerOvershoots = await overshoots(world.broker);

@@ -94,7 +94,9 @@ async function main() {
   try {
     const options = readArguments();
     const report = reporter(options);
-    const checks = options.names.flatMap((name) => (name === ARTEMIS ? [] : require(path.join(CHECKS, name))));
+    const checks = options.names.flatMap((name) =>
+      name === ARTEMIS ? [] : require(path.join(CHECKS, name)),
+    );
     if (checks.length > 0) {
       ibm = startIbm();
       console.log(`Judged by ${ibm.client}, with seed ${options.seed}`);

@@ -131,7 +131,8 @@ export function readConnection(saved: Saved, secrets: ConnectionSecrets = {}): R
 function checkDriver(values: ConnectionSettings & Saved, report: Report): void {
   if (values.driver === 'amqp') {
     for (const [field, [lack, cure]] of Object.entries(CLIENT_ONLY))
-      if (values[field]) report(field, error('NEEDS_MQ_CLIENT', `cannot be used over AMQP, which ${lack}`, cure));
+      if (values[field])
+        report(field, error('NEEDS_MQ_CLIENT', `cannot be used over AMQP, which ${lack}`, cure));
   } else if (values.tls) {
     const cure = 'Clear it, and give a cipher spec and a key repository in its place.';
     report('tls', error('NOT_APPLICABLE', 'is only for the AMQP driver', cure));

@@ -47,7 +47,8 @@ export class DeadLetters {
   async put(data: Buffer, origin: Address, queue: string, why: Fault): Promise<void> {
     const { kind, name } = this.#input;
     const cure = 'Name a local queue, other than the source, for dead letters.';
-    if (!queue) throw new NoDeadLetter(`${name} has no dead-letter queue, and AMQP cannot ask for a BOQNAME`, cure);
+    if (!queue)
+      throw new NoDeadLetter(`${name} has no dead-letter queue, and AMQP cannot ask for a BOQNAME`, cure);
     if (kind === 'queue' && queue === name)
       throw new Fault('config', 'DEAD_LETTER_IS_SOURCE', `${name} is its own dead-letter queue`, cure);
     const send = (added: Record<string, string>): Promise<void> =>
@@ -58,7 +59,10 @@ export class DeadLetters {
       });
     const [reasonName, reason] = reasonProperty(why);
     try {
-      await send({ [reasonName]: reason, [kind === 'topic' ? ORIGINAL_TOPIC : 'OriginalQueue']: origin.name });
+      await send({
+        [reasonName]: reason,
+        [kind === 'topic' ? ORIGINAL_TOPIC : 'OriginalQueue']: origin.name,
+      });
     } catch (error) {
       if (!(error instanceof Fault) || error.kind !== 'message') throw error;
       // The reason may be what made it too long.

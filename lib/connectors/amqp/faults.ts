@@ -15,7 +15,8 @@ export const NOT_FOUND = 'amqp:not-found';
 export const UNAUTHORIZED = 'amqp:unauthorized-access';
 
 const MAX_DESCRIPTION = 300;
-const SEE_LOG = "The bridge tries again by itself; if this lasts, see the log of the queue manager's AMQP service.";
+const SEE_LOG =
+  "The bridge tries again by itself; if this lasts, see the log of the queue manager's AMQP service.";
 
 function said({ condition = 'no reason given', description }: AmqpError): string {
   const words = description ? `${condition}: ${description}` : condition;
@@ -79,7 +80,8 @@ export function timedOut(host: string, seconds: number): Fault {
 }
 
 export function brokeProtocol(host: string): Fault {
-  const cure = "Check that this port is an AMQP channel's, and not an MQ listener's, and whether it needs TLS.";
+  const cure =
+    "Check that this port is an AMQP channel's, and not an MQ listener's, and whether it needs TLS.";
   return new Fault('connection', 'AMQP_PROTOCOL_ERROR', `${host} sent what is not AMQP 1.0`, cure);
 }
 

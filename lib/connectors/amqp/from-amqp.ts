@@ -72,7 +72,10 @@ function valueOf(typed: Typed): TypedValue {
     case 'sym':
       return { type: 'string', value: utf8Of(bytes).toString() };
     case 'uuid':
-      return { type: 'string', value: bytes.toString('hex').replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-') };
+      return {
+        type: 'string',
+        value: bytes.toString('hex').replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'),
+      };
     case 'vbin':
       return { type: 'bytes', value: bytes };
     default:
@@ -101,7 +104,11 @@ function bodyOf(sections: readonly Section[], contentType = ''): Body {
   const { code, content } = first;
   const expected = code === SECTION.data ? 'vbin' : 'list';
   if (code !== SECTION.value || sections.length > 1) {
-    if (sections.some((one) => one.code === SECTION.value || one.code !== code || typeOf(one.content) !== expected))
+    if (
+      sections.some(
+        (one) => one.code === SECTION.value || one.code !== code || typeOf(one.content) !== expected,
+      )
+    )
       throw new RangeError('its body has sections that do not go together');
   }
   if (code === SECTION.data) {
@@ -121,7 +128,10 @@ function bodyOf(sections: readonly Section[], contentType = ''): Body {
     case 'map':
       return { type: 'map', entries: namedValuesOf(content.value as Typed[]) };
     case 'list':
-      return { type: 'stream', values: sections.flatMap((one) => (one.content.value as Typed[]).map(valueOf)) };
+      return {
+        type: 'stream',
+        values: sections.flatMap((one) => (one.content.value as Typed[]).map(valueOf)),
+      };
     default:
       throw new RangeError(`its body is a value of the type ${typeOf(content)}`);
   }
@@ -142,7 +152,9 @@ function headersOf({ header, properties }: Sections, now: number): Headers {
     messageId: Buffer.isBuffer(messageId) ? `ID:${messageId.toString('hex')}` : messageId,
     correlationId: idIn(properties[PROPERTY.correlationId]),
     // MQ takes a plain name for the ReplyToQ.
-    replyTo: replyTo ? parseAddress(/^(queue|topic):\/\//.test(replyTo) ? replyTo : `queue:///${replyTo}`) : undefined,
+    replyTo: replyTo
+      ? parseAddress(/^(queue|topic):\/\//.test(replyTo) ? replyTo : `queue:///${replyTo}`)
+      : undefined,
     type: textIn(properties[PROPERTY.subject]),
     priority: priority === undefined ? undefined : Math.min(priority, MAX_PRIORITY),
     expiresAt: numberIn(properties[PROPERTY.expiresAt]) || byTtl,

@@ -37,7 +37,11 @@ export async function attachSender(
   address: Address,
   chosenByMessage: boolean,
 ): Promise<Sender> {
-  const link = connection.openSender({ name: address.name, target: terminusOf(address), snd_settle_mode: UNSETTLED });
+  const link = connection.openSender({
+    name: address.name,
+    target: terminusOf(address),
+    snd_settle_mode: UNSETTLED,
+  });
   await confirm(connection, link, address, chosenByMessage);
   return link;
 }
@@ -46,7 +50,12 @@ export async function attachSender(
  * Gives the connection up when the server detaches the link. rhea would answer by closing the link, which deletes
  * a durable subscription. Call the result before detaching it from this end.
  */
-function loseWith(connection: AmqpConnection, link: Receiver, object: string, isAnswer = () => false): () => void {
+function loseWith(
+  connection: AmqpConnection,
+  link: Receiver,
+  object: string,
+  isAnswer = () => false,
+): () => void {
   const lose = (): void => {
     if (!isAnswer()) connection.lose(refusal(errorOf(link), object, false));
   };
@@ -54,7 +63,8 @@ function loseWith(connection: AmqpConnection, link: Receiver, object: string, is
   return () => observersOf(link).off('receiver_close', lose);
 }
 
-export type Reading = { kind: 'queue'; name: string } | ({ kind: 'topic'; durable: boolean } & SubscriptionName);
+export type Reading =
+  { kind: 'queue'; name: string } | ({ kind: 'topic'; durable: boolean } & SubscriptionName);
 
 export const addressOf = (input: Reading): Address => ({
   kind: input.kind,

@@ -20,7 +20,12 @@ function transferOf(outgoing: Outgoing, withProperties: boolean, queueManager: s
   const messageId = (outgoing.sentId ??= ids?.jms?.messageId ?? newMessageId());
   if (ids) ids.jms = { messageId };
   try {
-    const sections = toAmqp(message, destination, { messageId, withProperties, queueManager, now: Date.now() });
+    const sections = toAmqp(message, destination, {
+      messageId,
+      withProperties,
+      queueManager,
+      now: Date.now(),
+    });
     return { data: writeSections(sections), destination, chosenByMessage, cancellation };
   } catch (error) {
     return messageFaultOf(error);

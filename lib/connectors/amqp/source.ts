@@ -13,6 +13,9 @@ import { addressOf, attachReceiver, hasSubscription, type Reading } from './link
 import { containerIdOf, uniqueContainerId, type SubscriptionName } from './names';
 import { creditOf } from './rhea-internals';
 
+/** One failure to say whether a subscription exists can be an outage, and two mean a server that does not tell. */
+const QUESTION_TRIES = 2;
+
 export function amqpSource(target: MqTarget, input: Reading): OpenSource {
   return async (context) => {
     const { signal, established, purpose, maxInFlight = WINDOW.count } = context;
@@ -31,24 +34,30 @@ export function amqpSource(target: MqTarget, input: Reading): OpenSource {
     if (!own) return open(() => isDurable && established);
     // One that is not resumed is removed unread, so that must not rest on the server's answer.
     if (purpose === 'ending') return open(() => true);
-    const question = { isUnanswered: false };
-    try {
-      return await open(async (connection) => {
-        question.isUnanswered = true;
-        const isThere = await hasSubscription(connection, own);
-        question.isUnanswered = false;
-        return isThere;
-      });
-    } catch (error) {
-      if (!question.isUnanswered || signal.aborted) throw error;
-      // One that may have been there before is never removed unasked.
-      return open(() => true);
+    for (let tries = 0; tries < QUESTION_TRIES; tries++) {
+      const question = { isUnanswered: false };
+      try {
+        return await open(async (connection) => {
+          question.isUnanswered = true;
+          const isThere = await hasSubscription(connection, own);
+          question.isUnanswered = false;
+          return isThere;
+        });
+      } catch (error) {
+        if (!question.isUnanswered || signal.aborted) throw error;
+      }
     }
+    // One that may have been there before is never removed unasked.
+    return open(() => true);
   };
 }
 
 /** Deletes a durable subscription with its backlog. Succeeds if there is none. Rejects with a Fault. */
-export function removeAmqpSubscription(target: MqTarget, name: SubscriptionName, signal: AbortSignal): Promise<void> {
+export function removeAmqpSubscription(
+  target: MqTarget,
+  name: SubscriptionName,
+  signal: AbortSignal,
+): Promise<void> {
   return dial(target, { containerId: containerIdOf(name.session) }, signal, async (connection) => {
     const attached = await attachReceiver(connection, { ...name, kind: 'topic', durable: true });
     await attached.remove();

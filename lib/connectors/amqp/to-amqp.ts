@@ -113,7 +113,8 @@ function headersOf({ headers, mqmd }: Message, now: number): Headers {
   if (Expiry !== undefined) merged.expiresAt = Expiry < 0 ? undefined : now + Expiry * EXPIRY.unitMs;
   const stated = headers.correlationId === undefined ? undefined : correlIdOf(headers.correlationId);
   const isLong = headers.correlationId !== undefined && !stated;
-  if (CorrelId && !isBlankId(CorrelId) && !isLong && !stated?.equals(CorrelId)) merged.correlationId = CorrelId;
+  if (CorrelId && !isBlankId(CorrelId) && !isLong && !stated?.equals(CorrelId))
+    merged.correlationId = CorrelId;
   if (ReplyToQ) merged.replyTo = { kind: 'queue', name: ReplyToQ, queueManager: ReplyToQMgr };
   else if (ReplyToQ === '' && headers.replyTo?.kind === 'queue') merged.replyTo = undefined;
   return merged;
@@ -123,7 +124,11 @@ const isLocal = ({ queueManager }: Address, own: string): boolean => !queueManag
 const idOf = (id: string | Buffer): Typed =>
   Buffer.isBuffer(id) ? types.wrap_binary(id) : types.wrap_string(id);
 
-function applicationPropertiesOf({ properties, origin }: Message, destination: Address, fields: Fields): Typed[] {
+function applicationPropertiesOf(
+  { properties, origin }: Message,
+  destination: Address,
+  fields: Fields,
+): Typed[] {
   const rest = properties.filter(({ name, type, value }) => {
     if (name === GROUP_PROPERTIES.id && type === 'string' && !fields[PROPERTY.groupId])
       fields[PROPERTY.groupId] = types.wrap_string(value);
@@ -132,7 +137,8 @@ function applicationPropertiesOf({ properties, origin }: Message, destination: A
     else return true;
     return false;
   });
-  const moves = origin?.kind === 'topic' && (destination.kind !== 'topic' || destination.name !== origin.name);
+  const moves =
+    origin?.kind === 'topic' && (destination.kind !== 'topic' || destination.name !== origin.name);
   if (moves && !rest.some(({ name }) => name === ORIGINAL_TOPIC))
     rest.push({ name: ORIGINAL_TOPIC, type: 'string', value: origin.name });
   return keysAndValues(escapeNames(rest));
@@ -141,7 +147,8 @@ function applicationPropertiesOf({ properties, origin }: Message, destination: A
 /** Throws a `message` Fault for what the channel cannot carry. */
 export function toAmqp(message: Message, destination: Address, options: ToAmqpOptions): Sections {
   const { now, queueManager } = options;
-  if (!isLocal(destination, queueManager)) throw needsClient('it is for another queue manager, which AMQP cannot name');
+  if (!isLocal(destination, queueManager))
+    throw needsClient('it is for another queue manager, which AMQP cannot name');
   checkLabels(message);
   const headers = headersOf(message, now);
   const { priority = DEFAULT_PRIORITY, expiresAt, correlationId, replyTo, type, timestamp } = headers;

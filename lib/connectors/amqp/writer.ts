@@ -24,7 +24,8 @@ const STANDARD_FORMAT = 0;
 
 /** Undefined until the server has decided. */
 function outcomeOf(delivery: Delivery, { destination, chosenByMessage }: Transfer): Outcome | undefined {
-  const state = delivery.remote_state as { error?: AmqpError; constructor: { composite_type?: string } } | undefined;
+  const state = delivery.remote_state as
+    { error?: AmqpError; constructor: { composite_type?: string } } | undefined;
   if (state?.constructor.composite_type === 'accepted') return 'committed';
   return delivery.remote_settled ? refusal(state?.error, nameOf(destination), chosenByMessage) : undefined;
 }
@@ -71,17 +72,20 @@ export class Writer {
     }
     const most = Number(link.max_message_size) || Infinity;
     const { length } = first.data;
-    if (length > most) return [tooLarge(`it has ${length} bytes, and ${nameOf(first.destination)} takes ${most}`)];
+    if (length > most)
+      return [tooLarge(`it has ${length} bytes, and ${nameOf(first.destination)} takes ${most}`)];
     const sent: [Delivery, Transfer][] = [];
     for (const next of batch.slice(start, start + Math.min(this.depth, creditOf(link)))) {
-      if (next instanceof Fault || !isSame(next.destination, first.destination) || next.data.length > most) break;
+      if (next instanceof Fault || !isSame(next.destination, first.destination) || next.data.length > most)
+        break;
       if (!beginCommit([next])) break;
       sent.push([link.send(next.data, undefined, STANDARD_FORMAT), next]);
     }
     if (sent.length === 0) return [CANCELLED];
     const outcomes: Outcome[] = [];
     for (const [delivery, transfer] of sent) {
-      const isOver = (): boolean => outcomeOf(delivery, transfer) !== undefined || this.connection.isDetached(link);
+      const isOver = (): boolean =>
+        outcomeOf(delivery, transfer) !== undefined || this.connection.isDetached(link);
       await this.connection.until(isOver).catch(() => undefined);
       const outcome = outcomeOf(delivery, transfer);
       if (outcome instanceof Fault) noteCommitRefused([transfer]);

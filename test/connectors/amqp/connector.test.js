@@ -12,7 +12,16 @@ const { toAmqp } = require('../../../dist/lib/connectors/amqp/to-amqp');
 const { WHY } = require('../../../dist/lib/selftest/contract/cases');
 const { amqpChannel } = require('../../../dist/sandbox/amqp/channel');
 const { startSandbox } = require('../../../dist/sandbox/sandbox');
-const { Adapters, feed, hold, isFault, messageOf, numbered, take, textsOf } = require('../../contract/harness');
+const {
+  Adapters,
+  feed,
+  hold,
+  isFault,
+  messageOf,
+  numbered,
+  take,
+  textsOf,
+} = require('../../contract/harness');
 const { makeCertificates } = require('../../support/certificates');
 const { freePort, until } = require('../../support/wait');
 const { amqpTarget } = require('./fixture');
@@ -24,7 +33,9 @@ const codesOf = (outcomes) => outcomes.map((outcome) => outcome.code ?? outcome)
 
 describe('AMQP messages', () => {
   const encode = (message) =>
-    writeSections(toAmqp(message, QUEUE, { messageId: 'ID:1', withProperties: true, queueManager: 'QM1', now: 1000 }));
+    writeSections(
+      toAmqp(message, QUEUE, { messageId: 'ID:1', withProperties: true, queueManager: 'QM1', now: 1000 }),
+    );
 
   it('keep every header, every type, and names that repeat or that MQ forbids', () => {
     const values = { null: null, boolean: true, int8: -8, int16: 300, int32: 7, float32: 1.5, float64: 2 };
@@ -50,9 +61,17 @@ describe('AMQP messages', () => {
     const text = rhea.message.encode({ body: 'abc' });
     const notUtf8 = Buffer.concat([text.subarray(0, -1), Buffer.from([0xff])]);
     const endlessArray = Buffer.from('005377f000000005ffffffff40', 'hex');
-    for (const data of [text.subarray(0, -1), notUtf8, endlessArray, rhea.message.encode({ body: { a: [1] } })]) {
+    for (const data of [
+      text.subarray(0, -1),
+      notUtf8,
+      endlessArray,
+      rhea.message.encode({ body: { a: [1] } }),
+    ]) {
       const { message, unreadable } = fromAmqp(data, QUEUE, 0);
-      assert.deepEqual([unreadable.code, message.body.data, message.persistent], ['AMQP_UNREADABLE', data, true]);
+      assert.deepEqual(
+        [unreadable.code, message.body.data, message.persistent],
+        ['AMQP_UNREADABLE', data, true],
+      );
     }
   });
 
@@ -64,7 +83,9 @@ describe('AMQP messages', () => {
   });
 
   it('go under container ids that MQ allows, and that differ where the names do', () => {
-    const ids = ['a-b', 'a_b', 'a/b', 'a=b', 'a%5Fb', 'ä', `${'x'.repeat(300)}1`, `${'x'.repeat(300)}2`].map(containerIdOf);
+    const ids = ['a-b', 'a_b', 'a/b', 'a=b', 'a%5Fb', 'ä', `${'x'.repeat(300)}1`, `${'x'.repeat(300)}2`].map(
+      containerIdOf,
+    );
     for (const id of ids) assert.match(id, /^[A-Za-z\d%/._]{1,256}$/);
     assert.equal(new Set(ids).size, ids.length);
   });
@@ -85,7 +106,8 @@ describe('the amqp driver', () => {
   });
 
   const openSink = (at = target) => adapters.open(amqpSink(at, { rfh2: true }));
-  const openSource = (input = QUEUE, context = {}, at = target) => adapters.open(amqpSource(at, input), context);
+  const openSource = (input = QUEUE, context = {}, at = target) =>
+    adapters.open(amqpSource(at, input), context);
   const queue = () => manager.localQueue(QUEUE.name);
 
   async function portOf(server) {
@@ -97,13 +119,16 @@ describe('the amqp driver', () => {
   /** Another AMQP server, which does only what `handlers` say. */
   async function targetOfPeer(handlers) {
     const container = rhea.create_container({ autoaccept: false });
-    for (const [event, handle] of Object.entries({ disconnected() {}, error() {}, ...handlers })) container.on(event, handle);
+    for (const [event, handle] of Object.entries({ disconnected() {}, error() {}, ...handlers }))
+      container.on(event, handle);
     return amqpTarget(await portOf(container.listen({ host: '127.0.0.1', port: 0 })));
   }
 
   it('waits in order at a full queue', async () => {
     sandbox.queueManagers.run(`ALTER QLOCAL(${QUEUE.name}) MAXDEPTH(1)`);
-    const outcomes = await (await openSink()).write([to('1'), to('2'), to('3', { ...QUEUE, name: 'DEV.QUEUE.2' })]);
+    const outcomes = await (
+      await openSink()
+    ).write([to('1'), to('2'), to('3', { ...QUEUE, name: 'DEV.QUEUE.2' })]);
     assert.deepEqual(codesOf(outcomes), ['committed', 'MQRC_Q_FULL', 'MQRC_Q_FULL']);
     assert.equal(manager.localQueue('DEV.QUEUE.2').depth, 0);
   });
@@ -119,9 +144,15 @@ describe('the amqp driver', () => {
     const source = await openSource({ ...TOPIC, filter: '#' });
     const names = [...numbered(300), '__proto__', QUEUE.name];
     const sink = await openSink();
-    const outcomes = await sink.write([...names.map((name) => to('x', { kind: 'topic', name })), to('queued')]);
+    const outcomes = await sink.write([
+      ...names.map((name) => to('x', { kind: 'topic', name })),
+      to('queued'),
+    ]);
     assert.deepEqual(new Set(outcomes), new Set(['committed']));
-    assert.deepEqual((await take(source, names.length)).map(({ message }) => message.origin.name), names);
+    assert.deepEqual(
+      (await take(source, names.length)).map(({ message }) => message.origin.name),
+      names,
+    );
     assert.equal(queue().depth, 1);
   });
 
@@ -147,7 +178,7 @@ describe('the amqp driver', () => {
     let closes = 0;
     const peer = await targetOfPeer({
       sender_open({ sender }) {
-        if (sender.source) sender.set_source({ address: sender.source.address });
+        if (sender.source?.address) sender.set_source({ address: sender.source.address });
         else sender.close({ condition: 'amqp:internal-error' });
       },
       sender_close: () => closes++,
@@ -185,7 +216,10 @@ describe('the amqp driver', () => {
     await source.deadLetter(second, 'DEV.QUEUE.2', WHY);
     const moved = await take(await openSource({ ...QUEUE, name: 'DEV.QUEUE.2' }), 2);
     assert.deepEqual(textsOf(moved), ['1', '2']);
-    assert.deepEqual(moved.map(({ message }) => message.properties.map(({ value }) => value)), [[WHY.reason, QUEUE.name], []]);
+    assert.deepEqual(
+      moved.map(({ message }) => message.properties.map(({ value }) => value)),
+      [[WHY.reason, QUEUE.name], []],
+    );
   });
 
   it('says when another client takes its subscription over', async () => {
@@ -205,7 +239,10 @@ describe('the amqp driver', () => {
     let far;
     const relay = net.createServer((near) => {
       far = net.connect(sandbox.amqpPort, '127.0.0.1').on('error', () => undefined);
-      near.on('error', () => undefined).pipe(far).pipe(near);
+      near
+        .on('error', () => undefined)
+        .pipe(far)
+        .pipe(near);
     });
     await openSource(QUEUE, {}, amqpTarget(await portOf(relay.listen(0, '127.0.0.1')), { callTimeout: 1 }));
     far.unpipe();
@@ -238,8 +275,16 @@ describe('the amqp driver', () => {
   describe("the sandbox's channel", () => {
     const target = { address: QUEUE.name, capabilities: ['queue'] };
     function connect(id = 'client') {
-      const container = rhea.create_container({ id }).on('error', () => undefined).on('disconnected', () => undefined);
-      return container.connect({ host: '127.0.0.1', port: sandbox.amqpPort, username: 'any', reconnect: false });
+      const container = rhea
+        .create_container({ id })
+        .on('error', () => undefined)
+        .on('disconnected', () => undefined);
+      return container.connect({
+        host: '127.0.0.1',
+        port: sandbox.amqpPort,
+        username: 'any',
+        reconnect: false,
+      });
     }
     const closing = async (endpoint) => (await until(() => endpoint.error)).condition;
 
@@ -257,7 +302,10 @@ describe('the amqp driver', () => {
     });
 
     it('rejects annotations, a numeric id and a message with no "to"', async () => {
-      assert.equal(await outcomeOf({ to: QUEUE.name, message_annotations: { a: 1 } }), 'amqp:not-implemented');
+      assert.equal(
+        await outcomeOf({ to: QUEUE.name, message_annotations: { a: 1 } }),
+        'amqp:not-implemented',
+      );
       assert.equal(await outcomeOf({ to: QUEUE.name, message_id: 1 }), 'amqp:not-implemented');
       assert.equal(await outcomeOf({}), 'amqp:invalid-field');
     });
@@ -271,7 +319,9 @@ describe('the amqp driver', () => {
       assert.equal(await closing(connect().open_receiver({ source })), 'amqp:not-implemented');
       await feed(await openSink(), QUEUE, ['x']);
       const releasing = connect();
-      releasing.open_receiver({ source: target, autoaccept: false }).on('message', ({ delivery }) => delivery.release());
+      releasing
+        .open_receiver({ source: target, autoaccept: false })
+        .on('message', ({ delivery }) => delivery.release());
       assert.equal(await closing(releasing), 'amqp:not-implemented');
       assert.equal(queue().depth, 1);
     });

@@ -3,7 +3,14 @@ const assert = require('node:assert/strict');
 const { amqpSink } = require('../../../dist/lib/connectors/amqp/sink');
 const { amqpSource, removeAmqpSubscription } = require('../../../dist/lib/connectors/amqp/source');
 const { contract, WHY } = require('../../../dist/lib/selftest/contract/cases');
-const { Adapters, feed, hold, isFault, take, textsOf } = require('../../../dist/lib/selftest/contract/harness');
+const {
+  Adapters,
+  feed,
+  hold,
+  isFault,
+  take,
+  textsOf,
+} = require('../../../dist/lib/selftest/contract/harness');
 const { Rig } = require('../../../dist/lib/selftest/contract/rig');
 const { amqpFixture, amqpTarget } = require('../../../test/connectors/amqp/fixture');
 const { startArtemis } = require('./server');
@@ -26,7 +33,11 @@ const SAMPLES = [
       words: 'String größe',
     },
   },
-  ...['bytes 00ff01', 'map Long -2', 'stream Short 3, String x'].map((body) => ({ body, persistent: true, properties: {} })),
+  ...['bytes 00ff01', 'map Long -2', 'stream Short 3, String x'].map((body) => ({
+    body,
+    persistent: true,
+    properties: {},
+  })),
 ];
 
 /** Each is given the broker, its target, a way to open adapters, and a queue maker. */
@@ -39,7 +50,9 @@ const contractChecks = ['queue', 'topic'].flatMap((kind) =>
         const [queue, deadLetters] = [await newQueue(), await newQueue()];
         // Each way of writing is covered once.
         const own = { ...target, settings: { ...target.settings, keepOrder: kind === 'queue' } };
-        await run(await Rig.open(amqpFixture(own, kind, { queue, deadLetters, topic: `t/${queue}` }), adapters));
+        await run(
+          await Rig.open(amqpFixture(own, kind, { queue, deadLetters, topic: `t/${queue}` }), adapters),
+        );
       },
     })),
   ),
@@ -51,11 +64,21 @@ const otherChecks = [
     async run({ artemis, target, adapters, newQueue }) {
       const [from, to] = [await newQueue(), await newQueue()];
       await artemis.call('sendSamples', from);
-      const read = await take(await adapters.open(amqpSource(target, { kind: 'queue', name: from })), SAMPLES.length);
+      const read = await take(
+        await adapters.open(amqpSource(target, { kind: 'queue', name: from })),
+        SAMPLES.length,
+      );
       const messages = read.map(({ message }) => message);
-      assert.deepEqual(messages.map(({ body }) => body.type), ['text', 'bytes', 'map', 'stream']);
+      assert.deepEqual(
+        messages.map(({ body }) => body.type),
+        ['text', 'bytes', 'map', 'stream'],
+      );
       assert.deepEqual(messages[0].headers.replyTo, { kind: 'queue', name: from });
-      await feed(await adapters.open(amqpSink(target, { rfh2: true })), { kind: 'queue', name: to }, messages);
+      await feed(
+        await adapters.open(amqpSink(target, { rfh2: true })),
+        { kind: 'queue', name: to },
+        messages,
+      );
       for (const sample of SAMPLES) assert.deepEqual(await artemis.call('receive', to), sample);
     },
   },
@@ -68,7 +91,10 @@ const otherChecks = [
       await source.deadLetter((await hold(source, 1))[0], to, WHY);
       const reason = { DeadLetterReason: `String ${WHY.reason}`, OriginalQueue: `String ${from}` };
       const [sample] = SAMPLES;
-      assert.deepEqual(await artemis.call('receive', to), { ...sample, properties: { ...sample.properties, ...reason } });
+      assert.deepEqual(await artemis.call('receive', to), {
+        ...sample,
+        properties: { ...sample.properties, ...reason },
+      });
     },
   },
   {
@@ -89,7 +115,13 @@ const otherChecks = [
   {
     title: 'the members of a share group read one subscription',
     async run({ artemis, target, adapters }) {
-      const open = amqpSource(target, { kind: 'topic', filter: 'jobs', session: 'g', shareGroup: 'g', durable: true });
+      const open = amqpSource(target, {
+        kind: 'topic',
+        filter: 'jobs',
+        session: 'g',
+        shareGroup: 'g',
+        durable: true,
+      });
       const [one, other] = [await adapters.open(open), await adapters.open(open)];
       for (const text of ['1', '2']) await artemis.call('sendText', 'topic', 'jobs', text);
       assert.deepEqual(await artemis.call('depths', 'jobs'), [2]);
@@ -101,7 +133,10 @@ const otherChecks = [
     title: 'a wrong password is refused',
     async run({ target, adapters }) {
       const wrong = { ...target, secrets: { ...target.secrets, password: 'wrong' } };
-      await assert.rejects(adapters.open(amqpSink(wrong, { rfh2: true })), isFault('config', 'MQRC_NOT_AUTHORIZED'));
+      await assert.rejects(
+        adapters.open(amqpSink(wrong, { rfh2: true })),
+        isFault('config', 'MQRC_NOT_AUTHORIZED'),
+      );
     },
   },
   {

@@ -17,7 +17,13 @@ function flowOf({ port, login }, brokerPort, filter) {
   });
   return [
     { id: broker, type: 'amlen-broker', host: '127.0.0.1', port: brokerPort },
-    { id: connection, type: 'mq-connection', driver: 'amqp', connectionName: `127.0.0.1(${port})`, credentials: login },
+    {
+      id: connection,
+      type: 'mq-connection',
+      driver: 'amqp',
+      connectionName: `127.0.0.1(${port})`,
+      credentials: login,
+    },
     { id: 'mqIn', type: 'mq-in', connection, wires: [['Down', 'News']] },
     rule('Down', 3, 'FLOW.IN', 'middle', 'amlenOut'),
     rule('News', 8, filter, 'middle', 'amlenOut'),
@@ -42,7 +48,10 @@ async function carry(artemis, red, brokerPort) {
   await artemis.call('sendText', 'topic', 'news/sport/tennis', 'from a backlog');
   await red.deploy(flowOf(artemis, brokerPort, 'news'));
   assert.equal(await received(), 'text from a backlog');
-  await red.until(async () => (await artemis.call('depths', 'news/sport/#')).length === 0, 'the old subscription to go');
+  await red.until(
+    async () => (await artemis.call('depths', 'news/sport/#')).length === 0,
+    'the old subscription to go',
+  );
   assert.deepEqual(childrenOf(red.pid), []);
 }
 
