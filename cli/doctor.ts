@@ -4,7 +4,7 @@ import {
   prepareClientFiles,
   type ClientFiles,
 } from '../lib/connectors/mq/process/client-files';
-import { AMQP_MQSC, thisPlatform } from '../lib/connectors/mq/process/install-help';
+import { AMQP_MQSC, OVER_AMQP, thisPlatform } from '../lib/connectors/mq/process/install-help';
 import { checkDriver } from '../lib/connectors/mq/process/open-session';
 import type { Command } from './command';
 
@@ -31,7 +31,9 @@ export const doctor: Command = {
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
       const verdict = error.code === 'MQ_DATA_PATH_UNWRITABLE' ? 'cannot run' : 'does not load';
-      console.log(`The ibmmq driver ${verdict}: ${error.reason}.\n${error.cure}`);
+      // The route over AMQP follows, in lines that can be pasted.
+      const cure = error.cure.replace(OVER_AMQP, '').trimEnd();
+      console.log(`The ibmmq driver ${verdict}: ${error.reason}.\n${cure}`);
       console.log('The amqp and sandbox drivers and the Amlen nodes work without it.');
       console.log('The amqp driver needs IBM MQ 9.2.1 or later, with its AMQP service. In runmqsc:');
       for (const command of AMQP_MQSC) console.log(`  ${command}`);

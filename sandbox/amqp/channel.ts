@@ -167,5 +167,5 @@ class Client {
 /** Gives what serves each socket. When one drops, its unaccepted messages return to their queues. */
 export function amqpChannel(managers: QueueManagers): (socket: Socket) => void {
   const clients = new Map<string, Client>();
-  return (socket) => void new Client(socket, managers, clients);
+  return (socket) => new Client(socket, managers, clients);
 }

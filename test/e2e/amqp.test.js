@@ -1,10 +1,15 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const { once } = require('node:events');
+const net = require('node:net');
+const { pipeline } = require('node:stream');
+const tls = require('node:tls');
 const path = require('node:path');
 const { RULE_TYPES } = require('../..');
 const { run, ROOT } = require('../package/installed');
+const { makeCertificates } = require('../support/certificates');
 const { childrenOf } = require('../support/processes');
-const { useRig, PAYLOADS, FAIL_BAD, bodyOf, fn, row, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
+const { useRig, PAYLOADS, FAIL_BAD, bodyOf, fn, row, amlenIn, amlenOut, mqIn } = require('./rig');
 
 describe('rules over AMQP', () => {
   const rig = useRig({ sandbox: { amqpPort: 0 } });
@@ -80,10 +85,30 @@ describe('rules over AMQP', () => {
     const [tested] = await ask('test-connection', { method: 'POST', body: JSON.stringify({ node: qm() }) });
     assert.match(tested.reached, /^the AMQP channel at /);
     assert.equal((await ask('names?server=qm&kind=queue')).failure.code, 'NEEDS_MQ_CLIENT');
-    await rig.red.until(async () =>
-      JSON.stringify(await rig.operator.do('figures')).includes('NEEDS_MQ_CLIENT'),
-    );
+    await rig.red.until(async () => JSON.stringify(await ask('figures?fresh')).includes('NEEDS_MQ_CLIENT'));
     assert.deepEqual(childrenOf(rig.red.pid), []);
+  });
+
+  it('take their PEM files from a tls-config', async () => {
+    const { ca, server, client, remove } = makeCertificates();
+    const relay = tls.createServer({ ...server, ca: ca.cert, requestCert: true }, (near) => {
+      const far = net.connect(rig.mq.amqpPort, '127.0.0.1');
+      pipeline(near, far, near, () => undefined);
+    });
+    try {
+      await once(relay.listen(0, '127.0.0.1'), 'listening');
+      const files = { ca: ca.certFile, cert: client.certFile, key: client.keyFile, verifyservercert: true };
+      const secure = { ...qm(), connectionName: `127.0.0.1(${relay.address().port})`, tls: 'pem' };
+      const queue = await rig.queue();
+      const flow = row(mqIn(), rig.rule(3, queue, rig.name), amlenOut());
+      const { texts } = await rig.listen(rig.name);
+      await rig.run([{ id: 'pem', type: 'tls-config', ...files }, secure, ...flow]);
+      await rig.put(queue, ['secret']);
+      assert.deepEqual(await texts(1), ['secret']);
+    } finally {
+      relay.close();
+      remove();
+    }
   });
 
   it('are checked by the command, which refuses to browse or to run the selftest', async () => {
@@ -142,6 +167,18 @@ describe('rules over AMQP', () => {
         assert.deepEqual(await texts(sent.length), sent);
         await isOnly(name);
       }
+
+      // After a restart nothing reaches the old subscription, until a connection is added for it.
+      await rig.restartWith(flow(client, narrow), () => rig.mq.publish(`${narrow}/b`, asMessages(['late'])));
+      await rig.red.until(
+        async () => (await rig.operator.do('figures')).leftovers.length === 1,
+        'a leftover',
+      );
+      await rig.deploy([{ ...amqp, id: 'former' }, ...flow(client, narrow)]);
+      assert.deepEqual(await texts(sent.length + 1), [...sent, 'late']);
+      await isOnly(/^nr-qm-/);
+      await rig.run(flow(amqp, narrow));
+      await isOnly(/^:private:/);
 
       await leaveBacklog(amqp, narrow, ['saved']);
       await rig.deploy([amqp]);

@@ -47,7 +47,7 @@ describe('the Test connection buttons [long]', () => {
   before(async () => {
     certificates = makeCertificates();
     [sandbox, secure, mute] = await Promise.all([
-      startSandbox({ amlenLogins: { app: 'secret' } }),
+      startSandbox({ amqpPort: 0, amlenLogins: { app: 'secret' } }),
       startMosquitto({ config: certificates.mosquittoConfig }),
       startMute(),
     ]);
@@ -112,6 +112,22 @@ describe('the Test connection buttons [long]', () => {
     await editor.field('password').fill('wrong');
     assert.equal(await editor.part('test-result').textContent(), '');
     assert.match(await test(), /^Login: /);
+  });
+
+  it("offers AMQP, keeps IBM's TLS settings in view until they are cleared, and tests the channel", async () => {
+    await editor.open('mqTls');
+    await editor.field('driver').selectOption('amqp');
+    await editor.field('connectionName').fill(`127.0.0.1(${sandbox.amqpPort})`);
+    await editor.field('stateQueue').waitFor({ state: 'hidden' });
+    await editor.show('TLS');
+    for (const field of ['cipherSpec', 'keyRepository']) {
+      assert.match((await editor.problems('error', field)).join(), /cannot be used over AMQP/);
+      await editor.field(field).fill('');
+    }
+    await editor.show('Security');
+    await editor.field('token').fill('');
+    for (const [field, value] of Object.entries(LOGIN)) await editor.field(field).fill(value);
+    assert.match(await test(), /^Reached the AMQP channel at 127.*, as app\.$/);
   });
 
   it('tests a connection that was never deployed, and shows its words as text', async () => {

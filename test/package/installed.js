@@ -85,7 +85,10 @@ async function assertLacks(nodeRed, part) {
   assert.equal(verdict.cause, 'client');
   assert.match(verdict.reason, part);
   const main = path.join(nodeRed.userDir, 'node_modules', manifest.name, manifest.bin['amlen-mq']);
-  await assert.rejects(run(main, ['doctor'], nodeRed.userDir), { code: 1, stdout: part });
+  const offersAmqp = /CHLTYPE\(AMQP\)/;
+  assert.match(verdict.cure, offersAmqp);
+  const stdout = new RegExp(`${part.source}.*${offersAmqp.source}`, 's');
+  await assert.rejects(run(main, ['doctor'], nodeRed.userDir), { code: 1, stdout });
 }
 
 const NO_PACKAGE = /the ibmmq package is not installed/;

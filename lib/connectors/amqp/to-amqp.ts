@@ -18,7 +18,7 @@ import { unwritable } from '../mq/codec/faults';
 import { FORMAT } from '../mq/codec/headers';
 import { isBlankId } from '../mq/codec/mqmd';
 import { escapeNames } from '../mq/codec/property-names';
-import { checkedFields, correlIdOf, EXPIRY } from '../mq/convert/descriptor';
+import { checkedFields, checkedLabels, correlIdOf, EXPIRY } from '../mq/convert/descriptor';
 import { JAVA_OBJECT, MAX_TTL } from './from-amqp';
 import {
   HEADER,
@@ -95,12 +95,11 @@ export function sectionOf(body: Body): Section {
 }
 
 /** The channel labels text as MQSTR in UTF-8, and bytes not at all. Any other label would be lost. */
-function checkLabels({ body, labels = {}, mqBody, formerLabels }: Message): void {
+function checkLabels({ body, labels, mqBody, formerLabels }: Message): void {
   const kept = body.type === 'bytes' ? (mqBody ?? formerLabels) : undefined;
-  const format = String(labels.Format ?? kept?.format ?? '').trimEnd();
+  const { format = kept?.format ?? FORMAT.none, ccsid = UTF_8 } = checkedLabels(labels);
   const isPlain = format === FORMAT.none || (format === FORMAT.text && body.type === 'text');
-  if (!isPlain || (labels.CodedCharSetId ?? UTF_8) !== UTF_8)
-    throw needsClient('its body has a format or CCSID that AMQP cannot state');
+  if (!isPlain || ccsid !== UTF_8) throw needsClient('its body has a format or CCSID that AMQP cannot state');
 }
 
 /** As in a put, the descriptor's fields outrank the headers. */

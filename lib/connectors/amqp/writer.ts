@@ -70,7 +70,8 @@ export class Writer {
     } catch (error) {
       return [faultOf(error)];
     }
-    const most = Number(link.max_message_size) || Infinity;
+    // rhea gives a huge limit as bytes.
+    const most = (Number.isInteger(link.max_message_size) && link.max_message_size) || Infinity;
     const { length } = first.data;
     if (length > most)
       return [tooLarge(`it has ${length} bytes, and ${nameOf(first.destination)} takes ${most}`)];

@@ -29,7 +29,7 @@ export const AMQP_MQSC = [
   'START SERVICE(SYSTEM.AMQP.SERVICE)',
   'START CHANNEL(AMLEN.AMQP)',
 ];
-const OVER_AMQP = `Or choose the connection's amqp driver, which needs no client and delivers at least once. Its channel is started with: ${AMQP_MQSC.join('; ')}.`;
+export const OVER_AMQP = `Or choose the connection's amqp driver, which needs no client and delivers at least once. Its channel is started with: ${AMQP_MQSC.join('; ')}.`;
 
 export function thisPlatform(): Platform {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
