@@ -134,7 +134,7 @@ export const mqConnection: NodeSpec<ConnectionSettings> = {
   applies: fieldsInUse,
   problemsInFlow: checkStateQueue,
   names: (_, { id: server }) => ({
-    stateQueue: { server, use: 'local queue' },
+    stateQueue: { server, use: 'state queue' },
     modelQueue: { server, use: 'model queue' },
   }),
   options: {
