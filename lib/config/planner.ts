@@ -10,11 +10,13 @@ import { checkChannels } from './channel-checks';
 import { clustersOf, TopicReach, type Clusters, type Site } from './clusters';
 import { checkCounts } from './count-checks';
 import { planDefinitions } from './definitions';
+import { checkExactClientIds } from './exact-client-id';
 import { checkFollowing } from './follow-checks';
 import { FlowGraph, type FlowNode, type SavedNode } from './graph';
 import { checkGuarantees } from './guarantee-checks';
 import { inputSpecsOf, type InputSpec } from './inputs';
 import { canStart, type Plan, type Planned, type PlannedEnd, type PlannedRule } from './plan';
+import { checkMqttTopics } from './mqtt-topic-checks';
 import { originsIn } from './origins';
 import { arrivalOf, checkTargets } from './remote-queues';
 import { checkReplyQueues, planRequest } from './requests';
@@ -262,6 +264,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkChannels(plan);
   const clusters = clustersOf(plan);
   for (const end of [...plan.readers.values(), ...plan.writers.values()]) end.topics = clusters.topicsAt(end);
+  checkMqttTopics(plan);
   checkTopics(plan, clusters);
   checkTargets(plan);
   const origins = originsIn(plan);
@@ -272,6 +275,7 @@ export function planFlow(saved: readonly SavedNode[], options: PlanOptions = {})
   checkReplyQueues(plan);
   checkShareGroups(plan);
   checkMqSelectors(plan);
+  checkExactClientIds(plan, runningIds);
   checkAcrossRules(plan, clusters, runningIds);
   return plan;
 }

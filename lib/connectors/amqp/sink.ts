@@ -47,6 +47,7 @@ export function amqpSink(target: MqTarget, { rfh2 }: { rfh2: boolean }): OpenSin
           depth = writer.depth;
           return outcomes;
         },
+        tryDestination: (destination) => writer.tryDestination(destination),
         close: () => connection.close(),
       };
     });

@@ -62,6 +62,11 @@ export class Writer {
     }
   }
 
+  /** As in a `Sink`. A link that is attached sends nothing by itself. */
+  tryDestination(destination: Address): Promise<Fault | undefined> {
+    return this.#linkFor({ destination, chosenByMessage: false }).then(() => undefined, faultOf);
+  }
+
   /** Sends `first`, which is at `start`, and those right behind it that can go with it. */
   async #sendSome(first: Transfer, batch: readonly (Transfer | Fault)[], start: number): Promise<Outcome[]> {
     let link: Sender;
@@ -110,7 +115,7 @@ export class Writer {
   }
 
   /** Resolves with a link that has credit. Rejects with a Fault. */
-  async #linkFor({ destination, chosenByMessage }: Transfer): Promise<Sender> {
+  async #linkFor({ destination, chosenByMessage }: Omit<Transfer, 'data'>): Promise<Sender> {
     const { connection } = this;
     const known = this.#links.get(destination.name);
     const isUsable = known && isSame(known.address, destination) && !connection.isDetached(known.link);

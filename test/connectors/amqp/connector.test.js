@@ -133,6 +133,12 @@ describe('the amqp driver', () => {
     assert.equal(manager.localQueue('DEV.QUEUE.2').depth, 0);
   });
 
+  it('tries a destination without writing to it', async () => {
+    const sink = await openSink();
+    isFault('config', 'MQRC_UNKNOWN_OBJECT_NAME')(await sink.tryDestination({ ...QUEUE, name: 'NONE' }));
+    assert.deepEqual([await sink.tryDestination(QUEUE), queue().depth], [undefined, 0]);
+  });
+
   it('gives each message its own outcome when it sends ahead', async () => {
     sandbox.queueManagers.run(`ALTER QLOCAL(${QUEUE.name}) MAXMSGL(1000)`);
     const sink = await openSink(amqpTarget(sandbox.amqpPort, { keepOrder: false }));
