@@ -124,7 +124,8 @@ describe('the Test connection buttons [long]', () => {
       assert.match((await editor.problems('error', field)).join(), /cannot be used over AMQP/);
       await editor.field(field).fill('');
     }
-    await editor.show('Security');
+    // Node-RED takes a click that soon follows another for a double click.
+    await until(async () => (await editor.show('Security'), editor.field('token').isVisible()));
     await editor.field('token').fill('');
     for (const [field, value] of Object.entries(LOGIN)) await editor.field(field).fill(value);
     assert.match(await test(), /^Reached the AMQP channel at 127.*, as app\.$/);
