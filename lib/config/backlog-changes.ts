@@ -77,7 +77,8 @@ function causeOfChange(old: Subscription, next: Subscription, plan: Plan, before
     const id = edited(owner, 'shareGroup') ? owner : reader;
     return { edited: id, field: 'shareGroup', because: 'its share group changes' };
   }
-  if (old.protocol !== next.protocol) return atServer('protocol', 'its protocol changes');
+  if (old.protocol !== next.protocol)
+    return atServer(side === 'mq' ? 'driver' : 'protocol', 'its protocol changes');
   if (old.level !== next.level) {
     if (next.protocol === 'mqtt' && [old.level, next.level].includes(2))
       return atOwner('delivery', 'its guarantee changes, and so its QoS');

@@ -97,8 +97,10 @@ function sessionOf(
   isShared: boolean,
   suffix = '',
 ): string {
-  const { prefix, node } = reader;
-  return `${prefix}-${rule ? rule.settings.name : node.id}${suffix}${isShared ? `=${memberOf(reader, rule)}` : ''}`;
+  const { prefix, node, protocol } = reader;
+  // MQ keeps its AMQP subscriptions apart, so one must not be taken for its namesake after a change of driver.
+  const space = protocol === 'amqp' ? '=amqp' : '';
+  return `${prefix}-${rule ? rule.settings.name : node.id}${space}${suffix}${isShared ? `=${memberOf(reader, rule)}` : ''}`;
 }
 
 function queueInput(reader: PlannedEnd<InSettings>, rule: PlannedRule | undefined, name: string): QueueInput {

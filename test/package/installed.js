@@ -27,6 +27,12 @@ async function pack(folder) {
   return { tarball: path.join(copy, filename), files: files.map((file) => file.path) };
 }
 
+function link(userDir, name) {
+  const place = path.join(userDir, 'node_modules', name);
+  fs.mkdirSync(path.dirname(place), { recursive: true });
+  fs.symlinkSync(path.join(ROOT, 'node_modules', name), place, 'junction');
+}
+
 function flowOn(driver, amlenPort, mqPort) {
   const [broker, connection] = ['broker', 'qm'];
   const rule = (name, ruleType, source, destination, to) => ({
@@ -79,10 +85,13 @@ async function assertLacks(nodeRed, part) {
   assert.equal(verdict.cause, 'client');
   assert.match(verdict.reason, part);
   const main = path.join(nodeRed.userDir, 'node_modules', manifest.name, manifest.bin['amlen-mq']);
-  await assert.rejects(run(main, ['doctor'], nodeRed.userDir), { code: 1, stdout: part });
+  const offersAmqp = /CHLTYPE\(AMQP\)/;
+  assert.match(verdict.cure, offersAmqp);
+  const stdout = new RegExp(`${part.source}.*${offersAmqp.source}`, 's');
+  await assert.rejects(run(main, ['doctor'], nodeRed.userDir), { code: 1, stdout });
 }
 
 const NO_PACKAGE = /the ibmmq package is not installed/;
 const NO_CLIENT = /IBM's MQ client library is not installed/;
 
-module.exports = { assertCarries, assertLacks, NO_CLIENT, NO_DOWNLOAD, NO_PACKAGE, pack, ROOT, run };
+module.exports = { assertCarries, assertLacks, link, NO_CLIENT, NO_DOWNLOAD, NO_PACKAGE, pack, ROOT, run };
