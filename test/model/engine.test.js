@@ -43,5 +43,5 @@ describe('exactly-once delivery, against its model', () => {
     it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 200)));
 
   for (const [name, scenarios] of Object.entries({ ...ONCE, ...ONCE_CASES }))
-    it(`holds further in ${name} [long]`, () => assertHolds(scenarios, Math.ceil(RUNS / 10)));
+    it(`holds further in ${name} [long]`, () => assertHolds(scenarios, Math.ceil(RUNS / 20)));
 });

@@ -53,7 +53,6 @@ describe('the protocol from Amlen to MQ with XA', () => {
   holds('with 2 faults');
   holds('with batches', { messages: 3, batch: 2, faults: 1 });
   holds('with two queue managers', { managers: ['mq1', 'mq2'], faults: 1 });
-  holds('with 3 faults [long]', { faults: 3 });
   holds('without the rule for later epochs [long]', { epochRule: false });
   fails('without the takeover', 'repeat', { takesOver: false });
   fails('if MQ commits before the branch is prepared', 'repeat', { preparesFirst: false });

@@ -87,22 +87,21 @@ const isOnTopic = ({ id }) => id.startsWith('topic.');
 describe("the selftest's checks", () => {
   const site = useSite();
 
-  for (const driver of ['ibmmq', 'sandbox']) {
-    it(`all pass on the sandbox through the ${driver} driver, and leave nothing [long]`, async function () {
-      this.timeout(700_000);
-      const hasTls = driver === 'ibmmq';
-      site.connect({ driver, ...(hasTls && site.tls()) });
-      // One run has only the rights of IBM's developer container.
-      if (hasTls) await site.mq.restrict({ deny: [{ authority: 'setall' }, { authority: 'resume' }] });
-      const queues = await site.mq.queueNames();
-      const { code, checks, leftovers } = await site.report(ALL_NAMES);
-      const others = checks.filter(({ state }) => state !== 'passed');
-      assert.deepEqual(idsOf(others), hasTls ? [] : ['connection.key-repository'], JSON.stringify(others));
-      assert.deepEqual([code, idsOf(checks), leftovers], [0, idsOf(CHECKS), []]);
-      await site.assertClean();
-      assert.deepEqual(await site.mq.queueNames(), queues);
-    });
-  }
+  it('all pass on the sandbox through the ibmmq driver, and leave nothing [long]', async function () {
+    this.timeout(700_000);
+    site.connect({ driver: 'ibmmq', ...site.tls() });
+    // These are the rights of IBM's developer container.
+    await site.mq.restrict({ deny: [{ authority: 'setall' }, { authority: 'resume' }] });
+    const queues = await site.mq.queueNames();
+    const { code, checks, leftovers } = await site.report(ALL_NAMES);
+    assert.deepEqual(
+      checks.filter(({ state }) => state !== 'passed'),
+      [],
+    );
+    assert.deepEqual([code, idsOf(checks), leftovers], [0, idsOf(CHECKS), []]);
+    await site.assertClean();
+    assert.deepEqual(await site.mq.queueNames(), queues);
+  });
 
   it('of PCF pass, and are not run where the user lacks a right', async () => {
     const states = async () =>

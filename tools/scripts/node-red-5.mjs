@@ -35,6 +35,7 @@ export function onNodeRed5(runTests) {
       PATH: [path.dirname(NODE), process.env.PATH].join(path.delimiter),
       NODE_RED_DIR: path.join(MODULES, 'node-red'),
       NODE_RED_STARTS_FILE: file,
+      NODE_COMPILE_CACHE: path.join(FOLDER, 'compile-cache'),
     }),
   );
   const wanted = `Node-RED ${VERSIONS['node-red']} on Node.js ${VERSIONS.node}`;

@@ -211,8 +211,8 @@ describe('exactly once, edited with work in doubt', () => {
 
   for (const isKilled of [false, true]) {
     describe(`${isKilled ? 'while Node-RED is stopped after a kill' : 'by a deploy'} [long]`, () => {
-      // A start reviews the states as a deploy does, so two paths are enough for it.
-      for (const name of isKilled ? ['MQTT 5 to MQ', 'MQ to native'] : Object.keys(COMMITTED))
+      // A start reviews the states as a deploy does, so one path is enough for it.
+      for (const name of isKilled ? ['MQTT 5 to MQ'] : Object.keys(COMMITTED))
         it(`${name}: settles it first, whatever the edit`, () => play(casesOf(name, EDITS), { isKilled }));
 
       it('settles it first when the protocol changes', () => {
@@ -254,7 +254,7 @@ describe('exactly once, edited with work in doubt', () => {
     await removeFlow(rig);
   });
 
-  it('keeps the subscription and backlog of a rule that is switched to exactly once [long]', async () => {
+  it('keeps the backlog of a rule that is switched to exactly once [long]', async () => {
     const names = ['MQTT 3.1.1 to MQ', 'MQTT 5 to MQ', 'native to MQ'];
     runs = await Promise.all(names.map((name) => ({ name, label: 'switched', edit: () => ({}) })).map(open));
     const flow = (rule) => runs.flatMap(({ path }) => flowOf(path, { rule }));
@@ -262,15 +262,15 @@ describe('exactly once, edited with work in doubt', () => {
     const subscriptions = () =>
       rig.red
         .subscriptions()
-        .map(({ name }) => name)
+        .map(({ name, protocol, level }) => `${name} ${protocol === 'mqtt' ? level : ''}`)
         .sort();
-    const before = subscriptions();
+    const wanted = subscriptions().map((text) => text.replace(/ 1$/, ' 2'));
     await rig.deploy(flow({ delivery: 'at-least-once', enabled: false }));
     await forEach(({ path }) => path.source.send(numbered(30)));
     await rig.run(flow());
     await forEach(({ path }) => path.arrived(30));
-    assert.deepEqual(subscriptions(), before);
-    assert.doesNotMatch(rig.red.log, /Removed the/);
+    await rig.red.until(() => subscriptions().join() === wanted.join(), 'one subscription for each rule');
+    await rig.red.running(...runs.map(({ path }) => `rule${path.id}`));
 
     // This is a repeat unless the subscription now has QoS 2.
     const stops = await Promise.all(

@@ -179,19 +179,29 @@ describe('exactly once, stopped at each step', () => {
     return play([...cases, repeating('native to MQ'), repeating('MQ to MQTT 5')], 'hold');
   });
 
-  for (const [how, fault] of [
-    ['hold', 'a kill'],
-    ['drop', 'a lost connection'],
-  ]) {
-    describe(`${fault} [long]`, () => {
-      for (const name of Object.keys(STEPS))
-        it(`${name}: delivers once and in order`, () => play(casesOf(STEPS, name), how));
+  describe('a kill [long]', () => {
+    for (const name of Object.keys(STEPS))
+      it(`${name}: delivers once and in order`, () => play(casesOf(STEPS, name), 'hold'));
 
-      for (const name of Object.keys(DEAD_LETTER_STEPS))
-        it(`${name}: moves a dead letter once`, () =>
-          play(casesOf(DEAD_LETTER_STEPS, name, { isDead: true }), how));
+    for (const name of Object.keys(DEAD_LETTER_STEPS))
+      it(`${name}: moves a dead letter once`, () =>
+        play(casesOf(DEAD_LETTER_STEPS, name, { isDead: true }), 'hold'));
+  });
+
+  // Before the prepare, a lost connection only backs the work out. test/protocols loses one at every step.
+  describe('a lost connection, from the prepare on [long]', () => {
+    const isLate = ({ steps: [{ verb, packet = '' }] }) =>
+      verb === 'MQCMIT' || /xaPrepare|xaCommit|PUBRE[CL]|PUBCOMP/.test(packet);
+    for (const name of Object.keys(STEPS))
+      it(`${name}: delivers once and in order`, () => play(casesOf(STEPS, name).filter(isLate), 'drop'));
+
+    it('moves a dead letter once', () => {
+      const cases = Object.keys(DEAD_LETTER_STEPS).flatMap((name) =>
+        casesOf({ [name]: COMMIT }, name, { isDead: true }),
+      );
+      return play(cases, 'drop');
     });
-  }
+  });
 
   it('delivers once and in order after a second kill, at each step of the recovery [long]', () =>
     play(
