@@ -13,7 +13,7 @@ import type { TestMessage } from './views';
 const invalid = (reason: string, cure = 'Correct it.'): Fault =>
   new Fault('message', 'TEST_MESSAGE_INVALID', reason, cure);
 
-const TYPES = {
+export const SCALAR_TYPES = {
   text: 'string',
   hex: 'string',
   ccsid: 'number',
@@ -26,8 +26,8 @@ const TYPES = {
 } as const;
 
 function checkTypes(given: TestMessage): void {
-  for (const [name, type] of Object.entries(TYPES)) {
-    const value = given[name as keyof typeof TYPES];
+  for (const [name, type] of Object.entries(SCALAR_TYPES)) {
+    const value = given[name as keyof typeof SCALAR_TYPES];
     if (value !== undefined && typeof value !== type) throw invalid(`its ${name} is not a ${type}`);
   }
   const properties: unknown = given.properties ?? {};

@@ -28,7 +28,6 @@ export class Subscription {
   #needsRetained = false;
   #skippingRetained = false;
   #hasDelivered = false;
-  #hasRedelivered = false;
   /** What the first message of the session showed. */
   #delivered: { subscriptionId?: number } | undefined;
 
@@ -42,7 +41,7 @@ export class Subscription {
     if (this.spec.durable && !connection.sessionPresent) this.#needsRetained = true;
     if (!connection.sessionPresent) this.#delivered = undefined;
     this.#skippingRetained = false;
-    this.#hasDelivered = this.#hasRedelivered = false;
+    this.#hasDelivered = false;
     if (!this.spec.exactlyOnce) return this.renew(connection, context);
   }
 
@@ -54,10 +53,10 @@ export class Subscription {
       await this.#subscribe(connection, RETAIN_HANDLING[handling], subscriptionId);
     } else if (forwarded && resumed) {
       // A failure ends the connection, and is reported as that.
-      this.#renewIfQuiet(connection, subscriptionId).catch(() => undefined);
+      this.#renewIfQuiet(connection).catch(() => undefined);
     } else {
-      this.#skippingRetained = forwarded && !this.#hasRedelivered;
-      await this.#subscribe(connection, RETAIN_HANDLING.always, subscriptionId);
+      this.#skippingRetained = forwarded;
+      await this.#subscribe(connection, RETAIN_HANDLING.always);
     }
   }
 
@@ -66,7 +65,7 @@ export class Subscription {
     this.#delivered ??= { subscriptionId };
     this.#hasDelivered = true;
     // A redelivery shows that there is a backlog after all, and none of it may be skipped.
-    if (duplicate) [this.#hasRedelivered, this.#skippingRetained] = [true, false];
+    if (duplicate) this.#skippingRetained = false;
     return !(this.#skippingRetained && publication.retain);
   }
 
@@ -86,12 +85,12 @@ export class Subscription {
    * delivery proves that the subscription exists. Silence proves that there is no backlog, so it is safe
    * to subscribe.
    */
-  async #renewIfQuiet(connection: Connection, subscriptionId?: number): Promise<void> {
+  async #renewIfQuiet(connection: Connection): Promise<void> {
     await connection.waitWhileOpen(QUIET_MS);
     await connection.ping();
     if (this.#hasDelivered) return;
     this.#skippingRetained = true;
-    await this.#subscribe(connection, RETAIN_HANDLING.always, subscriptionId);
+    await this.#subscribe(connection, RETAIN_HANDLING.always);
   }
 
   async #subscribe(connection: Connection, retainHandling: number, subscriptionId?: number): Promise<void> {

@@ -8,7 +8,7 @@ import type { RunningFlow } from '../running-flow';
 import { DoubtOperations } from './doubt-operations';
 import { serveHealth } from './health-route';
 import { actionLogOf, Operations, type OperationParts } from './operations';
-import { addAdminRoute, Content, HttpError, type AdminRoute } from './route-support';
+import { addAdminRoutes, argumentsOf, Content, type Answers } from './route-support';
 import { SavedOperations } from './saved-operations';
 import { searchTrace } from './trace-search';
 
@@ -25,23 +25,13 @@ interface RouteParts extends OperationParts {
 /** How long a caller waits for the servers. A scrape may have to wait for a new connection, and Prometheus allows 10 s. */
 const WAIT_MS = { freshFigures: 300, backlogs: 1000, deadLetters: 3000 };
 
-const MEANINGS = {
+const argument = argumentsOf({
   rule: "a rule's name or node id",
   key: 'a key from amlen-mq/figures',
   to: 'the node id of the rule, in-node or out-node to send them to',
   server: 'the server of one of the "leftovers" in amlen-mq/figures',
   target: 'the queue or topic to move the message to',
-};
-
-function argument(name: keyof typeof MEANINGS, value: unknown): string {
-  if (typeof value === 'string' && value !== '') return value;
-  throw new HttpError(
-    400,
-    'MISSING_ARGUMENT',
-    `The request has no "${name}"`,
-    `Give ${MEANINGS[name]}, as a string.`,
-  );
-}
+});
 
 /** Serves the figures, and what an operator can do from the sidebar. */
 export function serveOperations(parts: RouteParts): void {
@@ -51,7 +41,7 @@ export function serveOperations(parts: RouteParts): void {
   const saved = new SavedOperations(parts.saved, log, () => flow.plan);
   const doubts = new DoubtOperations(parts.states, log);
 
-  const watching: Record<string, AdminRoute['answer']> = {
+  const watching: Answers = {
     subscriptions: ({ mayWrite }) => ({ ...facts(), variables: mayWrite ? flow.variables() : {} }),
     figures: async ({ mayWrite, query }) => {
       // An answer that comes too late is there for the next call.
@@ -69,7 +59,7 @@ export function serveOperations(parts: RouteParts): void {
     },
   };
   // These show message contents, so read permission, which a metrics scraper has, is not enough.
-  const inspecting: Record<string, AdminRoute['answer']> = {
+  const inspecting: Answers = {
     trace: ({ query, user }) => searchTrace(parts.traces, log, query, user),
     held: ({ query, user }) => operations.inspect(argument('key', query.get('key')), user),
     'held/data': ({ query, user }) =>
@@ -78,7 +68,7 @@ export function serveOperations(parts: RouteParts): void {
     'saved/data': ({ query, user }) =>
       new Content('application/jsonl', saved.download(argument('key', query.get('key')), user)),
   };
-  const acting: Record<string, AdminRoute['answer']> = {
+  const acting: Answers = {
     pause: ({ body, user }) => operations.pause(argument('rule', body.rule), user),
     resume: ({ body, user }) => operations.resume(argument('rule', body.rule), user),
     'held/retry': ({ body, user }) => operations.retry(argument('key', body.key), user),
@@ -93,13 +83,6 @@ export function serveOperations(parts: RouteParts): void {
     'leftovers/forget': ({ body, user }) => operations.forgetServer(argument('server', body.server), user),
   };
 
-  const groups = [
-    ['GET', 'read', watching],
-    ['GET', 'write', inspecting],
-    ['POST', 'write', acting],
-  ] as const;
-  for (const [method, access, answers] of groups)
-    for (const [path, answer] of Object.entries(answers))
-      addAdminRoute(red, { method, path, access, answer });
+  addAdminRoutes(red, { watching, inspecting, acting });
   serveHealth(red, monitor);
 }

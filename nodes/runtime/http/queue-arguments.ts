@@ -1,20 +1,15 @@
 import { isRecord } from '../../../lib/common/records';
+import { SCALAR_TYPES } from '../../../lib/queues/test-message';
 import { MAX_KEYS, type Selection, type TestMessage } from '../../../lib/queues/views';
-import { HttpError } from './route-support';
+import { argumentsOf, HttpError } from './route-support';
 
-const MEANINGS = {
+export const argument = argumentsOf({
   connection: 'the node id of an mq-connection',
   queue: "a queue's name",
   key: 'the key of a message in amlen-mq/queues/messages',
   to: 'the queue that the messages are to go to',
   id: 'the id of a run',
-};
-
-export function argument(name: keyof typeof MEANINGS, value: unknown): string {
-  if (typeof value === 'string' && value !== '') return value;
-  const cure = `Give ${MEANINGS[name]}, as a string.`;
-  throw new HttpError(400, 'MISSING_ARGUMENT', `The request has no "${name}"`, cure);
-}
+});
 
 export const invalid = (name: string, cure: string): HttpError =>
   new HttpError(400, 'INVALID_ARGUMENT', `The "${name}" is not understood`, cure);
@@ -34,18 +29,7 @@ export function selectionIn({ keys, all, atMost }: Record<string, unknown>): Sel
   throw new HttpError(400, 'INVALID_ARGUMENT', 'The request does not say which messages', cure);
 }
 
-const FIELD_TYPES: Record<keyof TestMessage, string> = {
-  text: 'string',
-  hex: 'string',
-  ccsid: 'number',
-  format: 'string',
-  persistent: 'boolean',
-  priority: 'number',
-  expirySeconds: 'number',
-  correlationId: 'string',
-  replyToQueue: 'string',
-  properties: 'object',
-};
+const FIELD_TYPES: Record<keyof TestMessage, string> = { ...SCALAR_TYPES, properties: 'object' };
 
 /** Checks only the types. The queue tools check the values. */
 export function testMessageIn(message: unknown): TestMessage {

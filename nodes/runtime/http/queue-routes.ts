@@ -17,7 +17,7 @@ import { argument, invalid, selectionIn, testMessageIn } from './queue-arguments
 import { QueueConnections } from './queue-connections';
 import { QueueRuns } from './queue-runs';
 import { originsOf, type Action, type Origins, type Run } from './queue-views';
-import { addAdminRoute, Content, type AdminRoute } from './route-support';
+import { addAdminRoutes, Content, type AdminRoute, type Answers } from './route-support';
 
 interface QueueParts {
   red: Red;
@@ -26,7 +26,6 @@ interface QueueParts {
   servers: Servers;
 }
 
-type Answers = Record<string, AdminRoute['answer']>;
 type Request = Parameters<AdminRoute['answer']>[0];
 
 /** The queue that a request names. `place` describes it for the log. */
@@ -201,13 +200,6 @@ export function serveQueues({ red, flow, servers, ...parts }: QueueParts): void 
     'queues/stop': ({ body, user }) => runs.stop(argument('id', body.id), user),
   };
 
-  const groups = [
-    ['GET', 'read', watching],
-    ['GET', 'write', inspecting],
-    ['POST', 'write', acting],
-  ] as const;
-  for (const [method, access, answers] of groups)
-    for (const [path, answer] of Object.entries(answers))
-      addAdminRoute(red, { method, path, access, answer, bodyLimit: BODY_LIMIT });
+  addAdminRoutes(red, { watching, inspecting, acting }, BODY_LIMIT);
   serveNames(red, servers, connections);
 }

@@ -240,3 +240,32 @@ export function addAdminRoute(red: Red, route: AdminRoute): void {
     );
   });
 }
+
+export type Answers = Record<string, AdminRoute['answer']>;
+
+/** Routes by path. Those that show messages, and those that change anything, need the write permission. */
+export function addAdminRoutes(
+  red: Red,
+  { watching, inspecting, acting }: Record<'watching' | 'inspecting' | 'acting', Answers>,
+  bodyLimit?: number,
+): void {
+  const groups = [
+    ['GET', 'read', watching],
+    ['GET', 'write', inspecting],
+    ['POST', 'write', acting],
+  ] as const;
+  for (const [method, access, answers] of groups)
+    for (const [path, answer] of Object.entries(answers))
+      addAdminRoute(red, { method, path, access, answer, bodyLimit });
+}
+
+/** Makes a reader of text arguments. `meanings` completes "Give …" for each. */
+export function argumentsOf<Name extends string>(
+  meanings: Record<Name, string>,
+): (name: Name, value: unknown) => string {
+  return (name, value) => {
+    if (typeof value === 'string' && value !== '') return value;
+    const cure = `Give ${meanings[name]}, as a string.`;
+    throw new HttpError(400, 'MISSING_ARGUMENT', `The request has no "${name}"`, cure);
+  };
+}

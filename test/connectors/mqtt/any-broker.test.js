@@ -256,14 +256,12 @@ describe('reaching any broker', () => {
     );
   });
 
-  it('reaches an IPv6 address in brackets', async function () {
-    // Some containers have no IPv6.
-    if (
-      !Object.values(os.networkInterfaces())
-        .flat()
-        .some(({ address }) => address === '::1')
-    )
-      this.skip();
+  it('reaches an IPv6 address in brackets', async () => {
+    const own = Object.values(os.networkInterfaces()).flat();
+    assert.ok(
+      own.some(({ address }) => address === '::1'),
+      'This test needs IPv6 on loopback. Enable it.',
+    );
     const port = await freePort();
     await bench.mosquitto({ config: `listener ${port} ::1` });
     assert.match((await tested(at(`[::1]:${port}`))).reached, /^\[::1\]:\d+ over MQTT 5/);
