@@ -4,7 +4,7 @@
  * At a connect it prints STAND_IN_SAYS. With STAND_IN_MQ_92 it names a key repository as MQ 9.2 does.
  * For the benchmark, STAND_IN_COMMIT_US delays each commit, and STAND_IN_ROUND_TRIP_US each verb that
  * IBM's client would await an answer to: all but an asynchronous put.
- * Limits: one connection in a process, loopback only, little-endian machines only, no encryption.
+ * Limits: one thread, loopback only, little-endian machines only, no encryption.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -36,7 +36,16 @@ typedef struct {
   MQBYTE24 msgId;
 } PutAnswer;
 
-static int server = -1;
+typedef struct {
+  int isInUse, socket;
+  /* The sandbox answers an asynchronous put too. As in IBM's client, nobody waits for that. */
+  int unreadReplies, refusedPuts;
+} Connection;
+
+#define MAX_CONNECTIONS 4096
+
+/* By handle. `current` is that of the verb that is running. */
+static Connection connections[MAX_CONNECTIONS], *current;
 
 /* ---- The request, which is built in memory: two lengths, the call as JSON, and perhaps an MQMD. */
 
@@ -49,8 +58,9 @@ static void delayBy(const char *variable) {
   if (microseconds) usleep(atoi(microseconds));
 }
 
-static void begin(const char *verb) {
+static void begin(MQHCONN connection, const char *verb) {
   const int32_t lengths[2] = {0, 0};
+  current = &connections[connection];
   request = open_memstream(&requestBytes, &requestLength);
   fwrite(lengths, sizeof lengths, 1, request);
   fprintf(request, "{\"verb\":\"%s\"", verb);
@@ -88,13 +98,13 @@ static void idToMatch(const char *name, const MQBYTE24 id, int isAsked) {
 /* ---- The socket. After any failure it stays closed, and every verb gives MQRC_CONNECTION_BROKEN. */
 
 static void hangUp(void) {
-  if (server >= 0) close(server);
-  server = -1;
+  if (current->socket >= 0) close(current->socket);
+  current->socket = -1;
 }
 
 static void transfer(int sending, void *start, size_t length) {
-  for (char *at = start; length > 0 && server >= 0;) {
-    ssize_t moved = sending ? send(server, at, length, MSG_NOSIGNAL) : recv(server, at, length, 0);
+  for (char *at = start; length > 0 && current->socket >= 0;) {
+    ssize_t moved = sending ? send(current->socket, at, length, MSG_NOSIGNAL) : recv(current->socket, at, length, 0);
     if (moved > 0) at += moved, length -= moved;
     else if (moved == 0 || errno != EINTR) hangUp();
   }
@@ -117,22 +127,19 @@ static void submit(PMQMD md, PMQVOID data, MQLONG dataLength) {
 static Reply nextReply(void) {
   Reply reply;
   transfer(0, &reply, sizeof reply);
-  if (server < 0) return (Reply){.mqcc = MQCC_FAILED, .mqrc = MQRC_CONNECTION_BROKEN};
+  if (current->socket < 0) return (Reply){.mqcc = MQCC_FAILED, .mqrc = MQRC_CONNECTION_BROKEN};
   reply.length -= sizeof reply - sizeof reply.length;
   return reply;
 }
-
-/* The sandbox answers an asynchronous put too. As in IBM's client, nobody waits for that. */
-static int unreadReplies, refusedPuts;
 
 /* Sends the request, and awaits its reply. */
 static Reply exchange(PMQMD md, PMQVOID data, MQLONG dataLength, PMQLONG mqcc, PMQLONG mqrc) {
   delayBy("STAND_IN_ROUND_TRIP_US");
   submit(md, data, dataLength);
-  for (PutAnswer answer; unreadReplies > 0; unreadReplies--) {
+  for (PutAnswer answer; current->unreadReplies > 0; current->unreadReplies--) {
     Reply earlier = nextReply();
     transfer(0, &answer, earlier.length);
-    refusedPuts += earlier.mqcc == MQCC_FAILED;
+    current->refusedPuts += earlier.mqcc == MQCC_FAILED;
   }
   Reply reply = nextReply();
   *mqcc = reply.mqcc;
@@ -144,7 +151,7 @@ static Reply call(PMQLONG mqcc, PMQLONG mqrc) { return exchange(NULL, NULL, 0, m
 
 static void readPayload(void *into, size_t length, PMQLONG mqcc, PMQLONG mqrc) {
   transfer(0, into, length);
-  if (server < 0) *mqcc = MQCC_FAILED, *mqrc = MQRC_CONNECTION_BROKEN;
+  if (current->socket < 0) *mqcc = MQCC_FAILED, *mqrc = MQRC_CONNECTION_BROKEN;
 }
 
 /* Blank when the verb failed. */
@@ -216,23 +223,23 @@ static int connectTimeout(void) {
 /* On Linux it limits a connect too. */
 static void limitSending(int seconds) {
   struct timeval limit = {.tv_sec = seconds};
-  if (server >= 0) setsockopt(server, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  if (current->socket >= 0) setsockopt(current->socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
 /* Tries each host(port) in turn. A host other than this machine is never available. */
 static void dial(const MQCD *cd) {
   char list[MQ_CONN_NAME_LENGTH + 1] = {0}, host[sizeof list];
   memcpy(list, cd->ConnectionName, MQ_CONN_NAME_LENGTH);
-  for (char *item = strtok(list, ","); item && server < 0; item = strtok(NULL, ",")) {
+  for (char *item = strtok(list, ","); item && current->socket < 0; item = strtok(NULL, ",")) {
     int port, on = 1;
     if (sscanf(item, " %[^(](%d)", host, &port) != 2) continue;
     if (strcmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0) continue;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    server = socket(AF_INET, SOCK_STREAM, 0);
-    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    current->socket = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(current->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     limitSending(connectTimeout());
-    if (connect(server, (struct sockaddr *)&address, sizeof address) != 0) hangUp();
+    if (connect(current->socket, (struct sockaddr *)&address, sizeof address) != 0) hangUp();
     limitSending(0);
   }
 }
@@ -302,13 +309,18 @@ void MQCONNX(PMQCHAR name, PMQCNO cno, PMQHCONN connection, PMQLONG mqcc, PMQLON
   *mqrc = !canWriteData() ? MQRC_CONNECTION_BROKEN : !findsKeyRepository(cno) ? MQRC_KEY_REPOSITORY_ERROR : MQRC_NONE;
   *mqcc = MQCC_FAILED;
   if (*mqrc != MQRC_NONE) return;
+  MQHCONN handle = 1;
+  while (handle < MAX_CONNECTIONS && connections[handle].isInUse) handle++;
+  if (handle == MAX_CONNECTIONS) abort();
+  current = &connections[handle];
+  *current = (Connection){.socket = -1};
   dial(cd);
-  if (server < 0) {
+  if (current->socket < 0) {
     logUnavailable(cd);
     *mqcc = MQCC_FAILED, *mqrc = MQRC_HOST_NOT_AVAILABLE;
     return;
   }
-  begin("MQCONNX");
+  begin(handle, "MQCONNX");
   number("pid", getpid());
   number("options", cno->Options);
   padded("queueManager", name, MQ_Q_MGR_NAME_LENGTH);
@@ -318,12 +330,14 @@ void MQCONNX(PMQCHAR name, PMQCNO cno, PMQHCONN connection, PMQLONG mqcc, PMQLON
   reportSecurity(cno);
   reportEnvironment();
   call(mqcc, mqrc);
-  *connection = 1;
+  current->isInUse = *mqcc != MQCC_FAILED;
+  if (current->isInUse) *connection = handle;
+  else hangUp();
 }
 
 void MQOPEN(MQHCONN connection, PMQVOID descriptor, MQLONG options, PMQHOBJ handle, PMQLONG mqcc, PMQLONG mqrc) {
   PMQOD od = descriptor;
-  begin("MQOPEN");
+  begin(connection, "MQOPEN");
   number("type", od->ObjectType);
   number("options", options);
   if (od->ObjectType == MQOT_TOPIC) text("name", od->ObjectString.VSPtr, od->ObjectString.VSLength);
@@ -339,7 +353,7 @@ void MQOPEN(MQHCONN connection, PMQVOID descriptor, MQLONG options, PMQHOBJ hand
 
 void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscription, PMQLONG mqcc, PMQLONG mqrc) {
   PMQSD sd = descriptor;
-  begin("MQSUB");
+  begin(connection, "MQSUB");
   number("options", sd->Options);
   number("level", sd->SubLevel);
   number("queue", *queue);
@@ -365,11 +379,11 @@ void MQSUB(MQHCONN connection, PMQVOID descriptor, PMQHOBJ queue, PMQHOBJ subscr
   MQLONG filterLength = reply.length - 1 - sizeof selectorLength - selectorLength;
   if (filterLength > sd->ResObjectString.VSBufSize) hangUp();
   readPayload(sd->ResObjectString.VSPtr, filterLength, mqcc, mqrc);
-  if (server >= 0) sd->ResObjectString.VSLength = filterLength;
+  if (current->socket >= 0) sd->ResObjectString.VSLength = filterLength;
 }
 
 void MQCLOSE(MQHCONN connection, PMQHOBJ handle, MQLONG options, PMQLONG mqcc, PMQLONG mqrc) {
-  begin("MQCLOSE");
+  begin(connection, "MQCLOSE");
   number("handle", *handle);
   number("options", options);
   call(mqcc, mqrc);
@@ -391,14 +405,14 @@ void MQPUT(MQHCONN connection, MQHOBJ handle, PMQVOID md, PMQVOID options, MQLON
   PMQPMO pmo = options;
   int makesId = pmo->Options & MQPMO_ASYNC_RESPONSE && pmo->Options & MQPMO_NEW_MSG_ID;
   if (makesId) makeMsgId(md);
-  begin("MQPUT");
+  begin(connection, "MQPUT");
   number("handle", handle);
   number("options", makesId ? pmo->Options & ~MQPMO_NEW_MSG_ID : pmo->Options);
   if (pmo->Options & MQPMO_ASYNC_RESPONSE) {
     submit(md, data, length);
-    unreadReplies++;
-    *mqcc = server < 0 ? MQCC_FAILED : MQCC_OK;
-    *mqrc = server < 0 ? MQRC_CONNECTION_BROKEN : MQRC_NONE;
+    current->unreadReplies++;
+    *mqcc = current->socket < 0 ? MQCC_FAILED : MQCC_OK;
+    *mqrc = current->socket < 0 ? MQRC_CONNECTION_BROKEN : MQRC_NONE;
     return;
   }
   Reply reply = exchange(md, data, length, mqcc, mqrc);
@@ -411,7 +425,7 @@ void MQPUT1(MQHCONN connection, PMQVOID descriptor, PMQVOID md, PMQVOID options,
             PMQLONG mqcc, PMQLONG mqrc) {
   PMQOD od = descriptor;
   PMQPMO pmo = options;
-  begin("MQPUT1");
+  begin(connection, "MQPUT1");
   text("name", od->ObjectString.VSPtr, od->ObjectType == MQOT_TOPIC ? od->ObjectString.VSLength : 0);
   number("options", pmo->Options);
   exchange(md, data, length, mqcc, mqrc);
@@ -425,7 +439,7 @@ void MQGET(MQHCONN connection, MQHOBJ handle, PMQVOID descriptor, PMQVOID option
     *mqcc = MQCC_FAILED, *mqrc = md->Version < MQMD_VERSION_2 ? MQRC_WRONG_MD_VERSION : MQRC_WRONG_GMO_VERSION;
     return;
   }
-  begin("MQGET");
+  begin(connection, "MQGET");
   number("handle", handle);
   number("options", gmo->Options);
   number("waitMs", gmo->WaitInterval);
@@ -444,7 +458,7 @@ void MQGET(MQHCONN connection, MQHOBJ handle, PMQVOID descriptor, PMQVOID option
 /* One attribute, which is a name. */
 void MQINQ(MQHCONN connection, MQHOBJ handle, MQLONG count, PMQLONG selectors, MQLONG integerCount, PMQLONG integers,
            MQLONG size, PMQCHAR name, PMQLONG mqcc, PMQLONG mqrc) {
-  begin("MQINQ");
+  begin(connection, "MQINQ");
   number("handle", handle);
   number("selector", selectors[0]);
   Reply reply = call(mqcc, mqrc);
@@ -458,28 +472,29 @@ void MQINQ(MQHCONN connection, MQHOBJ handle, MQLONG count, PMQLONG selectors, M
 
 void MQSTAT(MQHCONN connection, MQLONG type, PMQVOID status, PMQLONG mqcc, PMQLONG mqrc) {
   PMQSTS sts = status;
-  begin("MQSTAT");
+  begin(connection, "MQSTAT");
   Reply reply = call(mqcc, mqrc);
   sts->PutSuccessCount = reply.results[0];
-  sts->PutFailureCount = reply.results[1] + refusedPuts;
-  refusedPuts = 0;
+  sts->PutFailureCount = reply.results[1] + current->refusedPuts;
+  current->refusedPuts = 0;
 }
 
 void MQCMIT(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
   delayBy("STAND_IN_COMMIT_US");
-  begin("MQCMIT");
+  begin(connection, "MQCMIT");
   call(mqcc, mqrc);
 }
 
 void MQBACK(MQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
-  begin("MQBACK");
+  begin(connection, "MQBACK");
   call(mqcc, mqrc);
 }
 
 void MQDISC(PMQHCONN connection, PMQLONG mqcc, PMQLONG mqrc) {
-  begin("MQDISC");
+  begin(*connection, "MQDISC");
   call(mqcc, mqrc);
   hangUp();
+  current->isInUse = 0;
   *connection = MQHC_UNUSABLE_HCONN;
 }
 

@@ -4,6 +4,7 @@ import { Fault } from '../../../common/errors';
 import { unpack } from '../codec/mqmd';
 import { withClientLines } from '../reasons';
 import { MqError, type RawMessage } from '../session';
+import { Channel } from './channel';
 import { childEnvironment } from './child-setup';
 import { dataPathFault, installedDataPath, prepareClientFiles } from './client-files';
 import { ClientLines } from './client-lines';
@@ -84,6 +85,7 @@ export class MqProcess {
   readonly ended: Promise<Fault>;
 
   readonly #child: ChildProcess;
+  readonly #channel: Channel<Request, Response>;
   readonly #lines: ClientLines;
   /** The first is in flight. */
   readonly #pending: Pending[] = [];
@@ -125,7 +127,7 @@ export class MqProcess {
         if (this.#child.pid === undefined) resolve(cause);
       });
     });
-    this.#child.on('message', (response: Response) => this.#receive(response));
+    this.#channel = new Channel(this.#child, (response) => this.#receive(response));
     this.loaded = this.#enqueue(undefined, LOAD_LIMIT_MS);
   }
 
@@ -181,8 +183,7 @@ export class MqProcess {
     this.#startDeadline(call);
     if (!call.request) return;
     try {
-      // Writing fails only if the child has died, and its exit says how.
-      this.#child.send(call.request, () => undefined);
+      this.#channel.send(call.request);
     } catch (error) {
       // The arguments could not be serialised, so the child has seen nothing.
       this.#finish()?.reject(error as Error);

@@ -25,6 +25,7 @@ import {
   type Subscribed,
   type SubscriptionRequest,
 } from '../../session';
+import { Channel } from '../channel';
 import { liveAsLongAsParent } from '../child-setup';
 import { loadIbmmqDriver } from '../drivers/ibmmq';
 import { expectOk, type ConnectOptions, type Verbs } from '../drivers/verbs';
@@ -317,9 +318,11 @@ const DRIVERS: Record<DriverName, () => Verbs | Promise<Verbs>> = {
   sandbox: loadSandboxDriver,
 };
 
+let connection: Connection;
+const channel = new Channel<Response, Request>(process, (request) => respond(perform(connection, request)));
+
 function respond(response: Response): void {
-  // Sending fails only when the parent is gone, and then `liveAsLongAsParent` ends this process.
-  process.send?.(response, () => undefined);
+  channel.send(response);
 }
 
 function perform(operations: Operations, { name, args }: Request): Response {
@@ -332,10 +335,9 @@ function perform(operations: Operations, { name, args }: Request): Response {
 
 async function serve(driver: DriverName): Promise<void> {
   liveAsLongAsParent();
-  const connection = new Connection(await DRIVERS[driver]());
+  connection = new Connection(await DRIVERS[driver]());
   // The binding makes several errors for each verb, in case it needs one. No stack ever leaves this process.
   Error.stackTraceLimit = 0;
-  process.on('message', (request: Request) => respond(perform(connection, request)));
   respond({ type: 'value', value: undefined });
 }
 
