@@ -33,7 +33,13 @@ async function main(names) {
     const { title, run, parts } = require(path.join(FOLDER, measure));
     console.log(`\n${name}. ${title}`);
     const stage = new Stage();
-    await run(stage, part ? [part] : parts).finally(() => stage.end());
+    try {
+      await run(stage, part ? [part] : parts);
+    } catch (error) {
+      console.error(`  FAILED: ${error.message}`);
+      process.exitCode = 1;
+    }
+    await stage.end();
   }
 }
 

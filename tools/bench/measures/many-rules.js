@@ -6,7 +6,7 @@ const { costOf } = require('../support/usage');
 const RULES = 64;
 const MESSAGES = 25_600;
 const ROUNDS = 3;
-/** Each rule's process compiles its own code, which takes about this many messages to finish. */
+/** Each process compiles its own code, which takes about this many messages if each rule has one. */
 const WARM_UP_A_RULE = 2500;
 /** Each rule has a full batch waiting, as one rule alone has. */
 const BACKLOG = { step: 100 * RULES, ahead: 200 * RULES };
@@ -28,13 +28,20 @@ async function compare(stage, name, start) {
   return ratio(...Object.values(samples).map(({ cpu }) => cpu));
 }
 
-exports.run = async (stage) => {
+/** The loops show what a process for each rule costs by itself. */
+exports.parts = ['rules', 'loops'];
+
+exports.run = async (stage, parts) => {
   for (const type of [5, 3]) {
-    const rules = await compare(stage, `type ${type}`, (count) => startBridge(stage, type, { count }));
-    // The loops show what the same number of processes costs by itself.
-    const loops = await compare(stage, 'loop', (count) => startLoop(stage, type, { count, batch: 100 }));
-    printTarget(`the CPU a message of type ${type} (${shown(loops)}× for the loops)`, rules, '×', {
-      most: 1.3,
-    });
+    if (parts.includes('rules')) {
+      const rules = await compare(stage, `type ${type}`, (count) => startBridge(stage, type, { count }));
+      printTarget(`the CPU a message of ${RULES} rules of type ${type} against one`, rules, '×', {
+        most: 1.3,
+      });
+    }
+    if (parts.includes('loops')) {
+      const loops = await compare(stage, 'loop', (count) => startLoop(stage, type, { count, batch: 100 }));
+      console.log(`  the CPU a message of ${RULES} loops of type ${type} against one is ${shown(loops)}×`);
+    }
   }
 };

@@ -15,8 +15,8 @@ const ENDS = {
 
 const namesOf = (count) => Array.from({ length: count }, (_, index) => `R${index}`);
 
-/** The rules, given as `[type, name]`, between one in-node and one out-node for each side. */
-function flowOf(broker, { connectionName }, rules) {
+/** The rules, given as `[type, name]`, between one in-node and one out-node for each side. `mqIn` has more settings. */
+function flowOf(broker, { connectionName }, rules, { mqIn } = {}) {
   const idsOf = (wanted) => rules.filter(([type]) => type === wanted).map(([, name]) => `rule-${name}`);
   const way = (type, from, to) =>
     idsOf(type).length === 0
@@ -30,7 +30,7 @@ function flowOf(broker, { connectionName }, rules) {
     amlenBroker('broker', broker),
     { id: 'qm', type: 'mq-connection', driver: 'ibmmq', connectionName },
     ...way(5, { type: 'amlen-in', ...amlen }, { type: 'mq-out', ...mq }),
-    ...way(3, { type: 'mq-in', ...mq }, { type: 'amlen-out', ...amlen }),
+    ...way(3, { type: 'mq-in', ...mq, ...mqIn }, { type: 'amlen-out', ...amlen }),
     ...rules.map(([ruleType, name]) => ({
       id: `rule-${name}`,
       type: 'mapping-rule',
@@ -42,8 +42,8 @@ function flowOf(broker, { connectionName }, rules) {
   ];
 }
 
-async function startRules(stage, broker, mq, rules, delays) {
-  const red = await stage.nodeRed(flowOf(broker, mq, rules), delays);
+async function startRules(stage, broker, mq, rules, delays, settings) {
+  const red = await stage.nodeRed(flowOf(broker, mq, rules, settings), delays);
   await red.running(...rules.map(([, name]) => `rule-${name}`));
   return red;
 }
@@ -57,7 +57,7 @@ async function partiesOf(stage, broker, mq, type, names, joined = 1) {
 }
 
 /** Gives `{ pid, publisher, subscriber }` for so many rules of one type, with servers of their own. */
-async function startBridge(stage, type, { count = 1, delays } = {}) {
+async function startBridge(stage, type, { count = 1, delays, mqIn } = {}) {
   const [broker, mq] = [await stage.mosquitto(), await stage.queueManager()];
   const names = namesOf(count);
   const parties = await partiesOf(stage, broker, mq, type, names);
@@ -67,6 +67,7 @@ async function startBridge(stage, type, { count = 1, delays } = {}) {
     mq,
     names.map((name) => [type, name]),
     delays,
+    { mqIn },
   );
   return { pid, ...parties };
 }

@@ -1,4 +1,8 @@
-// Taking samples in turn, and printing them.
+// Taking samples in turn, and printing and saving them.
+const fs = require('node:fs');
+const path = require('node:path');
+const { LOCAL_TOOLS } = require('../../../test/support/tools');
+
 const ascending = (samples) => samples.toSorted((one, other) => one - other);
 
 const percentile = (samples, share) => ascending(samples)[Math.floor((samples.length - 1) * share)];
@@ -56,6 +60,27 @@ function printTarget(what, value, unit, { least = -Infinity, most = Infinity }) 
   console.log(`  ${verdict}: ${what} is ${shown(value)}${unit}; the target is ${target}`);
 }
 
+const fileOf = (name) => path.join(LOCAL_TOOLS, 'bench', `${name}.json`);
+
+/** For the chart. They replace the last that had this name. */
+function saveSamples(name, samples) {
+  fs.mkdirSync(path.dirname(fileOf(name)), { recursive: true });
+  fs.writeFileSync(fileOf(name), JSON.stringify(samples));
+}
+
+const savedSamples = (name) =>
+  fs.existsSync(fileOf(name)) ? JSON.parse(fs.readFileSync(fileOf(name), 'utf8')) : undefined;
+
 const ratio = (one, other) => median(one) / median(other);
 
-module.exports = { inTurn, median, percentile, printSamples, printTarget, ratio, shown };
+module.exports = {
+  inTurn,
+  median,
+  percentile,
+  printSamples,
+  printTarget,
+  ratio,
+  savedSamples,
+  saveSamples,
+  shown,
+};

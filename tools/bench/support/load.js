@@ -53,6 +53,17 @@ async function stream(publisher, subscriber, count, { step = 1000, ahead = 3000 
   await subscriber.until(() => subscriber.arrived === last);
 }
 
+/** Keeps so many messages between publisher and subscriber for `ms`, and gives how many came through. */
+async function keepOutstanding(publisher, subscriber, outstanding, ms) {
+  const [first, end] = [subscriber.arrived, performance.now() + ms];
+  const room = () => outstanding - (publisher.sent - subscriber.arrived);
+  while (performance.now() < end) {
+    await subscriber.until(() => room() > 0);
+    publisher.send(room());
+  }
+  return subscriber.arrived - first;
+}
+
 /** Sends one message each millisecond, and gives the percentiles of their times in milliseconds. */
 async function pace(publisher, subscriber, count) {
   const [first, start] = [publisher.sent, performance.now()];
@@ -70,4 +81,4 @@ async function pace(publisher, subscriber, count) {
   return { p50: percentile(times, 0.5), p99: percentile(times, 0.99) };
 }
 
-module.exports = { Party, pace, payloadOf, stream };
+module.exports = { keepOutstanding, Party, pace, payloadOf, stream };

@@ -1,4 +1,5 @@
 // The sandbox's queue manager in this process, so that feeding and emptying its queues costs next to nothing.
+const { MQC } = require('../../../dist/lib/connectors/mq/constants');
 const { fromPublication, toPublication } = require('../../../dist/sandbox/amlen/mqtt/convert');
 const { startSandbox } = require('../../../dist/sandbox/sandbox');
 const { putOn, takeFrom } = require('../../../test/support/sandbox-messages');
@@ -7,15 +8,18 @@ const { Party, payloadOf } = require('./load');
 class QueueManager {
   #afterCommit = [];
   #isFrozen = false;
+  /** By queue, the client that last opened it for output. */
+  #writers = new Map();
 
   constructor(size) {
     this.size = size;
   }
 
   async start() {
-    const intercept = async ({ verb }, _peer, proceed) => {
+    const intercept = async ({ verb, name, options }, peer, proceed) => {
       if (this.#isFrozen) return new Promise(() => {});
       const reply = await proceed();
+      if (verb === 'MQOPEN' && options & MQC.MQOO_OUTPUT) this.#writers.set(name, peer);
       if (verb === 'MQCMIT') for (const look of this.#afterCommit) look();
       return reply;
     };
@@ -32,6 +36,11 @@ class QueueManager {
   /** No verb is answered from now on. */
   freeze() {
     this.#isFrozen = true;
+  }
+
+  /** Whether the connection that last opened the queue for output is still there. */
+  hasWriter(queue) {
+    return this.#writers.get(queue)?.connection !== undefined;
   }
 
   afterCommit(look) {

@@ -61,16 +61,21 @@ const RELAYS = {
   },
 };
 
-/** Gives `{ pid, publisher, subscriber }` for each relay, by name. */
+const RELAY_NAMES = Object.keys(RELAYS);
+
+/** Gives `{ pid, publisher, subscriber }`. */
+async function startRelay(stage, name) {
+  const to = await stage.mosquitto();
+  const subscriber = await stage.subscriber(to, FILTER);
+  const { from, pid } = await RELAYS[name](stage, to);
+  return { pid, subscriber, publisher: await stage.publisher(from, ['bench/line1/speed']) };
+}
+
+/** The same for each relay, by name. */
 async function startRelays(stage) {
   const relays = {};
-  for (const [name, start] of Object.entries(RELAYS)) {
-    const to = await stage.mosquitto();
-    const subscriber = await stage.subscriber(to, FILTER);
-    const { from, pid } = await start(stage, to);
-    relays[name] = { pid, subscriber, publisher: await stage.publisher(from, ['bench/line1/speed']) };
-  }
+  for (const name of RELAY_NAMES) relays[name] = await startRelay(stage, name);
   return relays;
 }
 
-module.exports = { startRelays };
+module.exports = { RELAY_NAMES, startRelay, startRelays };
