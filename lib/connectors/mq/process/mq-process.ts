@@ -4,7 +4,7 @@ import { Fault } from '../../../common/errors';
 import { unpack } from '../codec/mqmd';
 import { withClientLines } from '../reasons';
 import { MqError, type RawMessage } from '../session';
-import { Channel } from './channel';
+import { Channel, CHANNEL_STDIO } from './channel';
 import { childEnvironment } from './child-setup';
 import { dataPathFault, installedDataPath, prepareClientFiles } from './client-files';
 import { ClientLines } from './client-lines';
@@ -104,11 +104,10 @@ export class MqProcess {
     this.#lines = new ClientLines(files ? [files.dataPath, installedDataPath(process.env)] : [], secrets);
     const output = files ? 'pipe' : 'ignore';
     this.#child = fork(require.resolve('./child/main'), [driver], {
-      serialization: 'advanced',
       // A small heap halves the memory of a busy child, and is collected sooner without waking helper threads.
-      execArgv: ['--max-semi-space-size=2', '--single-threaded-gc'],
+      execArgv: ['--max-semi-space-size=2', '--single-threaded-gc', '--expose-gc'],
       env: { ...childEnvironment(process.env), ...files?.variables },
-      stdio: ['ignore', output, output, 'ipc'],
+      stdio: ['ignore', output, output, ...CHANNEL_STDIO],
     });
     this.#lines.listen(this.#child.stdout);
     this.#lines.listen(this.#child.stderr);
