@@ -9,6 +9,7 @@ import {
   writeSections,
 } from '../../lib/connectors/amqp/sections';
 import { toAmqp } from '../../lib/connectors/amqp/to-amqp';
+import { wholeDataOf } from '../../lib/connectors/mq/codec/headers';
 import { completeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
 import { MQC } from '../../lib/connectors/mq/constants';
 import { fromMq } from '../../lib/connectors/mq/convert/from-mq';
@@ -38,7 +39,7 @@ export function intoMq(data: Buffer, destination: Address, queueManager: string)
   );
   const { put } = toMq(message, destination, { rfh2: true, replyToQueue: '', queueManager, now });
   const md = completeDescriptor({ ...put.md, MsgType: MQC.MQMT_DATAGRAM, MsgId: newMessageId() });
-  return { md, data: put.data };
+  return { md, data: wholeDataOf(put) };
 }
 
 /** It states no delivery count, as MQ's does not follow the BackoutCount. */

@@ -1,5 +1,5 @@
 // Converts a message to an MQ put: its descriptor, RFH2 folders and body.
-import { MAX_MESSAGE_BYTES } from '../../../common/sizes';
+import { MAX_MESSAGE_BYTES, MIB } from '../../../common/sizes';
 import { JMS_DELIVERY_MODE } from '../../../message/flow-message';
 import { GROUP_PROPERTIES } from '../../../message/group';
 import {
@@ -37,6 +37,9 @@ import { groupFieldsOf, isPartOfMessage, propertiesBeside } from './group';
 import { uriOf } from './jms-uri';
 
 const REPEATED_FROM_MQMD = ['Exp', 'Dlv', 'Pri'];
+
+/** A larger body is not copied to join it to its header. */
+const MAX_JOINED_BYTES = MIB;
 
 const RFH2_LABELS: Labels = { ...OWN_CODING, format: FORMAT.rfh2 };
 
@@ -95,6 +98,7 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
 
   const body = writeBody(message, options);
   let { labels, data } = body;
+  let header: Buffer | undefined;
   // An RFH2 would end up inside the reassembled message, and move the offsets.
   const isPart = isPartOfMessage(md);
   if (isPart && options.rfh2 && properties.length > 0)
@@ -103,19 +107,20 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
     const { queueManager, now } = options;
     const { domain } = body;
     const folders = foldersOf({ message, destination, md, given, isPlain, domain, queueManager, now });
-    const header = writeRfh2(folders, labels, OWN_CODING);
-    // Before the copy, which would double the memory of a message that is too large.
-    checkLength(header.length + data.length);
-    data = Buffer.concat([header, data]);
+    const rfh2 = writeRfh2(folders, labels, OWN_CODING);
+    if (data.length > MAX_JOINED_BYTES) header = rfh2;
+    else data = Buffer.concat([rfh2, data]);
     labels = RFH2_LABELS;
   }
-  checkLength(data.length);
+  checkLength((header?.length ?? 0) + data.length);
 
   const retain = message.retain && destination.kind === 'topic';
-  return {
-    put: { destination, md: Object.assign(md, labelFields(labels)), data, retain, keepContext },
-    request,
-  };
+  Object.assign(md, labelFields(labels));
+  // In this order the two reach the MQ process side by side.
+  const put: Put = header
+    ? { destination, md, header, data, retain, keepContext }
+    : { destination, md, data, retain, keepContext };
+  return { put, request };
 }
 
 function requestOf(

@@ -1,5 +1,7 @@
 const assert = require('node:assert/strict');
 const fc = require('fast-check');
+const { wholeDataOf } = require('../../../../dist/lib/connectors/mq/codec/headers');
+const { encode, MessageReader } = require('../../../../dist/lib/connectors/mq/process/framing');
 const {
   ALL_BYTES,
   SEEDED,
@@ -184,5 +186,27 @@ describe('conversion to MQ', () => {
       });
     }
     assert.throws(() => put({ headers: { priority: 10 } }), { kind: 'message', code: 'PRIORITY_INVALID' });
+  });
+});
+
+describe('a large body on its way to MQ', () => {
+  const MIB = 1024 * 1024;
+
+  it('is joined to its header in the MQ process, with no copy', async () => {
+    const data = Buffer.alloc(2 * MIB, ALL_BYTES);
+    const sent = put({ body: { type: 'bytes', data } });
+    assert.equal(sent.data, data);
+    const arrived = await new Promise((resolve) =>
+      new MessageReader(resolve).read(Buffer.concat(encode(sent))),
+    );
+    assert.ok(wholeDataOf(arrived).buffer === arrived.data.buffer);
+    for (const one of [sent, arrived])
+      assert.ok(read(rawOf(one.md, wholeDataOf(one))).body.data.equals(data));
+  });
+
+  it('counts its header towards the limit', () => {
+    const body = { type: 'bytes', data: Buffer.alloc(100 * MIB) };
+    assert.throws(() => put({ body }), { kind: 'message', code: 'MQ_MESSAGE_TOO_LARGE' });
+    assert.equal(put({ body }, { rfh2: false }).data, body.data);
   });
 });

@@ -4,6 +4,7 @@ import { MAX_MESSAGE_BYTES } from '../../../../common/sizes';
 import type { Bind } from '../../../../config/schemas/queue-routing';
 import { isInGroup, isSegment, MSG_FLAGS } from '../../../../message/group';
 import type { Address, ResolvedNames } from '../../../../message/message';
+import { wholeDataOf } from '../../codec/headers';
 import { completeDescriptor, isBlankId, isValidDescriptor } from '../../codec/mqmd';
 import { fitsField } from '../../codec/text';
 import { MQC } from '../../constants';
@@ -97,7 +98,8 @@ export class Outputs {
   }
 
   #put(put: Put, pipelined: boolean, keepContext: boolean): Placed | undefined {
-    const { destination, data, retain = false } = put;
+    const { destination, retain = false } = put;
+    const data = wholeDataOf(put);
     const md = completeDescriptor(put.md);
     // All of a group must reach the same instance of a cluster queue.
     const bind = isInGroup(md) || isSegment(md) ? 'onOpen' : (put.bind ?? 'asQueue');
