@@ -43,6 +43,7 @@ typedef struct {
 } Connection;
 
 #define MAX_CONNECTIONS 4096
+#define SEGMENT_BYTES 32768
 
 /* By handle. `current` is that of the verb that is running. */
 static Connection connections[MAX_CONNECTIONS], *current;
@@ -115,11 +116,14 @@ static void submit(PMQMD md, PMQVOID data, MQLONG dataLength) {
   fputc('}', request);
   lengths[1] = ftell(request) - sizeof lengths;
   if (md) fwrite(md, MQMD_LENGTH_2, 1, request);
-  if (data) fwrite(data, dataLength, 1, request);
+  /* As in IBM's client, large data is sent from where it lies. */
+  size_t apart = data && dataLength > SEGMENT_BYTES ? dataLength : 0;
+  if (data && !apart) fwrite(data, dataLength, 1, request);
   fclose(request);
-  lengths[0] = requestLength - sizeof lengths[0];
+  lengths[0] = requestLength + apart - sizeof lengths[0];
   memcpy(requestBytes, lengths, sizeof lengths);
   transfer(1, requestBytes, requestLength);
+  transfer(1, data, apart);
   free(requestBytes);
 }
 
