@@ -2,6 +2,7 @@
 import { Fault } from '../common/errors';
 import type { MqEnd } from '../connectors/mq/adapters';
 import { completeDescriptor, pack, unpack } from '../connectors/mq/codec/mqmd';
+import { lengthOf, wholeDataOf } from '../connectors/mq/codec/put-data';
 import type { OpenUnit } from '../connectors/mq/input-session';
 import { closedFault } from '../connectors/mq/process/open-session';
 import { nameOf } from '../connectors/mq/puts';
@@ -21,10 +22,10 @@ const LENGTH_BYTES = 4;
 type Addressing = Omit<Put, 'md' | 'data'> & { length: number };
 
 /** The length of a JSON list that addresses them, that list, and then each descriptor with its data. */
-function encodePuts(puts: readonly Put[]): Buffer {
-  const { bytes } = pack(puts.map(({ md, data }) => ({ md: completeDescriptor(md), data })));
+export function encodePuts(puts: readonly Put[]): Buffer {
+  const { bytes } = pack(puts.map((put) => ({ md: completeDescriptor(put.md), data: wholeDataOf(put) })));
   const list = puts.map(({ destination, retain, keepContext, bind, data }): Addressing => {
-    return { destination, retain, keepContext, bind, length: data.length };
+    return { destination, retain, keepContext, bind, length: lengthOf({ data }) };
   });
   const json = Buffer.from(JSON.stringify(list));
   const length = Buffer.alloc(LENGTH_BYTES);

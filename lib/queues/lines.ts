@@ -4,6 +4,7 @@ import { ContentError } from '../common/errors';
 import { isRecord } from '../common/records';
 import { FORMAT } from '../connectors/mq/codec/headers';
 import { completeDescriptor, isValidDescriptor } from '../connectors/mq/codec/mqmd';
+import { wholeDataOf } from '../connectors/mq/codec/put-data';
 import { OWN_CODING } from '../connectors/mq/codec/text';
 import { MQC } from '../connectors/mq/constants';
 import { checkedLabels, correlIdOf } from '../connectors/mq/convert/descriptor';
@@ -121,8 +122,12 @@ function needsRfh2({ body, mqBody, properties, headers, origin }: Message): bool
 }
 
 /** Throws a `message` Fault for what MQ cannot carry. */
-export function putOfMessage({ message, raw }: FileMessage, destination: Address, queueManager = ''): Put {
-  if (raw) return putOf(raw, destination);
+export function putOfMessage(
+  { message, raw }: FileMessage,
+  destination: Address,
+  queueManager = '',
+): Put & { data: Buffer } {
+  if (raw) return { ...putOf(raw, destination), data: raw.data };
   const deferPriority = message.headers.priority === undefined && message.mqmd?.Priority === undefined;
   const options = {
     rfh2: needsRfh2(message),
@@ -131,5 +136,6 @@ export function putOfMessage({ message, raw }: FileMessage, destination: Address
     queueManager,
     now: Date.now(),
   };
-  return toMq(message, destination, options).put;
+  const { put } = toMq(message, destination, options);
+  return { ...put, data: wholeDataOf(put) };
 }

@@ -1,5 +1,6 @@
 // Puts the messages of a file on a queue, in order, so that what was put is always the file's first lines.
 import { Fault, messageFaultOf } from '../common/errors';
+import { lengthOf } from '../connectors/mq/codec/put-data';
 import type { Put } from '../connectors/mq/session';
 import type { Address } from '../message/message';
 import { CANCELLED, faultOn, type Access } from './access';
@@ -69,7 +70,7 @@ export async function putFile(
         const put = signal.aborted ? CANCELLED : putOfLine(line, destination, session.queueManager);
         stoppedBy = put instanceof Fault ? put : await sender.put({ put });
         if (stoppedBy || put instanceof Fault) break;
-        await sender.add(line.number, put.data.length, destination);
+        await sender.add(line.number, lengthOf(put), destination);
       }
       await sender.commit();
     } catch (error) {

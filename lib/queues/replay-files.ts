@@ -2,6 +2,7 @@
 import { Fault, messageFaultOf } from '../common/errors';
 import { FORMAT } from '../connectors/mq/codec/headers';
 import { completeDescriptor } from '../connectors/mq/codec/mqmd';
+import { lengthOf } from '../connectors/mq/codec/put-data';
 import type { Address } from '../message/message';
 import { faultOn, type Access } from './access';
 import { messageOfLine, putOfMessage, type FileMessage } from './lines';
@@ -83,7 +84,7 @@ export async function replayFiles(
           const refusal = planned instanceof Fault ? undefined : await sender.put(planned);
           if (planned instanceof Fault) tally.countLeft(planned, line.place);
           else if (refusal) tally.countLeft(refusal, line.place);
-          else await sender.add(line, planned.put.data.length, planned.put.destination);
+          else await sender.add(line, lengthOf(planned.put), planned.put.destination);
           tally.report('working');
         }
         await sender.commit();

@@ -9,8 +9,8 @@ import {
   writeSections,
 } from '../../lib/connectors/amqp/sections';
 import { toAmqp } from '../../lib/connectors/amqp/to-amqp';
-import { wholeDataOf } from '../../lib/connectors/mq/codec/headers';
 import { completeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
+import { wholeDataOf } from '../../lib/connectors/mq/codec/put-data';
 import { MQC } from '../../lib/connectors/mq/constants';
 import { fromMq } from '../../lib/connectors/mq/convert/from-mq';
 import { toMq } from '../../lib/connectors/mq/convert/to-mq';

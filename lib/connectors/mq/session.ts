@@ -26,9 +26,8 @@ export interface Put {
   destination: Address;
   /** Without a MsgId, MQ makes one. */
   md: Partial<Descriptor>;
-  /** Goes before `data`, if that is too large to be copied behind it. */
-  header?: Buffer;
-  data: Buffer;
+  /** A large body is not copied behind its header. `wholeDataOf` joins them. */
+  data: Buffer | { header: Buffer; body: Buffer };
   retain?: boolean;
   /** Keeps the identity and origin fields of `md`, if the user has the `setall` authority. */
   keepContext?: boolean;

@@ -270,12 +270,3 @@ class StructureWriter {
     padded.copy(this.data, offset, 0, length);
   }
 }
-
-/** A put's header and data as one Buffer. They are not copied if they lie side by side. */
-export function wholeDataOf({ header, data }: { header?: Buffer; data: Buffer }): Buffer {
-  if (!header) return data;
-  const { buffer, byteOffset, length } = header;
-  return buffer === data.buffer && byteOffset + length === data.byteOffset
-    ? Buffer.from(buffer, byteOffset, length + data.length)
-    : Buffer.concat([header, data]);
-}

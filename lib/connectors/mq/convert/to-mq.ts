@@ -18,6 +18,7 @@ import { unwritable } from '../codec/faults';
 import { strings, writeFolders } from '../codec/folders';
 import { FORMAT, writeRfh2, type Labels } from '../codec/headers';
 import { escapeNames } from '../codec/property-names';
+import { lengthOf } from '../codec/put-data';
 import { OWN_CODING } from '../codec/text';
 import { MQC } from '../constants';
 import { newRequestId, type PendingRequest } from '../pending-requests';
@@ -97,8 +98,8 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
   if (options.deferPersistence) md.Persistence = MQC.MQPER_PERSISTENCE_AS_Q_DEF;
 
   const body = writeBody(message, options);
-  let { labels, data } = body;
-  let header: Buffer | undefined;
+  let { labels } = body;
+  let data: Put['data'] = body.data;
   // An RFH2 would end up inside the reassembled message, and move the offsets.
   const isPart = isPartOfMessage(md);
   if (isPart && options.rfh2 && properties.length > 0)
@@ -107,20 +108,17 @@ export function toMq(original: Message, destination: Address, options: ToMqOptio
     const { queueManager, now } = options;
     const { domain } = body;
     const folders = foldersOf({ message, destination, md, given, isPlain, domain, queueManager, now });
-    const rfh2 = writeRfh2(folders, labels, OWN_CODING);
-    if (data.length > MAX_JOINED_BYTES) header = rfh2;
-    else data = Buffer.concat([rfh2, data]);
+    const header = writeRfh2(folders, labels, OWN_CODING);
+    data = data.length > MAX_JOINED_BYTES ? { header, body: data } : Buffer.concat([header, data]);
     labels = RFH2_LABELS;
   }
-  checkLength((header?.length ?? 0) + data.length);
+  checkLength(lengthOf({ data }));
 
   const retain = message.retain && destination.kind === 'topic';
-  Object.assign(md, labelFields(labels));
-  // In this order the two reach the MQ process side by side.
-  const put: Put = header
-    ? { destination, md, header, data, retain, keepContext }
-    : { destination, md, data, retain, keepContext };
-  return { put, request };
+  return {
+    put: { destination, md: Object.assign(md, labelFields(labels)), data, retain, keepContext },
+    request,
+  };
 }
 
 function requestOf(

@@ -1,7 +1,8 @@
 const assert = require('node:assert/strict');
 const fc = require('fast-check');
-const { wholeDataOf } = require('../../../../dist/lib/connectors/mq/codec/headers');
+const { wholeDataOf } = require('../../../../dist/lib/connectors/mq/codec/put-data');
 const { encode, MessageReader } = require('../../../../dist/lib/connectors/mq/process/framing');
+const { encodePuts, putsIn } = require('../../../../dist/lib/exactly-once/to-mq');
 const {
   ALL_BYTES,
   SEEDED,
@@ -195,13 +196,22 @@ describe('a large body on its way to MQ', () => {
   it('is joined to its header in the MQ process, with no copy', async () => {
     const data = Buffer.alloc(2 * MIB, ALL_BYTES);
     const sent = put({ body: { type: 'bytes', data } });
-    assert.equal(sent.data, data);
+    assert.ok(sent.data.body === data);
     const arrived = await new Promise((resolve) =>
       new MessageReader(resolve).read(Buffer.concat(encode(sent))),
     );
-    assert.ok(wholeDataOf(arrived).buffer === arrived.data.buffer);
+    assert.ok(wholeDataOf(arrived).buffer === arrived.data.body.buffer);
     for (const one of [sent, arrived])
       assert.ok(read(rawOf(one.md, wholeDataOf(one))).body.data.equals(data));
+  });
+
+  it('keeps its header in the state of an exactly-once rule', () => {
+    const sent = put({ body: { type: 'bytes', data: Buffer.alloc(2 * MIB, ALL_BYTES) } });
+    const kept = putsIn({ attachments: new Map([['puts', encodePuts([sent, sent])]]) });
+    assert.deepEqual(
+      kept.map(({ data }) => data.equals(wholeDataOf(sent))),
+      [true, true],
+    );
   });
 
   it('counts its header towards the limit', () => {
