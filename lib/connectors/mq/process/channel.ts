@@ -88,5 +88,10 @@ function endChild(): void {
 }
 
 function collectAfter(bytes: number): void {
-  if (bytes >= COLLECT_AFTER_BYTES) setImmediate(() => globalThis.gc?.());
+  if (bytes < COLLECT_AFTER_BYTES) return;
+  setImmediate(() => {
+    // The first frees V8's deserializer, and only the second what that has made.
+    globalThis.gc?.();
+    globalThis.gc?.();
+  });
 }
