@@ -265,6 +265,7 @@ export class Consumer {
     const source = await this.#options.open({
       signal: this.#stopping.signal,
       maxInFlight: this.#options.maxInFlight,
+      hasDeadLetter: this.#options.policy.deadLetter !== '',
       waitingFor: () => this.#window.waitingFor,
       onDropped: (count) => this.#options.onCount('dropped', count),
       onUnitEnded: (isCommitted) => this.#meter[isCommitted ? 'commits' : 'rollbacks']++,

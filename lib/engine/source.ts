@@ -114,6 +114,11 @@ export type WaitingFor = 'commit' | 'flow' | 'input';
 export interface SourceContext {
   /** The most messages that may be unacknowledged. Default: the count of `WINDOW`. */
   maxInFlight?: number;
+  /**
+   * Set by a reader that forwards or saves no `unreadable` message. It tells whether there is a dead-letter
+   * destination. The body of a message that is too long may then be left at the server.
+   */
+  hasDeadLetter?: boolean;
   /** It looks at every message in flight, so do not call it for each. */
   waitingFor?(): WaitingFor;
   /** Aborts an attempt to open. */

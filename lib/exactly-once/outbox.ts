@@ -10,7 +10,7 @@ import {
   altered,
   decodePublish,
   encodePublishHead,
-  FrameReader,
+  framesIn,
   type Publication,
 } from '../connectors/mqtt/packets';
 import type { Job } from '../connectors/mqtt/sink';
@@ -46,7 +46,7 @@ export interface OutboxOptions {
 export const outboxClientId = (prefix: string, stateId: string): string => `${prefix}-once-${stateId}`;
 
 function storedIn({ attachments, record }: State): Stored[] {
-  return [...new FrameReader().read(attachments.get(ATTACHMENT) ?? Buffer.alloc(0))].map((frame) => {
+  return framesIn(attachments.get(ATTACHMENT) ?? Buffer.alloc(0)).map((frame) => {
     const { publication, packetId } = decodePublish(frame, record.outbox?.mqttVersion ?? 5);
     return { publication, chosenByMessage: packetId === CHOOSER.message };
   });

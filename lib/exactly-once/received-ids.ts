@@ -5,7 +5,10 @@ import type { Received } from '../engine/source';
 import type { State, StateRecord } from './state';
 
 /** A broker that has lost part of a session can use an id again too soon, so an id alone is not enough. */
-const checksumOf = ({ publication: { topic, payload } }: MqttEntry): number => crc32(payload, crc32(topic));
+function checksumOf({ publication: { topic, payload }, unreadable }: MqttEntry): number {
+  // One that is too long must have the same, whether or not its payload was read.
+  return crc32(unreadable?.code ?? payload, crc32(topic));
+}
 
 const packetIdOf = ({ pendingAck }: MqttEntry): number | undefined =>
   pendingAck?.kind === 'pubrec' ? pendingAck.packetId : undefined;

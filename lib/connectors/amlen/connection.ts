@@ -1,16 +1,18 @@
 import type { Fault } from '../../common/errors';
 import { closedByBridge } from '../broker/faults';
+import type { OversizedFrame } from '../broker/oversized';
 import { BrokerSocket, PROGRESS_BYTES } from '../broker/socket';
 import type { BrokerTarget } from '../broker/target';
 import {
   ACTION,
   decodeFrame,
+  decodeHead,
   encodeFrame,
   FrameSplitter,
   integerOf,
   ITEM_TYPE,
   MalformedError,
-  MAX_FRAME_BYTES,
+  MAX_DELIVERY_BYTES,
   MAX_HELLO_BYTES,
   PING,
   PONG,
@@ -45,14 +47,21 @@ class Waiter {
 export class Connection {
   /** Why the connection is over. It is set once. */
   fault: Fault | undefined;
-  /** `size` is the bytes that the frame keeps in memory. */
-  onDelivery: ((frame: Frame, size: number) => void) | undefined;
+  /** `size` is the frame's length, which counts a body that is skipped. */
+  onDelivery: ((frame: Frame, size: number, isBodySkipped: boolean) => void) | undefined;
+  /** Tells whether an oversized delivery may come without its body. */
+  maySkipBody: ((frame: Frame) => boolean) | undefined;
   /** Not called for a connection that we close. */
   onLost: ((fault: Fault) => void) | undefined;
 
   readonly #target: BrokerTarget;
   readonly #socket: BrokerSocket;
-  readonly #splitter = new FrameSplitter(MAX_HELLO_BYTES);
+  readonly #splitter = new FrameSplitter(MAX_HELLO_BYTES, (head) => {
+    const frame = decodeHead(head);
+    return (
+      typeof frame === 'object' && frame.itemType === ITEM_TYPE.delivery && this.maySkipBody?.(frame) === true
+    );
+  });
   /** By request id, oldest first. */
   readonly #waiting = new Map<number, Waiter>();
   #lastId = 0;
@@ -152,7 +161,7 @@ export class Connection {
       for (const data of this.#splitter.split(chunk)) {
         if (this.#socket.isDestroyed) return;
         completedAny = true;
-        this.#splitter.limit = MAX_FRAME_BYTES;
+        this.#splitter.limit = MAX_DELIVERY_BYTES;
         this.#onFrame(data);
       }
       // A large frame that is still arriving is no timeout.
@@ -162,8 +171,9 @@ export class Connection {
     }
   }
 
-  #onFrame(data: Buffer): void {
-    const frame = decodeFrame(data);
+  #onFrame(data: Buffer | OversizedFrame): void {
+    const isWhole = Buffer.isBuffer(data);
+    const frame = isWhole ? decodeFrame(data) : decodeHead(data.bytes);
     // A broker that answers pings but not requests must still time out.
     if (this.#waiting.size === 0) this.#socket.resetTimeout();
     if (frame === 'pong') return;
@@ -171,7 +181,7 @@ export class Connection {
     else if (frame.action === ACTION.asyncError)
       this.fail(new ReturnCodeFault('a request', integerOf(frame.fields[0])));
     else if (frame.itemType !== ITEM_TYPE.delivery) this.#onReply(frame);
-    else if (this.onDelivery) this.onDelivery(frame, data.length);
+    else if (this.onDelivery) this.onDelivery(frame, isWhole ? data.length : data.size, !isWhole);
     else if (!this.#closing) throw new MalformedError('a message that was not asked for');
   }
 

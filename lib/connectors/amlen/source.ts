@@ -1,8 +1,9 @@
 import type { Fault } from '../../common/errors';
-import { MIB } from '../../common/sizes';
+import { MAX_MESSAGE_BYTES, MIB } from '../../common/sizes';
 import { InUse, type Amount, type Received, type Source, type SourceContext } from '../../engine/source';
 import type { Address, Message } from '../../message/message';
 import { DeadLetterSender } from '../broker/dead-letters';
+import { tooLong } from '../broker/oversized';
 import { BrokerSource, reaches, type InboxEntry, type PendingAck } from '../broker/source';
 import type { BrokerTarget } from '../broker/target';
 import { FLAG, RC, type Ack, type Frame } from './codec';
@@ -90,6 +91,7 @@ class NativeEntry implements InboxEntry {
   constructor(
     readonly frame: Frame,
     readonly size: number,
+    readonly isBodySkipped: boolean,
     readonly pendingAck: NativeAck,
     readonly isOnlyCopy: boolean,
     public owner: Source | undefined,
@@ -138,7 +140,9 @@ export class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
     await this.#xa?.onSession(this.#session);
     this.#retained?.begin(established);
     // Deliveries can come in the same chunk as the reply.
-    connection.onDelivery = (frame, size) => this.#receive(frame, size);
+    connection.onDelivery = (frame, size, isBodySkipped) => this.#receive(frame, size, isBodySkipped);
+    // Whatever the destination, no dead letter can be this long.
+    connection.maySkipBody = (frame) => this.context.hasDeadLetter !== undefined && !this.#isOnlyCopy(frame);
     this.resumed = (await consume(this.#session, options, this.#burst)) ?? established;
     this.watchForLoss();
     connection.setPaused(this.#isPaused);
@@ -177,6 +181,11 @@ export class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
   }
 
   protected override decode(entry: NativeEntry): void {
+    if (entry.isBodySkipped || (entry.frame.body?.length ?? 0) > MAX_MESSAGE_BYTES) {
+      entry.message = rawMessageOf(entry.frame, this.#address);
+      entry.unreadable = tooLong(entry.size, entry.isBodySkipped);
+      return;
+    }
     try {
       entry.message = messageOf(entry.frame, this.#address);
     } catch (error) {
@@ -227,14 +236,17 @@ export class NativeSource extends BrokerSource<NativeEntry, NativeAck, Job> {
     super.releaseInbox();
   }
 
-  #receive(frame: Frame, size: number): void {
+  #isOnlyCopy({ flags }: Frame): boolean {
+    return (flags & FLAG.reliability) === 0 || this.#retained !== undefined;
+  }
+
+  #receive(frame: Frame, size: number, isBodySkipped: boolean): void {
     const pendingAck = { consumer: frame.item, sequence: frame.id, done: false };
     this.pendingAcks.push(pendingAck);
     this.#stallWatchdog.restart();
     if (frame.flags & FLAG.paused) this.#pausedConsumer = frame.item;
-    const isOnlyCopy = (frame.flags & FLAG.reliability) === 0 || this.#retained !== undefined;
     if (this.#retained?.accepts(frame.flags) ?? true)
-      this.enqueue(new NativeEntry(frame, size, pendingAck, isOnlyCopy, this));
+      this.enqueue(new NativeEntry(frame, size, isBodySkipped, pendingAck, this.#isOnlyCopy(frame), this));
     else this.complete(pendingAck);
     this.updateFlowControl();
   }

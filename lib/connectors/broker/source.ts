@@ -1,6 +1,6 @@
 // What a source does on either protocol: buffer what the broker pushes, acknowledge in order, and lose nothing at close.
 import { Notifier } from '../../common/concurrency';
-import type { Fault } from '../../common/errors';
+import { Fault } from '../../common/errors';
 import { pause } from '../../engine/retry';
 import type { Amount, Received, Source, SourceContext } from '../../engine/source';
 import type { DeadLetter } from '../../engine/transaction';
@@ -10,9 +10,18 @@ import { closedByBridge } from './faults';
 /** How long a broker is given at close to finish sending. */
 const LAST_MESSAGES_MS = 1000;
 
+const BODY_SKIPPED = new Fault(
+  'config',
+  'BODY_NOT_READ',
+  'the bridge does not have its body',
+  'Take it with another client, or discard it. Over MQTT, a dead-letter topic in the settings moves it.',
+);
+
 export interface InboxEntry extends Received {
   /** It counts towards `Inbox.droppable`. */
   readonly isDroppable: boolean;
+  /** It is too long, and only the broker has its body. So it must be neither moved nor saved. */
+  readonly isBodySkipped: boolean;
   /** Its source, until it is acknowledged. */
   owner: Source | undefined;
   /** Where its dead letter was sent, so that a retry after a failed save does not send it again. */
@@ -150,7 +159,7 @@ export abstract class BrokerSource<Entry extends InboxEntry, Ack extends Pending
     if (this.endFault) throw this.endFault;
     const entry = this.unacknowledged(received);
     if (!entry) return;
-    if (entry.movedTo !== target) await this.#deadLetters.send(this.deadLetterOf(entry, target, why));
+    if (entry.movedTo !== target) await this.#deadLetters.send(this.#jobFor(entry, target, why));
     entry.movedTo = target;
     if (this.mayDiscardDeadLetters) await this.context.saveDeadLetter?.(received, target, why);
     this.acknowledge(received);
@@ -163,7 +172,7 @@ export abstract class BrokerSource<Entry extends InboxEntry, Ack extends Pending
   async planDeadLetter({ received, target, why }: DeadLetter): Promise<Job> {
     const entry = this.unacknowledged(received);
     if (!entry) throw closedByBridge();
-    const job = this.deadLetterOf(entry, target, why);
+    const job = this.#jobFor(entry, target, why);
     if (this.mayDiscardDeadLetters && entry.movedTo !== target)
       await this.context.saveDeadLetter?.(received, target, why);
     entry.movedTo = target;
@@ -222,6 +231,12 @@ export abstract class BrokerSource<Entry extends InboxEntry, Ack extends Pending
     if (onlyCopies.length > 0 && !this.context.saveUnread?.(onlyCopies, 'ended'))
       this.context.onDropped(onlyCopies.length);
     this.#changed.notify();
+  }
+
+  #jobFor(entry: Entry, target: string, why: Fault): Job {
+    const job = this.deadLetterOf(entry, target, why);
+    if (entry.isBodySkipped) throw BODY_SKIPPED;
+    return job;
   }
 
   #isOver(signal: AbortSignal): boolean {

@@ -5,6 +5,7 @@ import type { Fault } from '../../common/errors';
 import { WINDOW } from '../../engine/window';
 import type { Qos } from '../../message/message';
 import { closedByBridge } from '../broker/faults';
+import { OversizedFrame } from '../broker/oversized';
 import { BrokerSocket } from '../broker/socket';
 import type { BrokerTarget } from '../broker/target';
 import * as faults from './faults';
@@ -14,6 +15,7 @@ import { NagleWorkaround } from './nagle';
 import { noticeOf } from './notice';
 import {
   decodeAck,
+  decodeOversized,
   decodePublish,
   encodeAcks,
   encodePublishHead,
@@ -47,6 +49,8 @@ export interface Session {
   /** It carries the broker node's birth and will. */
   announces?: boolean;
   rivalWatch?: RivalWatch;
+  /** The payload of an oversized message is left out, if the broker keeps that message. */
+  skipsOversized?: boolean;
 }
 
 const receiveMaximumOf = ({ receiveMaximum }: Session): number => receiveMaximum ?? WINDOW.count;
@@ -111,7 +115,7 @@ export class Connection {
 
   readonly #session: Session;
   readonly #socket: BrokerSocket;
-  readonly #frames = new FrameReader();
+  readonly #frames = new FrameReader((head) => this.#maySkip(head));
   /**
    * MQTT.js is given this in place of the socket, which it would resume when we have paused it, and close
    * with our last packets unsent. PINGREQ and DISCONNECT go through it too, to stay behind a SUBSCRIBE.
@@ -388,11 +392,17 @@ export class Connection {
     try {
       for (const frame of this.#frames.read(chunk)) {
         if (this.#stream.destroyed) return;
-        this.#onFrame(frame);
+        if (frame instanceof OversizedFrame) this.#onPublish(decodeOversized(frame, this.limits.version));
+        else this.#onFrame(frame);
       }
     } catch (error) {
       this.fail(faults.notMqtt(this.target, error));
     }
+  }
+
+  #maySkip(head: Buffer): boolean {
+    const { skipsOversized = false, durable } = this.#session;
+    return skipsOversized && durable && decodePublish(head, this.limits.version).packetId !== undefined;
   }
 
   #onFrame(frame: Buffer): void {

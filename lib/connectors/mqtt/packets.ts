@@ -1,6 +1,7 @@
 // Reads and writes the packets that go with every message. MQTT.js would cost more for each than the whole
 // bridge, and it gathers user properties in an object, which reorders them and loses some.
 import type { Qos } from '../../message/message';
+import { MAX_FRAME_BYTES, OversizedFrame } from '../broker/oversized';
 
 export const PACKET = { publish: 3, puback: 4, pubrec: 5, pubrel: 6, pubcomp: 7 } as const;
 
@@ -97,11 +98,17 @@ export function isOnlyPingResponses(chunk: Buffer): boolean {
 export class FrameReader {
   /** The start of a fixed header that the last chunk cut off. */
   #header: Buffer | undefined;
-  #frame: Buffer | undefined;
+  #frame: Buffer | OversizedFrame | undefined;
   #filled = 0;
+  readonly #maySkip: (head: Buffer) => boolean;
+
+  /** `maySkip` is asked about each PUBLISH that is oversized. */
+  constructor(maySkip: (head: Buffer) => boolean = () => false) {
+    this.#maySkip = maySkip;
+  }
 
   /** The packets that `chunk` completes. Throws if the stream is not MQTT. */
-  *read(chunk: Buffer): Generator<Buffer> {
+  *read(chunk: Buffer): Generator<Buffer | OversizedFrame> {
     const bytes = this.#header ? Buffer.concat([this.#header, chunk]) : chunk;
     this.#header = undefined;
     for (let at = 0; at < bytes.length;) {
@@ -109,6 +116,13 @@ export class FrameReader {
       if (!frame) {
         this.#header = bytes.subarray(at);
         return;
+      }
+      if (frame instanceof OversizedFrame) {
+        at += frame.add(bytes, at);
+        if (!frame.isComplete) continue;
+        this.#frame = undefined;
+        yield frame;
+        continue;
       }
       const copied = bytes.copy(frame, this.#filled, at);
       at += copied;
@@ -121,14 +135,25 @@ export class FrameReader {
     }
   }
 
-  #allocate(bytes: Buffer, start: number): Buffer | undefined {
+  #allocate(bytes: Buffer, start: number): Buffer | OversizedFrame | undefined {
     const length = readLength(bytes, start + 1);
     if (!length) return undefined;
     const size = length.end - start + length.value;
-    return bytes.readUInt8(start) >> 4 === PACKET.publish
-      ? Buffer.allocUnsafeSlow(size)
-      : Buffer.allocUnsafe(size);
+    if (bytes.readUInt8(start) >> 4 !== PACKET.publish) return Buffer.allocUnsafe(size);
+    return size > MAX_FRAME_BYTES ? new OversizedFrame(size, this.#maySkip) : Buffer.allocUnsafeSlow(size);
   }
+}
+
+/** The packets in `bytes`, which are not copied. Throws if one is cut short. */
+export function framesIn(bytes: Buffer): Buffer[] {
+  const frames: Buffer[] = [];
+  for (let at = 0; at < bytes.length;) {
+    const length = readLength(bytes, at + 1);
+    if (!length || length.end + length.value > bytes.length)
+      throw new RangeError('a packet that ends too soon');
+    frames.push(bytes.subarray(at, (at = length.end + length.value)));
+  }
+  return frames;
 }
 
 const sizeOfField = (value: string | Buffer): number => 2 + Buffer.byteLength(value);
@@ -208,13 +233,15 @@ export function encodeAcks(kind: AckKind, packetIds: readonly number[]): Buffer 
 export class InboundPublish {
   /** The Subscription Identifier of the subscription that it matched, if that has one. */
   subscriptionId: number | undefined;
+  /** Its payload is too long, and is left out. `size` still counts it. */
+  isBodySkipped = false;
 
   /** `packetId` is what its PUBACK must carry, and undefined at QoS 0. */
   constructor(
     readonly publication: Publication,
     readonly packetId: number | undefined,
     readonly duplicate: boolean,
-    readonly size: number,
+    public size: number,
   ) {}
 }
 
@@ -305,6 +332,16 @@ export function decodePublish(frame: Buffer, version: Version): InboundPublish {
   if (version === 5) readProperties(cursor, inbound);
   publication.payload = frame.subarray(cursor.at);
   return inbound;
+}
+
+/** As `decodePublish`. */
+export function decodeOversized(
+  { bytes, size, isSkipped }: OversizedFrame,
+  version: Version,
+): InboundPublish {
+  const inbound = decodePublish(bytes, version);
+  if (isSkipped) inbound.publication.payload = Buffer.alloc(0);
+  return Object.assign(inbound, { size, isBodySkipped: isSkipped });
 }
 
 /** Throws if it is malformed. */

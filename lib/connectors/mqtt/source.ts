@@ -1,9 +1,10 @@
 import { Fault, faultOf } from '../../common/errors';
-import { MIB } from '../../common/sizes';
+import { MAX_MESSAGE_BYTES, MIB } from '../../common/sizes';
 import type { Amount, Received, Source, SourceContext } from '../../engine/source';
 import type { Message } from '../../message/message';
 import { DeadLetterSender } from '../broker/dead-letters';
 import { closedByBridge } from '../broker/faults';
+import { tooLong } from '../broker/oversized';
 import { BrokerSource, reaches, type InboxEntry, type PendingAck } from '../broker/source';
 import { sideClientId, type BrokerTarget } from '../broker/target';
 import { filterMatches, flawOfFilter } from '../broker/topic';
@@ -58,6 +59,8 @@ export class MqttEntry implements InboxEntry {
   readonly isDroppable: boolean;
   readonly mayRepeat: boolean;
   readonly subscriptionId: number | undefined;
+  readonly isBodySkipped: boolean;
+  readonly unreadable: Fault | undefined;
   isFromBefore = false;
   movedTo: string | undefined;
 
@@ -74,6 +77,9 @@ export class MqttEntry implements InboxEntry {
     this.isDroppable = !this.message.persistent;
     this.mayRepeat = inbound.publication.qos < 2;
     this.subscriptionId = inbound.subscriptionId;
+    this.isBodySkipped = inbound.isBodySkipped;
+    const isTooLong = this.isBodySkipped || this.publication.payload.length > MAX_MESSAGE_BYTES;
+    this.unreadable = isTooLong ? tooLong(this.size, this.isBodySkipped) : undefined;
   }
 }
 
@@ -285,7 +291,8 @@ export class MqttSource extends BrokerSource<MqttEntry, PendingPuback, Job> {
    * Those that an exactly-once source got at QoS 2 are not, since saved messages can repeat. */
   #saveInbox(): boolean {
     if (performance.now() < this.#nextSaveAt) return false;
-    const maySave = ({ mayRepeat }: MqttEntry): boolean => mayRepeat || !this.#spec.exactlyOnce;
+    const maySave = ({ mayRepeat, isBodySkipped }: MqttEntry): boolean =>
+      !isBodySkipped && (mayRepeat || !this.#spec.exactlyOnce);
     if (!this.context.saveUnread?.(this.inbox.all.filter(maySave), 'full')) {
       this.#nextSaveAt = performance.now() + SAVE_RETRY_MS;
       return false;
@@ -321,7 +328,8 @@ export function mqttSource(
     const flaw = flawOfFilter(options.filter);
     if (flaw) throw new Fault('config', 'SOURCE_INVALID', `the source topic ${flaw}`, 'Correct it.');
     const mayBeNew = !context.established || context.purpose === 'stand-in';
-    const session = { ...options, receiveMaximum: context.maxInFlight, mayBeNew, rivalWatch };
+    const skipsOversized = context.hasDeadLetter === false;
+    const session = { ...options, receiveMaximum: context.maxInFlight, mayBeNew, rivalWatch, skipsOversized };
     const connection = await dialer.dial(session, context.signal);
     const deadLetters = new DeadLetterSender(options.clientId, (clientId, signal) =>
       Publisher.open({ dialer, clientId, poisonDetector, signal }),

@@ -38,7 +38,7 @@ export class Transport {
       try {
         for (const data of this.#splitter.split(chunk)) {
           if (!this.isOpen) return;
-          const frame = decodeFrame(data);
+          const frame = decodeFrame(Buffer.isBuffer(data) ? data : data.bytes);
           if (frame === 'ping') writeSoon(this.socket, PONG);
           else if (frame !== 'pong') receive(frame);
         }

@@ -124,6 +124,23 @@ describe('the native client, against a scripted peer', () => {
     });
   });
 
+  it('leaves the body of a message that is too long at the server, unless it is the only copy', async () => {
+    const source = await adapters.open(sourceOf(), { hasDeadLetter: true });
+    const body = Buffer.alloc(105 * MIB, 'long');
+    peer.deliver('', { body });
+    peer.deliver('after');
+    peer.deliver('', { body, flags: 0 });
+    const [skipped, after, whole] = await hold(source, 3);
+    assert.deepEqual(textsOf([skipped, after]), ['', 'after']);
+    assert.ok(whole.message.body.data.equals(body));
+    assert.deepEqual(
+      [skipped, after, whole].map(({ unreadable }) => unreadable?.code),
+      ['MESSAGE_TOO_LARGE', undefined, 'MESSAGE_TOO_LARGE'],
+    );
+    await assert.rejects(source.deadLetter(skipped, 'DEAD', skipped.unreadable), { code: 'BODY_NOT_READ' });
+    assert.deepEqual(adapters.losses, []);
+  });
+
   describe('keep-alive', () => {
     it('pings, answers pings, and gives up on silence', async () => {
       peer.script.ping = () => {};

@@ -3,7 +3,7 @@ const { DROP_AT, PAUSE_AT } = require('../../../dist/lib/connectors/mqtt/source'
 const { Fault } = require('../../../dist/lib/common/errors');
 const { ROOMY, bytesOf, feed, hold, isFault, numbered, take, textsOf } = require('../../contract/harness');
 const { until } = require('../../support/wait');
-const { sinkOn, sourceOn, topic, useBench } = require('./support');
+const { outgoing, sinkOn, sourceOn, topic, useBench } = require('./support');
 
 const MIB = 1024 * 1024;
 const EVERYTHING = { count: Infinity, bytes: Infinity };
@@ -41,6 +41,42 @@ describe('the MQTT source', () => {
       await assert.rejects(answered('5', [0x87]), { kind: 'config', code: 'MQTT_NOT_AUTHORIZED' });
       await assert.rejects(answered('5', [0x80]), { kind: 'busy', code: 'MQTT_UNSPECIFIED_ERROR' });
     });
+  });
+
+  describe('a message that is too long', () => {
+    const long = () => Buffer.alloc(105 * MIB, 'long');
+
+    it('is refused from its length, stays at the broker, and comes whole to a reader that needs it', async () => {
+      const [broker, payload] = [await bench.mosquitto(), long()];
+      const source = await bench.open(sourceOn(broker), { hasDeadLetter: false });
+      const sink = await bench.open(sinkOn(broker));
+      await sink.write([outgoing('before'), outgoing(payload), outgoing('after')]);
+      const batch = await hold(source, 3);
+      const [before, skipped] = batch;
+      assert.deepEqual(textsOf(batch), ['before', '', 'after']);
+      assert.match(skipped.unreadable.reason, /^it has 1101\d+ bytes, over the limit of 100 MiB/);
+      await assert.rejects(source.deadLetter(skipped, 'dead', WHY), { code: 'BODY_NOT_READ' });
+      source.acknowledge(before);
+      await source.close();
+
+      const [whole] = await hold(await bench.open(sourceOn(broker), { hasDeadLetter: true }), 1);
+      assert.equal(whole.unreadable.code, 'MESSAGE_TOO_LARGE');
+      assert.ok(whole.message.body.data.equals(payload));
+    });
+
+    for (const [what, qos, durable] of [
+      ['at QoS 0', 0, true],
+      ['without a durable session', 1, false],
+    ]) {
+      it(`is read whole ${what}, as the broker keeps no copy`, async () => {
+        const source = await bench.open(sourceOn(bench.peer, {}, { durable }), { hasDeadLetter: false });
+        const payload = long();
+        bench.peer.last.deliver(1, { qos, payload });
+        const [{ message, unreadable }] = await hold(source, 1);
+        assert.equal(unreadable.code, 'MESSAGE_TOO_LARGE');
+        assert.ok(message.body.data.equals(payload));
+      });
+    }
   });
 
   describe('acknowledging', () => {

@@ -7,6 +7,7 @@ const { looksLikeText } = require('../../../dist/lib/message/body');
 const { fromPublication } = require('../../../dist/sandbox/amlen/mqtt/convert');
 const { statesOf } = require('../../../test/e2e/exactly-once/paths');
 const { putOn, takeFrom } = require('../../../test/support/sandbox-messages');
+const { until } = require('../../../test/support/wait');
 const { amlenBroker, startRules } = require('../support/bridges');
 const { printTarget, shown } = require('../support/figures');
 const { familyOf, memoryMegabytes } = require('../support/usage');
@@ -96,11 +97,11 @@ async function clientOf(stage, { port }) {
   return client;
 }
 
-function flowOf(type, delivery, broker, { connectionName }) {
+function flowOf(type, delivery, deadLetter, broker, { connectionName }) {
   const amlen = (way) => ({ type: `amlen-${way}`, broker: 'broker' });
   const mq = (way) => ({ type: `mq-${way}`, connection: 'qm' });
   const [from, to] = type === 3 ? [mq, amlen] : [amlen, mq];
-  const rule = { name: NAME, ruleType: type, source: NAME, destination: NAME, delivery };
+  const rule = { name: NAME, ruleType: type, source: NAME, destination: NAME, delivery, deadLetter };
   return [
     { ...amlenBroker('broker', broker), protocol: broker.protocol ?? 'mqtt' },
     { id: 'qm', type: 'mq-connection', driver: 'ibmmq', connectionName, stateQueue: 'STATE' },
@@ -126,7 +127,8 @@ function peakMegabytes(pid) {
 const resetPeaks = (pid) =>
   familyOf(pid).forEach((member) => fs.writeFileSync(`/proc/${member}/clear_refs`, '5'));
 
-async function oneMessage(stage, type, form, delivery = 'at-least-once') {
+/** Starts one rule with servers of its own, and passes a small message through it. */
+async function startRule(stage, type, delivery, deadLetter = '') {
   const mq = await stage.queueManager();
   const broker = type === 10 ? { port: mq.sandbox.amlenPort, protocol: 'native' } : await stage.mosquitto();
   mq.mqsc(
@@ -135,7 +137,7 @@ async function oneMessage(stage, type, form, delivery = 'at-least-once') {
   mq.define('STATE');
   const isExact = delivery === 'exactly-once';
   const { send, take } = await ENDS[type](stage, broker, mq, isExact ? 2 : 1);
-  const red = await stage.nodeRed(flowOf(type, delivery, broker, mq));
+  const red = await stage.nodeRed(flowOf(type, delivery, deadLetter, broker, mq));
   await red.running('rule');
   const carry = async (payload) => {
     await send(payload);
@@ -153,15 +155,42 @@ async function oneMessage(stage, type, form, delivery = 'at-least-once') {
     await sleep(1000);
   };
   await carry(Buffer.from('This starts every process.'));
+  assert.equal(statesOf(red).length, Number(isExact), `The rule was not ${delivery}.`);
   resetPeaks(red.pid);
+  return { red, broker, send, carry };
+}
+
+async function oneMessage(stage, type, form, delivery = 'at-least-once') {
+  const { red, carry } = await startRule(stage, type, delivery);
   const before = memoryMegabytes(red.pid);
   await carry(PAYLOADS[form]());
-  assert.equal(statesOf(red).length, Number(isExact), `The rule was not ${delivery}.`);
   printTarget(`the peak of type ${type} (${form}, ${delivery})`, peakMegabytes(red.pid), ' MB', {
     most: PEAK_MB,
   });
   const children = memoryMegabytes(familyOf(red.pid).slice(1));
   console.log(`    All had ${shown(before)} MB before. The children have ${shown(children)} MB afterwards.`);
+  await stage.end();
+}
+
+/** Without `deadLetter` it must hold the rule, and with it arrive there whole. */
+async function tooLong(stage, type, delivery, deadLetter) {
+  const { red, broker, send } = await startRule(stage, type, delivery, deadLetter);
+  const [payload, dead] = [randomBytes(2 * LARGEST), []];
+  if (deadLetter) {
+    const client = await clientOf(stage, broker);
+    await client.on('message', (_topic, data) => dead.push(data)).subscribeAsync(deadLetter, { qos: 1 });
+  }
+  await send(payload);
+  if (deadLetter) {
+    await until(() => dead.length > 0, 'the dead letter');
+    assert.ok(dead[0].equals(payload), 'The dead letter arrived changed.');
+  } else {
+    await red.status('rule', 'held MESSAGE_HELD');
+    await red.logged(/over the limit of 100 MiB/);
+  }
+  await sleep(1000);
+  const what = `the peak of type ${type} (200 MiB, ${delivery}, ${deadLetter ? 'dead-lettered' : 'held'})`;
+  printTarget(what, peakMegabytes(red.pid), ' MB', { most: PEAK_MB });
   await stage.end();
 }
 
@@ -175,6 +204,11 @@ const PARTS = {
   },
   'exactly-once': async (stage) => {
     for (const type of [5, 3]) await oneMessage(stage, type, 'bytes', 'exactly-once');
+  },
+  'too-long': async (stage) => {
+    for (const type of [5, 10])
+      for (const delivery of ['at-least-once', 'exactly-once']) await tooLong(stage, type, delivery);
+    await tooLong(stage, 5, 'at-least-once', 'dead');
   },
   native: async (stage) => {
     for (const delivery of ['at-least-once', 'exactly-once']) await oneMessage(stage, 10, 'bytes', delivery);

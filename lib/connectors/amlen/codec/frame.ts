@@ -1,4 +1,5 @@
-import { MAX_MESSAGE_BYTES, MIB } from '../../../common/sizes';
+import { MIB } from '../../../common/sizes';
+import { MAX_FRAME_BYTES, OversizedFrame } from '../../broker/oversized';
 import { Decoder } from './decoder';
 import { Encoder } from './encoder';
 import { bytes, int32, int64, integerOf, MalformedError, NULL, type Field } from './values';
@@ -14,8 +15,9 @@ const TWO_TO_32 = 2 ** 32;
 export const PING = Buffer.from([0, 0, 0, 1, 0]);
 export const PONG = Buffer.from([0, 0, 0, 1, 1]);
 
-/** The largest message, and room for its properties. */
-export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 4 * MIB;
+export { MAX_FRAME_BYTES };
+/** The most that an MQTT publisher can send, and room for properties. */
+export const MAX_DELIVERY_BYTES = 260 * MIB;
 /**
  * The limit for the first frame in each direction, so that a peer of another protocol is detected at
  * once.
@@ -87,7 +89,12 @@ export function encodeFrame(parts: FrameParts): Buffer {
  * Reads a frame without its length, as FrameSplitter gives it. The block and the body are not decoded, so
  * that damage in them costs one message and not the connection. Throws a MalformedError.
  */
-export function decodeFrame(data: Buffer): Frame | 'ping' | 'pong' {
+export const decodeFrame = (data: Buffer): Frame | 'ping' | 'pong' => decode(data, false);
+
+/** As `decodeFrame`, for data that ends within the body, which is left out. */
+export const decodeHead = (data: Buffer): Frame | 'ping' | 'pong' => decode(data, true);
+
+function decode(data: Buffer, isHead: boolean): Frame | 'ping' | 'pong' {
   if (data.length === 1 && data[0] === 0) return 'ping';
   if (data.length === 1 && data[0] === 1) return 'pong';
   if (data.length < HEADER_BYTES) throw new MalformedError('a frame shorter than its header');
@@ -110,12 +117,13 @@ export function decodeFrame(data: Buffer): Frame | 'ping' | 'pong' {
     item: data.readUInt32BE(16),
     fields,
   };
-  readRest(decoder, frame);
+  readRest(decoder, frame, isHead);
   return frame;
 }
 
-function readRest(decoder: Decoder, frame: Frame): void {
+function readRest(decoder: Decoder, frame: Frame, isHead: boolean): void {
   if (!decoder.isDone && !decoder.isAtBytes) frame.properties = decoder.block();
+  if (isHead) return;
   if (!decoder.isDone) frame.body = decoder.body();
   const acks: Ack[] = [];
   while (!decoder.isDone) {
@@ -142,19 +150,28 @@ export class OversizedError extends MalformedError {
 export class FrameSplitter {
   /** The start of a length field that the last chunk cut off. */
   #rest: Buffer | undefined;
-  #frame: Buffer | undefined;
+  #frame: Buffer | OversizedFrame | undefined;
   #filled = 0;
+  readonly #maySkip: (head: Buffer) => boolean;
 
-  /** `limit` may be changed between frames. */
-  constructor(public limit = MAX_FRAME_BYTES) {}
+  /** `limit` may be changed between frames. `maySkip` is asked about each frame within it that is oversized. */
+  constructor(
+    public limit = MAX_FRAME_BYTES,
+    maySkip: (head: Buffer) => boolean = () => false,
+  ) {
+    this.#maySkip = maySkip;
+  }
 
   /** The bytes received so far of an incomplete frame. */
   get filledBytes(): number {
-    return this.#filled;
+    return this.#frame instanceof OversizedFrame ? this.#frame.received : this.#filled;
   }
 
-  /** The frames that `chunk` completes, without their lengths. After a MalformedError the stream is useless. */
-  *split(chunk: Buffer): Generator<Buffer> {
+  /**
+   * The frames that `chunk` completes, without their lengths. One whose body is skipped is no Buffer.
+   * After a MalformedError the stream is useless.
+   */
+  *split(chunk: Buffer): Generator<Buffer | OversizedFrame> {
     const data = this.#rest ? Buffer.concat([this.#rest, chunk]) : chunk;
     this.#rest = undefined;
     for (let at = 0; at < data.length;) {
@@ -167,6 +184,13 @@ export class FrameSplitter {
         at += LENGTH_BYTES;
       }
       const frame = this.#frame;
+      if (frame instanceof OversizedFrame) {
+        at += frame.add(data, at);
+        if (!frame.isComplete) continue;
+        this.#frame = undefined;
+        yield frame.isSkipped ? frame : frame.bytes;
+        continue;
+      }
       const copied = data.copy(frame, this.#filled, at);
       at += copied;
       this.#filled += copied;
@@ -178,9 +202,9 @@ export class FrameSplitter {
     }
   }
 
-  #allocate(size: number): Buffer {
+  #allocate(size: number): Buffer | OversizedFrame {
     if (size === 0) throw new MalformedError('an empty frame');
     if (size > this.limit) throw new OversizedError(size, this.limit);
-    return Buffer.allocUnsafeSlow(size);
+    return size > MAX_FRAME_BYTES ? new OversizedFrame(size, this.#maySkip) : Buffer.allocUnsafeSlow(size);
   }
 }
