@@ -94,6 +94,17 @@ export class RecurringFault extends Fault {
   }
 }
 
+/** May be the first of a `RecurringFault`, or nothing of note. Its line in the log can wait until that is known. */
+export class InconclusiveFault extends Fault {
+  constructor(
+    { kind, code, reason, cure }: Fault,
+    /** If nothing follows within this time, it stood alone. */
+    readonly knownAfterMs: number,
+  ) {
+    super(kind, code, reason, cure);
+  }
+}
+
 export function textOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error
     ? String(error.message)

@@ -6,6 +6,7 @@ import { isSameHealth, STATES, type Counter, type Health, type State } from '../
 import { describeDelivery, SENT_FROM_SAVED, type Lowered } from '../../lib/metrics/delivery';
 import type { DeliveryFigures } from '../../lib/metrics/figures';
 import type { RedNode } from './red';
+import { StallLog } from './stall-log';
 import { LOOKS } from './state-looks';
 
 /** The states that are logged when they begin and when they end. */
@@ -57,6 +58,7 @@ function deliveryText({ delivery, whyAtLeastOnce }: DeliveryFigures): string {
 /** A node's status and log lines. It shows the worst health among its parts, and logs only changes. */
 export class StatusReporter {
   readonly #node: RedNode;
+  readonly #stallLog: StallLog;
   readonly #parts = new Map<string, Health & Subject>();
   readonly #notes = new Map<string, Note>();
   readonly #counts: Partial<Record<Counter, number>> = {};
@@ -71,6 +73,7 @@ export class StatusReporter {
 
   constructor(node: RedNode) {
     this.#node = node;
+    this.#stallLog = new StallLog(node);
   }
 
   /** The worst of its parts, leaving out those about these servers. Undefined until `describe` is called. */
@@ -126,7 +129,7 @@ export class StatusReporter {
         : fault?.kind === 'busy' && fault.code === before?.fault?.code && fault.cure !== before.fault.cure;
     if (this.#closed || (isSame && !isOutdated)) return;
     this.#parts.set(part, health);
-    if (!quiet && (!isSame || before.fault?.code !== health.fault?.code)) this.#log(before, health);
+    if (!quiet && (!isSame || before.fault?.code !== health.fault?.code)) this.#log(part, before, health);
     this.#show();
   }
 
@@ -159,6 +162,7 @@ export class StatusReporter {
 
   close(): void {
     this.#closed = true;
+    this.#stallLog.flush();
     clearTimeout(this.#refresh);
   }
 
@@ -180,7 +184,7 @@ export class StatusReporter {
     }, COUNT_REFRESH_MS);
   }
 
-  #log(before: Health | undefined, now: Health & Subject): void {
+  #log(part: string, before: Health | undefined, now: Health & Subject): void {
     const { rule } = this.#subject;
     const destination = now.destination ?? before?.destination ?? this.#subject.destination;
     const who = `${rule === undefined ? 'Delivery' : `Rule ${quote(rule)}`}${destination ? ` (to ${quote(destination)})` : ''}`;
@@ -188,10 +192,14 @@ export class StatusReporter {
       const { state, fault, held } = now;
       const which = held ? ` It is the ${held.name}.` : '';
       const codes = [fault?.code, held?.code].filter(Boolean).join(', ');
-      this.#node.warn(oneLine(`${who} is ${state}: ${fault?.message ?? ''}${which} [${codes}]`));
+      this.#stallLog.began(
+        part,
+        oneLine(`${who} is ${state}: ${fault?.message ?? ''}${which} [${codes}]`),
+        fault,
+      );
     } else if (before && STALLS.includes(before.state)) {
       const ending = now.isUntried ? 'has nothing left that waits on' : 'has recovered from';
-      this.#node.log(oneLine(`${who} ${ending}: ${before.fault?.reason ?? ''}.`));
+      this.#stallLog.ended(part, oneLine(`${who} ${ending}: ${before.fault?.reason ?? ''}.`));
     }
   }
 

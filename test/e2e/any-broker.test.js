@@ -67,9 +67,9 @@ describe('any broker, in Node-RED', () => {
     let closes = 0;
     rival.on('close', () => closes++);
     await rig.red.logged(/MQTT_RIVAL_SUSPECTED|MQTT_SESSION_TAKEN_OVER/);
-    const [from, before] = [rig.red.log.length, closes];
+    const before = closes;
     await rig.red.until(() => closes >= before + 3, 'three more takeovers');
-    assert.equal(rig.red.log.slice(from), '');
+    await rig.red.logged(new RegExp(`\\[mapping-rule:${rig.name}-rule\\]|\\[amlen-in:`));
     await rig.red.deploy(rig.servers());
     await rig.red.until(
       () => rig.red.subscriptions().some(({ adopted }) => adopted),

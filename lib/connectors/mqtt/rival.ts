@@ -1,5 +1,5 @@
 // Notices another client with our client id. Each of the two ends the other's connection as it connects.
-import { RecurringFault, type Fault } from '../../common/errors';
+import { InconclusiveFault, RecurringFault, type Fault } from '../../common/errors';
 
 /** A connection that lasts this long has no rival. Node-RED's own MQTT nodes, and we, reconnect within 15 s. */
 export const UNCONTESTED_MS = 20_000;
@@ -49,7 +49,8 @@ export class RivalWatch {
     if (lasted >= UNCONTESTED_MS || !(isStated || isUnexplained)) this.#losses = 0;
     const counts = lasted >= SHORTEST_MS || this.#losses >= CLOSES_TO_SUSPECT;
     if (isStated || (isUnexplained && counts)) this.#losses++;
-    if (!isStated && this.#losses < CLOSES_TO_SUSPECT) return fault;
+    if (!isStated && this.#losses < CLOSES_TO_SUSPECT)
+      return isUnexplained ? new InconclusiveFault(fault, UNCONTESTED_MS) : fault;
     const explanation = isStated
       ? { code: fault.code, reason: `another client took over the client id "${this.clientId}"`, cure: CURE }
       : {
