@@ -54,9 +54,9 @@ const brokerRoute: RouteOf = ({ saved }, find) => {
 const proxyRoute: RouteOf = ({ saved }) => ({ addresses: [readBroker(saved).settings.proxy], protection: 0 });
 
 const adminRoute: RouteOf = ({ saved }, find) => {
-  const { adminUrl, adminTls } = readBroker(saved).settings;
+  const { adminUrl, adminTls, proxy } = readBroker(saved).settings;
   // The scheme is part of the address, and so is the path, behind which a proxy can have another server.
-  return overTls(adminUrl.replace(/\/+$/, ''), find(adminTls));
+  return overTls(`${adminUrl.replace(/\/+$/, '')} ${proxy}`, find(adminTls));
 };
 
 const connectionRoute: RouteOf = ({ saved }, find) => {
@@ -142,12 +142,16 @@ export async function testDraft(draft: Draft, signal: AbortSignal): Promise<Test
   }
   const { adminUrl, proxy } = readBroker(node.saved).settings;
   const hasAdmin = adminUrl !== '';
+  const ofProxy = proxy
+    ? checkStoredSecret(draft, { proxyPassword: 'proxy password' }, proxyRoute)
+    : undefined;
   const testMessaging = async (): Promise<TestResult> =>
     checkStoredSecret(draft, { password: 'password' }, brokerRoute) ??
-    (proxy ? checkStoredSecret(draft, { proxyPassword: 'proxy password' }, proxyRoute) : undefined) ??
+    ofProxy ??
     testBrokerNode(node, find, { signal });
   const testAdmin = async (): Promise<TestResult | undefined> =>
     checkStoredSecret(draft, { adminPassword: 'admin password' }, adminRoute) ??
+    ofProxy ??
     testAdminOfNode(node, find, signal);
   const results = await Promise.all([testMessaging(), hasAdmin ? testAdmin() : undefined]);
   return results.filter((result) => result !== undefined);

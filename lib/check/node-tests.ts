@@ -8,6 +8,7 @@ import { readBroker } from '../config/schemas/broker';
 import { readConnection } from '../config/schemas/connection';
 import { isVariable, problemAt } from '../config/schemas/fields';
 import { serverInfoOf } from '../config/server-info';
+import { proxyServerOf } from '../connectors/broker/proxy';
 import type { MqSession, MqTarget } from '../connectors/mq/session';
 import { testAmlenAdmin, testAmlenConnection, type BrokerTest } from './amlen-connection';
 import { testAmqpConnection } from './amqp-connection';
@@ -181,10 +182,14 @@ export async function testAdminOfNode(
 ): Promise<TestResult | undefined> {
   const { settings, problems } = readBroker(node.saved);
   const { adminUrl: url, adminEndpoint: endpoint } = settings;
-  const { adminUser: user, adminPassword: password } = node.credentials;
+  const { adminUser: user, adminPassword: password, proxyUser, proxyPassword } = node.credentials;
   if (!url) return undefined;
+  const proxy = proxyServerOf({ settings, proxyUser, proxyPassword });
+  const applies = ({ field }: { field: string }): boolean => isAboutAdmin(field) || field.startsWith('proxy');
   return (
-    firstError([...problems, ...unsetVariables(node)].filter(({ field }) => isAboutAdmin(field))) ??
-    withTls(settings.adminTls, find, (tls) => testAmlenAdmin({ url, endpoint, user, password, tls }, signal))
+    firstError([...problems, ...unsetVariables(node)].filter(applies)) ??
+    withTls(settings.adminTls, find, (tls) =>
+      testAmlenAdmin({ url, endpoint, user, password, tls, proxy }, signal),
+    )
   );
 }

@@ -1,6 +1,7 @@
 // A proxy on loopback that speaks HTTP CONNECT and SOCKS5, and leads only to loopback.
 const { once } = require('node:events');
 const net = require('node:net');
+const tls = require('node:tls');
 
 const next = async (socket) => (await once(socket, 'data'))[0];
 
@@ -27,8 +28,8 @@ async function readSocks(socket, login) {
   return { host, port: request.readUInt16BE(request.length - 2), yes: reply(0), no: reply(5) };
 }
 
-/** `login` is `user:password`. `asked` lists the addresses that clients asked for. */
-async function startProxy(login) {
+/** `login` is `user:password`. `asked` lists the addresses that clients asked for. With `secure`, it speaks TLS. */
+async function startProxy(login, secure) {
   const asked = [];
   const sockets = new Set();
   async function serve(socket) {
@@ -45,7 +46,7 @@ async function startProxy(login) {
     socket.on('close', () => onward.destroy());
     socket.pipe(onward).pipe(socket);
   }
-  const server = net.createServer({ noDelay: true }, (socket) => {
+  const server = (secure ? tls : net).createServer({ noDelay: true, ...secure }, (socket) => {
     sockets.add(socket.on('error', () => undefined));
     serve(socket).catch(() => undefined);
   });

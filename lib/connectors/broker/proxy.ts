@@ -1,15 +1,39 @@
-// Opens a tunnel to a broker through an HTTP or SOCKS5 proxy. The proxy looks up the broker's name.
+// Opens a tunnel through an HTTP or SOCKS5 proxy. The proxy looks up the name of the far end.
 import http from 'node:http';
 import type { Socket } from 'node:net';
 import { SocksClient } from 'socks';
 import { Fault, textOf } from '../../common/errors';
-import { hostAndPort, type Endpoint } from '../../config/schemas/broker-address';
+import { hostAndPort, proxyOf, type Endpoint } from '../../config/schemas/broker-address';
+import { isTlsError } from './faults';
 import type { BrokerTarget } from './target';
 
 const ALLOW = 'Check that the broker is running, and that the proxy allows its host and port.';
 
+export interface ProxyServer extends Endpoint {
+  user?: string;
+  password?: string;
+}
+
+export function proxyServerOf({
+  settings,
+  proxyUser: user,
+  proxyPassword: password,
+}: Pick<BrokerTarget, 'settings' | 'proxyUser' | 'proxyPassword'>): ProxyServer | undefined {
+  const endpoint = proxyOf(settings);
+  return endpoint && { ...endpoint, user, password };
+}
+
 export function proxyUnreachable(proxy: Endpoint, error: unknown): Fault {
   const cause = (error as NodeJS.ErrnoException).code ?? 'closed';
+  if (isTlsError(cause)) {
+    const cure = 'Check that the proxy speaks TLS there. For a private CA, set NODE_EXTRA_CA_CERTS.';
+    return new Fault(
+      'config',
+      'PROXY_TLS_FAILED',
+      `TLS with the proxy ${hostAndPort(proxy)} failed (${cause})`,
+      cure,
+    );
+  }
   const cure = 'Check the scheme, host and port of the proxy, and that it is running.';
   const reason = `cannot reach the proxy ${hostAndPort(proxy)} (${cause})`;
   return new Fault('connection', 'PROXY_UNREACHABLE', reason, cure);
@@ -25,18 +49,17 @@ function tunnelRefused(proxy: Endpoint, broker: Endpoint, cause: string): Fault 
   return new Fault('connection', 'PROXY_REFUSED', reason, ALLOW);
 }
 
-function overHttp(socket: Socket, proxy: Endpoint, broker: Endpoint, target: BrokerTarget): Promise<void> {
-  const { proxyUser = '', proxyPassword = '' } = target;
+function overHttp(socket: Socket, proxy: ProxyServer, broker: Endpoint): Promise<void> {
+  const { user = '', password = '' } = proxy;
   const path = hostAndPort(broker);
   const headers: http.OutgoingHttpHeaders = { host: path, connection: 'keep-alive' };
-  if (proxyUser || proxyPassword)
-    headers['proxy-authorization'] =
-      `Basic ${Buffer.from(`${proxyUser}:${proxyPassword}`).toString('base64')}`;
+  if (user || password)
+    headers['proxy-authorization'] = `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
   return new Promise((resolve, reject) => {
     http
       .request({ method: 'CONNECT', path, headers, createConnection: () => socket })
       .on('error', (error) => reject(proxyUnreachable(proxy, error)))
-      // A broker never speaks first, so nothing follows the response.
+      // Neither a broker nor a web server speaks first, so nothing follows the response.
       .on('connect', ({ statusCode = 0 }) => {
         if (statusCode >= 200 && statusCode < 300) resolve();
         else if (statusCode === 407) reject(loginRefused(proxy));
@@ -46,13 +69,8 @@ function overHttp(socket: Socket, proxy: Endpoint, broker: Endpoint, target: Bro
   });
 }
 
-async function overSocks(
-  socket: Socket,
-  proxy: Endpoint,
-  broker: Endpoint,
-  target: BrokerTarget,
-): Promise<void> {
-  const { proxyUser: userId, proxyPassword: password } = target;
+async function overSocks(socket: Socket, proxy: ProxyServer, broker: Endpoint): Promise<void> {
+  const { user: userId, password } = proxy;
   try {
     await SocksClient.createConnection({
       command: 'connect',
@@ -68,11 +86,6 @@ async function overSocks(
 }
 
 /** `socket` is connected to the proxy, and afterwards leads to the broker. Rejects with a Fault. */
-export function tunnel(
-  socket: Socket,
-  proxy: Endpoint,
-  broker: Endpoint,
-  target: BrokerTarget,
-): Promise<void> {
-  return (proxy.scheme.startsWith('socks') ? overSocks : overHttp)(socket, proxy, broker, target);
+export function tunnel(socket: Socket, proxy: ProxyServer, broker: Endpoint): Promise<void> {
+  return (proxy.scheme.startsWith('socks') ? overSocks : overHttp)(socket, proxy, broker);
 }

@@ -6,9 +6,9 @@ import tls from 'node:tls';
 import { createWebSocketStream, WebSocket } from 'ws';
 import { Fault, textOf } from '../../common/errors';
 import { MIB } from '../../common/sizes';
-import { hostAndPort, isWebSocket, proxyOf, type Endpoint } from '../../config/schemas/broker-address';
+import { hostAndPort, isWebSocket, type Endpoint } from '../../config/schemas/broker-address';
 import { isTlsError, unusableTls } from './faults';
-import { proxyUnreachable, tunnel } from './proxy';
+import { proxyServerOf, proxyUnreachable, tunnel, type ProxyServer } from './proxy';
 import { addressOf, endpointOf, type BrokerTarget } from './target';
 
 /** Above MQTT's largest packet. */
@@ -46,14 +46,21 @@ class Layers {
   }
 }
 
-async function throughProxy(target: BrokerTarget, proxy: Endpoint, layers: Layers): Promise<net.Socket> {
+/** As `openStream`, up to TLS. */
+export async function openSocket(
+  endpoint: Endpoint,
+  { proxy, tls: options }: { proxy?: ProxyServer; tls?: tls.ConnectionOptions },
+  signal: AbortSignal,
+): Promise<net.Socket> {
+  const layers = new Layers(signal);
+  if (!proxy) return layers.add(endpoint, options);
   const socket = await layers
     .add(proxy, proxy.scheme === 'https' ? {} : undefined)
     .catch((error: unknown) => {
       throw proxyUnreachable(proxy, error);
     });
-  await tunnel(socket, proxy, endpointOf(target), target);
-  return target.tls ? layers.add(endpointOf(target), target.tls) : socket;
+  await tunnel(socket, proxy, endpoint);
+  return options ? layers.add(endpoint, options) : socket;
 }
 
 /** The stream stops reading its socket while it is paused, so TCP still slows the broker. */
@@ -80,8 +87,6 @@ async function overWebSocket(socket: net.Socket, target: BrokerTarget, signal: A
 /** Rejects with a Fault, or with Node.js's error. Abort `signal` in the end, also then, to free the sockets. */
 export async function openStream(target: BrokerTarget, signal: AbortSignal): Promise<Duplex> {
   const endpoint = endpointOf(target);
-  const proxy = proxyOf(target.settings);
-  const layers = new Layers(signal);
-  const socket = await (proxy ? throughProxy(target, proxy, layers) : layers.add(endpoint, target.tls));
+  const socket = await openSocket(endpoint, { proxy: proxyServerOf(target), tls: target.tls }, signal);
   return isWebSocket(endpoint) ? overWebSocket(socket, target, signal) : socket;
 }

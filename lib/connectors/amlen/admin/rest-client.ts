@@ -1,9 +1,11 @@
 import http from 'node:http';
-import https from 'node:https';
-import type { ConnectionOptions } from 'node:tls';
+import { createSecureContext, type ConnectionOptions } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { Fault } from '../../../common/errors';
 import { parseRecord } from '../../../common/records';
 import { MIB } from '../../../common/sizes';
+import type { ProxyServer } from '../../broker/proxy';
+import { openSocket } from '../../broker/transport';
 import {
   aborted,
   notAmlen,
@@ -31,6 +33,7 @@ export interface AdminTarget {
   password?: string;
   /** Applies to an `https` URL. */
   tls?: ConnectionOptions;
+  proxy?: ProxyServer;
 }
 
 /** The root of the REST API, ending in a slash. Throws a Fault. */
@@ -84,41 +87,39 @@ export class RestClient {
 
   async #exchange(call: Call): Promise<Response> {
     if (this.#signal.aborted) throw aborted();
-    const request = this.#open(call);
+    const ending = new AbortController();
     let interrupt: (why: Fault) => void;
     const interrupted = new Promise<never>((_, reject) => (interrupt = reject));
     const onAbort = (): void => interrupt(aborted());
     const deadline = setTimeout(() => interrupt(timedOut(this.root, this.#deadlineMs)), this.#deadlineMs);
     this.#signal.addEventListener('abort', onAbort);
     try {
-      return await Promise.race([this.#send(request, call.json), interrupted]);
+      return await Promise.race([this.#send(call, ending.signal), interrupted]);
     } catch (error) {
       throw error instanceof Fault ? error : transportFailed(this.root, error);
     } finally {
       clearTimeout(deadline);
       this.#signal.removeEventListener('abort', onAbort);
-      request.destroy();
+      ending.abort();
     }
   }
 
-  #open({ method, path, json }: Call): http.ClientRequest {
-    const headers: http.OutgoingHttpHeaders = { Accept: 'application/json' };
+  /** Each call has its own connection. A reused one could be stale, and a write that failed on it cannot be repeated. */
+  async #send({ method, path, json }: Call, signal: AbortSignal): Promise<Response> {
+    const url = new URL(path, this.root);
+    const headers: http.OutgoingHttpHeaders = { Host: url.host, Accept: 'application/json' };
     if (json !== undefined) headers['Content-Type'] = 'application/json';
     if (this.#target.user) headers.Authorization = `Basic ${this.#login}`;
-    const url = new URL(path, this.root);
-    // A reused connection could be stale, and a write that failed on one cannot safely be repeated.
-    const options = { method, headers, agent: false };
-    if (url.protocol === 'http:') return http.request(url, options);
-    try {
-      return https.request(url, { ...this.#target.tls, ...options });
-    } catch (error) {
-      throw unusableTls(error);
-    }
-  }
-
-  async #send(request: http.ClientRequest, json: string | undefined): Promise<Response> {
+    const tls = url.protocol === 'https:' ? this.#tlsOptions() : undefined;
+    const port = Number(url.port) || (tls ? 443 : 80);
+    const endpoint = { scheme: '', host: urlToHttpOptions(url).hostname ?? '', port, path: '' };
+    const socket = await openSocket(endpoint, { proxy: this.#target.proxy, tls }, signal);
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      request.on('response', resolve).on('error', reject).end(json);
+      http
+        .request({ method, path: url.pathname + url.search, headers, createConnection: () => socket })
+        .on('response', resolve)
+        .on('error', reject)
+        .end(json);
     });
     const chunks: Buffer[] = [];
     let bytes = 0;
@@ -128,6 +129,15 @@ export class RestClient {
       chunks.push(chunk);
     }
     return { status: response.statusCode ?? 0, text: Buffer.concat(chunks).toString() };
+  }
+
+  #tlsOptions(): ConnectionOptions {
+    const { tls } = this.#target;
+    try {
+      return { ...tls, secureContext: createSecureContext(tls) };
+    } catch (error) {
+      throw unusableTls(error);
+    }
   }
 
   get #login(): string {
