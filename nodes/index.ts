@@ -55,7 +55,7 @@ export = function registerNodes(red: Red): void {
   const parts = buildParts(red);
   const { deployer, servers, topology } = parts;
 
-  amlenBroker(deployer, red);
+  amlenBroker(deployer, parts.forBrokers);
   mqConnection(deployer, red, topology);
   bridgeSandbox(deployer, parts.sandboxes);
   clusterTopic(deployer, topology);

@@ -15,6 +15,7 @@ import { Pauses } from '../lib/state/pauses';
 import type { Label, Owner } from '../lib/state/saved/label';
 import { recordOfReceived } from '../lib/state/saved/records';
 import { DEFAULT_LIMIT_MIB, SavedStore } from '../lib/state/saved/store';
+import { SessionHosts } from '../lib/state/session-hosts';
 import type { SubscriptionServers } from '../lib/state/subscription-ending';
 import { SubscriptionFile } from '../lib/state/subscription-file';
 import { SubscriptionRegistry } from '../lib/state/subscription-registry';
@@ -186,7 +187,12 @@ export function buildParts(red: Red) {
   const flow = new RunningFlow();
   const tracker = new Tracker(red, flow);
   const servers = new Servers();
-  const standby: Standby = new Standby(servers, () => new Handover(subscriptions, states, pauses), log);
+  const standby: Standby = new Standby(
+    servers,
+    () => new Handover(subscriptions, states, pauses, sessionHosts),
+    log,
+  );
+  const sessionHosts = new SessionHosts(red.settings.userDir, () => standby.saved());
   const topology = new Topology(servers, standby);
   const saved = openSavedStore(red.settings, log);
   const traces = new Traces(log.info);
@@ -246,6 +252,7 @@ export function buildParts(red: Red) {
     topology,
     sandboxes,
     tracker,
+    forBrokers: { red, sessionHosts, standby },
     forInNodes: {
       ...tracking,
       ...state,

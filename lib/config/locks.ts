@@ -81,6 +81,25 @@ function merged(sets: readonly string[][]): string[][] {
   return groups;
 }
 
+/**
+ * Out-nodes under one exact client id share a connection, which only one instance can have. So they, and all
+ * that reads for them, need each lock that any of them needs.
+ */
+function shareExactIds(plan: Plan, reading: readonly FlowNode[], byNode: Map<string, string[]>): void {
+  const exact = [...plan.writers.values()].filter(
+    ({ exactClientId, node }) => exactClientId && !node.disabled,
+  );
+  const usersOf = (server: string): string[] =>
+    exact
+      .filter((writer) => writer.server === server)
+      .flatMap(({ node }) => [node, ...plan.graph.upstream(node.id).filter((one) => reading.includes(one))])
+      .map(({ id }) => id);
+  for (const ids of merged([...new Set(exact.map(({ server }) => server))].map(usersOf))) {
+    const names = [...new Set(ids.flatMap((id) => byNode.get(id) ?? []))].sort();
+    for (const id of ids) byNode.set(id, names);
+  }
+}
+
 export function planLocks(plan: Plan): LockPlan {
   const connections = connectionsIn(plan);
   const byNode = new Map<string, string[]>();
@@ -98,6 +117,7 @@ export function planLocks(plan: Plan): LockPlan {
     const after = plan.graph.downstream(node.wires.flat()).filter(({ id }) => plan.writers.has(id));
     for (const { id } of after) add(id, lockedEndsOf(plan, node.id));
   }
+  shareExactIds(plan, reading, byNode);
   const definitions = [...plan.topics.values(), ...plan.aliases.values()].filter(
     ({ node, settings }) => !node.disabled && settings.manage === 'apply',
   );

@@ -80,16 +80,27 @@ function unknownRequester(cure: string): Fault {
   return new SetAside('UNKNOWN_REQUESTER', 'it is a reply, and its requester is not known', cure);
 }
 
-/** The MQ queues that the settings name, by the id of their rule. The node's own is under a blank id. */
-export function fixedQueuesOf(
+/**
+ * The destinations that the settings name and that can be opened without a message, by the id of their rule.
+ * The node's own is under a blank id.
+ */
+export function fixedDestinationsOf(
   graph: FlowGraph,
   writer: PlannedEnd<OutSettings>,
   rules: readonly PlannedRule[],
 ): Map<string, Address> {
   const { settings } = writer;
-  const queue = (name: string, ofRule: Parameters<typeof routingOf>[0]): Address => {
-    const { targetQueueManager: queueManager } = routingOf(ofRule, settings);
-    return { kind: 'queue', name, ...(queueManager && { queueManager }) };
+  const fixed = (
+    key: string,
+    kind: string | undefined,
+    name: string,
+    ofRule: Parameters<typeof routingOf>[0],
+  ): [string, Address][] => {
+    // The root of a subtree can have other rights than the topics below it.
+    if ((kind !== 'queue' && kind !== 'topic') || name === '') return [];
+    if (writer.side === 'amlen') return usesMqtt(kind, writer) ? [] : [[key, { kind, name }]];
+    const queueManager = kind === 'queue' && routingOf(ofRule, settings).targetQueueManager;
+    return [[key, { kind, name, ...(queueManager && { queueManager }) }]];
   };
   const before = new Set(graph.upstream(writer.node.id));
   // Such a rule's own destination may be a placeholder.
@@ -98,16 +109,14 @@ export function fixedQueuesOf(
       .downstream(node.wires.flat())
       .some((other) => before.has(other) && /\bmapping\b(?!-)/.test(JSON.stringify(other.saved)));
   // A reply goes to its requester's queue, so the named one may never be used.
-  if (writer.side !== 'mq' || settings.answerRequests) return new Map();
-  if (settings.kind !== 'rule')
-    return new Map(
-      settings.kind === 'queue' && settings.destination ? [['', queue(settings.destination, {})]] : [],
-    );
+  if (settings.answerRequests) return new Map();
+  if (settings.kind !== 'rule') return new Map(fixed('', settings.kind, settings.destination, {}));
   return new Map(
     rules
-      .filter(({ mapping, writers }) => mapping?.type.to.kind === 'queue' && writers.includes(writer))
-      .filter((rule) => !mayBeRedirected(rule))
-      .map((rule) => [rule.node.id, queue(rule.settings.destination, rule.settings)]),
+      .filter((rule) => rule.writers.includes(writer) && !mayBeRedirected(rule))
+      .flatMap(({ node, mapping, settings: own }) =>
+        fixed(node.id, mapping?.type.to.kind, own.destination, own),
+      ),
   );
 }
 

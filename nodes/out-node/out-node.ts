@@ -32,7 +32,7 @@ import type { Done, RedNode } from '../runtime/red';
 import { roughSizeOf, SavedInputs, type SavingParts } from '../runtime/saved-inputs';
 import { serverProblems, type Servers } from '../runtime/servers';
 import { invalidity, type StatusReporter, type StatusReporters } from '../runtime/status';
-import { Addressing, fixedQueuesOf } from './addressing';
+import { Addressing, fixedDestinationsOf } from './addressing';
 import { Deadline, OUTCOME_UNKNOWN, STOPPED } from './deadline';
 import { giveIds, withoutGivenIds } from '../../lib/message/given-ids';
 import { Input, takeWaitingSince } from './input';
@@ -47,6 +47,13 @@ export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   traces: Traces;
   writerReporters: StatusReporters;
 }
+
+const ID_OF_ACTIVE = new Fault(
+  'busy',
+  'EXACT_CLIENT_ID',
+  "only the active Node-RED may use its broker's exact client id",
+  'To send from a standby, give the node an amlen-broker with another client id.',
+);
 
 function notSent({ reason, cure }: Fault): Fault {
   return new Fault('config', 'NODE_INVALID', `Not sent: ${reason}`, cure);
@@ -72,6 +79,8 @@ export class OutNode implements DeployParticipant {
   readonly #tracing: OutputTracing;
   #ready: { writer: PlannedEnd<OutSettings>; addressing: Addressing; producers: Producers } | undefined;
   #whyNot = new Fault('config', 'NOT_STARTED', 'it has not started', 'See its status.');
+  /** It could send only by taking the client id from the active instance. */
+  #standsBy = false;
   #closed = false;
 
   constructor(parts: OutNodeParts, node: RedNode, settings: OutSettings) {
@@ -110,7 +119,10 @@ export class OutNode implements DeployParticipant {
     }
     const server = this.#parts.servers.get(writer.server);
     const problems = [...writer.problems, ...serverProblems(writer, server)];
-    const whyNot = invalidity(problems)?.fault;
+    const ofLock = writer.exactClientId ? this.#parts.standby.healthOf(id) : undefined;
+    const whyNot = invalidity(problems)?.fault ?? (ofLock && ID_OF_ACTIVE);
+    this.#standsBy = ofLock !== undefined;
+    this.#saved.setPaused(this.#standsBy);
     const rules = plan.graph
       .upstream(id)
       .flatMap((node) => plan.rules.get(node.id) ?? [])
@@ -129,13 +141,13 @@ export class OutNode implements DeployParticipant {
       };
       const producers =
         former ?? new Producers(host, (kind) => server.sink(writer, kind), likelyKind(writer, rules));
-      producers.setRules(rules, fixedQueuesOf(plan.graph, writer, rules));
+      producers.setRules(rules, fixedDestinationsOf(plan.graph, writer, rules));
       this.#ready = { writer, addressing: new Addressing(writer, this.#parts.requesters), producers };
     }
     this.#reporter.about({
       destination: writer.settings.kind === 'rule' ? undefined : writer.settings.destination,
     });
-    this.#reporter.describe(RUNNING, problems, server?.sandbox);
+    this.#reporter.describe(ofLock ?? RUNNING, problems, server?.sandbox);
     await (this.#ready ? this.#ready.producers.closeOutdated() : former?.close());
   }
 
@@ -194,6 +206,9 @@ export class OutNode implements DeployParticipant {
         markOf(msg)?.[WAITING_SINCE] ?? (sent ? undefined : savedSince) ?? arrivedAt ?? Date.now();
 
     const canSave = !ackHandle.isTracked && !caller;
+    // It may stand by for months, and a kill would lose what waits in memory.
+    if (canSave && this.#standsBy && !this.#closed)
+      return this.#saved.spill(input.toSave(), done, this.#whyNot);
     if (canSave && this.#saved.defer(input.toSave(), done, roughSizeOf)) return;
     if (this.#closed) return caller ? this.#fail(input, STOPPED) : this.#finish(input, 'abandoned');
     if (!this.#ready) {

@@ -1,7 +1,9 @@
-import type { Fault } from '../../lib/common/errors';
+import { faultOf, type Fault } from '../../lib/common/errors';
 import { keepTrying } from '../../lib/engine/retry';
 import type { OpenSink, Sink } from '../../lib/engine/sink';
 import type { Address } from '../../lib/message/message';
+
+type Kind = Address['kind'];
 
 interface ProbeEvents {
   /** Undefined once it has connected. */
@@ -20,16 +22,22 @@ export class Probe {
   /** Those that have yet to open. */
   readonly #destinations: Map<string, Address>;
   readonly #events: ProbeEvents;
+  readonly #sinkFor: (kind: Kind) => OpenSink;
   #sink: Sink | undefined;
+  /** For Amlen's queues, when the first connection is over MQTT. */
+  #second: Sink | undefined;
   #needsConnection: boolean;
 
-  /** Without `needsConnection`, it lasts only while a destination is left. */
+  /** It connects as for `likelyKind`. Without `needsConnection`, it lasts only while a destination is left. */
   constructor(
-    open: OpenSink,
+    sinkFor: (kind: Kind) => OpenSink,
+    likelyKind: Kind,
     destinations: ReadonlyMap<string, Address>,
     needsConnection: boolean,
     events: ProbeEvents,
   ) {
+    this.#sinkFor = sinkFor;
+    const open = sinkFor(likelyKind);
     this.#destinations = new Map(destinations);
     this.#needsConnection = needsConnection;
     this.#events = events;
@@ -70,7 +78,7 @@ export class Probe {
     if (this.#needsConnection || this.#destinations.size > 0 || this.#stopping.signal.aborted) return;
     this.#stopping.abort();
     // This ends a call that is under way. `finished` waits for it.
-    void this.#sink?.close();
+    for (const sink of [this.#sink, this.#second]) void sink?.close();
   }
 
   async #try(open: OpenSink): Promise<void> {
@@ -81,8 +89,8 @@ export class Probe {
     this.#events.onConnection(undefined);
     let last: Fault | undefined;
     for (const [key, destination] of this.#destinations) {
-      const fault = await sink.tryDestination?.(destination);
-      if (fault?.kind === 'connection') {
+      const fault = await (sink.tryDestination?.(destination) ?? this.#trySecond(destination));
+      if (fault?.kind === 'connection' && sink.tryDestination) {
         await this.#disconnect();
         throw fault;
       }
@@ -94,9 +102,28 @@ export class Probe {
     if (last) throw last;
   }
 
+  /** A fault of this connection concerns only the destinations that need it. */
+  async #trySecond(destination: Address): Promise<Fault | undefined> {
+    const { signal } = this.#stopping;
+    try {
+      const sink = (this.#second ??= await this.#sinkFor(destination.kind)({
+        signal,
+        onLost: () => undefined,
+      }));
+      const fault = await sink.tryDestination?.(destination);
+      if (fault?.kind === 'connection') {
+        this.#second = undefined;
+        await sink.close();
+      }
+      return fault;
+    } catch (error) {
+      return faultOf(error);
+    }
+  }
+
   async #disconnect(): Promise<void> {
-    const sink = this.#sink;
-    this.#sink = undefined;
-    await sink?.close();
+    const sinks = [this.#sink, this.#second];
+    this.#sink = this.#second = undefined;
+    await Promise.all(sinks.map(async (sink) => sink?.close()));
   }
 }

@@ -204,7 +204,12 @@ export class Producers {
     if (ofLock?.state === 'standby') reporter.report(LOCK, ofLock);
     else reporter.forget(LOCK);
     // On a standby it makes no connection until it is given a message.
-    if (ofLock) return;
+    if (ofLock) {
+      this.#probe?.stop();
+      [this.#probe, this.#probed] = [undefined, new Map()];
+      reporter.forget(PROBE);
+      return this.#showProbeOnRules(undefined);
+    }
     if (!this.#probe && !this.#hasConnected) reporter.report(PROBE, STARTING);
     const changed = [...byRule].filter(
       ([rule, address]) => !isDeepStrictEqual(address, this.#probed.get(rule)),
@@ -216,7 +221,7 @@ export class Producers {
     if (former?.remaining.size === 0 && changed.length === 0) return;
     const destinations = new Map([...(former?.remaining ?? []), ...changed]);
     former?.stop();
-    const probe = new Probe(this.#sinkFor(this.#likelyKind), destinations, !this.#hasConnected, {
+    const probe = new Probe(this.#sinkFor, this.#likelyKind, destinations, !this.#hasConnected, {
       onConnection: (fault) => this.#showConnection(fault),
       onDestination: (rule, destination, fault) => this.#showDestination(rule, destination, fault),
     });

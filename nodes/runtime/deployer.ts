@@ -113,7 +113,7 @@ export class Deployer {
         // Node-RED waits for nothing but its nodes before it exits.
         if (this.#isStopping) await (this.#released ??= standby.releaseAll());
       };
-      return { apply: (plan) => server.apply?.(plan, (id) => standby.healthOf(id) !== undefined), close };
+      return { apply: (plan) => server.apply?.(plan), close };
     };
     this.define(type, register, credentials);
   }

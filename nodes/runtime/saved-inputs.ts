@@ -189,6 +189,11 @@ export class SavedInputs {
     this.#listFailed();
   }
 
+  /** While paused, saved inputs stay on disk. */
+  setPaused(isPaused: boolean): void {
+    this.#consumer.setPaused(isPaused);
+  }
+
   prepare(deployDiff: DeployDiff): void {
     this.#consumer.cancelAffected(deployDiff, this.#dispatcher.isChangedBy(deployDiff));
   }

@@ -33,7 +33,7 @@ export interface Server {
   mq?: MqEnd;
   broker?: BrokerTarget;
   /** For a server that has a connection of its own. Called at each deploy, and when its node closes. */
-  apply?(plan: Plan, standsBy: (id: string) => boolean): Promise<void>;
+  apply?(plan: Plan): Promise<void>;
   close?(): Promise<void>;
   source(input: Input): OpenSource;
   /** `kind` can decide the protocol. */

@@ -1,10 +1,11 @@
 const assert = require('node:assert/strict');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { startMosquitto } = require('../support/mosquitto');
 const { startNodeRed } = require('../support/node-red');
 const { Operator } = require('../support/operator');
 const { startLink } = require('../support/partition');
 const { openPath, statesOf } = require('./exactly-once/paths');
-const { useRig, numbered, row, probe, amlenIn, mqOut } = require('./rig');
+const { useRig, numbered, row, probe, amlenIn, amlenOut, mqIn, mqOut } = require('./rig');
 
 const LOCK = 'AMLEN.MQ.LOCK';
 const STANDBY = 'standby LOCK_HELD_ELSEWHERE';
@@ -164,5 +165,76 @@ describe('an active and a standby Node-RED [long]', function () {
       [name],
     );
     assert.deepEqual([await rig.texts(side), await rig.mq.pcfChanges()], [['from a standby'], 0]);
+  });
+
+  it("leave the active one its exact id and its birth, and hand over what is known of a session's host", async () => {
+    const [active, standby] = [rig.red, other];
+    const [queue, outgoing] = [await rig.queue(), await rig.queue('OUT')];
+    const [home, second] = await Promise.all([startMosquitto({ persistence: true }), startMosquitto()]);
+    const toSecond = await startLink(second.port);
+    const [sent, status] = [await rig.listen('thing'), await rig.listen('status')];
+    const notices = { birthTopic: 'status', birthPayload: 'up', willTopic: 'status', willPayload: 'down' };
+    const brokerWith = (id, broker) => ({
+      ...rig.servers({ broker }).find(({ type }) => type === 'amlen-broker'),
+      id,
+    });
+    const toThing = (id) => amlenOut({ id, broker: 'exact', kind: 'topic', destination: 'thing' });
+    const flow = [
+      ...rig.servers({ broker: notices }).map(locked),
+      brokerWith('exact', { clientId: 'thing', exactClientId: true }),
+      brokerWith('list', { host: `127.0.0.1:${home.port}, 127.0.0.1:${toSecond.port}` }),
+      ...row(amlenIn({ broker: 'list' }), rig.rule(1, rig.name, queue), mqOut()),
+      ...row(
+        amlenIn({ id: 'plain', kind: 'topic', source: 'unused' }),
+        mqOut({ id: 'plainOut', kind: 'queue', destination: queue }),
+      ),
+      ...row(mqIn({ id: 'get', kind: 'queue', source: outgoing }), toThing('behind')),
+      toThing('alone'),
+    ];
+    const idsSeen = (pattern) => rig.mosquitto.log.match(pattern) ?? [];
+    try {
+      await active.deploy(flow);
+      await active.running('rule', 'get', 'behind', 'alone');
+      await rig.put(outgoing, ['active']);
+      await Promise.all([sent.texts(1), status.texts(1)]);
+      const connects = idsSeen(/ as thing /g).length;
+      await standby.start();
+      await standby.deploy(flow);
+      await allShow(standby, ['rule', 'behind', 'alone'], STANDBY);
+      for (const id of ['behind', 'alone'])
+        standby.inject(id, { payload: `${id} 1` }, { payload: `${id} 2` });
+      for (const id of ['behind', 'alone']) await standby.status(id, /^standby.*saved messages/);
+      await standby.halt('SIGKILL');
+      await standby.start();
+      await allShow(standby, ['rule', 'behind', 'alone'], STANDBY);
+      assert.deepEqual(
+        [await sent.texts(), await status.texts(), idsSeen(/ as thing /g).length],
+        [['active'], ['up'], connects],
+      );
+
+      // The active one dies just as it has made an empty session on the second host.
+      const answered = toSecond.loseAnswerTo(
+        (connect) => connect.includes('-rule') && !/-(probe|witness|sys)-/.test(connect),
+      );
+      const publisher = await rig.client({ port: home.port, reconnectPeriod: 100 });
+      await home.halt();
+      await answered;
+      await active.halt('SIGKILL');
+      await standby.status('rule', 'waiting SESSION_ON_OTHER_HOST');
+      await home.restart();
+      await publisher.publishAsync(rig.name, 'backlog', { qos: 1 });
+      assert.deepEqual(await rig.texts(queue, 1), ['backlog']);
+      const texts = await sent.texts(5);
+      for (const id of ['behind', 'alone'])
+        assert.deepEqual(
+          texts.filter((text) => text.startsWith(id)),
+          [`${id} 1`, `${id} 2`],
+        );
+      assert.deepEqual(await status.texts(3), ['up', 'down', 'up']);
+      assert.equal(new Set(idsSeen(/ as \S+-status=\S+/g)).size, 1);
+    } finally {
+      toSecond.close();
+      await Promise.all([home.stop(), second.stop()]);
+    }
   });
 });

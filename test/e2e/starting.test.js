@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { startAmlen } = require('../connectors/amlen/server');
 const { makeCertificates } = require('../support/certificates');
 const { startMosquitto } = require('../support/mosquitto');
 const { startNodeRed } = require('../support/node-red');
@@ -118,6 +119,33 @@ describe('starting a flow', () => {
     await rig.red.running('bad', 'own', 'out', 'chosen');
     await rig.deploy(flow('MISTYPED'), 'nodes');
     assert.equal((await missing('bad')).destination, 'MISTYPED');
+  });
+
+  it('shows an MQ topic that is forbidden, and a missing queue on Amlen, before any message', async () => {
+    const amlen = await startAmlen({ Present: 10 });
+    const { port } = amlen.target.settings;
+    for (const id of ['topic', 'present', 'absent']) await rig.queue(id);
+    const toAmlen = (id, type, destination) =>
+      rig.rule(type, `${rig.name}.${id}`.toUpperCase(), destination, { id, wires: [['toAmlen']] });
+    try {
+      await rig.mq.restrict({ deny: [{ authority: 'pub', object: 'forbidden' }] });
+      await rig.deploy([
+        ...rig.servers({ broker: { port } }),
+        mqIn({ wires: [['topic', 'present', 'absent']] }),
+        ...[toAmlen('topic', 3, 'a'), toAmlen('present', 12, 'Present'), toAmlen('absent', 12, 'Absent')],
+        amlenOut({ id: 'toAmlen' }),
+        amlenOut({ id: 'own', kind: 'queue', destination: 'Absent' }),
+        mqOut({ id: 'forbidden', kind: 'topic', destination: 'forbidden' }),
+        mqOut({ id: 'allowed', kind: 'topic', destination: 'allowed' }),
+      ]);
+      for (const id of ['absent', 'own']) await rig.red.status(id, /^waiting.*"Absent".*rc 124/);
+      await rig.red.status('forbidden', 'waiting MQRC_NOT_AUTHORIZED');
+      await rig.red.running('topic', 'present', 'allowed');
+      await rig.mq.restrict({});
+      await rig.red.running('forbidden');
+    } finally {
+      await amlen.stop();
+    }
   });
 
   it('says when a refused password is tried next, and tries a changed one at once', async () => {

@@ -7,7 +7,7 @@ import type { Amount } from '../../engine/source';
 import type { Address, Message } from '../../message/message';
 import type { BrokerTarget } from '../broker/target';
 import { checkResponseTopic, flawOfString } from '../broker/topic';
-import { FLAG, MAX_TOPIC_LEVELS, RC, type FrameParts } from './codec';
+import { FLAG, integerOf, MAX_TOPIC_LEVELS, RC, type FrameParts } from './codec';
 import type { Connection } from './connection';
 import { nativeMessageOf, type NativeMessage } from './convert';
 import { describeAddress, ReturnCodeFault, sendRefused } from './faults';
@@ -115,6 +115,22 @@ export class Writer {
     }
   }
 
+  /** As in a `Sink`. Amlen looks up the queue, and checks its policies, when a producer is made. */
+  async tryDestination(destination: Address): Promise<Fault | undefined> {
+    const { connection } = this;
+    try {
+      const request = requests.createProducer(this.#session, destination);
+      const { fields } = await connection.requestOrThrow(
+        request,
+        `to let us send to ${describeAddress(destination)}`,
+      );
+      await connection.requestOrThrow(requests.closeProducer(integerOf(fields[1])), 'to close a producer');
+      return undefined;
+    } catch (error) {
+      return faultOf(error);
+    }
+  }
+
   /** Commits all the items, or rolls back and returns those that were refused or cancelled. */
   async #transact(items: readonly Item[]): Promise<{ index: number; fault: Fault }[]> {
     // A commit that overtook a send would report success and deliver nothing.
@@ -177,6 +193,7 @@ export function nativeSink(target: BrokerTarget, { clientId, responseTopic }: Na
     return {
       batchLimit: BATCH_LIMIT,
       write: (batch) => writer.write(batch.map((outgoing) => jobOf(outgoing, responseTopic))),
+      tryDestination: (destination) => writer.tryDestination(destination),
       close: () => connection.close(),
     };
   };

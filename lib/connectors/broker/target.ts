@@ -10,6 +10,7 @@ import {
   pathOf,
   type Endpoint,
 } from '../../config/schemas/broker-address';
+import type { SessionHosts } from '../../state/session-hosts';
 
 /** What is needed to connect to a broker. With `tls`, even empty, nothing is sent in plain text. */
 export interface BrokerTarget {
@@ -19,6 +20,8 @@ export interface BrokerTarget {
   tls?: ConnectionOptions;
   proxyUser?: string;
   proxyPassword?: string;
+  /** Without it, the host of a session is known only as long as this object lasts. */
+  sessionHosts?: SessionHosts;
   /** Set by `hostsOf`: the one host that is meant. */
   endpoint?: Endpoint;
 }

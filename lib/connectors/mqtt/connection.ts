@@ -46,6 +46,8 @@ export interface Session {
   receiveMaximum?: number;
   /** No host is known to have had this durable session, so one that does not answer is not waited for. */
   mayBeNew?: boolean;
+  /** It keeps nothing in its session, so any host will do. */
+  publishesOnly?: boolean;
   /** It carries the broker node's birth and will. */
   announces?: boolean;
   rivalWatch?: RivalWatch;

@@ -21,7 +21,6 @@ const holders = new WeakMap<BrokerTarget, Connection>();
 /** Opens connections to one broker, at any of its hosts. */
 export class Dialer {
   readonly #hostDialers = new Map<BrokerTarget, HostDialer>();
-  readonly #finders = new Map<string, SessionFinder>();
   /** The host of the last connection that had a `rivalWatch`. */
   #watchedHost: BrokerTarget | undefined;
 
@@ -51,15 +50,7 @@ export class Dialer {
   /** Removes a durable session from the host that has it. Rejects with a Fault. */
   async removeSession(clientId: string, signal: AbortSignal): Promise<void> {
     checkLogin(this.target, flawOfString(clientId));
-    const hosts = hostsOf(this.target);
-    let [host = this.target] = hosts;
-    if (hosts.length > 1) {
-      const found = await this.#connect({ clientId, durable: true, mayBeNew: true }, signal);
-      await found.close();
-      host = found.target;
-    }
-    // A clean session replaces the old one, and ends with its connection.
-    await (await this.#dialHost(host, { clientId, durable: false }, signal)).close();
+    await this.#finderOf({ clientId, durable: true, mayBeNew: true }, signal).remove();
   }
 
   async #openWitness({ clientId }: Session, signal: AbortSignal): Promise<Witness | undefined> {
@@ -71,11 +62,18 @@ export class Dialer {
 
   #connect(session: Session, signal: AbortSignal): Promise<Connection> {
     const { target } = this;
-    if (!session.durable || hostsOf(target).length === 1)
-      return onAnyHost(target, signal, (host) => this.#dialHost(host, session, signal));
-    const finder = this.#finders.get(session.clientId) ?? new SessionFinder();
-    this.#finders.set(session.clientId, finder);
-    return finder.dial(target, session, (host, asked) => this.#dialHost(host, asked, signal));
+    if (session.durable && !session.publishesOnly) return this.#finderOf(session, signal).find();
+    if (session.durable && hostsOf(target).length > 1) return this.#finderOf(session, signal).onAnyHost();
+    return onAnyHost(target, signal, (host) => this.#dialHost(host, session, signal));
+  }
+
+  #finderOf(session: Session, signal: AbortSignal): SessionFinder {
+    return new SessionFinder(
+      this.target,
+      session,
+      (host, asked) => this.#dialHost(host, asked, signal),
+      signal,
+    );
   }
 
   #dialHost(host: BrokerTarget, session: Session, signal: AbortSignal): Promise<Connection> {

@@ -118,7 +118,7 @@ export class Publisher {
   static async open(options: PublisherOptions): Promise<Publisher> {
     const { dialer, clientId, poisonDetector, signal, durable = false } = options;
     try {
-      return new Publisher(await dialer.dial({ clientId, durable, mayBeNew: true }, signal), options);
+      return new Publisher(await dialer.dial({ clientId, durable, publishesOnly: true }, signal), options);
     } catch (error) {
       poisonDetector.noteOutage();
       throw faultOf(error);

@@ -90,6 +90,13 @@ export class Standby {
     for (const { lock } of this.#known.values()) lock.save();
   }
 
+  /** Resolves once the next holder of each lock would get what is recorded now. Rejects with a Fault. */
+  async saved(): Promise<void> {
+    await Promise.all(
+      [...this.#known.values()].flatMap(({ lock, wasHeld }) => (wasHeld ? lock.saved() : [])),
+    );
+  }
+
   /** Call it before any participant applies the plan. A lock that the flow still needs stays held. */
   apply(plan: Plan): void {
     this.#locks = planLocks(plan);

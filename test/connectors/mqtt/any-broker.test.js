@@ -1,8 +1,12 @@
 const assert = require('node:assert/strict');
+const { execFile } = require('node:child_process');
 const { once } = require('node:events');
+const fs = require('node:fs');
 const net = require('node:net');
 const os = require('node:os');
+const path = require('node:path');
 const tls = require('node:tls');
+const { promisify } = require('node:util');
 const { WebSocketServer } = require('ws');
 const { testAmlenConnection } = require('../../../dist/lib/check/amlen-connection');
 const { testDraft } = require('../../../dist/lib/check/draft-test');
@@ -13,9 +17,12 @@ const { hostsOf } = require('../../../dist/lib/connectors/broker/target');
 const { RivalWatch } = require('../../../dist/lib/connectors/mqtt/rival');
 const { mqttSink } = require('../../../dist/lib/connectors/mqtt/sink');
 const { mqttSource, removeMqttSession } = require('../../../dist/lib/connectors/mqtt/source');
+const { SessionHosts } = require('../../../dist/lib/state/session-hosts');
 const { bytesOf, feed, isFault, messageOf, numbered, take, textsOf } = require('../../contract/harness');
+const { startAmlenAdmin } = require('../../support/amlen-admin');
 const { makeCertificates } = require('../../support/certificates');
 const { startMosquitto } = require('../../support/mosquitto');
+const { startLink } = require('../../support/partition');
 const { startProxy } = require('../../support/proxy');
 const { freePort, sleep, until } = require('../../support/wait');
 const { startAmlen } = require('../amlen/server');
@@ -101,6 +108,82 @@ describe('reaching any broker', () => {
         ]),
       ])
         await assert.rejects(bench.open(writer(target)), isFault(undefined, code, /^(?!.*hush)/));
+    });
+
+    it('calls the admin URL through the proxy, and sends its stored password through no other', async () => {
+      const admin = await startAmlenAdmin();
+      const credentials = { adminUser: 'u', adminPassword: 'p', proxyUser: 'ada', proxyPassword: 'right' };
+      const address = `behind.invalid:${new URL(admin.url).port}`;
+      const saved = { host: listOf(broker), adminUrl: `http://${address}`, adminEndpoint: 'E' };
+      const nodeWith = (scheme) => ({
+        id: 'b',
+        type: 'amlen-broker',
+        credentials,
+        saved: { ...saved, proxy: via(scheme).proxy },
+      });
+      const test = async (scheme, stored) =>
+        (
+          await testDraft(
+            { node: nodeWith(scheme), stored, find() {}, findDeployed: () => nodeWith('http') },
+            NEVER,
+          )
+        )[1];
+      try {
+        admin.endpoints.set('E', []);
+        for (const scheme of ['http', 'socks5']) {
+          proxy.asked.length = 0;
+          assert.match((await test(scheme, [])).reached, /^the admin URL/);
+          assert.ok(proxy.asked.includes(address));
+        }
+        for (const stored of ['adminPassword', 'proxyPassword'])
+          assert.equal((await test('socks5', [stored])).code, 'STORED_SECRET_WITHHELD');
+      } finally {
+        await admin.stop();
+      }
+    });
+
+    it('runs TLS to the broker and to the admin URL through an https proxy, if it trusts that', async () => {
+      const { ca, server, client } = certificates;
+      const [admin, overTls] = await Promise.all([
+        startAmlenAdmin({ tls: server }),
+        startProxy('ada:right', server),
+      ]);
+      const [host, url] = [`mqtts://127.0.0.1:${ports.mqtts}`, `https://127.0.0.1:${overTls.port}`];
+      const saved = { host, proxy: url, tls: 't', adminUrl: admin.url, adminEndpoint: 'E' };
+      const nodes = [
+        { id: 'b', type: 'amlen-broker', saved, credentials: { proxyUser: 'ada', proxyPassword: 'right' } },
+        {
+          id: 't',
+          type: 'tls-config',
+          credentials: {},
+          saved: { ca: ca.certFile, cert: client.certFile, key: client.keyFile },
+        },
+      ];
+      try {
+        admin.endpoints.set('E', []);
+        await assert.rejects(
+          bench.open(writer(at(host, { proxy: url }))),
+          isFault('config', 'PROXY_TLS_FAILED'),
+        );
+        assert.deepEqual(overTls.asked, []);
+        // Node.js reads this variable only as it starts.
+        const { stdout } = await promisify(execFile)(
+          process.execPath,
+          [require.resolve('../../fixtures/test-broker-node'), JSON.stringify(nodes)],
+          { env: { ...process.env, NODE_EXTRA_CA_CERTS: ca.certFile } },
+        );
+        assert.deepEqual(
+          JSON.parse(stdout).map(({ ok }) => ok),
+          [true, true],
+          stdout,
+        );
+        assert.deepEqual(
+          new Set(overTls.asked),
+          new Set([host, admin.url].map((each) => new URL(each).host)),
+        );
+      } finally {
+        await Promise.all([admin.stop(), overTls.stop()]);
+      }
     });
 
     it("sends a stored password through no other proxy, and a proxy's to no other", async () => {
@@ -199,6 +282,120 @@ describe('reaching any broker', () => {
       await source.close();
       await removeMqttSession(at(listOf(first, second)), 'in', NEVER);
       assert.equal((await open(true)).resumed, false);
+    });
+
+    describe('with a user directory', () => {
+      let folder, link;
+      beforeEach(() => (folder = fs.mkdtempSync(path.join(os.tmpdir(), 'hosts-'))));
+      afterEach(() => (link?.close(), fs.rmSync(folder, { recursive: true })));
+      const file = () => path.join(folder, 'amlen-mq-hosts.json');
+      /** As after a restart: it knows only what is on disk. */
+      const open = (hosts, established, more) =>
+        bench.open(reader({ ...at(listOf(...hosts)), sessionHosts: new SessionHosts(folder) }), {
+          established,
+          ...more,
+        });
+      /** Leaves the disk and the host as a kill would, just after that host has made or resumed the session. */
+      async function killWhileAsking(hosts) {
+        const stop = new AbortController();
+        const answered = link.loseAnswerTo((connect) => !connect.includes('-probe-'));
+        const refused = assert.rejects(open(hosts, true, { signal: stop.signal }));
+        await answered;
+        const atKill = fs.readFileSync(file());
+        stop.abort();
+        await refused;
+        fs.writeFileSync(file(), atKill);
+      }
+
+      for (const isHomeKnown of [true, false])
+        it(`never takes the empty session that a kill left for the real one, with its host ${isHomeKnown ? '' : 'not '}recorded`, async () => {
+          const [home, other] = await Promise.all([
+            bench.mosquitto({ persistence: true }),
+            bench.mosquitto(),
+          ]);
+          link = await startLink(other.port);
+          await (await open(isHomeKnown ? [home, link] : [home], false)).close();
+          await feed(await bench.open(sinkOn(home)), topic('in'), ['backlog']);
+          await home.halt();
+          await killWhileAsking([link, home]);
+          await assert.rejects(open([link, home], true), isFault('config', 'SESSION_ON_OTHER_HOST'));
+          await home.restart();
+          assert.deepEqual(textsOf(await take(await open([link, home], true), 1)), ['backlog']);
+        });
+
+      it('keeps a shared session that it was killed while asking for, and goes on once the other host is unlisted', async () => {
+        const broker = await bench.mosquitto();
+        const first = await startLink(broker.port);
+        link = await startLink(broker.port);
+        await (await open([first, link], false)).close();
+        await feed(await bench.open(sinkOn(broker)), topic('in'), ['backlog']);
+        first.close();
+        await killWhileAsking([first, link]);
+        await assert.rejects(open([first, link], true), isFault('config', 'SESSION_ON_OTHER_HOST'));
+        await (await open([link], true)).close();
+        assert.deepEqual(textsOf(await take(await open([first, link], true), 1)), ['backlog']);
+      });
+
+      it('fails over to a host that only accepted TCP while it was the standby', async () => {
+        const port = await freePort();
+        const broker = await bench.mosquitto({ persistence: true });
+        link = await startLink(broker.port);
+        const standby = await startLink(port);
+        try {
+          await (await open([link, standby], false)).close();
+          link.close();
+          await assert.rejects(open([link, standby], true), isFault('connection'));
+          const active = net.createServer((socket) => {
+            const onward = net.connect(broker.port, '127.0.0.1').on('error', () => undefined);
+            socket
+              .on('error', () => undefined)
+              .pipe(onward)
+              .pipe(socket);
+          });
+          await once(active.unref().listen(port, '127.0.0.1'), 'listening');
+          assert.equal((await open([link, standby], true)).resumed, true);
+          active.close();
+        } finally {
+          standby.close();
+        }
+      });
+
+      it('asks no host while it cannot record that, and forgets a session that is removed', async () => {
+        const hosts = [await bench.mosquitto(), { port: await freePort() }];
+        fs.writeFileSync(file(), '{"version":2}');
+        await assert.rejects(open(hosts, false), isFault('config', 'HOSTS_FILE_UNREADABLE'));
+        fs.rmSync(file());
+        fs.mkdirSync(`${file()}.new`);
+        await assert.rejects(open(hosts, false), isFault('busy', 'HOST_NOT_RECORDED'));
+        fs.rmdirSync(`${file()}.new`);
+        const source = await open(hosts, false);
+        assert.equal(source.resumed, false);
+        await source.close();
+        await removeMqttSession(
+          { ...at(listOf(...hosts)), sessionHosts: new SessionHosts(folder) },
+          'in',
+          NEVER,
+        );
+        assert.deepEqual(new SessionHosts(folder).all, []);
+      });
+    });
+
+    it('publishes under an exact id on any host, and leaves no session there', async () => {
+      const [first, second] = await Promise.all([bench.mosquitto(), bench.mosquitto()]);
+      const open = amlenSink(
+        at(listOf(first, second), { clientId: 'thing', exactClientId: true }),
+        'topic',
+        'thing',
+        '',
+      );
+      await (await bench.open(open)).close();
+      await first.halt();
+      const watcher = await bench.open(sourceOn(second));
+      const sink = await bench.open(open);
+      await feed(sink, topic('in'), ['moved']);
+      await sink.close();
+      assert.deepEqual(textsOf(await take(watcher, 1)), ['moved']);
+      assert.equal((await bench.open(reader(at(listOf(second)), 'thing'))).resumed, false);
     });
 
     it('uses the active one of a native pair, and refuses two active servers', async () => {

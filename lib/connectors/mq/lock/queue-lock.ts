@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { Notifier } from '../../../common/concurrency';
 import { Fault } from '../../../common/errors';
 import { pause } from '../../../engine/retry';
 import { MQC } from '../constants';
@@ -50,6 +51,7 @@ export class QueueLock {
   readonly #host: LockHost;
   readonly #times: LockTimes;
   readonly #holder = randomBytes(8).toString('hex');
+  readonly #changed = new Notifier();
   #session: MqSession | undefined;
   #handle: InputHandle | undefined;
   #claim: Claim | undefined;
@@ -136,12 +138,24 @@ export class QueueLock {
     this.#claim?.wake.abort();
   }
 
+  /** As `save`. Resolves once MQ has committed it. Rejects with a Fault if the lock is lost first. */
+  async saved(): Promise<void> {
+    const claim = this.#claim;
+    while (claim && JSON.stringify(this.#host.content()) !== claim.content) {
+      if (claim !== this.#claim || claim.isLeaving || performance.now() >= this.#endsAt)
+        throw unconfirmed(this.name);
+      this.save();
+      await this.#changed.wait();
+    }
+  }
+
   /** Waits for the host's work to stop, lets go, and disconnects. Never rejects. */
   async release(): Promise<void> {
     const claim = this.#claim;
     if (claim) {
       claim.isLeaving = true;
       claim.wake.abort();
+      this.#changed.notify();
       this.#host.onChange();
       await this.#host.stopped();
       // Closing ends a call that hangs, and the next holder then waits as after a crash.
@@ -211,6 +225,7 @@ export class QueueLock {
     const next = Math.min(...[this.#startsAt, this.#endsAt].filter((time) => time > now));
     if (this.#claim && next < Infinity)
       this.#timer = setTimeout(() => this.#watchClock(), next - now).unref();
+    this.#changed.notify();
     this.#host.onChange();
   }
 
