@@ -7,7 +7,7 @@ import {
   ACTION,
   decodeFrame,
   decodeHead,
-  encodeFrame,
+  encodeFramePieces,
   FrameSplitter,
   integerOf,
   ITEM_TYPE,
@@ -104,7 +104,7 @@ export class Connection {
 
   /** For an action that has no reply. */
   send(parts: FrameParts): void {
-    if (!this.fault && !this.#closing) this.#socket.send(encodeFrame(parts));
+    if (!this.fault && !this.#closing) this.#write(parts);
   }
 
   /** Stops or restarts reading. Pings go on, so the broker keeps the connection. */
@@ -148,11 +148,15 @@ export class Connection {
   #exchange(parts: FrameParts): Promise<Reply> {
     if (this.fault) return Promise.reject(this.fault);
     const id = ++this.#lastId;
-    this.#socket.send(encodeFrame({ ...parts, id }));
+    this.#write({ ...parts, id });
     if (this.#waiting.size === 0) this.#socket.resetTimeout();
     const waiter = new Waiter();
     this.#waiting.set(id, waiter);
     return waiter.reply;
+  }
+
+  #write(parts: FrameParts): void {
+    for (const piece of encodeFramePieces(parts)) this.#socket.send(piece);
   }
 
   #onData(chunk: Buffer): void {

@@ -66,10 +66,15 @@ export class Encoder {
       case 'string':
         return this.#text(field.value, TAG.shortString, TAG.longString, MAX_IN_TAG.string);
       case 'bytes':
-        return this.#counted(TAG.bytes, field.value.length).raw(field.value);
+        return this.bytesTag(field.value.length).raw(field.value);
       case 'xid':
         return this.#xid(field.value);
     }
+  }
+
+  /** What precedes that many bytes. */
+  bytesTag(length: number): this {
+    return this.#counted(TAG.bytes, length);
   }
 
   name(name: string | number): this {

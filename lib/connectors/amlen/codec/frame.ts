@@ -2,7 +2,7 @@ import { MIB } from '../../../common/sizes';
 import { MAX_FRAME_BYTES, OversizedFrame } from '../../broker/oversized';
 import { Decoder } from './decoder';
 import { Encoder } from './encoder';
-import { bytes, int32, int64, integerOf, MalformedError, NULL, type Field } from './values';
+import { int32, int64, integerOf, MalformedError, NULL, type Field } from './values';
 
 export const LENGTH_BYTES = 4;
 const HEADER_BYTES = 20;
@@ -61,10 +61,14 @@ export function ackFields(acks: readonly Ack[]): Field[] {
 }
 
 /** The whole frame, with its length. */
-export function encodeFrame(parts: FrameParts): Buffer {
+export const encodeFrame = (parts: FrameParts): Buffer => Buffer.concat(encodeFramePieces(parts));
+
+/** As `encodeFrame`, with the body as a piece of its own, which is not copied. */
+export function encodeFramePieces(parts: FrameParts): Buffer[] {
   const { flags = 0, bodyType = 0, priority = 0, deliveries = 0, id = 0, item = 0, fields = [] } = parts;
-  const { properties, body, acks } = parts;
-  const encoder = new Encoder(SPARE_BYTES + (properties?.length ?? 0) + (body?.length ?? 0));
+  const { properties, acks } = parts;
+  const body = acks ? undefined : parts.body;
+  const encoder = new Encoder(SPARE_BYTES + (properties?.length ?? 0));
   encoder.unsigned(0, LENGTH_BYTES);
   for (const byte of [parts.action, flags, fields.length, bodyType, priority, deliveries, 0, parts.itemType])
     encoder.byte(byte);
@@ -78,11 +82,12 @@ export function encodeFrame(parts: FrameParts): Buffer {
   } else {
     if (properties) encoder.block(properties);
     else if (properties === null) encoder.value(NULL);
-    if (body !== undefined) encoder.value(body ? bytes(body) : NULL);
+    if (body) encoder.bytesTag(body.length);
+    else if (body === null) encoder.value(NULL);
   }
-  const frame = encoder.finish();
-  frame.writeUInt32BE(frame.length - LENGTH_BYTES);
-  return frame;
+  const head = encoder.finish();
+  head.writeUInt32BE(head.length + (body?.length ?? 0) - LENGTH_BYTES);
+  return body ? [head, body] : [head];
 }
 
 /**
