@@ -5,6 +5,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { connectAsync } = require('mqtt');
 const { looksLikeText } = require('../../../dist/lib/message/body');
 const { fromPublication } = require('../../../dist/sandbox/amlen/mqtt/convert');
+const { startPeer } = require('../../../test/connectors/amlen/peer');
 const { statesOf } = require('../../../test/e2e/exactly-once/paths');
 const { putOn, takeFrom } = require('../../../test/support/sandbox-messages');
 const { until } = require('../../../test/support/wait');
@@ -57,6 +58,8 @@ const NAME = 'R0';
 
 const PAYLOADS = {
   bytes: () => randomBytes(LARGEST),
+  /** One character beyond Latin-1 makes V8 keep two bytes for each. */
+  'wide text': () => Buffer.from(`€${randomBytes(LARGEST / 2 - 2).toString('hex')}`),
   text: () => Buffer.from(randomBytes(LARGEST / 2).toString('hex')),
 };
 
@@ -78,7 +81,23 @@ const ENDS = {
       from.put(fromPublication({ topic: NAME, payload, qos: 2, retain: false })).commit();
     return { send, take: () => dataIn(to) };
   },
+  12: (_stage, { peer }, mq) => {
+    mq.define(NAME);
+    const take = () => peer.frames.splice(0).flatMap(({ body }) => body ?? []);
+    return { send: (payload) => putPayload(mq, payload), take };
+  },
 };
+
+async function brokerFor(stage, type, mq) {
+  if (type === 10) return { port: mq.sandbox.amlenPort, protocol: 'native' };
+  if (type !== 12) return stage.mosquitto();
+  // The sandbox takes only 4 MiB from a client.
+  const peer = await startPeer();
+  stage.atEnd(() => peer.stop());
+  return { port: peer.port, protocol: 'native', peer };
+}
+
+const isFromMq = (type) => type === 3 || type === 12;
 
 const dataIn = (queue) => takeFrom(queue).map(({ data }) => data);
 
@@ -100,7 +119,7 @@ async function clientOf(stage, { port }) {
 function flowOf(type, delivery, deadLetter, broker, { connectionName }) {
   const amlen = (way) => ({ type: `amlen-${way}`, broker: 'broker' });
   const mq = (way) => ({ type: `mq-${way}`, connection: 'qm' });
-  const [from, to] = type === 3 ? [mq, amlen] : [amlen, mq];
+  const [from, to] = isFromMq(type) ? [mq, amlen] : [amlen, mq];
   const rule = { name: NAME, ruleType: type, source: NAME, destination: NAME, delivery, deadLetter };
   return [
     { ...amlenBroker('broker', broker), protocol: broker.protocol ?? 'mqtt' },
@@ -130,7 +149,7 @@ const resetPeaks = (pid) =>
 /** Starts one rule with servers of its own, and passes a small message through it. */
 async function startRule(stage, type, delivery, deadLetter = '') {
   const mq = await stage.queueManager();
-  const broker = type === 10 ? { port: mq.sandbox.amlenPort, protocol: 'native' } : await stage.mosquitto();
+  const broker = await brokerFor(stage, type, mq);
   mq.mqsc(
     'ALTER QMGR MAXMSGL(104857600)\nALTER CHANNEL(DEV.APP.SVRCONN) CHLTYPE(SVRCONN) MAXMSGL(104857600)',
   );
@@ -150,7 +169,7 @@ async function startRule(stage, type, delivery, deadLetter = '') {
       await sleep(100);
     assert.equal(arrived.length, 1, `${arrived.length} messages arrived in place of one.`);
     // On MQ it follows an RFH2.
-    const start = type === 3 ? 0 : arrived[0].readUInt32LE(8);
+    const start = isFromMq(type) ? 0 : arrived[0].readUInt32LE(8);
     assert.ok(arrived[0].subarray(start).equals(payload), 'The message arrived changed.');
     await sleep(1000);
   };
@@ -200,7 +219,7 @@ const PARTS = {
     for (const type of [5, 3]) await oneMessage(stage, type, 'bytes');
   },
   text: async (stage) => {
-    for (const type of [5, 3]) await oneMessage(stage, type, 'text');
+    for (const form of ['text', 'wide text']) for (const type of [5, 3]) await oneMessage(stage, type, form);
   },
   'exactly-once': async (stage) => {
     for (const type of [5, 3]) await oneMessage(stage, type, 'bytes', 'exactly-once');
@@ -212,6 +231,7 @@ const PARTS = {
   },
   native: async (stage) => {
     for (const delivery of ['at-least-once', 'exactly-once']) await oneMessage(stage, 10, 'bytes', delivery);
+    await oneMessage(stage, 12, 'bytes');
   },
 };
 
