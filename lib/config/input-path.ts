@@ -111,3 +111,16 @@ export function pathOf(plan: Plan, { reader, rule }: InputOwners): InputPath {
     targets,
   };
 }
+
+/** These pass a message on at once, or only show it. */
+const PROMPT_NODES = new Set(['junction', 'link in', 'link out', 'debug']);
+
+/** Sets `isDirect` on an input that has several units of work. */
+export function withDirectness(plan: Plan, inputSpec: InputSpec): InputSpec {
+  const { input } = inputSpec;
+  if (input.kind !== 'queue' || (input.concurrency ?? 1) === 1) return inputSpec;
+  const isDirect = [...pathOf(plan, inputSpec).nodes].every(
+    ({ id, type }) => plan.rules.has(id) || plan.writers.has(id) || PROMPT_NODES.has(type),
+  );
+  return { ...inputSpec, input: { ...input, isDirect } };
+}

@@ -23,6 +23,8 @@ export interface QueueInput extends BaseInput {
   exclusive: boolean;
   /** For MQ only: the number of units of work. Default: 1. */
   concurrency?: number;
+  /** With a concurrency above 1: no node can be slow for one message, so a unit of work may take many. */
+  isDirect?: boolean;
   /** For MQ only. */
   logicalOrder?: boolean;
 }

@@ -1,6 +1,8 @@
 import { Fault } from '../common/errors';
 import type { MqEnd } from '../connectors/mq/adapters';
 import type { OpenUnit } from '../connectors/mq/input-session';
+import { Load } from '../connectors/mq/process/load';
+import { IDLE_CLOSE_MS } from '../connectors/mq/process/movable-connection';
 import { connect } from '../connectors/mq/process/open-session';
 import { faultOfMq } from '../connectors/mq/reasons';
 import type { MqSession } from '../connectors/mq/session';
@@ -49,6 +51,7 @@ export class DestinationSide implements DecidingSide {
   readonly #end: MqEnd;
   readonly #closing = new AbortController();
   readonly #idle = setTimeout(() => void this.#probe(), IDLE_PROBE_MS).unref();
+  readonly #sharing = { load: new Load(), idleCloseMs: IDLE_CLOSE_MS };
   #session: MqSession | undefined;
   #connecting: Promise<MqSession> | undefined;
   #disconnected: Promise<unknown> = Promise.resolve();
@@ -91,7 +94,7 @@ export class DestinationSide implements DecidingSide {
     await this.#disconnected;
     const made: { session?: MqSession } = {};
     const onLost = (fault: Fault): void => made.session && this.#lose(made.session, fault);
-    const context = { signal: this.#closing.signal, onLost };
+    const context = { signal: this.#closing.signal, onLost, sharing: this.#sharing };
     this.#connecting = connect(this.#end.onceApplied(), context, OBJECT, (session) => session).then(
       (session) => (this.#session = made.session = session),
     );

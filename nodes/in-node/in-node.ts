@@ -1,6 +1,7 @@
 import { Fault } from '../../lib/common/errors';
 import type { DeployDiff } from '../../lib/config/deploy-diff';
 import { guaranteeOfNode } from '../../lib/config/guarantee';
+import { withDirectness } from '../../lib/config/input-path';
 import { inputSpecsOf, type InputSpec } from '../../lib/config/inputs';
 import type { Plan, PlannedEnd } from '../../lib/config/plan';
 import type { InSettings } from '../../lib/config/schemas/in-node';
@@ -26,9 +27,9 @@ const IDLE: Health = {
 
 function activeInputSpecs(plan: Plan, reader: PlannedEnd<InSettings>): InputSpec[] {
   const reached = neighboursOf(plan.graph, reader.node, { enabledOnly: true });
-  return inputSpecsOf(plan, reader).filter(
-    ({ rule }) => !rule || (isInService(rule.settings) && reached.includes(rule.node)),
-  );
+  return inputSpecsOf(plan, reader)
+    .filter(({ rule }) => !rule || (isInService(rule.settings) && reached.includes(rule.node)))
+    .map((inputSpec) => withDirectness(plan, inputSpec));
 }
 
 /** The behaviour of `amlen-in` and `mq-in`: one consumer for each rule, or one for the node itself. */

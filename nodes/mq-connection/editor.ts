@@ -98,6 +98,7 @@ function fieldsInUse(settings: ConnectionSettings & Saved): Record<string, boole
   return {
     ...Object.fromEntries(ofClient.map((field) => [field, !isAmqp || settings[field] !== ''])),
     channel: !isAmqp || settings.channel !== CONNECTION_FIELDS.channel.default,
+    maxProcesses: !isAmqp,
     pipelinePuts: !isAmqp,
     modelQueue: !isAmqp,
     tls: isAmqp || settings.tls !== '',

@@ -3,7 +3,7 @@ import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from '
 import { parseConnectionName, type HostAndPort } from '../../lib/config/schemas/connection';
 import { MQC } from '../../lib/connectors/mq/constants';
 import { completeDescriptor, decodeDescriptor, encodeDescriptor } from '../../lib/connectors/mq/codec/mqmd';
-import { queueHandleFor, type Verbs } from '../../lib/connectors/mq/process/drivers/verbs';
+import { queueHandleFor, type Driver, type Verbs } from '../../lib/connectors/mq/process/drivers/verbs';
 import {
   decodeNames,
   decodeReply,
@@ -20,20 +20,20 @@ export interface SocketThreadData {
   answered: Int32Array;
 }
 
-/** An address to connect to, or a frame to send. */
-export type SocketQuestion = HostAndPort | Uint8Array;
+/** For a numbered socket: an address to connect to, a frame to send, or `close`. */
+export type SocketQuestion = [socket: number, what: HostAndPort | Uint8Array | 'close'];
 /** True once connected, the body of the reply to a frame, or false if there is no connection. */
 export type SocketAnswer = boolean | Uint8Array;
 
-/** A socket whose calls block as the MQ client's do. Node.js has none, so a thread does the waiting. */
-class BlockingSocket {
+/** Sockets whose calls block as the MQ client's do. Node.js has none, so a thread does the waiting. */
+class BlockingSockets {
   readonly #thread: SocketThreadData;
 
   private constructor(thread: SocketThreadData) {
     this.#thread = thread;
   }
 
-  static async create(): Promise<BlockingSocket> {
+  static async create(): Promise<BlockingSockets> {
     const { port1, port2 } = new MessageChannel();
     const answered = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
     const workerData: SocketThreadData = { port: port2, answered };
@@ -41,16 +41,20 @@ class BlockingSocket {
       new Worker(require.resolve('./socket-thread'), { workerData, transferList: [port2] }),
       'message',
     );
-    return new BlockingSocket({ port: port1, answered });
+    return new BlockingSockets({ port: port1, answered });
   }
 
-  connect(address: HostAndPort): boolean {
-    return this.#ask(address) === true;
+  connect(socket: number, address: HostAndPort): boolean {
+    return this.#ask([socket, address]) === true;
+  }
+
+  close(socket: number): void {
+    this.#ask([socket, 'close']);
   }
 
   /** The body of the reply, or undefined if the connection is gone. */
-  exchange(frame: Buffer): Buffer | undefined {
-    const answer = this.#ask(frame);
+  exchange(socket: number, frame: Buffer): Buffer | undefined {
+    const answer = this.#ask([socket, frame]);
     return typeof answer === 'boolean'
       ? undefined
       : Buffer.from(answer.buffer, answer.byteOffset, answer.length);
@@ -66,20 +70,28 @@ class BlockingSocket {
   }
 }
 
-/** The verbs, sent to the sandbox at the first of the connection's hosts that answers. */
-export async function loadSandboxDriver(): Promise<Verbs> {
-  const socket = await BlockingSocket.create();
+export async function loadSandboxDriver(): Promise<Driver> {
+  const sockets = await BlockingSockets.create();
+  let lastSocket = 0;
+  return () => verbsOn(sockets, ++lastSocket);
+}
 
+/** The verbs, sent to the sandbox at the first of the connection's hosts that answers. */
+function verbsOn(sockets: BlockingSockets, socket: number): Verbs {
   function send(call: Call, ...payload: Buffer[]): Reply {
-    const body = socket.exchange(encodeRequest(call, ...payload));
+    const body = sockets.exchange(socket, encodeRequest(call, ...payload));
     return body ? decodeReply(body) : emptyReply(MQC.MQCC_FAILED, MQC.MQRC_CONNECTION_BROKEN);
   }
 
   return {
     connect(options) {
-      const reached = parseConnectionName(options.connectionName)?.some((host) => socket.connect(host));
+      const reached = parseConnectionName(options.connectionName)?.some((host) =>
+        sockets.connect(socket, host),
+      );
       if (!reached) return { mqcc: MQC.MQCC_FAILED, mqrc: MQC.MQRC_HOST_NOT_AVAILABLE };
-      return send({ verb: 'MQCONNX', pid: process.pid, ...options });
+      const reply = send({ verb: 'MQCONNX', pid: process.pid, ...options });
+      if (reply.mqcc === MQC.MQCC_FAILED) sockets.close(socket);
+      return reply;
     },
     open(options) {
       const { mqcc, mqrc, results, payload } = send({ verb: 'MQOPEN', ...options });
@@ -128,6 +140,10 @@ export async function loadSandboxDriver(): Promise<Verbs> {
     close: (handle, options) => send({ verb: 'MQCLOSE', handle, options }),
     commit: () => send({ verb: 'MQCMIT' }),
     back: () => send({ verb: 'MQBACK' }),
-    disconnect: () => send({ verb: 'MQDISC' }),
+    disconnect() {
+      const reply = send({ verb: 'MQDISC' });
+      sockets.close(socket);
+      return reply;
+    },
   };
 }

@@ -1,4 +1,4 @@
-/** The thread behind a BlockingSocket. It answers each question exactly once. */
+/** The thread behind BlockingSockets. It answers each question exactly once. */
 import { connect, type Socket } from 'node:net';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { HostAndPort } from '../../lib/config/schemas/connection';
@@ -6,23 +6,24 @@ import type { SocketAnswer, SocketQuestion, SocketThreadData } from './driver';
 import { FrameReader } from './wire';
 
 const { port, answered } = workerData as SocketThreadData;
-let socket: Socket | undefined;
-let asked = false;
+const sockets = new Map<number, Socket>();
+/** The socket whose answer is awaited. */
+let asked: number | undefined;
 
-function answer(value: SocketAnswer): void {
-  if (!asked) return;
-  asked = false;
+function answer(id: number, value: SocketAnswer): void {
+  if (asked !== id) return;
+  asked = undefined;
   port.postMessage(value);
   Atomics.store(answered, 0, 1);
   Atomics.notify(answered, 0);
 }
 
-function open(address: HostAndPort): Socket {
+function open(id: number, address: HostAndPort): Socket {
   const frames = new FrameReader();
-  const opened = connect({ ...address, noDelay: true }, () => answer(true));
+  const opened = connect({ ...address, noDelay: true }, () => answer(id, true));
   opened.on('data', (chunk) => {
     try {
-      for (const body of frames.push(chunk)) answer(body);
+      for (const body of frames.push(chunk)) answer(id, body);
     } catch {
       opened.destroy();
     }
@@ -30,16 +31,18 @@ function open(address: HostAndPort): Socket {
   // Every error is followed by "close".
   opened.on('error', () => undefined);
   opened.on('close', () => {
-    socket = undefined;
-    answer(false);
+    sockets.delete(id);
+    answer(id, false);
   });
   return opened;
 }
 
-port.on('message', (question: SocketQuestion) => {
-  asked = true;
-  if (!(question instanceof Uint8Array)) socket = open(question);
-  else if (socket) socket.write(question);
-  else answer(false);
+port.on('message', ([id, what]: SocketQuestion) => {
+  asked = id;
+  const socket = sockets.get(id);
+  if (what !== 'close' && !(what instanceof Uint8Array)) sockets.set(id, open(id, what));
+  else if (!socket) answer(id, false);
+  else if (what === 'close') socket.destroy();
+  else socket.write(what);
 });
 parentPort?.postMessage('listening');

@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { withDirectness } = require('../../dist/lib/config/input-path');
 const { inputSpecsOf, maxInFlightOf } = require('../../dist/lib/config/inputs');
 const { planFlow } = require('../../dist/lib/config/planner');
 
@@ -48,6 +49,24 @@ describe('maxInFlight', () => {
 
 describe('concurrency', () => {
   const WARNING = 'warning concurrency CONCURRENCY_GIVES_UP_ORDER';
+
+  it('takes batches only while no node on the path can be slow for one message', () => {
+    const isDirect = (reader, ...nodes) => {
+      const rule = { id: 'r', name: 'r', type: 'mapping-rule', ruleType: 3, source: 'Q', destination: 'out' };
+      const plan = planFlow([
+        ...SERVERS,
+        { id: 'in', type: 'mq-in', connection: 'qm', wires: [['r']], concurrency: 4, ...reader },
+        { ...rule, wires: [['out', 'next']] },
+        { id: 'out', type: 'amlen-out', broker: 'broker' },
+        ...nodes,
+      ]);
+      return withDirectness(plan, specsOf(plan)[0]).input.isDirect;
+    };
+    for (const reader of [QUEUE, { kind: 'rules' }]) {
+      const after = (type) => isDirect(reader, { id: 'next', type, wires: [] });
+      assert.deepEqual(['debug', 'function', 'http request'].map(after), [true, false, false]);
+    }
+  });
 
   it('opens the queue shared, and warns that order is given up', () => {
     for (const reader of [QUEUE, { kind: 'rules' }]) {

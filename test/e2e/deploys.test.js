@@ -205,9 +205,10 @@ describe('deploys and stops', () => {
     await Promise.all([rig.texts(target, 1), arrived.texts(1)]);
     const children = (count) =>
       rig.red.until(() => childrenOf(rig.red.pid).length === count, `${count} children`);
-    // One for each connection, and the reaper while there is any.
-    await children(3);
+    // One that the connections share, and the reaper while there is any.
+    await children(2);
     await rig.deploy(towardsMq, 'nodes');
+    await rig.red.until(async () => (await rig.mq.connections()).length === 1, 'one connection');
     await children(2);
     await rig.deploy([mqOut({ kind: 'rule' })], 'nodes');
     await children(0);

@@ -114,7 +114,7 @@ describe('faults, on the ibmmq driver', () => {
         ['starting', 'running'],
       );
     };
-    return { queue, assertOtherRuns };
+    return { queue, other, assertOtherRuns };
   }
 
   it('keeps one rule running while another, on the same out-node, waits for a full queue', async () => {
@@ -133,21 +133,26 @@ describe('faults, on the ibmmq driver', () => {
     );
   });
 
-  it('keeps one rule running while a call of another hangs, and ends that call at its deadline', async () => {
-    const { queue, assertOtherRuns } = await twoRules('', { callTimeout: 4 });
-    const hang = await rig.mq.inject({ verb: 'MQPUT', action: 'hang', object: queue, times: 1 });
+  it('costs a rule one deadline when the calls of its neighbour keep hanging', async () => {
+    const { queue, other } = await twoRules('', { callTimeout: 2 });
+    await rig.publish(other, ['first']);
+    await rig.texts(other, 1);
+    const hang = await rig.mq.inject({ verb: 'MQPUT', action: 'hang', object: queue, times: 2 });
     await rig.publish(queue, numbered(5));
     await rig.red.until(() => hang.hits(), 'the call to hang');
-    await assertOtherRuns();
+    await rig.publish(other, numbered(200));
+    assert.deepEqual(await rig.texts(other, 201), ['first', ...numbered(200)]);
     assert.deepEqual(await rig.texts(queue, 5), numbered(5));
+    const waits = rig.red.statuses('other').filter(({ state }) => state === 'waiting');
+    assert.ok(waits.length <= 1, `It waited ${waits.length} times`);
   });
 
-  for (const [verb, action] of [
-    ['MQPUT', 'crash'],
-    ['MQCMIT', 'lose-reply'],
+  for (const [verb, action, qm] of [
+    ['MQPUT', 'crash', { maxProcesses: 0 }],
+    ['MQCMIT', 'lose-reply', {}],
   ]) {
     it(`loses nothing, and stops no other rule, when ${verb} meets a ${action}`, async () => {
-      const { queue, assertOtherRuns } = await twoRules();
+      const { queue, assertOtherRuns } = await twoRules('', qm);
       await rig.mq.inject({ verb, action, object: queue, times: 1 });
       await rig.publish(queue, numbered(300));
       await assertOtherRuns();

@@ -73,7 +73,7 @@ function walk(verbs, connectionName) {
 }
 
 async function main([driver, connectionName]) {
-  const verbs = driver === 'ibmmq' ? loadIbmmqDriver() : await loadSandboxDriver();
+  const verbs = (driver === 'ibmmq' ? loadIbmmqDriver() : await loadSandboxDriver())();
   process.send(walk(verbs, connectionName), () => process.exit());
 }
 

@@ -36,6 +36,8 @@ export const CONNECTION_FIELDS = {
   subscriptionPrefix: text(),
   /** Seconds that a call to MQ may take before its process is ended. */
   callTimeout: integer(30, 1, 3600),
+  /** How many processes the sources and sinks of one queue manager share. With 0, each has its own. */
+  maxProcesses: integer(12, 0, 256),
   /** Puts a batch asynchronously, and has MQ confirm it before the commit. */
   pipelinePuts: flag(true),
   /** The model from which the queue for PCF replies is made. Blank: MQ's default one. */

@@ -43,6 +43,8 @@ export interface SessionOwner {
   /** The messages that are expected back from the queue, and must not be handed out as new. */
   readonly backedOut: BackedOut;
   decode(raw: RawMessage, now: number): Uncommitted;
+  /** Runs the task while no other session of the source backs out. */
+  getting(task: () => Promise<void>): Promise<void>;
   /** Runs the task while no other session of the source gets or backs out. */
   exclusively(task: () => Promise<void>): Promise<void>;
   /** There are new messages, or a step has ended. */
@@ -129,7 +131,7 @@ export class InputSession {
     };
     await this.#step(async () => {
       await this.#resume();
-      await this.#owner.exclusively(get);
+      await this.#owner.getting(get);
       // All that it got may have been acknowledged while it was backed out.
       await this.#commitIfAcknowledged();
     });

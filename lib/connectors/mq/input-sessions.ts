@@ -1,18 +1,30 @@
+import { LRUCache } from 'lru-cache';
 import { Semaphore } from '../../common/concurrency';
 import type { Fault } from '../../common/errors';
 import { InUse, type Received } from '../../engine/source';
 import type { Conversion } from '../../rules/rule-types';
 import { MQC } from './constants';
 import { fromMq } from './convert/from-mq';
-import { addressOf, nameOfInput, openInput, type MqInput } from './input';
+import { addressOf, nameOfInput, openInput, survivesClosing, type MqInput } from './input';
 import { InputSession, type SessionOwner } from './input-session';
 import type { PendingRequests } from './pending-requests';
+import { Load } from './process/load';
 import { closedFault, connect } from './process/open-session';
 import { faultOfMq, hasReason } from './reasons';
 import type { MqTarget } from './session';
 import { BackedOut, Uncommitted } from './unit-of-work';
 
 const NEVER_ABORTS = new AbortController().signal;
+
+/** By connection and input, since a source is made anew at each connect. */
+const loads = new WeakMap<MqTarget['settings'], LRUCache<string, Load>>();
+const MAX_LOADS = 1000;
+
+function loadOf({ settings }: MqTarget, input: MqInput): Load {
+  const known = loads.get(settings) ?? new LRUCache({ max: MAX_LOADS, memoMethod: () => new Load() });
+  loads.set(settings, known);
+  return known.memo(`${nameOfInput(input)} ${input.selector ?? ''}`);
+}
 
 /** What to read, and how to decode it. */
 export interface Reading {
@@ -25,6 +37,27 @@ export interface Reading {
 
 export type SessionEvents = Pick<SessionOwner, 'onChange' | 'onUnitEnded' | 'onNoRoomToMove' | 'onLost'>;
 
+/** How the sessions of a source get: there is just one, or they take turns, or they get at the same time. */
+type Gets = 'alone' | 'in-turn' | 'together';
+
+/** Otherwise one session could get what another has backed out in order to commit it. */
+function turnsFor(gets: Gets): Pick<SessionOwner, 'getting' | 'exclusively'> {
+  if (gets === 'alone') return { getting: (task) => task(), exclusively: (task) => task() };
+  const turns = new Semaphore(1);
+  const running = new Set<Promise<void>>();
+  const exclusively: SessionOwner['exclusively'] = (task) =>
+    turns.run(NEVER_ABORTS, () => Promise.allSettled(running).then(task));
+  const together: SessionOwner['getting'] = async (task) => {
+    const { get } = await turns.run(NEVER_ABORTS, () => {
+      const begun = { get: task() };
+      running.add(begun.get);
+      return Promise.resolve(begun);
+    });
+    await get.finally(() => running.delete(get));
+  };
+  return { getting: gets === 'together' ? together : exclusively, exclusively };
+}
+
 /** The connections of one source, each with a unit of work. If one is lost, the source is. */
 export class InputSessions {
   readonly all: InputSession[] = [];
@@ -33,18 +66,16 @@ export class InputSessions {
   readonly #owner: SessionOwner;
 
   /** `onLost` is called once. */
-  constructor(reading: Reading, mayBeSeveral: boolean, events: SessionEvents) {
+  constructor(reading: Reading, gets: Gets, events: SessionEvents) {
     const { input, requests, conversion, nelAsLineFeed } = reading;
     const address = addressOf(input);
-    // Otherwise one session could get what another has backed out in order to commit it.
-    const turns = mayBeSeveral ? new Semaphore(1) : undefined;
     this.#owner = {
       ...events,
       input,
       backedOut: this.backedOut,
       decode: (raw, now) =>
         new Uncommitted(raw, fromMq(raw, { input: address, requests, conversion, nelAsLineFeed, now })),
-      exclusively: (task) => turns?.run(NEVER_ABORTS, task) ?? task(),
+      ...turnsFor(gets),
       onLost: (fault) => {
         if (this.lost) return;
         this.lost = fault;
@@ -82,7 +113,11 @@ export class InputSessions {
     const { input } = this.#owner;
     let opened: InputSession | undefined;
     const onLost = (fault: Fault): void => void opened?.lose(fault);
-    return connect(target, { signal, onLost }, nameOfInput(input), async (session) => {
+    // Messages in flight that are back on the queue must not go to another reader.
+    const mayReopen = (): boolean => opened?.unit.size === 0;
+    // What waits on a subscription that is not durable would end with a neighbour's stuck call.
+    const sharing = survivesClosing(input) ? { load: loadOf(target, input), mayReopen } : undefined;
+    return connect(target, { signal, onLost, sharing }, nameOfInput(input), async (session) => {
       const { handle, resumed } = await openInput(session, input, skipsRetained).catch((error: unknown) => {
         const isInUse = hasReason(error, MQC.MQRC_SUBSCRIPTION_IN_USE);
         throw isInUse ? new InUse(faultOfMq(error, nameOfInput(input))) : error;

@@ -3,9 +3,19 @@ import type { MqSession, Subscribed } from './session';
 
 /** What an MQ source reads. */
 export type MqInput = { selector?: string } &
-  /** `concurrency` is the number of units of work. Above 1, the queue must not be `exclusive`. */
+  /**
+   * `concurrency` is the number of units of work. Above 1, the queue must not be `exclusive`, and each
+   * takes one message unless the flow `isDirect`.
+   */
   (
-    | { kind: 'queue'; name: string; exclusive: boolean; concurrency?: number; logicalOrder?: boolean }
+    | {
+        kind: 'queue';
+        name: string;
+        exclusive: boolean;
+        concurrency?: number;
+        isDirect?: boolean;
+        logicalOrder?: boolean;
+      }
     /** `subscription` names a durable one. Without it, the subscription ends with the connection. */
     | { kind: 'topic'; filter: string; subscription?: string; subLevel: number }
   );

@@ -29,8 +29,8 @@ export interface ReadTraits {
   maxInFlight: number;
   /** Another reader can take what is backed out, so committing part of a unit can repeat messages. */
   isShared: boolean;
-  /** There are several units of work, each for one message. */
-  isConcurrent: boolean;
+  /** There are several units of work, each for up to so many messages. */
+  eachUnit?: number;
 }
 
 /**
@@ -113,8 +113,8 @@ export class ReadPolicy {
 
   /** How many messages to get into an empty unit of work, of `most`. */
   firstCount(most: number): number {
-    const { isShared, isConcurrent } = this.#traits;
-    if (isConcurrent) return 1;
+    const { isShared, eachUnit } = this.#traits;
+    if (eachUnit) return Math.min(most, eachUnit);
     // A shared queue is read a message at a time until the size is known, so that no unit ends inside a group.
     if (isShared && this.#groups !== false) return Math.min(most, this.#group || 1);
     return this.#group > 0 && this.#group < most ? most - (most % this.#group) : most;
@@ -122,14 +122,14 @@ export class ReadPolicy {
 
   /** How many messages to add to a unit of work now, of `most`. */
   growth({ unacknowledged, room }: Load, most: number): number {
-    const { isShared, isConcurrent } = this.#traits;
+    const { isShared, eachUnit } = this.#traits;
     const group = this.#group;
     const missing = group && group - ((unacknowledged + this.#freed) % group);
     if (this.#waitingFor === 'input') return Math.min(most, missing || (isShared ? 1 : most));
     if (this.#isAtStandstill) return most;
 
     const { since, checks } = this.#inFlow;
-    if (isConcurrent || checks < SLOW.checks || this.#now - since < SLOW.ms) return 0;
+    if (eachUnit || checks < SLOW.checks || this.#now - since < SLOW.ms) return 0;
     if (isShared) {
       if (this.#partlySince !== undefined && this.#quietMs < SHARED_QUIET_MS) return 0;
       if (this.#groups) return missing < group ? Math.min(most, missing) : 0;

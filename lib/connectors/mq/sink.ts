@@ -9,6 +9,8 @@ import { excerpt } from './codec/faults';
 import { MQC } from './constants';
 import type { PutSettings, ToMqOptions } from './convert/to-mq';
 import type { PendingRequests } from './pending-requests';
+import { Load } from './process/load';
+import { IDLE_CLOSE_MS } from './process/movable-connection';
 import { closedFault, connect } from './process/open-session';
 import { adaptReply, convert, faultOfRefused, nameOf, rememberRequests, type ReadyPut } from './puts';
 import { faultOfMq, hasReason, REASONS } from './reasons';
@@ -35,6 +37,7 @@ interface History {
 
 export function mqSink(target: MqTarget, options: MqSinkOptions): OpenSink {
   const history: History = {};
+  const sharing = { load: new Load(), idleCloseMs: IDLE_CLOSE_MS };
   return async (context) => {
     if (options.replyToQueue && checkMqName(options.replyToQueue)) {
       const reason = `the reply-to queue ${excerpt(options.replyToQueue)} is no MQ name`;
@@ -43,7 +46,7 @@ export function mqSink(target: MqTarget, options: MqSinkOptions): OpenSink {
     }
     let sink: MqSink | undefined;
     const onLost = (fault: Fault): void => sink?.lose(fault);
-    return connect(target, { signal: context.signal, onLost }, 'the connection', (session) => {
+    return connect(target, { signal: context.signal, onLost, sharing }, 'the connection', (session) => {
       sink = new MqSink(session, options, history, target.settings.pipelinePuts, (fault) =>
         context.onLost(fault),
       );

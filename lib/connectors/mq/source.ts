@@ -56,7 +56,7 @@ interface Reader {
   room: Amount;
   wake(): void;
   isCancelled: boolean;
-  /** The one get that it has started. */
+  /** The latest get that it has started. */
   getting?: Promise<void>;
 }
 
@@ -71,12 +71,16 @@ export class MqSource implements Source {
   readonly #context: SourceContext;
   readonly #maxInFlight: number;
   readonly #concurrency: number;
+  /** The most messages that one of several units of work starts with. */
+  readonly #eachUnit: number | undefined;
   readonly #policy: ReadPolicy;
   readonly #sessions: InputSessions;
   readonly #longWaits: LongWait[] = [];
   readonly #incomplete: IncompleteWatch;
   #batchLimit = MAX_BATCH;
-  #isGetting = false;
+  #gets = 0;
+  /** The latest get to end took all that it may. */
+  #hasBacklog = false;
   #emptyGets = 0;
   #reachedEnd = false;
   /** For an exactly-once source: how many messages of its unit of work could be committed. */
@@ -95,12 +99,15 @@ export class MqSource implements Source {
     this.#context = context;
     this.#maxInFlight = maxInFlight;
     this.#concurrency = input.kind === 'queue' ? Math.min(input.concurrency ?? 1, maxInFlight) : 1;
-    this.#sessions = new InputSessions(options, this.#concurrency > 1, this.#sessionEvents());
+    const isDirect = input.kind === 'queue' && input.isDirect;
+    if (this.#concurrency > 1)
+      this.#eachUnit = isDirect ? Math.min(Math.floor(maxInFlight / this.#concurrency), MAX_BATCH) : 1;
+    this.#sessions = new InputSessions(options, this.#eachUnit ? 'together' : 'alone', this.#sessionEvents());
     this.#incomplete = new IncompleteWatch(nameOfInput(input), (options.times ?? WAIT_TIMES).openMs);
     this.#policy = new ReadPolicy({
       maxInFlight,
       isShared: input.kind === 'queue' && !input.exclusive && context.waitingFor !== undefined,
-      isConcurrent: this.#concurrency > 1,
+      eachUnit: this.#eachUnit,
     });
   }
 
@@ -140,6 +147,7 @@ export class MqSource implements Source {
           if (reader.getting) return await reader.getting.then(() => []);
           this.#startUnit(reader);
         }
+        while (this.#mayGetBesideOthers(room) && this.#startUnit(reader));
         await new Promise<void>((resolve) => (reader.wake = resolve));
       }
       return [];
@@ -261,22 +269,36 @@ export class MqSource implements Source {
     return this.#refusal?.isUnitFull ? { ...this.#load, room: 0 } : this.#load;
   }
 
+  get #isGetting(): boolean {
+    return this.#gets > 0;
+  }
+
+  /** Each get is a round trip, so with a backlog every free unit of work fills itself at once. */
+  #mayGetBesideOthers(room: Amount): boolean {
+    const each = this.#eachUnit ?? 1;
+    if (each === 1 || !this.#isGetting || !this.#hasBacklog || room.count < each) return false;
+    // Then the gets under way cannot pass `maxInFlight`, or miss a message that is expected back.
+    return this.#sessions.all.every(({ unit }) => unit.size <= each) && this.#sessions.backedOut.size === 0;
+  }
+
   get #isRefused(): boolean {
     return this.#refusal !== undefined && performance.now() - this.#refusal.at < REFUSED_GET_MS;
   }
 
-  #startUnit(reader: Reader): void {
+  /** True if it has begun a get. */
+  #startUnit(reader: Reader): boolean {
     const session = this.#sessions.free;
-    if (!session) return;
+    if (!session) return false;
     const { room, bytes } = this.#load;
     const { count = Infinity, mayWait = true } = this.#options.pace?.() ?? {};
-    if (room === 0 || count === 0 || this.#isRefused || (!mayWait && this.#emptyGets > 0)) return;
+    if (room === 0 || count === 0 || this.#isRefused || (!mayWait && this.#emptyGets > 0)) return false;
     const waitMs = this.#emptyGets < IDLE.afterWaits ? GET_WAIT_MS : IDLE.waitMs;
     this.#startGet(reader, session, {
       count: this.#policy.firstCount(Math.min(reader.room.count, room, this.#batchLimit, count)),
-      bytes: Math.max(1, Math.min(reader.room.bytes, WINDOW.bytes - bytes)),
-      waitMs: mayWait ? waitMs : 0,
+      bytes: Math.max(1, Math.min(reader.room.bytes, (WINDOW.bytes - bytes) / this.#concurrency)),
+      waitMs: mayWait && !this.#isGetting ? waitMs : 0,
     });
+    return true;
   }
 
   #startGet(reader: Reader, session: InputSession, request: GetRequest): void {
@@ -293,9 +315,11 @@ export class MqSource implements Source {
 
   async #get(session: InputSession, request: GetRequest): Promise<void> {
     const { size: awaited, taken } = this.#sessions.backedOut;
-    this.#isGetting = true;
+    let hasBacklog = false;
+    this.#gets++;
     try {
       const got = await session.get(request);
+      hasBacklog = got.count === request.count && got.bytes < request.bytes;
       this.#refusal = undefined;
       this.#reachedEnd = got.count < request.count && got.bytes < request.bytes;
       this.#emptyGets = got.count > 0 || session.unit.size > 0 ? 0 : this.#emptyGets + 1;
@@ -309,7 +333,8 @@ export class MqSource implements Source {
       if (this.#sessions.lost || this.#sessions.isEmpty) throw error;
       this.#onRefused(faultOf(error));
     } finally {
-      this.#isGetting = false;
+      this.#hasBacklog = hasBacklog;
+      this.#gets--;
       this.#reader?.wake();
       this.#checkIn(1);
     }

@@ -3,7 +3,7 @@ const { ReadPolicy } = require('../../../dist/lib/connectors/mq/read-policy');
 
 /** A policy that has been checking one unchanged load for `ms`. */
 function after(ms, waitingFor, load, traits) {
-  const policy = new ReadPolicy({ maxInFlight: 500, isShared: false, isConcurrent: false, ...traits });
+  const policy = new ReadPolicy({ maxInFlight: 500, isShared: false, ...traits });
   policy.onGot(0);
   for (let now = 0; now < ms; now += policy.nextCheckMs) policy.check(waitingFor, load, now);
   policy.check(waitingFor, load, ms);
@@ -39,7 +39,7 @@ describe("an MQ source's read policy", () => {
   });
 
   it('takes a standstill of a minute for a wait for input', () => {
-    const traits = { isShared: true, isConcurrent: true };
+    const traits = { isShared: true, eachUnit: 1 };
     assert.deepEqual(
       [59_000, 60_000].map((ms) => [
         after(ms, 'flow', FOUR, traits).growth(FOUR, 100),

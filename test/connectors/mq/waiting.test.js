@@ -474,6 +474,26 @@ describe('the MQ source, while its messages wait inside nodes [long]', () => {
       assert.deepEqual(await rig.texts(queue), ['slow 1']);
     });
 
+    it('on a direct path, gets batches side by side within maxInFlight, and repeats nothing', async () => {
+      const texts = numbered(200);
+      const queue = await rig.queue('', texts);
+      const direct = { ...shared(queue, 4), isDirect: true };
+      const flow = await run(direct, never, { waitingFor: 'commit', maxInFlight: 42 });
+      await flow.seen(40);
+      const sizes = (await rig.mq.connections()).map(({ uncommitted }) => uncommitted);
+      assert.deepEqual(sizes, [10, 10, 10, 10]);
+      flow.frees = (kept) => kept;
+      flow.acknowledge(flow.kept);
+      await flow.seen(150);
+      // A close in mid-batch commits part of each unit, while no other may take what is backed out.
+      flow.frees = (kept) => kept.slice(0, -15);
+      await flow.seen(200);
+      await flow.stop();
+      await flow.source.close();
+      assert.deepEqual(flow.texts.toSorted(), texts.toSorted());
+      assert.deepEqual((await rig.texts(queue)).toSorted(), textsOf(flow.kept).toSorted());
+    });
+
     it('opens no more connections than maxInFlight', async () => {
       const queue = await rig.queue('', numbered(5));
       const flow = await run(shared(queue, 4), never, { waitingFor: 'flow', maxInFlight: 2 });

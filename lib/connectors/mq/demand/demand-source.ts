@@ -59,7 +59,7 @@ export class DemandSource implements Source {
     this.#input = input;
     this.#demands = demands;
     this.#context = context;
-    this.#sessions = new InputSessions({ ...input, input, requests: end.requests }, true, {
+    this.#sessions = new InputSessions({ ...input, input, requests: end.requests }, 'in-turn', {
       onChange: () => demands.wake(),
       onUnitEnded: (isCommitted) => context.onUnitEnded?.(isCommitted),
       onNoRoomToMove: () => undefined,

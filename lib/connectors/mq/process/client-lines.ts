@@ -19,13 +19,17 @@ export class ClientLines {
   readonly #printed: string[] = [];
   /** How long each log was before the process started. An earlier process can have had the same id. */
   readonly #logs: { file: string; start: number }[];
-  readonly #secrets: string[];
+  #secrets: string[] = [];
 
-  constructor(dataPaths: readonly string[], secrets: readonly string[]) {
+  constructor(dataPaths: readonly string[]) {
     this.#logs = dataPaths
       .map((folder) => path.join(folder, 'errors', 'AMQERR01.LOG'))
       .map((file) => ({ file, start: sizeOf(file) }));
-    this.#secrets = secrets.filter(Boolean).sort((one, other) => other.length - one.length);
+  }
+
+  hide(secrets: readonly string[]): void {
+    const all = new Set([...this.#secrets, ...secrets.filter(Boolean)]);
+    this.#secrets = [...all].sort((one, other) => other.length - one.length);
   }
 
   listen(output: Readable | null | undefined): void {

@@ -88,7 +88,14 @@ const gates = new LRUCache<string, Gate>({ max: MAX_GATES });
 /** By value, so that a dialog's test, which has objects of its own, finds the deployed connection's. */
 function gateOf({ settings, secrets }: MqTarget): Gate {
   const { user = '', password = '', token = '', keyRepositoryPassword = '' } = secrets;
-  const route = { ...settings, name: '', subscriptionPrefix: '', callTimeout: 0, pipelinePuts: false };
+  const route = {
+    ...settings,
+    name: '',
+    subscriptionPrefix: '',
+    callTimeout: 0,
+    maxProcesses: 0,
+    pipelinePuts: false,
+  };
   const values = JSON.stringify([route, user, password, token, keyRepositoryPassword]);
   const key = createHash('sha256').update(values).digest('base64');
   const gate = gates.get(key) ?? new Gate(password !== '');

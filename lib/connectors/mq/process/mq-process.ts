@@ -1,15 +1,16 @@
-// One child process that holds an MQ connection, as its parent sees it.
+// One child process that holds MQ connections, as its parent sees it.
 import { fork, type ChildProcess } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault } from '../../../common/errors';
 import { unpack } from '../codec/mqmd';
 import { withClientLines } from '../reasons';
-import { MqError, type RawMessage } from '../session';
+import type { RawMessage } from '../session';
 import { Channel, CHANNEL_STDIO } from './channel';
 import { childEnvironment } from './child-setup';
 import { dataPathFault, installedDataPath, prepareClientFiles } from './client-files';
 import { ClientLines } from './client-lines';
 import type { ConnectOptions } from './drivers/verbs';
-import type { DriverName, Operations, Request, Response } from './protocol';
+import type { Answer, DriverName, Request, Response } from './protocol';
 import { Reaper } from './reaper';
 
 /** Loading has its own limit, so that a slow machine does not look like a slow queue manager. */
@@ -19,46 +20,16 @@ const DATA_PATH_MESSAGE = /^AMQ(6300|6235)/;
 const RECONNECTS = 'The bridge connects again by itself.';
 export const SLOW_TLS =
   'TLS also waits for any OCSP responder that a certificate names. Let this host reach it, or see OCSPCheckExtensions in mqclient.ini.';
+/** The longest that a resting connection waits to look for a message, or a new one for its turn. */
+export const POLL_MS = 75;
 const reaper = new Reaper();
 
 export interface ProcessSetup {
   driver: DriverName;
-  /** To hide in what the client prints. */
-  secrets: readonly string[];
+  /** The deadline of a call. */
+  limitMs: number;
   /** Seconds that the client may wait for one host to accept. */
   connectTimeout?: number;
-}
-
-export async function startProcess(
-  setup: ProcessSetup,
-  signal: AbortSignal,
-  onEnding?: (cause: Fault) => void,
-): Promise<MqProcess> {
-  const child = new MqProcess(setup, onEnding);
-  await endingOnFailure(child, signal, child.loaded);
-  return child;
-}
-
-/** Waits for a step of opening. If that fails or is cancelled, the process has ended before this rejects. */
-export async function endingOnFailure<Result>(
-  child: MqProcess,
-  signal: AbortSignal,
-  step: Promise<Result>,
-): Promise<Result> {
-  const cancel = (): void => void child.end();
-  if (signal.aborted) cancel();
-  signal.addEventListener('abort', cancel);
-  try {
-    const result = await step;
-    signal.throwIfAborted();
-    return result;
-  } catch (error) {
-    await child.end();
-    signal.throwIfAborted();
-    throw error;
-  } finally {
-    signal.removeEventListener('abort', cancel);
-  }
 }
 
 /** MQ did not answer a request in time. */
@@ -66,42 +37,46 @@ export class Overdue extends Fault {}
 
 export type OnPart = (part: RawMessage[]) => void;
 
+/** An answer that leaves the process usable. */
+type Usable = Exclude<Answer, { type: 'broken' }>;
+
+/** A connection in a process. */
+export interface Caller {
+  /** Called as soon as the process dies or is killed, with the number of the connection whose call was running. */
+  onProcessEnding(cause: Fault, running: number | undefined): void;
+}
+
 interface Pending {
   /** Absent for the child's first response, which reports that it has loaded. */
   request?: Request;
   limitMs: number;
   onPart?: OnPart;
-  /** The calls behind this one are sent only once it resolves. */
-  resume?: Promise<void>;
-  resolve(value: unknown): void;
-  reject(error: Error): void;
+  resolve(answer: Usable): void;
 }
 
-/** One MQ process: one request at a time, each under a deadline. */
+/** One MQ process. It runs one request at a time, each under a deadline, and lives while it has a connection. */
 export class MqProcess {
-  /** Rejects if the driver does not load. */
-  readonly loaded: Promise<unknown>;
-  /** Resolves, with the cause, once the process is gone. */
-  readonly ended: Promise<Fault>;
+  /** Like a call, it stays pending if the process ends. Its callers are told of that. */
+  readonly loaded: Promise<Usable>;
+  /** Resolves once the process is gone. */
+  readonly ended: Promise<void>;
 
   readonly #child: ChildProcess;
   readonly #channel: Channel<Request, Response>;
   readonly #lines: ClientLines;
-  /** The first is in flight. */
+  readonly #limitMs: number;
+  readonly #callers = new Set<Caller>();
+  /** The first is running. The others wait in the pipe, so that the process need not wait for them. */
   readonly #pending: Pending[] = [];
+  #nextPoll: Promise<unknown> | undefined;
   #deadline: NodeJS.Timeout | undefined;
-  #cause: Fault | undefined;
-  #isPaused = false;
-  readonly #onEnding: (cause: Fault) => void;
+  #lastConnection = 0;
+  #isEnding = false;
 
-  /** `onEnding` is called once, as soon as the process dies or is killed. */
-  constructor(
-    { driver, secrets, connectTimeout }: ProcessSetup,
-    onEnding: (cause: Fault) => void = () => undefined,
-  ) {
-    this.#onEnding = onEnding;
+  constructor({ driver, limitMs, connectTimeout }: ProcessSetup) {
+    this.#limitMs = limitMs;
     const files = driver === 'ibmmq' ? prepareClientFiles(process.env, connectTimeout) : undefined;
-    this.#lines = new ClientLines(files ? [files.dataPath, installedDataPath(process.env)] : [], secrets);
+    this.#lines = new ClientLines(files ? [files.dataPath, installedDataPath(process.env)] : []);
     const output = files ? 'pipe' : 'ignore';
     this.#child = fork(require.resolve('./child/main'), [driver], {
       // A small heap halves the memory of a busy child, and is collected sooner without waking helper threads.
@@ -116,128 +91,107 @@ export class MqProcess {
       this.#child.on('exit', (code, signal) => {
         const how = signal ?? `exit code ${String(code)}`;
         // Its last output can be read after its exit, in the same turn of the event loop.
-        setImmediate(() => resolve(this.#cause ?? this.kill(died(how, this.clientLines()))));
+        setImmediate(() => {
+          if (!this.#isEnding) this.#kill(died(how, this.clientLines()));
+          resolve();
+        });
       });
       this.#child.on('error', (error) => {
-        const cause = this.kill(
+        this.#kill(
           failed(error.message, `${RECONNECTS} Check the limits on memory, processes and open files.`),
         );
         // A process that never started has no exit.
-        if (this.#child.pid === undefined) resolve(cause);
+        if (this.#child.pid === undefined) resolve();
       });
     });
     this.#channel = new Channel(this.#child, (response) => this.#receive(response));
-    this.loaded = this.#enqueue(undefined, LOAD_LIMIT_MS);
+    this.loaded = new Promise((resolve) => this.#await({ limitMs: LOAD_LIMIT_MS, resolve }));
   }
 
-  call<Name extends keyof Operations>(
-    request: Request<Name>,
-    limitMs: number,
-    onPart?: OnPart,
-  ): Promise<ReturnType<Operations[Name]>> {
-    return this.#enqueue(request, limitMs, onPart) as Promise<ReturnType<Operations[Name]>>;
+  get size(): number {
+    return this.#callers.size;
   }
 
-  /** As `call`, but later calls wait for `resume`, which must not reject. */
-  async callAndPause(request: Request, limitMs: number, resume: Promise<void>): Promise<void> {
-    await this.#enqueue(request, limitMs, undefined, resume);
+  get isEnding(): boolean {
+    return this.#isEnding;
+  }
+
+  /** Returns the new connection's number. */
+  add(caller: Caller): number {
+    this.#callers.add(caller);
+    return ++this.#lastConnection;
+  }
+
+  has(caller: Caller): boolean {
+    return this.#callers.has(caller);
+  }
+
+  /** Disconnects it, if it is still connected once its call has run. */
+  remove(caller: Caller, connection: number): void {
+    this.#callers.delete(caller);
+    if (this.#callers.size === 0) this.#kill(failed('it is no longer used', ''));
+    else void this.call({ connection, name: 'disconnect', args: [] }, this.#limitMs);
+  }
+
+  /** Rejects, having sent nothing, if the arguments cannot be serialised. */
+  call(request: Request, limitMs: number, onPart?: OnPart): Promise<Usable> {
+    return new Promise((resolve) => {
+      this.#channel.send(request);
+      this.#await({ request, limitMs, onPart, resolve });
+    });
+  }
+
+  /** All that poll do so together, which wakes both processes less often. */
+  nextPoll(): Promise<unknown> {
+    this.#nextPoll ??= sleep(POLL_MS).then(() => (this.#nextPoll = undefined));
+    return this.#nextPoll;
+  }
+
+  /** Keeps these out of `clientLines`. */
+  hide(secrets: readonly string[]): void {
+    this.#lines.hide(secrets);
   }
 
   clientLines(): string[] {
     return this.#lines.of(this.#child.pid);
   }
 
-  /** Only a kill interrupts a call to MQ. Pending calls reject with the first cause, which is returned. */
-  kill(cause: Fault): Fault {
-    if (this.#cause) return this.#cause;
-    this.#cause = cause;
+  /** Only a kill interrupts a call to MQ. */
+  #kill(cause: Fault): void {
+    if (this.#isEnding) return;
+    this.#isEnding = true;
     clearTimeout(this.#deadline);
     if (this.#child.pid !== undefined) this.#child.kill('SIGKILL');
-    for (const call of this.#pending.splice(0)) call.reject(cause);
-    this.#onEnding(cause);
-    return cause;
+    const [running] = this.#pending.splice(0);
+    for (const caller of [...this.#callers]) caller.onProcessEnding(cause, running?.request?.connection);
   }
 
-  /** Kills the process and waits until it is gone. */
-  async end(): Promise<void> {
-    this.kill(closedFault());
-    await this.ended;
-  }
-
-  #enqueue(
-    request: Request | undefined,
-    limitMs: number,
-    onPart?: OnPart,
-    resume?: Promise<void>,
-  ): Promise<unknown> {
-    if (this.#cause) return Promise.reject(this.#cause);
-    return new Promise((resolve, reject) => {
-      if (this.#pending.push({ request, limitMs, onPart, resume, resolve, reject }) === 1) this.#sendNext();
-    });
-  }
-
-  #sendNext(): void {
-    const [call] = this.#pending;
-    if (!call || this.#isPaused) return;
-    this.#startDeadline(call);
-    if (!call.request) return;
-    try {
-      this.#channel.send(call.request);
-    } catch (error) {
-      // The arguments could not be serialised, so the child has seen nothing.
-      this.#finish()?.reject(error as Error);
-    }
+  #await(call: Pending): void {
+    if (this.#pending.push(call) === 1) this.#startDeadline();
   }
 
   #receive(response: Response): void {
-    switch (response.type) {
-      case 'value':
-        return this.#finish()?.resolve(response.value);
-      case 'part':
-        return this.#receivePart(unpack(response.messages));
-      case 'mq-error':
-        return this.#finish()?.reject(new MqError(response.verb, response.mqcc, response.mqrc));
-      case 'fault':
-        return this.#finish()?.reject(Fault.from(response.kind, response));
-      case 'broken':
-        this.kill(failed(response.message, `${RECONNECTS} Report this if it recurs.`));
-    }
+    if (response.type === 'broken')
+      return this.#kill(failed(response.message, `${RECONNECTS} Report this if it recurs.`));
+    const call = response.type === 'part' ? this.#pending[0] : this.#pending.shift();
+    // A part restarts it too. Otherwise a slow batch's first parts would be repeated at every try.
+    this.#startDeadline();
+    if (response.type === 'part') call?.onPart?.(unpack(response.messages));
+    else call?.resolve(response);
   }
 
-  /** Each part restarts the deadline. Otherwise a slow batch's first parts would be repeated at every try. */
-  #receivePart(part: RawMessage[]): void {
+  #startDeadline(): void {
+    clearTimeout(this.#deadline);
     const [call] = this.#pending;
     if (!call) return;
-    this.#startDeadline(call);
-    call.onPart?.(part);
-  }
-
-  #startDeadline(call: Pending): void {
-    clearTimeout(this.#deadline);
     const deadline = setTimeout(() => {
       // If this process's event loop was blocked, the response may already be here: let it be read first.
       setImmediate(() => {
-        if (this.#pending[0] === call && this.#deadline === deadline) this.kill(overdue(call));
+        if (this.#pending[0] === call && this.#deadline === deadline) this.#kill(overdue(call));
       });
     }, call.limitMs);
     this.#deadline = deadline;
   }
-
-  #finish(): Pending | undefined {
-    clearTimeout(this.#deadline);
-    const call = this.#pending.shift();
-    this.#isPaused = call?.resume !== undefined;
-    void call?.resume?.then(() => {
-      this.#isPaused = false;
-      this.#sendNext();
-    });
-    this.#sendNext();
-    return call;
-  }
-}
-
-export function closedFault(): Fault {
-  return new Fault('connection', 'MQ_CONNECTION_CLOSED', 'the MQ connection is closed', 'Open a new one.');
 }
 
 function failed(why: string, cure: string): Fault {
@@ -262,7 +216,13 @@ export function dataFaultIn(lines: readonly string[]): Fault | undefined {
   return new Fault(kind, code, reason, withClientLines(cure, lines));
 }
 
-export function overdue({ request, limitMs }: Pick<Pending, 'request' | 'limitMs'>): Fault {
+export function overdue({
+  request,
+  limitMs,
+}: {
+  request?: Pick<Request, 'name' | 'args'>;
+  limitMs: number;
+}): Fault {
   const seconds = Math.round(limitMs / 1000);
   if (!request)
     return failed(`it did not start within ${seconds} s`, `${RECONNECTS} Check the machine's load.`);

@@ -9,12 +9,12 @@ const { startSandbox, standInEnv } = require('../../../support/queue-manager');
 function useSessions(driver) {
   const opened = [];
   const rig = {
-    async connect(saved = {}, secrets = {}, signal = new AbortController().signal) {
+    async connect(saved = {}, secrets = {}, signal = new AbortController().signal, sharing) {
       const { settings } = readConnection({ driver, connectionName: rig.mq.connectionName, ...saved });
       const losses = [];
       const session = await openSession(
         { settings, secrets },
-        { signal, onLost: (fault) => losses.push(fault) },
+        { signal, onLost: (fault) => losses.push(fault), sharing },
       );
       return Object.assign(session, { losses });
     },

@@ -12,6 +12,7 @@ import {
   type SubscriptionHandles,
   type Verbs,
 } from '../drivers/verbs';
+import type { InputOrigin, OpenInputs } from '../protocol';
 
 /** `name` is a queue's or, if there is a `subscription` handle, the subscription's. */
 interface Input {
@@ -20,6 +21,8 @@ interface Input {
   base?: string;
   queue: Handle;
   subscription?: Handle;
+  /** Absent if it ends with the connection. */
+  origin: InputOrigin | undefined;
 }
 
 const SUBSCRIBE = MQC.MQSO_MANAGED | MQC.MQSO_FAIL_IF_QUIESCING;
@@ -56,6 +59,26 @@ export class Inputs {
     this.#verbs = verbs;
   }
 
+  get canReopen(): boolean {
+    for (const { origin } of this.#inputs.values()) if (!origin) return false;
+    return true;
+  }
+
+  get origins(): OpenInputs {
+    const origins: OpenInputs['origins'] = [];
+    for (const [handle, { origin }] of this.#inputs) if (origin) origins.push([handle, origin]);
+    return { lastHandle: this.#lastHandle, origins };
+  }
+
+  reopen({ lastHandle, origins }: OpenInputs): void {
+    for (const [handle, origin] of origins) {
+      this.#lastHandle = handle - 1;
+      if ('use' in origin) this.#open(origin.name, origin.use, origin.selector);
+      else this.#addSubscription(origin, this.#resume(origin, origin.name ?? ''));
+    }
+    this.#lastHandle = lastHandle;
+  }
+
   find(handle: InputHandle): Input {
     const input = this.#inputs.get(handle);
     if (!input) throw refusal('MQGET', MQC.MQRC_HOBJ_ERROR);
@@ -74,10 +97,10 @@ export class Inputs {
   subscribe(request: SubscriptionRequest): Subscribed {
     const { name = '' } = request;
     try {
-      return { handle: this.#addSubscription(name, this.#create(request, name)), resumed: false };
+      return { handle: this.#addSubscription(request, this.#create(request, name)), resumed: false };
     } catch (error) {
       if (!name || !hasReason(error, ...MAY_EXIST)) throw error;
-      return { handle: this.#addSubscription(name, this.#resume(request, name)), resumed: true };
+      return { handle: this.#addSubscription(request, this.#resume(request, name)), resumed: true };
     }
   }
 
@@ -117,8 +140,10 @@ export class Inputs {
   }
 
   #open(name: string, use: number, selector?: string): InputHandle {
-    const { value, resolved } = openQueue(this.#verbs, name, use, undefined, selector);
-    return this.#add({ name, base: resolved.queue || name, queue: value });
+    const opened = openQueue(this.#verbs, name, use, undefined, selector);
+    // Each open of a model queue makes another queue.
+    const origin = opened.name === name ? { name, use, selector } : undefined;
+    return this.#add({ name, base: opened.resolved.queue || name, queue: opened.value, origin });
   }
 
   #add(input: Input): InputHandle {
@@ -126,9 +151,10 @@ export class Inputs {
     return this.#lastHandle;
   }
 
-  #addSubscription(name: string, { queue, subscription }: SubscriptionHandles): InputHandle {
+  #addSubscription(request: SubscriptionRequest, { queue, subscription }: SubscriptionHandles): InputHandle {
     if (queue === undefined) throw new Error('MQSUB gave no queue');
-    return this.#add({ name, queue, subscription });
+    const { name = '' } = request;
+    return this.#add({ name, queue, subscription, origin: name ? request : undefined });
   }
 
   /** Without a name it is not durable. */

@@ -11,11 +11,14 @@ import { MQC } from '../../constants';
 import { hasReason } from '../../reasons';
 import { MqError, type Put } from '../../session';
 import { expectOk, refusal, type Handle, type Opening, type OpenOptions, type Verbs } from '../drivers/verbs';
+import type { Binding } from '../protocol';
 
 /** A queue manager allows a connection 256 handles by default. */
 export const MAX_OUTPUT_HANDLES = 64;
 const MAX_CONTEXT_REFUSALS = 1000;
 const MAX_UNOPENED_TOPICS = 1000;
+/** A cluster gives its instances out in turn, so one of several opens gets the one that is wanted. */
+const OPENS_TO_REBIND = 8;
 
 const PUT = MQC.MQPMO_SYNCPOINT | MQC.MQPMO_FAIL_IF_QUIESCING;
 const BINDS: Readonly<Record<Bind, number>> = {
@@ -34,8 +37,7 @@ const WILL_NOT_SEGMENT = [
 
 interface Output {
   handle: Handle;
-  /** As the put named it. */
-  queueManager: string | undefined;
+  binding: Binding;
   /** False for a cluster queue whose instance is chosen at each put, which only a synchronous put reports. */
   isFixed: boolean;
   /** From the latest synchronous put. Equal names reuse the object, so it is sent to the parent only once. */
@@ -106,9 +108,9 @@ export class Outputs {
     if (!isValidDescriptor(md)) throw refusal('MQPUT', MQC.MQRC_MD_ERROR);
     if (data.length > MAX_MESSAGE_BYTES) throw refusal('MQPUT', MQC.MQRC_MSG_TOO_BIG_FOR_Q_MGR);
 
-    const { kind, name, queueManager = '' } = destination;
+    const { kind, name } = destination;
     const opening = (keepContext ? MQC.MQOO_SET_ALL_CONTEXT : 0) | (kind === 'queue' ? BINDS[bind] : 0);
-    const key = JSON.stringify([kind, name, queueManager, opening]);
+    const key = keyOf(destination, opening);
     let options = PUT;
     if (isBlankId(md.MsgId)) options |= MQC.MQPMO_NEW_MSG_ID;
     if (retain && kind === 'topic') options |= MQC.MQPMO_RETAIN;
@@ -154,7 +156,24 @@ export class Outputs {
 
   closeAt(queueManager: string): void {
     for (const [key, output] of [...this.#outputs.entries()])
-      if (output.queueManager === queueManager) this.#outputs.delete(key);
+      if (output.binding.destination.queueManager === queueManager) this.#outputs.delete(key);
+  }
+
+  /** Of the open queues for which MQ chose a queue manager at the open. */
+  bindings(): Binding[] {
+    return [...this.#outputs.values()]
+      .filter(({ isFixed, binding }) => isFixed && binding.destination.kind === 'queue')
+      .map(({ binding }) => binding);
+  }
+
+  /** Opens the queue as another connection had it. False if MQ keeps choosing another instance. */
+  rebind({ destination, opening, queueManager }: Binding): boolean {
+    const key = keyOf(destination, opening);
+    for (let opens = 0; opens < OPENS_TO_REBIND; opens++) {
+      if (this.#openOutput(key, destination, opening).binding.queueManager === queueManager) return true;
+      this.#outputs.delete(key);
+    }
+    return false;
   }
 
   tryOutput(destination: Address): ResolvedNames {
@@ -176,7 +195,8 @@ export class Outputs {
   #openOutput(key: string, destination: Address, opening: number): Output {
     const { value, resolved } = this.#open(destination, opening);
     const isFixed = destination.kind === 'topic' || resolved.queueManager !== '';
-    const output = { handle: value, queueManager: destination.queueManager, isFixed, lastPut: this.#puts };
+    const binding = { destination, opening, queueManager: resolved.queueManager };
+    const output = { handle: value, binding, isFixed, lastPut: this.#puts };
     this.#outputs.set(key, output);
     return output;
   }
@@ -188,6 +208,9 @@ export class Outputs {
     return expectOk('MQOPEN', this.#verbs.open(openingOf(destination, opening)));
   }
 }
+
+const keyOf = ({ kind, name, queueManager = '' }: Address, opening: number): string =>
+  JSON.stringify([kind, name, queueManager, opening]);
 
 export function openingOf({ kind, name, queueManager = '' }: Address, options: number): OpenOptions {
   const type = kind === 'topic' ? MQC.MQOT_TOPIC : MQC.MQOT_Q;

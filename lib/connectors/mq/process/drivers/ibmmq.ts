@@ -10,6 +10,7 @@ import {
   queueHandleFor,
   type Completion,
   type ConnectOptions,
+  type Driver,
   type Handle,
   type Outcome,
   type Verbs,
@@ -74,11 +75,14 @@ function loadBinding(): Binding {
 }
 
 /** The verbs, through IBM's binding and C client. */
-export function loadIbmmqDriver(): Verbs {
+export function loadIbmmqDriver(): Driver {
   const mq = loadBinding();
   // The binding builds several Errors in every call, and their stacks are most of its cost.
   Error.stackTraceLimit = 0;
+  return () => verbsOf(mq);
+}
 
+function verbsOf(mq: Binding): Verbs {
   let connection: Structure = {};
   const objects = new Map<Handle, Structure>();
   let lastHandle = 0;

@@ -129,6 +129,9 @@ export interface Verbs {
   back(): Completion;
 }
 
+/** Gives the verbs of a new connection. */
+export type Driver = () => Verbs;
+
 /** Throws for a warning too: MQCMIT reports a backout only as a warning. */
 export function expectOk<Result extends Completion>(verb: Verb, result: Result): Result {
   if (result.mqcc !== MQC.MQCC_OK) throw new MqError(verb, result.mqcc, result.mqrc);
