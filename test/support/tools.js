@@ -21,7 +21,7 @@ const TOOLS = {
   },
   cc: { variable: 'CC', commands: ['cc', 'gcc', 'clang'], apt: ['gcc', 'libc6-dev'], brew: ['gcc'] },
   openssl: { variable: 'OPENSSL_BIN', commands: ['openssl'], apt: ['openssl'], brew: ['openssl'] },
-  // Only for `npm run interop`.
+  // Only for `npm run interop`, and the benchmark's `camel` measure.
   javac: {
     variable: 'JAVAC_BIN',
     commands: ['javac'],

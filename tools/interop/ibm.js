@@ -16,10 +16,13 @@ function withBytesAsText(key, value) {
 const withBuffers = (_key, value) =>
   typeof value?.$bytes === 'string' ? Buffer.from(value.$bytes, 'base64') : value;
 
-function startJava(java, entries) {
+/** A run of the checks is too short for the optimising compiler to pay. */
+const SHORT_RUN = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC'];
+
+function startJava(java, entries, flags = SHORT_RUN) {
   const classPath = entries.join(path.delimiter);
-  // The run is too short for the optimising compiler to pay. IBM's client writes its logs where it runs.
-  const child = spawn(java, ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-cp', classPath, 'Main'], {
+  // IBM's client writes its logs where it runs.
+  const child = spawn(java, [...flags, '-cp', classPath, 'Main'], {
     cwd: FOLDER,
     stdio: ['pipe', 'pipe', 'inherit'],
   });

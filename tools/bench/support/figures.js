@@ -74,6 +74,7 @@ const savedSamples = (name) =>
 const ratio = (one, other) => median(one) / median(other);
 
 module.exports = {
+  HEADINGS,
   inTurn,
   median,
   percentile,

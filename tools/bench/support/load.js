@@ -14,6 +14,8 @@ class Party {
   /** Each message counts once, so that a subject cannot make up for losses with repeats. */
   arrived = 0;
   repeated = 0;
+  /** First arrivals that came before or after their turn. */
+  outOfTurn = 0;
   onArrival = undefined;
   #isKnown = [];
   #waiters = new Set();
@@ -23,7 +25,7 @@ class Party {
     const number = Number(bytes.latin1Slice(at, at + NUMBER_DIGITS));
     if (this.#isKnown[number]) return void this.repeated++;
     this.#isKnown[number] = true;
-    this.arrived++;
+    if (number !== this.arrived++) this.outOfTurn++;
     this.onArrival?.(number);
   }
 

@@ -25,12 +25,14 @@ public class Artemis {
   private static Session session;
 
   /** Topics take MQ's wildcards, and a queue must be defined, as on MQ. */
-  public static Object start(Integer port, String folder, String user, String password) throws Exception {
+  public static Object start(Integer port, String folder, String user, String password, Boolean journal) throws Exception {
     var wildcards = new WildcardConfiguration().setDelimiter('/').setSingleWord('+');
     var everything = new Role("all", true, true, true, true, true, true, true, true, true, true, true, true);
     var configuration = new ConfigurationImpl()
-        .setPersistenceEnabled(false)
+        .setPersistenceEnabled(journal)
         .setJournalType(JournalType.NIO)
+        // The default for libaio. That for NIO would allow only 300 syncs a second, on any disk.
+        .setJournalBufferTimeout_NIO(500_000)
         .setJMXManagementEnabled(false)
         .setWildCardConfiguration(wildcards)
         .putSecurityRoles("#", Collections.singleton(everything))

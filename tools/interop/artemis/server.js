@@ -7,8 +7,11 @@ const { startJava } = require('../ibm');
 
 const LOGIN = { user: 'app', password: 'pässwort' };
 
-/** Gives its `port`, `login` and `version`, `call` for the methods of Artemis.java, and `stop`. */
-async function startArtemis() {
+/**
+ * Gives its `port`, `login` and `version`, `call` for the methods of Artemis.java, and `stop`.
+ * With `journal` it syncs persistent messages to disk. `flags` are for its JVM.
+ */
+async function startArtemis({ journal = false, flags, login = LOGIN } = {}) {
   const { java, classPath } = compileProject({
     what: 'Artemis',
     prefix: 'artemis-',
@@ -16,7 +19,7 @@ async function startArtemis() {
     sources: [path.join(__dirname, '../java/Main.java'), path.join(__dirname, 'Artemis.java')],
   });
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'artemis-'));
-  const child = startJava(java, classPath);
+  const child = startJava(java, classPath, flags);
   const call = (method, ...args) => child.call(`Artemis.${method}`, ...args);
   const stop = () => {
     child.stop();
@@ -24,8 +27,8 @@ async function startArtemis() {
   };
   try {
     const port = await freePort();
-    const version = await call('start', port, folder, LOGIN.user, LOGIN.password);
-    return { port, login: LOGIN, version, call, stop };
+    const version = await call('start', port, folder, login.user, login.password, journal);
+    return { port, login, version, call, stop };
   } catch (error) {
     stop();
     throw error;
