@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import path from 'node:path';
 import { quote } from '../common/diagnostics';
-import { Fault, textOf } from '../common/errors';
+import { Fault, faultOf, textOf } from '../common/errors';
 import { keepTrying } from '../engine/retry';
 import { WRITE_FAILED_CURE } from '../state/json-file';
 import type { LockGuard } from '../state/lock-guard';
@@ -22,6 +22,13 @@ const NOT_IN_DOUBT = new Fault(
   'NOT_IN_DOUBT',
   'That rule has nothing in doubt any more, so nothing was done',
   'Look again at the list.',
+);
+
+const NOT_ACTIVE = new Fault(
+  'busy',
+  'NOT_ACTIVE',
+  'This Node-RED has lost the lock, so nothing was done',
+  'Resolve it on the active one.',
 );
 
 /** `running`: a consumer uses it. `kept`: its rule may run again. `gone`: it is to be settled and removed. */
@@ -166,7 +173,10 @@ export class StateRegistry {
     const { entry, doubt } = state;
     if (!doubt) throw NOT_IN_DOUBT;
     let findings!: Findings;
+    const { locks, log } = this.#options;
     const record = (found: Findings): void => {
+      // Finding out can take minutes, and another instance may have taken over meanwhile.
+      if (locks?.mayTouch(entry) === false) throw NOT_ACTIVE;
       const { code, reason } = doubt.fault;
       this.#append({
         at: new Date().toISOString(),
@@ -183,7 +193,10 @@ export class StateRegistry {
     state.noteRecovered();
     if (state.isLeftover) this.#drop(state);
     const by = user === undefined ? 'an operator' : quote(user);
-    this.#options.log.warn(`${describe(entry)} was resolved by ${by}, and ${RECORD_FILE} has the record.`);
+    log.warn(`${describe(entry)} was resolved by ${by}, and ${RECORD_FILE} has the record.`);
+    await locks?.saved().catch((error: unknown) => {
+      log.warn(`The next active Node-RED may show that doubt again, as ${faultOf(error).reason}.`);
+    });
     return findings;
   }
 

@@ -13,4 +13,6 @@ export interface LockGuard {
   isSought(lock: string | undefined): boolean;
   /** An entry has changed, which the lock's next holder must know. */
   save(): void;
+  /** Resolves once the next holder would know. Rejects with a Fault if the lock is lost first. */
+  saved(): Promise<void>;
 }

@@ -33,6 +33,29 @@ const planOf = (nodes, options) =>
   planFlow([{ id: 'broker', type: 'amlen-broker', host: 'broker' }, ...nodes], options);
 
 describe("a flow's locks", () => {
+  it('cover all that share an exact client id with an input under them', () => {
+    const from = (id, server, to) => ({
+      id,
+      type: 'mq-in',
+      connection: server,
+      kind: 'queue',
+      source: 'Q',
+      wires: [[to]],
+    });
+    const to = (id, broker) => ({ id, type: 'amlen-out', broker, kind: 'topic', destination: 't' });
+    const { byNode } = planLocks(
+      planOf([
+        { id: 'exact', type: 'amlen-broker', host: 'other', clientId: 'thing', exactClientId: true },
+        connection('A', 'A', 'L'),
+        connection('B', 'B', '', { connectionName: 'b' }),
+        ...[from('locked', 'A', 'behind'), from('sharing', 'B', 'beside'), from('free', 'B', 'plain')],
+        ...[to('behind', 'exact'), to('beside', 'exact'), to('alone', 'exact'), to('plain', 'broker')],
+      ]),
+    );
+    const covered = [...byNode].filter(([, locks]) => locks.length > 0).map(([id]) => id);
+    assert.deepEqual(covered.sort(), ['alone', 'behind', 'beside', 'locked', 'sharing']);
+  });
+
   it('are grouped by the inputs that need them together, and cover no other input', () => {
     const { groups, byNode } = planLocks(
       planOf([

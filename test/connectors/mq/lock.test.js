@@ -75,6 +75,18 @@ for (const driver of ['sandbox', 'ibmmq']) {
       await until(() => lock.isHeld, 'the confirmation');
     });
 
+    it('says when a change is on the queue, and fails that once MQ is silent', async () => {
+      const [queue, content] = [await rig.queue(), []];
+      const lock = await take(lockOn(queue, { takeoverMs: 0, intervalMs: 600_000 }, content));
+      content.push('first');
+      await lock.saved();
+      assert.match(String((await rig.mq.browse(queue))[0].data), /"first"/);
+      const brief = await take(lockOn(await rig.queue(), { takeoverMs: 0, leaseMs: 500 }, content));
+      await rig.mq.freeze();
+      content.push('second');
+      await assert.rejects(brief.saved(), { code: 'LOCK_UNCONFIRMED' }).finally(rig.mq.thaw);
+    });
+
     it('refuses a missing queue, a model and a record of a later format', async () => {
       await assert.rejects(take(lockOn('MISSING')), { code: 'LOCK_QUEUE_MISSING' });
       await assert.rejects(take(lockOn('DEV.APP.MODEL.QUEUE')), { code: 'LOCK_QUEUE_NOT_LOCAL' });

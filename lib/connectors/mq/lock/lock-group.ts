@@ -5,6 +5,8 @@ import { LOCK_TIMES, type QueueLock } from './queue-lock';
 
 /** A rival keeps a lock for a moment when it tries for a group, so one failure does not give up the others. */
 const TRIES_WITH_PART = 3;
+/** For a standby, whose try is one call. */
+const TRIES_PER_INTERVAL = 4;
 
 export interface GroupHost {
   /** Resolves once the work of every lock that is not held has stopped. */
@@ -33,11 +35,15 @@ export async function seekLocks(
     failures = fault ? failures + 1 : 0;
     if (failures >= TRIES_WITH_PART)
       await Promise.all(locks.filter(({ isClaimed }) => isClaimed).map((lock) => lock.release()));
-    await pause(
-      fault && fault.code !== HELD_ELSEWHERE ? delayAfter(failures, fault.kind) : intervalMs,
-      signal,
-    );
+    const usualMs = locks.some(({ isClaimed }) => isClaimed) ? intervalMs : intervalMs / TRIES_PER_INTERVAL;
+    await pause(delayOf(fault, failures, usualMs), signal);
   }
+}
+
+/** Each wait adds to a handover, so an outage is retried as often as a full queue. */
+function delayOf(fault: Fault | undefined, failures: number, usualMs: number): number {
+  if (!fault || fault.code === HELD_ELSEWHERE) return usualMs;
+  return delayAfter(failures, fault.kind === 'connection' ? 'busy' : fault.kind);
 }
 
 async function take(

@@ -10,7 +10,7 @@ import { faultOfLockQueue, heldElsewhere, lockNotLocal, takingOver, unconfirmed 
 import { confirmHandle, decodeRecord, putRecord, takeRecord } from './record';
 
 export interface LockTimes {
-  /** Between two tries at the lock, and between two confirmations of it. */
+  /** Between two confirmations of the lock. A standby tries for it more often. */
   intervalMs: number;
   /** How long a holder goes on after it sent the last call that MQ answered. */
   leaseMs: number;
