@@ -19,6 +19,13 @@ export const WINDOW: Amount = { count: 500, bytes: 16 * MIB };
  */
 const SEND_ALONE_MS = { afterConnecting: 2000, afterHold: OVERDUE_MS };
 
+/**
+ * How many messages start in one turn of the event loop. The destination works on these while the next
+ * start. If V8 sees 100 of Node-RED's send events alive at once, it allocates all later ones in its old
+ * generation, where they keep their messages alive: see `young`.
+ */
+const STARTS_PER_TURN = 64;
+
 const isCollected = ({ stage, latest }: Delivery): boolean =>
   stage === 'in-flight' && latest?.isCollected === true;
 
@@ -74,6 +81,8 @@ export class InFlightWindow implements DeliveryOwner {
   #bytes = 0;
   #pending: (() => void)[] = [];
   #scheduled = false;
+  /** Since the last turn that it asked for. */
+  #started = 0;
   /** A held message keeps its age, though its source has it back between tries. */
   #givenBack: { holdKey: string; readAt: number } | undefined;
   readonly #limit: Amount;
@@ -243,6 +252,7 @@ export class InFlightWindow implements DeliveryOwner {
     setImmediate(() => {
       for (const action of this.#pending.splice(0)) action();
       this.#scheduled = false;
+      this.#started = 0;
       if (this.#pending.length > 0) this.onChange();
       this.#advance();
     });
@@ -285,7 +295,7 @@ export class InFlightWindow implements DeliveryOwner {
     for (const { received } of this.#deliveries.splice(0, oldest < 0 ? Infinity : oldest))
       this.#bytes -= received.size;
     for (const delivery of this.suspended || this.#pause ? [] : this.#deliveries) {
-      if (delivery.stage === 'ready') this.#start(delivery);
+      if (delivery.stage === 'ready' && !this.#startInTurn(delivery)) break;
       // No message may overtake one that could be about to hold the rule.
       const { stage, latest } = delivery;
       const mayHold =
@@ -309,6 +319,13 @@ export class InFlightWindow implements DeliveryOwner {
       if (this.#sentAlone === delivery) this.#sentAlone = undefined;
       this.onChange();
     }, limitMs).unref();
+  }
+
+  /** False if it must wait for the next turn. */
+  #startInTurn(delivery: Delivery): boolean {
+    if (this.#started++ < STARTS_PER_TURN) this.#start(delivery);
+    else this.onChange();
+    return this.#started <= STARTS_PER_TURN;
   }
 
   #start(delivery: Delivery): void {

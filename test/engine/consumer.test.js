@@ -59,6 +59,13 @@ describe('a feed', () => {
     });
   }
 
+  it('starts 64 messages in a turn of the event loop, and the rest in later ones', async () => {
+    state = endlessFeed({ maxInFlight: 150 });
+    const counts = new Set();
+    for (let turn = 0; turn < 10; turn++) counts.add(await nextTurn().then(() => state.sent.length));
+    assert.deepEqual([...counts], [64, 128, 150]);
+  });
+
   it('lets no message be overtaken by more than one window', async () => {
     state = endlessFeed({ maxInFlight: 5 });
     await turns();

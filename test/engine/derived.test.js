@@ -8,8 +8,9 @@ const { TokenRegistry } = require('../../dist/lib/tracking/token-registry');
 const { until } = require('../support/wait');
 
 const EVERYTHING = { touches: () => true, touchesPathFrom: () => true, leadsToEffect: () => true };
+/** Enough for the largest window to start, a few messages in each. */
 const turns = async () => {
-  for (let turn = 0; turn < 10; turn++) await nextTurn();
+  for (let turn = 0; turn < 200; turn++) await nextTurn();
 };
 
 /** A consumer whose flow is played by the test. Each copy is a registration, and waits in `node`. */

@@ -6,8 +6,15 @@ const { ONCE, ONCE_CASES } = require('./exactly-once-scenarios');
 const { loadProduct } = require('./product');
 const { calm, stormy, calmBatches, stormyBatches } = require('./scenarios');
 
-async function assertHolds(scenarios, numRuns = RUNS) {
-  const { failed, seed, counterexample, errorInstance } = await check(loadProduct(), scenarios, { numRuns });
+/** The scenarios have too few messages to reach the real limit. */
+const ONE_START_A_TURN = {
+  file: 'lib/engine/window.js',
+  from: 'STARTS_PER_TURN = 64',
+  to: 'STARTS_PER_TURN = 1',
+};
+
+async function assertHolds(scenarios, numRuns = RUNS, product = loadProduct()) {
+  const { failed, seed, counterexample, errorInstance } = await check(product, scenarios, { numRuns });
   assert.ok(!failed, `Seed ${seed}: ${JSON.stringify(counterexample?.[0])}\n${errorInstance?.stack}`);
 }
 
@@ -23,6 +30,11 @@ describe('the delivery engine, against its model', () => {
 
   it('repeats only what was committed in part, and keeps order, through joins, splits and timers', () =>
     assertHolds(calmBatches, Math.ceil(RUNS / 2)));
+
+  it('does the same when messages must wait for their turn to start', async () => {
+    for (const scenarios of [stormy, calm, calmBatches, ONCE.calm])
+      await assertHolds(scenarios, Math.ceil(RUNS / 20), loadProduct(ONE_START_A_TURN));
+  });
 
   for (const [name, scenarios] of Object.entries(CASES))
     it(`does the same in the case ${name}`, () => assertHolds(scenarios, Math.ceil(RUNS / 30)));
