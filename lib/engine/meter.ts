@@ -53,8 +53,9 @@ export class Meter {
     latency.latest = ms;
     latency.sum += ms;
     latency.samples++;
-    const bucket = LATENCY_BOUNDS_MS.findIndex((bound) => ms <= bound);
-    if (bucket >= 0) latency.buckets[bucket] = (latency.buckets[bucket] ?? 0) + 1;
+    let bucket = 0;
+    while (ms > (LATENCY_BOUNDS_MS[bucket] ?? Infinity)) bucket++;
+    if (bucket < LATENCY_BOUNDS_MS.length) latency.buckets[bucket] = (latency.buckets[bucket] ?? 0) + 1;
   }
 
   fail(fault: Fault): void {

@@ -3,7 +3,7 @@ import { ContentError } from '../common/errors';
 import { isRecord } from '../common/records';
 import { MAX_MESSAGE_BYTES } from '../common/sizes';
 import { isTooDeep, tooDeep } from './json-depth';
-import { young, type Body, type Message, type MqBody, type PayloadForm, type TypedValue } from './message';
+import { newBody, type Body, type Message, type MqBody, type PayloadForm, type TypedValue } from './message';
 import {
   bufferOf,
   isUnchanged,
@@ -29,15 +29,24 @@ function hasControlIn(data: Buffer, start: number, end: number): boolean {
   return false;
 }
 
+/** Looks at four bytes at once. The top bit of a byte is set only if one of them is not printable ASCII. */
+function unprintableIn(words: DataView, at: number): number {
+  const word = words.getInt32(at, true);
+  return (word - 0x20202020) | word;
+}
+
 /** Amlen's test for an unlabelled payload: UTF-8 with no control character but tab, CR and LF. */
 export function looksLikeText(data: Buffer): boolean {
   if (!isUtf8(data)) return false;
   const words = new DataView(data.buffer, data.byteOffset, data.length);
-  const end = data.length - (data.length % 4);
-  for (let at = 0; at < end; at += 4) {
-    // Four bytes at a time: a top bit is set here only if one of them is not printable ASCII.
-    const word = words.getInt32(at, true);
-    if (((word - 0x20202020) | word) & 0x80808080 && hasControlIn(data, at, at + 4)) return false;
+  const end = data.length - (data.length % 16);
+  for (let at = 0; at < end; at += 16) {
+    const marks =
+      unprintableIn(words, at) |
+      unprintableIn(words, at + 4) |
+      unprintableIn(words, at + 8) |
+      unprintableIn(words, at + 12);
+    if (marks & 0x80808080 && hasControlIn(data, at, at + 16)) return false;
   }
   return !hasControlIn(data, end, data.length);
 }
@@ -46,8 +55,8 @@ const guessedBytes = new WeakSet<Body>();
 
 /** The body of a payload whose sender gave it no type. */
 export function bodyOfBytes(data: Buffer): Body {
-  if (looksLikeText(data)) return young({ type: 'text', data });
-  const body: Body = young({ type: 'bytes', data });
+  if (looksLikeText(data)) return newBody('text', data);
+  const body = newBody('bytes', data);
   if (isUtf8(data)) guessedBytes.add(body);
   return body;
 }

@@ -34,8 +34,10 @@ const unshared = <T>(value: T): T | Buffer => (Buffer.isBuffer(value) ? Buffer.f
 
 function descriptorFields(mqmd: Partial<Descriptor>): FlowMessage {
   const fields = { ...mqmd };
-  for (const name of ['MsgId', 'CorrelId', 'AccountingToken', 'GroupId'] as const)
-    if (fields[name]) fields[name] = unshared(fields[name]);
+  if (fields.MsgId) fields.MsgId = unshared(fields.MsgId);
+  if (fields.CorrelId) fields.CorrelId = unshared(fields.CorrelId);
+  if (fields.AccountingToken) fields.AccountingToken = unshared(fields.AccountingToken);
+  if (fields.GroupId) fields.GroupId = unshared(fields.GroupId);
   return fields;
 }
 
@@ -43,7 +45,7 @@ type Fields = FlowMessage & { jms: FlowMessage };
 
 /**
  * Every field but the payload, even those that are undefined. Headers that MQTT and JMS share appear
- * under both their names.
+ * under both their names. `mqmd` is the message's own, not a copy.
  */
 export function fieldsOf({ message, shownAt }: Original): Fields {
   const { messageId, correlationId, replyTo, type, priority, expiresAt, timestamp } = message.headers;
@@ -70,7 +72,7 @@ export function fieldsOf({ message, shownAt }: Original): Fields {
       expiration: expiresAt,
       timestamp,
     },
-    mqmd: message.mqmd && descriptorFields(message.mqmd),
+    mqmd: message.mqmd,
   };
 }
 
@@ -78,6 +80,7 @@ export function fieldsOf({ message, shownAt }: Original): Fields {
 export function toFlowMessage(original: Original): FlowMessage {
   const fields = fieldsOf(original);
   fields.jms = withoutUndefined(fields.jms);
+  if (original.message.mqmd) fields.mqmd = descriptorFields(original.message.mqmd);
   const msg: FlowMessage = withoutUndefined(fields);
   const payload = payloadOf(original.message.body, original.form);
   if (typeof payload === 'string') original.text = payload;

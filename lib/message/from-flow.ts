@@ -5,6 +5,7 @@ import { setRearrangedBody } from './byte-origin';
 import { fieldsOf, JMS_DELIVERY_MODE, type FlowMessage, type Original } from './flow-message';
 import {
   LABEL_FIELDS,
+  newMessage,
   parseAddress,
   young,
   type Address,
@@ -27,6 +28,7 @@ const MQMD_HEADER_FIELDS: readonly [keyof Descriptor, keyof Headers][] = [
   ['Priority', 'priority'],
 ];
 
+const INNER_PATHS = { jms: 'msg.jms', mqmd: 'msg.mqmd' } as const;
 const NOTHING: FlowMessage = Object.freeze({});
 
 /** Reads a field's value, or gives undefined if it is not of the kind that `expected` describes. */
@@ -71,28 +73,23 @@ const TIME = whole(0, 8.64e15);
 /** One object of a `msg` (the msg itself, `jms` or `mqmd`), with its values from when it entered the flow. */
 class TrackedFields {
   readonly #path: string;
-  readonly #was: FlowMessage;
 
   constructor(
     path: string,
     readonly now: FlowMessage,
-    was: FlowMessage,
+    readonly was: FlowMessage,
   ) {
     this.#path = path;
-    this.#was = was;
   }
 
-  inner(name: string): TrackedFields {
-    return new TrackedFields(
-      `msg.${name}`,
-      this.read(name, RECORD) ?? NOTHING,
-      RECORD.read(this.#was[name]) ?? NOTHING,
-    );
+  inner(name: keyof typeof INNER_PATHS): TrackedFields {
+    const now = this.read(name, RECORD) ?? NOTHING;
+    return new TrackedFields(INNER_PATHS[name], now, RECORD.read(this.was[name]) ?? NOTHING);
   }
 
   changed(name: string): boolean {
     const now = this.now[name];
-    const was = this.#was[name];
+    const was = this.was[name];
     return now !== was && !isUnchanged(now, was);
   }
 
@@ -126,8 +123,26 @@ const ADDRESS = then(TEXT, parseAddress);
 const RESPONSE_TOPIC = then(TEXT, (name): Address => ({ kind: 'topic', name }));
 const FROM_NOW = then(SECONDS, (seconds) => Date.now() + seconds * 1000);
 
+/** True if the flow has changed none of the fields that `headersOf` picks. Naming them is far faster than a loop. */
+function hasSameHeaders(msg: TrackedFields, jms: TrackedFields): boolean {
+  return (
+    msg.now.messageExpiryInterval === msg.was.messageExpiryInterval &&
+    isUnchanged(msg.now.correlationData, msg.was.correlationData) &&
+    msg.now.responseTopic === msg.was.responseTopic &&
+    msg.now.contentType === msg.was.contentType &&
+    jms.now.expiration === jms.was.expiration &&
+    jms.now.messageId === jms.was.messageId &&
+    isUnchanged(jms.now.correlationId, jms.was.correlationId) &&
+    jms.now.replyTo === jms.was.replyTo &&
+    jms.now.type === jms.was.type &&
+    jms.now.priority === jms.was.priority &&
+    jms.now.timestamp === jms.was.timestamp
+  );
+}
+
 /** A header has an MQTT name and a JMS name. The one that changed wins; MQTT's if both did. */
 function headersOf(msg: TrackedFields, jms: TrackedFields, was: Headers): Headers {
+  if (was.expiresAt !== 0 && hasSameHeaders(msg, jms)) return was;
   const expiresAt = msg.pick('messageExpiryInterval', FROM_NOW, jms.pick('expiration', TIME, was.expiresAt));
   return young({
     messageId: jms.pick('messageId', TEXT, was.messageId),
@@ -151,14 +166,13 @@ function descriptorOf(
   if (mqmd.now === NOTHING) return undefined;
   // A new message with a descriptor and no `jms` has not removed the headers: it never had them.
   const isStated = (header: keyof Headers): boolean => jms.now !== NOTHING || headers[header] !== undefined;
-  const stale = MQMD_HEADER_FIELDS.filter(
-    ([, header]) => isStated(header) && headers[header] !== was[header],
-  ).map(([field]): string => field);
+  const { Expiry, ...fields } = mqmd.now;
   // The original Expiry is out of date: `expiresAt` counts the time since.
-  if (isStated('expiresAt')) stale.push('Expiry');
-  const fields: FlowMessage = {};
-  for (const field of Object.keys(mqmd.now))
-    if (!stale.includes(field) || mqmd.changed(field)) fields[field] = mqmd.now[field];
+  if ('Expiry' in mqmd.now && (!isStated('expiresAt') || mqmd.changed('Expiry'))) fields.Expiry = Expiry;
+  for (const [field, header] of headers === was ? [] : MQMD_HEADER_FIELDS) {
+    const isStale = isStated(header) && headers[header] !== was[header];
+    if (isStale && !mqmd.changed(field)) Reflect.deleteProperty(fields, field);
+  }
   return Object.keys(fields).length > 0 ? fields : undefined;
 }
 
@@ -256,11 +270,12 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
   const was = original?.message;
   const content = contentOf(flowMessage, original);
   const msg = new TrackedFields('msg', flowMessage, original ? fieldsOf(original) : NOTHING);
-  const [jms, mqmd] = [msg.inner('jms'), msg.inner('mqmd')];
+  const jms = msg.inner('jms');
+  const mqmd = msg.inner('mqmd');
   const chosenQos = msg.read('qos', QOS) as Qos | undefined;
   const qos = chosenQos ?? 1;
   const headers = headersOf(msg, jms, was?.headers ?? {});
-  const message: Message = young({
+  const message = newMessage({
     body: bodyIn(flowMessage, jms.now.bodyType, content),
     origin: was?.origin,
     persistent: isPersistent(msg, jms, mqmd, qos, was),
@@ -268,9 +283,9 @@ export function fromFlowMessage(flowMessage: FlowMessage, original?: Original): 
     retain: flowMessage.retain === true || flowMessage.retain === 'true',
     headers,
     properties: propertiesOf(msg, was?.properties ?? [], content?.message.properties ?? []),
-    mqmd: descriptorOf(mqmd, jms, headers, was?.headers ?? {}),
-    replyTopic: msg.pick('replyTopic', TEXT, was?.replyTopic),
   });
+  message.mqmd = descriptorOf(mqmd, jms, headers, was?.headers ?? {});
+  message.replyTopic = msg.pick('replyTopic', TEXT, was?.replyTopic);
   const { payload } = flowMessage;
   if (message.body === content?.message.body) {
     keepBodyFacts(message, content.message);

@@ -16,6 +16,8 @@ export type Body =
   | { type: 'map'; entries: NamedValue[] }
   | { type: 'stream'; values: TypedValue[] };
 
+type BytesBody = Extract<Body, { data: Buffer }>;
+
 export type PayloadForm = 'auto' | 'text' | 'buffer' | 'json';
 
 export type Qos = 0 | 1 | 2;
@@ -141,6 +143,8 @@ export interface Message {
   reply?: 'plain' | 'full';
 }
 
+type BasicField = 'body' | 'origin' | 'persistent' | 'qos' | 'retain' | 'headers' | 'properties';
+
 /** The property that keeps the topic a message was published on, when it moves to another name. */
 export const ORIGINAL_TOPIC = 'OriginalTopic';
 
@@ -166,8 +170,37 @@ export function parseAddress(text: string): Address {
  * Wrap every object literal that lives as long as a message in this, or use a class. Once V8 has seen
  * many of one literal's objects survive, as in a full window, it allocates the rest in its old
  * generation, where the dead ones keep their messages alive, and a message then costs twice the CPU. It
- * never does that to a spread.
+ * never does that to a spread, nor to `{}`.
+ *
+ * One spread for all shapes is slow, so what every message needs is built from `{}`, as below. A spread of
+ * its own is no cure: V8 makes a new hidden class each time that its result is given another property.
  */
 export function young<const Literal extends object>(literal: Literal): Literal {
   return { ...literal };
+}
+
+export function newAddress(kind: Address['kind'], name: string): Address {
+  const address = {} as Address;
+  address.kind = kind;
+  address.name = name;
+  return address;
+}
+
+export function newBody(type: BytesBody['type'], data: Buffer): BytesBody {
+  const body = {} as BytesBody;
+  body.type = type;
+  body.data = data;
+  return body;
+}
+
+export function newMessage(parts: Pick<Message, BasicField>): Message {
+  const message = {} as Message;
+  message.body = parts.body;
+  message.origin = parts.origin;
+  message.persistent = parts.persistent;
+  message.qos = parts.qos;
+  message.retain = parts.retain;
+  message.headers = parts.headers;
+  message.properties = parts.properties;
+  return message;
 }

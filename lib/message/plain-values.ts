@@ -89,7 +89,9 @@ export function withoutUndefined<Fields extends object>(fields: Fields): Partial
 
 /** Whether a flow has left a value alone. A clone by Node-RED 5 loses a key named `__proto__`. */
 export function isUnchanged(now: unknown, was: unknown): boolean {
-  if (now === was || isDeepStrictEqual(now, was)) return true;
+  if (now === was) return true;
+  if (Buffer.isBuffer(now) && Buffer.isBuffer(was)) return now.equals(was);
+  if (isDeepStrictEqual(now, was)) return true;
   if (!isRecord(was) || !Object.hasOwn(was, '__proto__') || typeof now !== 'object' || !now) return false;
   const others = Object.entries(was).filter(([name]) => name !== '__proto__');
   return isDeepStrictEqual(Object.entries(now), others);

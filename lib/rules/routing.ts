@@ -48,14 +48,24 @@ export function filterOf({ type, source }: Mapping): string {
   return type.from.kind === 'subtree' ? subtreeFilter(rootOf(source)) : source;
 }
 
+function endOfLevel(name: string, start: number): number {
+  const slash = name.indexOf('/', start);
+  return slash < 0 ? name.length : slash;
+}
+
+/** It splits neither name, since it runs for every message. */
 export function matchesFilter(filter: string, topic: string): boolean {
-  const wanted = filter.split('/');
-  const levels = topic.split('/');
-  const rest = wanted.indexOf('#');
-  if (rest < 0 ? levels.length !== wanted.length : levels.length < rest) return false;
-  return wanted
-    .slice(0, rest < 0 ? undefined : rest)
-    .every((level, index) => level === '+' || level === levels[index]);
+  let at = 0;
+  for (let start = 0; start <= filter.length;) {
+    const wanted = filter.slice(start, endOfLevel(filter, start));
+    if (wanted === '#') return true;
+    if (at > topic.length) return false;
+    const end = endOfLevel(topic, at);
+    if (wanted !== '+' && (end - at !== wanted.length || !topic.startsWith(wanted, at))) return false;
+    start += wanted.length + 1;
+    at = end + 1;
+  }
+  return at > topic.length;
 }
 
 export function mappingOf(rule: Rule): Mapping | undefined {

@@ -87,11 +87,13 @@ export class AckHandle {
   }
 
   queuedIn(outputQueue: OutputQueue): void {
-    this.each((attempt, isCredited) => attempt.queuedIn(outputQueue, isCredited));
+    this.#attempt?.queuedIn(outputQueue, this.isCredited);
+    this.#rest?.queuedIn(outputQueue);
   }
 
   dequeuedFrom(outputQueue: OutputQueue): void {
-    this.each((attempt) => attempt.dequeuedFrom(outputQueue));
+    this.#attempt?.dequeuedFrom(outputQueue);
+    this.#rest?.dequeuedFrom(outputQueue);
   }
 
   interrupt(): void {
@@ -99,7 +101,8 @@ export class AckHandle {
   }
 
   commit(): void {
-    this.#eachCredited((attempt) => attempt.commit());
+    if (this.isCredited) this.#attempt?.commit();
+    this.#rest?.commit();
   }
 
   takenByRule(retryPolicy: RetryPolicy, expectsCommit: boolean): void {

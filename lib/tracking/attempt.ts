@@ -301,11 +301,14 @@ export class Attempt {
 
   queuedIn(outputQueue: OutputQueue, isCredited: boolean): void {
     if (isCredited && outputQueue.waitsForOtherCopies) this.#awaitsCredit = true;
-    (this.#outputQueues ??= []).push(outputQueue);
+    // An empty array would grow to 17 places, and a literal is not `young`.
+    if (this.#outputQueues) this.#outputQueues.push(outputQueue);
+    else this.#outputQueues = Array.of(outputQueue);
   }
 
   dequeuedFrom(outputQueue: OutputQueue): void {
-    this.#outputQueues?.splice(this.#outputQueues.lastIndexOf(outputQueue), 1);
+    if (this.#outputQueues?.length === 1) this.#outputQueues = undefined;
+    else this.#outputQueues?.splice(this.#outputQueues.lastIndexOf(outputQueue), 1);
     this.#checkIdle();
   }
 

@@ -37,6 +37,8 @@ export class TokenTable<Owner extends { token: string }> {
   #count = 0;
   #prefix = newPrefix();
   #serial = 0;
+  /** The hooks ask for one token several times in a row. */
+  #latest: Owner | undefined;
 
   /** Gives the owner a token that this process has never issued. */
   issue(owner: Owner): void {
@@ -48,16 +50,17 @@ export class TokenTable<Owner extends { token: string }> {
     const serial = this.#serial;
     owner.token =
       this.#prefix + hexOf(serial >> 24) + hexOf(serial >> 16) + hexOf(serial >> 8) + hexOf(serial);
-    this.#slots[this.#slotOf(serial)] = owner;
+    this.#slots[this.#slotOf(serial)] = this.#latest = owner;
   }
 
   find(token: string): Owner | undefined {
+    if (this.#latest?.token === token) return this.#latest;
     const owner = this.#slots[this.#slotOf(serialOf(token))];
-    return owner?.token === token ? owner : undefined;
+    return owner?.token === token ? (this.#latest = owner) : undefined;
   }
 
   revoke({ token }: Owner): void {
-    this.#slots[this.#slotOf(serialOf(token))] = undefined;
+    this.#slots[this.#slotOf(serialOf(token))] = this.#latest = undefined;
     this.#count--;
   }
 

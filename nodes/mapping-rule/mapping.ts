@@ -6,7 +6,6 @@ import { canStart, type Plan, type PlannedRule } from '../../lib/config/plan';
 import type { QueueRouting } from '../../lib/config/schemas/queue-routing';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { BASIS, basisOf, type Basis } from '../../lib/message/mapping-basis';
-import { young } from '../../lib/message/message';
 import { route, takes } from '../../lib/rules/routing';
 import type { Side } from '../../lib/rules/rule-types';
 import type { AckHandle } from '../../lib/tracking/ack-handle';
@@ -63,15 +62,28 @@ function revisionOf(rule: PlannedRule): string {
   return revision;
 }
 
+/** Not a literal: see `young`. */
+function decisionOf({ settings, mapping }: PlannedRule, destination: string): MappingMark {
+  const { name, retainedMessages, targetQueueManager, bind } = settings;
+  const mark = {} as MappingMark;
+  mark.rule = name;
+  mark.kind = mapping?.type.to.kind === 'queue' ? 'queue' : 'topic';
+  mark.destination = destination;
+  mark.retain = retainedMessages === 'All';
+  if (targetQueueManager) mark.targetQueueManager = targetQueueManager;
+  if (bind !== 'asQueue') mark.bind = bind;
+  return mark;
+}
+
 /** The `msg.mapping` of a message that arrived on `topic`, and that the rule sends to `destination`. */
 export function markFor(rule: PlannedRule, topic: string, destination: string): MappingMark {
-  const { name, retainedMessages, targetQueueManager, bind } = rule.settings;
-  const kind = rule.mapping?.type.to.kind === 'queue' ? 'queue' : 'topic';
-  const decided: MappingMark = young({ rule: name, kind, destination, retain: retainedMessages === 'All' });
-  if (targetQueueManager) decided.targetQueueManager = targetQueueManager;
-  if (bind !== 'asQueue') decided.bind = bind;
-  const mark = { ...decided };
-  mark[BASIS] = young({ node: rule.node.id, revision: revisionOf(rule), topic, decided });
+  const basis = {} as Basis;
+  basis.node = rule.node.id;
+  basis.revision = revisionOf(rule);
+  basis.topic = topic;
+  basis.decided = decisionOf(rule, destination);
+  const mark = decisionOf(rule, destination);
+  mark[BASIS] = basis;
   return mark;
 }
 

@@ -21,6 +21,7 @@ import { isRelabelledAsBytes, unconvertedError } from '../../lib/message/body';
 import type { FlowMessage, Original } from '../../lib/message/flow-message';
 import { fromFlowMessage, persistenceSetIn } from '../../lib/message/from-flow';
 import {
+  newAddress,
   parseAddress,
   young,
   type Address,
@@ -42,8 +43,13 @@ export function asAmlenCarries(message: Message, towards: 'amlen' | 'mq'): Messa
   return { ...message, origin: undefined, headers, properties };
 }
 
+/** Not a literal: see `young`. */
 function addressed(message: Message, destination: Address, chosenByMessage: boolean): Outgoing {
-  return young({ message, destination: young(destination), chosenByMessage });
+  const outgoing = {} as Outgoing;
+  outgoing.message = message;
+  outgoing.destination = destination;
+  outgoing.chosenByMessage = chosenByMessage;
+  return outgoing;
 }
 
 /** A message at an out-node, in each of its forms. */
@@ -148,7 +154,7 @@ export class Addressing {
     let outgoing: Outgoing;
     if (answerRequests && message.replyTopic) {
       message.reply = 'full';
-      outgoing = addressed(message, { kind: 'topic', name: message.replyTopic }, true);
+      outgoing = addressed(message, newAddress('topic', message.replyTopic), true);
     } else if (answerRequests && read?.isRequesterUnknown && !this.#isSentByFlow(whole, msg)) {
       throw unknownRequester('Check that the responder returns the MsgId of the request as the CorrelId.');
     } else {
@@ -177,7 +183,7 @@ export class Addressing {
     if (settings.answerRequests) {
       const requester = this.#requesterOf(forms, echoed);
       if (requester)
-        return addressed(likeRequest(asReply(message, read), requester, forms), requester.queue, true);
+        return addressed(likeRequest(asReply(message, read), requester, forms), young(requester.queue), true);
       if (this.#isReplyFromAmlen(forms) && !this.#isSentByFlow(whole, msg))
         throw unknownRequester('Check that the responder returns the correlation data of the request.');
     }
@@ -210,12 +216,12 @@ export class Addressing {
   #toNamedDestination(message: Message, { topic }: FlowMessage, mark: MappingMark | undefined): Outgoing {
     const { kind, destination } = this.#writer.settings;
     if (kind === 'rule') {
-      if (mark) return addressed(message, { kind: mark.kind, name: mark.destination }, false);
+      if (mark) return addressed(message, newAddress(mark.kind, mark.destination), false);
       const cure =
         "Pass it through a mapping-rule and keep msg.mapping, or set this node's kind to topic or queue. A join keeps it only if all its inputs have one destination.";
       throw new ContentError('NO_DESTINATION', 'no rule has given the message a destination', cure);
     }
-    if (destination) return addressed(message, { kind, name: destination }, false);
+    if (destination) return addressed(message, newAddress(kind, destination), false);
     if (typeof topic !== 'string' || topic === '') {
       const cure = "Set msg.topic to text, or fill in this node's destination.";
       throw new ContentError('NO_DESTINATION', 'the message has no destination', cure);
@@ -235,7 +241,7 @@ export class Addressing {
     }
     // No MQ name holds a colon, so this form cannot be mistaken for one.
     const address = kind === 'queue' && sideSupports(side, 'remoteQueues') ? parseAddress(name) : undefined;
-    return address?.kind === 'queue' ? address : { kind, name };
+    return address?.kind === 'queue' ? young(address) : newAddress(kind, name);
   }
 
   /** True if the flow has given it a destination of its own. */

@@ -7,13 +7,13 @@ import { mindsCallers, type OutSettings } from '../../lib/config/schemas/out-nod
 import { takePlace } from '../../lib/connectors/mq/convert/taken-places';
 import type { Requesters } from '../../lib/connectors/mq/replies';
 import { RUNNING } from '../../lib/engine/health';
-import type { PendingWrite, WriteResult } from '../../lib/engine/producer';
+import type { WriteResult } from '../../lib/engine/producer';
 import type { Outgoing } from '../../lib/engine/sink';
 import { TransactedSource } from '../../lib/engine/transacted-source';
 import { sizeOfBody } from '../../lib/message/body';
 import type { FlowMessage } from '../../lib/message/flow-message';
 import { basisOf } from '../../lib/message/mapping-basis';
-import { young, type Address } from '../../lib/message/message';
+import type { Address } from '../../lib/message/message';
 import type { Destination, Recipient } from '../../lib/state/saved/label';
 import { SavedMessage } from '../../lib/state/saved/source';
 import type { Traces } from '../../lib/trace/traces';
@@ -39,6 +39,7 @@ import { Input, takeWaitingSince } from './input';
 import { Output, takeCommitNote, type OutputParts } from './output';
 import { Producers, type ProducerParts, type Route } from './producers';
 import { OutputTracing } from './tracing';
+import { Write, type WriteOwner } from './write';
 
 export interface OutNodeParts extends SavingParts, ProducerParts, OutputParts {
   servers: Servers;
@@ -77,6 +78,7 @@ export class OutNode implements DeployParticipant {
   readonly #settings: OutSettings;
   readonly #output: Output | undefined;
   readonly #tracing: OutputTracing;
+  readonly #writeOwner: WriteOwner;
   #ready: { writer: PlannedEnd<OutSettings>; addressing: Addressing; producers: Producers } | undefined;
   #whyNot = new Fault('config', 'NOT_STARTED', 'it has not started', 'See its status.');
   /** It could send only by taking the client id from the active instance. */
@@ -88,6 +90,11 @@ export class OutNode implements DeployParticipant {
     this.#settings = settings;
     this.#node = node;
     this.#tracing = new OutputTracing(parts.traces);
+    this.#writeOwner = {
+      settings,
+      isWanted: (write) => this.#isWanted(write),
+      onResult: (write, result) => this.#onResult(write, result),
+    };
     this.#reporter = parts.writerReporters.create(node);
     this.#saved = new SavedInputs({
       parts,
@@ -199,7 +206,8 @@ export class OutNode implements DeployParticipant {
     const input = new Input(msg, done, caller, isSaved, this.#output?.deploys ?? 0);
     input.passesOn = !sent?.destination;
 
-    const [savedSince, commitNote] = isSaved ? [takeWaitingSince(msg), takeCommitNote(msg)] : [];
+    const savedSince = isSaved ? takeWaitingSince(msg) : undefined;
+    const commitNote = isSaved ? takeCommitNote(msg) : undefined;
     if (commitNote && !sent) return this.#commit(input, commitNote.ids);
     if (caller ?? this.#settings.deadline)
       input.since =
@@ -264,59 +272,58 @@ export class OutNode implements DeployParticipant {
         ? this.#fail(input, Fault.from('busy', overflow))
         : this.#saved.spill(input.toSave(), input.done, overflow);
 
-    const deadline =
-      since === undefined
-        ? undefined
-        : new Deadline({ setting: this.#settings.deadline, since, caller }, (why) => {
-            ackHandle.dequeuedFrom(queue);
-            if (why === OUTCOME_UNKNOWN && outgoing.ids) giveIds(msg, outgoing.ids);
-            this.#fail(input, why);
-          });
-    if (deadline) [outgoing.cancellation, deadline.awaitsOutcome] = [deadline, staging !== undefined];
-    // Its source would send it here again, so a commit now would only make a repeat.
-    const isFutile = (): boolean => this.#output?.isCutOff === true && ackHandle.hasSource && !input.isSaved;
-    const { side, server = '' } = this.#ready?.writer ?? {};
-    const original = side === 'mq' ? tracker.registrationOf(msg)?.entry.original : undefined;
-    const freePlace = takePlace(outgoing, original, server);
+    const write = new Write(this.#writeOwner, input, ackHandle, outgoing, size, queue, route, producers);
+    write.toOtherOutput = handBack;
+    if (since !== undefined) this.#startDeadline(write, since, staging !== undefined);
+    const writer = this.#ready?.writer;
+    if (writer?.side === 'mq')
+      write.freePlace = takePlace(outgoing, tracker.registrationOf(msg)?.entry.original, writer.server);
     ackHandle.queuedIn(queue);
-    const write: PendingWrite = young({
-      queuedAt: performance.now(),
-      outgoing,
-      size,
-      isWanted: () => !tracker.isWithdrawn(msg) && !deadline?.isCancelled() && !isFutile(),
-      // Another out-node would not know that this one may have committed it.
-      handBack: (from) =>
-        handBack !== undefined &&
-        !deadline?.commitsBegun &&
-        !deadline?.isCancelled() &&
-        handBack(from, since),
-      onUnsent: () => deadline?.onUnsent(),
-      onResult: (result) => {
-        this.#tracing.noteResult(input, ackHandle.source, outgoing, result);
-        if (result !== 'committed') freePlace?.();
-        if (!ackHandle.isTracked) untracked.giveBack(size);
-        if (result === 'abandoned') deadline?.onAbandoned();
-        if (deadline?.isGivenUp) return this.#noteLateResult(outgoing, result);
-        deadline?.end();
-        ackHandle.dequeuedFrom(queue);
-        if (outgoing.resolved) {
-          msg.resolved = { ...outgoing.resolved };
-          producers.noteResolved(route, outgoing);
-        } else if (outgoing.ids?.mqmd) {
-          // It would be that of an earlier out-node.
-          delete msg.resolved;
-        }
-        if (result === 'committed') this.#commit(input, outgoing.ids);
-        else this.#finish(input, result === 'withdrawn' && isFutile() ? 'abandoned' : result);
-      },
-    });
-    const sendAlone = (): void => {
-      if (deadline) deadline.awaitsOutcome = false;
-      producer.add(write);
-    };
-    if (staging) staging.add({ ...write, settings: this.#settings, sendAlone });
+    if (staging) staging.add(write);
     else producer.add(write);
-    deadline?.isCancelled();
+    write.deadline?.isCancelled();
+  }
+
+  #startDeadline(write: Write, since: number, isStaged: boolean): void {
+    const { input, ackHandle, outgoing, queue } = write;
+    const terms = { setting: this.#settings.deadline, since, caller: input.caller };
+    const deadline = new Deadline(terms, (why) => {
+      ackHandle.dequeuedFrom(queue);
+      if (why === OUTCOME_UNKNOWN && outgoing.ids) giveIds(input.msg, outgoing.ids);
+      this.#fail(input, why);
+    });
+    deadline.awaitsOutcome = isStaged;
+    write.deadline = outgoing.cancellation = deadline;
+  }
+
+  #isWanted(write: Write): boolean {
+    const { input, deadline } = write;
+    return !this.#parts.tracker.isWithdrawn(input.msg) && !deadline?.isCancelled() && !this.#isFutile(write);
+  }
+
+  /** Its source would send it here again, so a commit now would only make a repeat. */
+  #isFutile({ input, ackHandle }: Write): boolean {
+    return this.#output?.isCutOff === true && ackHandle.hasSource && !input.isSaved;
+  }
+
+  #onResult(write: Write, result: WriteResult): void {
+    const { input, ackHandle, outgoing, deadline, route } = write;
+    this.#tracing.noteResult(input, ackHandle.source, outgoing, result);
+    if (result !== 'committed') write.freePlace?.();
+    if (!ackHandle.isTracked) route.untracked.giveBack(write.size);
+    if (result === 'abandoned') deadline?.onAbandoned();
+    if (deadline?.isGivenUp) return this.#noteLateResult(outgoing, result);
+    deadline?.end();
+    ackHandle.dequeuedFrom(write.queue);
+    if (outgoing.resolved) {
+      input.msg.resolved = { ...outgoing.resolved };
+      write.producers.noteResolved(route, outgoing);
+    } else if (outgoing.ids?.mqmd) {
+      // It would be that of an earlier out-node.
+      delete input.msg.resolved;
+    }
+    if (result === 'committed') this.#commit(input, outgoing.ids);
+    else this.#finish(input, result === 'withdrawn' && this.#isFutile(write) ? 'abandoned' : result);
   }
 
   #noteLateResult({ ids }: Outgoing, result: WriteResult): void {

@@ -80,6 +80,8 @@ const [PROBE, DESTINATION, RESOLVED, LOCK] = ['probe', 'destination', 'resolved'
 /** An out-node's producers: one for each rule and one for all other messages, by kind of destination. */
 export class Producers {
   readonly #routes = new Map<string, Route>();
+  /** Most messages take the route of the one before. */
+  #latest: { route: Route; kind: Kind } | undefined;
   #probe: Probe | undefined;
   #probed: ReadonlyMap<string, Address> = new Map();
   #hasConnected = false;
@@ -135,7 +137,9 @@ export class Producers {
   routeFor(ruleName: string | undefined, kind: Kind): Route {
     const rule = ruleName === undefined ? undefined : this.#rules.get(ruleName);
     this.#probe?.skip(rule !== undefined && this.#probed.has(rule) ? rule : '');
-    return this.#route(`${this.#host.id} ${kind} ${rule ?? ''}`, kind, rule);
+    if (this.#latest?.kind !== kind || this.#latest.route.rule !== rule)
+      this.#latest = { route: this.#route(`${this.#host.id} ${kind} ${rule ?? ''}`, kind, rule), kind };
+    return this.#latest.route;
   }
 
   /** A separate producer, so that a fault of this destination delays no other message. */
@@ -283,6 +287,7 @@ export class Producers {
 
   #retire(key: string, { producer, rule }: Route): Promise<void> {
     this.#routes.delete(key);
+    this.#latest = undefined;
     this.#host.reporter.forget(key);
     for (const part of [key, `${this.#host.id} ${RESOLVED}`])
       this.#host.parts.ruleReporters.get(rule ?? '')?.forget(part);

@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const fc = require('fast-check');
-const { cloneMessage } = require('@node-red/util').util;
+const { cloneMessage, setMessageProperty } = require('@node-red/util').util;
 const { toFlowMessage } = require('../../dist/lib/message/flow-message');
 const { fromFlowMessage } = require('../../dist/lib/message/from-flow');
 
@@ -77,6 +77,27 @@ describe('a message in a flow', () => {
     assert.deepEqual([viaJms.headers.correlationId, viaJms.mqmd], ['new', { Priority: 4 }]);
     assert.equal(edited(fields, (msg) => delete msg.correlationData).headers.correlationId, undefined);
     assert.equal(edited(fields, (msg) => (msg.mqmd.Priority = 9)).mqmd.Priority, 9);
+  });
+
+  it('notices a change to any one header', () => {
+    const changes = [
+      ['messageExpiryInterval', 5, 'expiresAt'],
+      ['correlationData', Buffer.from('new'), 'correlationId'],
+      ['responseTopic', 'new', 'replyTo'],
+      ['contentType', 'new', 'type'],
+      ['jms.expiration', 5, 'expiresAt'],
+      ['jms.messageId', 'ID:new', 'messageId'],
+      ['jms.correlationId', 'new', 'correlationId'],
+      ['jms.replyTo', 'topic://new', 'replyTo'],
+      ['jms.type', 'new', 'type'],
+      ['jms.priority', 5, 'priority'],
+      ['jms.timestamp', 5, 'timestamp'],
+    ];
+    for (const [field, value, header] of changes) {
+      const { headers } = edited({}, (msg) => setMessageProperty(msg, field, value));
+      const stated = Object.keys(headers).filter((name) => headers[name] !== undefined);
+      assert.deepEqual(stated, [header], field);
+    }
   });
 
   it('keeps the descriptor of a message that a node made anew, though it has no headers', () => {

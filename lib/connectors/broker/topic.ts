@@ -9,11 +9,13 @@ export const FORBIDDEN = /[\p{Cc}\p{Surrogate}\p{Noncharacter_Code_Point}]/gu;
 const SHARED_PREFIX = /^\$(share|SharedSubscription)\/[^/]*\//;
 
 export function hasForbidden(text: string): boolean {
-  return text.search(FORBIDDEN) >= 0;
+  return text !== '' && text.search(FORBIDDEN) >= 0;
 }
 
 export function flawOfLength(text: string): string | undefined {
-  return Buffer.byteLength(text) > MAX_STRING_BYTES ? `is longer than ${MAX_STRING_BYTES} bytes` : undefined;
+  // A UTF-16 unit takes at most three bytes, so most text need not be measured.
+  const isTooLong = text.length * 3 > MAX_STRING_BYTES && Buffer.byteLength(text) > MAX_STRING_BYTES;
+  return isTooLong ? `is longer than ${MAX_STRING_BYTES} bytes` : undefined;
 }
 
 /** Why `text` is not a valid MQTT string, as the end of a sentence. */
@@ -47,6 +49,6 @@ export function printable(text: string, length = 100): string {
 
 /** As a broker matches: a share group is no part of the filter, and a leading wildcard skips "$" topics. */
 export function filterMatches(filter: string, topic: string): boolean {
-  const unshared = filter.replace(SHARED_PREFIX, '');
+  const unshared = filter.startsWith('$') ? filter.replace(SHARED_PREFIX, '') : filter;
   return !(topic.startsWith('$') && /^[+#]/.test(unshared)) && matchesFilter(unshared, topic);
 }

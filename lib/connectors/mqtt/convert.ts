@@ -3,39 +3,41 @@ import { isUtf8 } from 'node:buffer';
 import { bodyOfBytes, bytesOfBody, looksLikeText } from '../../message/body';
 import {
   formatAddress,
+  newAddress,
+  newBody,
+  newMessage,
   ORIGINAL_TOPIC,
   young,
   type Headers,
   type Message,
   type TypedValue,
 } from '../../message/message';
-import { Publication, type UserProperty } from './packets';
+import { Publication, userPropertyOf, type UserProperty } from './packets';
 
 const MAX_EXPIRY_SECONDS = 0xffffffff;
 const FLOAT32_DIGITS = 9;
 
-function headersOf(publication: Publication, now: number): Headers {
+function headersOf(publication: Publication, now: number | undefined): Headers {
   const { correlationData, responseTopic, contentType, expirySeconds } = publication;
   const headers: Headers = {};
   if (correlationData)
     headers.correlationId = looksLikeText(correlationData) ? correlationData.toString() : correlationData;
-  if (responseTopic) headers.replyTo = { kind: 'topic', name: responseTopic };
+  if (responseTopic) headers.replyTo = newAddress('topic', responseTopic);
   if (contentType !== undefined) headers.type = contentType;
-  if (expirySeconds !== undefined) headers.expiresAt = now + expirySeconds * 1000;
+  if (expirySeconds !== undefined) headers.expiresAt = (now ?? Date.now()) + expirySeconds * 1000;
   return headers;
 }
 
-export function messageOf(publication: Publication, now = Date.now()): Message {
+export function messageOf(publication: Publication, now?: number): Message {
   const { topic, payload, qos, retain, userProperties } = publication;
-  return young({
-    body:
-      publication.isUtf8 && isUtf8(payload) ? young({ type: 'text', data: payload }) : bodyOfBytes(payload),
-    origin: young({ kind: 'topic', name: topic }),
+  return newMessage({
+    body: publication.isUtf8 && isUtf8(payload) ? newBody('text', payload) : bodyOfBytes(payload),
+    origin: newAddress('topic', topic),
     persistent: qos > 0 || retain,
     qos,
     retain,
     headers: headersOf(publication, now),
-    properties: userProperties.map(([name, value]) => ({ name, type: 'string', value })),
+    properties: userProperties.map(([name, value]) => young({ name, type: 'string', value })),
   });
 }
 
@@ -53,25 +55,26 @@ function textOfValue(typed: TypedValue): string {
   return typed.type === 'float32' ? textOfFloat32(typed.value) : String(typed.value);
 }
 
+function addUnlessTaken(pairs: UserProperty[], name: string, value: string): void {
+  if (!pairs.some(([taken]) => taken === name)) pairs.push(userPropertyOf(name, value));
+}
+
 function userPropertiesOf({ properties, headers, origin }: Message, topic: string): UserProperty[] {
   const pairs = properties
     .filter(({ type }) => type !== 'null')
-    .map((property): UserProperty => [property.name, textOfValue(property)]);
-  const add = (name: string, value: string): void => {
-    if (!pairs.some(([taken]) => taken === name)) pairs.push([name, value]);
-  };
+    .map((property) => userPropertyOf(property.name, textOfValue(property)));
   const { messageId, timestamp, replyTo } = headers;
   const sentAt = timestamp === undefined ? undefined : new Date(timestamp);
-  if (messageId) add('JMSMessageID', messageId);
-  if (sentAt && !Number.isNaN(sentAt.getTime())) add('JMSTimestamp', sentAt.toISOString());
-  if (replyTo?.kind === 'queue') add('JMSReplyTo', formatAddress(replyTo));
-  if (origin?.kind === 'topic' && origin.name !== topic) add(ORIGINAL_TOPIC, origin.name);
+  if (messageId) addUnlessTaken(pairs, 'JMSMessageID', messageId);
+  if (sentAt && !Number.isNaN(sentAt.getTime())) addUnlessTaken(pairs, 'JMSTimestamp', sentAt.toISOString());
+  if (replyTo?.kind === 'queue') addUnlessTaken(pairs, 'JMSReplyTo', formatAddress(replyTo));
+  if (origin?.kind === 'topic' && origin.name !== topic) addUnlessTaken(pairs, ORIGINAL_TOPIC, origin.name);
   return pairs;
 }
 
-function secondsLeft(expiresAt: number | undefined, now: number): number | undefined {
+function secondsLeft(expiresAt: number | undefined, now: number | undefined): number | undefined {
   if (expiresAt === undefined || Number.isNaN(expiresAt)) return undefined;
-  return Math.min(Math.max(Math.ceil((expiresAt - now) / 1000), 1), MAX_EXPIRY_SECONDS);
+  return Math.min(Math.max(Math.ceil((expiresAt - (now ?? Date.now())) / 1000), 1), MAX_EXPIRY_SECONDS);
 }
 
 /** `responseTopic`, unless blank, replaces a reply-to queue, which MQTT cannot reach. */
@@ -79,14 +82,15 @@ export function publicationOf(
   message: Message,
   topic: string,
   responseTopic: string,
-  now = Date.now(),
+  now?: number,
 ): Publication {
   const { body, qos, retain, headers } = message;
   const { correlationId, replyTo } = headers;
   const payload = bytesOfBody(body);
   const isText = body.type === 'text' || body.type === 'map' || body.type === 'stream';
   const publication = new Publication(topic, payload, qos, retain);
-  publication.userProperties = userPropertiesOf(message, topic);
+  const userProperties = userPropertiesOf(message, topic);
+  if (userProperties.length > 0) publication.userProperties = userProperties;
   // Amlen refuses a payload that is flagged wrongly.
   publication.isUtf8 = isText && isUtf8(payload) ? true : undefined;
   publication.expirySeconds = secondsLeft(headers.expiresAt, now);

@@ -33,6 +33,9 @@ const PING_RESPONSE = [0xd0, 0x00];
 
 export type UserProperty = readonly [name: string, value: string];
 
+/** Not a literal: see `young`. */
+export const userPropertyOf = (...pair: UserProperty): UserProperty => pair;
+
 const NO_PROPERTIES: readonly UserProperty[] = [];
 
 /** The protocol level: 4 is MQTT 3.1.1. */
@@ -82,13 +85,20 @@ function sizeOfLength(length: number): number {
 
 /** Writes a Variable Byte Integer, and returns the offset after it. */
 function writeLength(bytes: Buffer, length: number, start: number): number {
-  let [rest, at] = [length, start];
+  let rest = length;
+  let at = start;
   for (; rest >= 0x80; rest >>= 7) at = bytes.writeUInt8((rest & 0x7f) | 0x80, at);
   return bytes.writeUInt8(rest, at);
 }
 
 export function isOnlyPingResponses(chunk: Buffer): boolean {
   return chunk.every((byte, index) => byte === PING_RESPONSE[index % 2]);
+}
+
+/** Undefined for a PUBLISH, and for a packet that `bytes` cuts off. Any other is not kept, so it needs no copy. */
+function endOfControlPacket(bytes: Buffer, start: number): number | undefined {
+  const length = bytes.readUInt8(start) >> 4 === PACKET.publish ? undefined : readLength(bytes, start + 1);
+  return length && length.end + length.value <= bytes.length ? length.end + length.value : undefined;
 }
 
 /**
@@ -112,6 +122,11 @@ export class FrameReader {
     const bytes = this.#header ? Buffer.concat([this.#header, chunk]) : chunk;
     this.#header = undefined;
     for (let at = 0; at < bytes.length;) {
+      const end = this.#frame ? undefined : endOfControlPacket(bytes, at);
+      if (end !== undefined) {
+        yield bytes.subarray(at, (at = end));
+        continue;
+      }
       const frame = (this.#frame ??= this.#allocate(bytes, at));
       if (!frame) {
         this.#header = bytes.subarray(at);
@@ -188,14 +203,17 @@ function writeField(bytes: Buffer, value: string | Buffer, at: number): number {
 function writeProperties(bytes: Buffer, publication: Publication, start: number): void {
   const { userProperties, isUtf8, expirySeconds, contentType, responseTopic, correlationData } = publication;
   let at = start;
-  const after = (id: number): number => bytes.writeUInt8(id, at);
-  if (isUtf8 !== undefined) at = bytes.writeUInt8(Number(isUtf8), after(PROPERTY.isUtf8));
-  if (expirySeconds !== undefined) at = bytes.writeUInt32BE(expirySeconds, after(PROPERTY.expirySeconds));
-  if (contentType !== undefined) at = writeField(bytes, contentType, after(PROPERTY.contentType));
-  if (responseTopic !== undefined) at = writeField(bytes, responseTopic, after(PROPERTY.responseTopic));
-  if (correlationData !== undefined) at = writeField(bytes, correlationData, after(PROPERTY.correlationData));
+  if (isUtf8 !== undefined) at = bytes.writeUInt8(Number(isUtf8), bytes.writeUInt8(PROPERTY.isUtf8, at));
+  if (expirySeconds !== undefined)
+    at = bytes.writeUInt32BE(expirySeconds, bytes.writeUInt8(PROPERTY.expirySeconds, at));
+  if (contentType !== undefined)
+    at = writeField(bytes, contentType, bytes.writeUInt8(PROPERTY.contentType, at));
+  if (responseTopic !== undefined)
+    at = writeField(bytes, responseTopic, bytes.writeUInt8(PROPERTY.responseTopic, at));
+  if (correlationData !== undefined)
+    at = writeField(bytes, correlationData, bytes.writeUInt8(PROPERTY.correlationData, at));
   for (const [name, value] of userProperties)
-    at = writeField(bytes, value, writeField(bytes, name, after(PROPERTY.user)));
+    at = writeField(bytes, value, writeField(bytes, name, bytes.writeUInt8(PROPERTY.user, at)));
 }
 
 /** A PUBLISH up to its payload. The publication must have passed `fitTo`. */
@@ -304,7 +322,7 @@ function readProperties(cursor: Cursor, inbound: InboundPublish): void {
   const userProperties: UserProperty[] = [];
   while (cursor.at < end) {
     const id = cursor.number(1);
-    if (id === PROPERTY.user) userProperties.push([cursor.text(), cursor.text()]);
+    if (id === PROPERTY.user) userProperties.push(userPropertyOf(cursor.text(), cursor.text()));
     else if (id === PROPERTY.isUtf8) into.isUtf8 = unrepeated(into.isUtf8, cursor.number(1) !== 0);
     else if (id === PROPERTY.expirySeconds)
       into.expirySeconds = unrepeated(into.expirySeconds, cursor.number(4));
@@ -317,7 +335,8 @@ function readProperties(cursor: Cursor, inbound: InboundPublish): void {
     else throw new RangeError(`a PUBLISH with property ${id}`);
   }
   if (cursor.at > end) throw new RangeError('a property that is cut short');
-  if (userProperties.length > 0) into.userProperties = userProperties;
+  // A copy has no spare places, and is no literal: see `young`.
+  if (userProperties.length > 0) into.userProperties = userProperties.slice();
 }
 
 /** The result's Buffers share memory with `frame`. Throws if it is malformed. */

@@ -151,7 +151,9 @@ export class Publisher {
   /** Awaits nothing while there is room in the window, so that a whole batch makes one write. */
   async #sendAll(batch: Batch): Promise<void> {
     const { maxRate } = this.connection.target.settings;
-    for (const [index, given] of batch.jobs.entries()) {
+    let index = -1;
+    for (const given of batch.jobs) {
+      index++;
       if (batch.isStopped()) return;
       const job = this.#fit(given);
       if (job instanceof Fault) {

@@ -101,6 +101,8 @@ describe('MQTT topics', () => {
       ['a/#', 'a'],
       ['a/+/c', 'a//c'],
       ['#', 'a/b'],
+      ['a/+', 'a/'],
+      ['+/+/#', '/'],
       ['$SharedSubscription/g/a', 'a'],
     ];
     const no = [
@@ -108,6 +110,10 @@ describe('MQTT topics', () => {
       ['a', 'a/b'],
       ['#', '$SYS/a'],
       ['a/#', 'ab'],
+      ['a/', 'a'],
+      ['a', 'a/'],
+      ['a/+/#', 'a'],
+      ['a/b', 'a/c'],
     ];
     assert.deepEqual(
       [...yes, ...no].filter(([filter, name]) => filterMatches(filter, name)),

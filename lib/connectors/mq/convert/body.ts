@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Fault } from '../../../common/errors';
 import { isRelabelledAsBytes, mayBeText, unconvertedError } from '../../../message/body';
-import { young, type Body, type Message, type MqBody } from '../../../message/message';
+import { newBody, young, type Body, type Message, type MqBody } from '../../../message/message';
 import { isKnownCcsid, UTF_16, UTF_8 } from '../../../rules/labels';
 import { readMap, readStream, writeMap, writeStream } from '../codec/folders';
 import { FORMAT, readHeaderChain, type Content, type Labels } from '../codec/headers';
@@ -50,7 +50,7 @@ function decodeBody(
 ): Body | undefined {
   switch (domain) {
     case 'jms_bytes':
-      return { type: 'bytes', data };
+      return newBody('bytes', data);
     case 'jms_object':
       return { type: 'object', data };
     case 'jms_none':
@@ -64,9 +64,9 @@ function decodeBody(
         : { type: 'stream', values: readStream(xml) };
     }
     default: {
-      if (domain !== 'jms_text' && labels.format !== FORMAT.text) return { type: 'bytes', data };
+      if (domain !== 'jms_text' && labels.format !== FORMAT.text) return newBody('bytes', data);
       const text = data.length === 0 ? data : toUtf8(data, labels, nelAsLineFeed);
-      return text && { type: 'text', data: text };
+      return text && newBody('text', text);
     }
   }
 }

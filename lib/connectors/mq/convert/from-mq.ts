@@ -2,6 +2,8 @@ import { Fault } from '../../../common/errors';
 import { GROUP_PROPERTIES } from '../../../message/group';
 import {
   MAX_PRIORITY,
+  newAddress,
+  newMessage,
   ORIGINAL_TOPIC,
   type Address,
   type Body,
@@ -93,17 +95,17 @@ function messageOf(md: Descriptor, body: Body, folders: Folders, options: FromMq
   if (wasPublished && !properties.some(({ name }) => name === ORIGINAL_TOPIC))
     properties.push({ name: ORIGINAL_TOPIC, type: 'string', value: topic });
   const isQos1 = new FolderReader(folders, 'mqtt').integer('qos') === 1;
-  const message: Message = {
+  const message = newMessage({
     body,
-    origin: isPublication ? { kind: 'topic', name: topic ?? input.name } : input,
+    origin: isPublication ? newAddress('topic', topic ?? input.name) : input,
     persistent,
     qos: persistent && !isQos1 ? 2 : 1,
     retain: isPublication && ['true', '1'].includes(publication.text('Ret') ?? ''),
     headers,
     properties,
-    mqmd: asWhole(md),
-    ...withoutUndefined({ replyTopic }),
-  };
+  });
+  message.mqmd = asWhole(md);
+  if (replyTopic !== undefined) message.replyTopic = replyTopic;
   if (!persistent && !isQos1) message.isQosAssumed = true;
   if (request ? request.isRequesterUnknown : md.MsgType === MQC.MQMT_REPLY && !isPublication)
     message.isRequesterUnknown = true;
@@ -121,7 +123,8 @@ function answeredRequest(
   // A flow may read the request itself, which has the same ids as its reply.
   if (md.MsgType === MQC.MQMT_REQUEST && md.ReplyToQ !== input.name) return undefined;
   // MQ replaces the CorrelId of a publication, but leaves its RFH2 alone.
-  for (const id of [md.CorrelId, parseJmsId(jms.text('Cid') ?? '')]) {
+  const stated = jms.text('Cid');
+  for (const id of [md.CorrelId, stated && parseJmsId(stated)]) {
     const request = id && !isBlankId(id) && requests.find(id);
     if (request) return request;
   }
@@ -169,6 +172,7 @@ function propertiesOf(folders: Folders, dlh: Dlh | undefined): NamedValue[] {
     if (SYSTEM_FOLDERS.has(folder) || folder === DEAD_LETTER_FOLDER) continue;
     for (const value of values) properties.push({ ...value, name: `${folder}.${value.name}` });
   }
+  if (!dlh && !folders.has(DEAD_LETTER_FOLDER)) return properties;
   const reason = deadLetterProperties(folders, dlh);
   if (reason.length === 0) return properties;
   // A flow that sends a dead letter back keeps its reason as user properties, which would pile up.
@@ -190,10 +194,10 @@ function deadLetterProperties(folders: Folders, dlh: Dlh | undefined): NamedValu
 
 /** Reads one folder's values, whatever type they were given: JMS writes its numbers as strings. */
 class FolderReader {
-  readonly #values: readonly NamedValue[];
+  readonly #values: readonly NamedValue[] | undefined;
 
   constructor(folders: Folders, name: string) {
-    this.#values = folders.get(name) ?? [];
+    this.#values = folders.get(name);
   }
 
   text(name: string): string | undefined {
@@ -202,8 +206,8 @@ class FolderReader {
   }
 
   integer(name: string): number | undefined {
-    const text = this.text(name) ?? '';
-    return /^-?\d{1,15}$/.test(text) ? Number(text) : undefined;
+    const text = this.text(name);
+    return text && /^-?\d{1,15}$/.test(text) ? Number(text) : undefined;
   }
 
   bytes(name: string): Buffer | undefined {
@@ -212,6 +216,6 @@ class FolderReader {
   }
 
   #find(name: string): Exclude<NamedValue['value'], null> | undefined {
-    return this.#values.find((value) => value.name === name)?.value ?? undefined;
+    return this.#values?.find((value) => value.name === name)?.value ?? undefined;
   }
 }
