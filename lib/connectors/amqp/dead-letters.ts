@@ -7,14 +7,14 @@ import { strings } from '../mq/codec/folders';
 import type { MqTarget } from '../mq/session';
 import { dial } from './dial';
 import { uniqueContainerId } from './names';
-import { HEADER, PROPERTY, readSections, types, writeSections, type Sections } from './sections';
+import { HEADER, PROPERTY, readVerbatim, types, writeSections, type Sections } from './sections';
 import { keysAndValues, sectionOf } from './to-amqp';
 import { Writer, type Transfer } from './writer';
 
 /** What is no AMQP message becomes the body of one. */
 function sectionsOf(data: Buffer): Sections {
   try {
-    return readSections(data);
+    return readVerbatim(data);
   } catch {
     const body = [sectionOf({ type: 'bytes', data })];
     return { header: [types.wrap_boolean(true)], properties: [], applicationProperties: [], body };

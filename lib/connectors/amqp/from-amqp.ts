@@ -55,7 +55,6 @@ function valueOf(typed: Typed): TypedValue {
       return { type: 'int32', value: number };
     case 'uint':
     case 'timestamp':
-      return { type: 'int64', value: BigInt(Number(value)) };
     case 'long':
       return { type: 'int64', value: Buffer.isBuffer(value) ? value.readBigInt64BE() : BigInt(number) };
     case 'ulong': {
@@ -92,10 +91,20 @@ function numberIn(field: Typed | undefined): number | undefined {
   return value === undefined ? undefined : Number(value);
 }
 
+/** Undefined for 0, and for what no date can hold. Senders state "never" in both ways. */
+function timeIn(field: Typed | undefined): number | undefined {
+  return new Date(numberIn(field) ?? 0).getTime() || undefined;
+}
+
+/** A key of another type would lose it, and could then be taken for another key. */
 function namedValuesOf(items: readonly Typed[]): NamedValue[] {
-  return items.flatMap((item, index) =>
-    index % 2 === 1 ? { name: textIn(items[index - 1]) ?? '', ...valueOf(item) } : [],
-  );
+  return items.flatMap((item, index) => {
+    if (index % 2 === 1) return [];
+    const [key, value] = [valueOf(item), items[index + 1]];
+    if (key.type !== 'string') throw new RangeError(`a map has a key of the type ${typeOf(item)}`);
+    if (!value) throw new RangeError('a map has a key with no value');
+    return { name: key.value, ...valueOf(value) };
+  });
 }
 
 function bodyOf(sections: readonly Section[], contentType = ''): Body {
@@ -157,8 +166,8 @@ function headersOf({ header, properties }: Sections, now: number): Headers {
       : undefined,
     type: textIn(properties[PROPERTY.subject]),
     priority: priority === undefined ? undefined : Math.min(priority, MAX_PRIORITY),
-    expiresAt: numberIn(properties[PROPERTY.expiresAt]) || byTtl,
-    timestamp: numberIn(properties[PROPERTY.createdAt]) || undefined,
+    expiresAt: timeIn(properties[PROPERTY.expiresAt]) ?? byTtl,
+    timestamp: timeIn(properties[PROPERTY.createdAt]),
   });
 }
 

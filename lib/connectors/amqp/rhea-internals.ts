@@ -13,6 +13,7 @@ interface ConnectionInternals {
 
 interface Transfer {
   performative: { message_format?: number; aborted?: boolean };
+  payload?: Buffer;
 }
 
 interface SessionInternals {
@@ -22,6 +23,7 @@ interface SessionInternals {
 
 /** rhea decodes only format 0. */
 const OPAQUE_FORMAT = 1;
+const NO_BYTES = Buffer.alloc(0);
 
 const internalsOf = (connection: Connection): ConnectionInternals =>
   connection as unknown as ConnectionInternals;
@@ -65,6 +67,8 @@ export function deliverBytes(session: Session): void {
     // rhea would deliver the part that has come as a whole message.
     if (frame.performative.aborted) throw new Error('a transfer was aborted');
     frame.performative.message_format = OPAQUE_FORMAT;
+    // rhea throws if a message's first frame has no bytes.
+    frame.payload ??= NO_BYTES;
     receive(frame);
   };
 }

@@ -74,18 +74,27 @@ interface Reader {
   read_size_count(width: number): { count: number };
 }
 
-export const { types } = rhea;
-const codec = types as unknown as {
-  Reader: new (buffer: Buffer) => Reader;
-  Writer: new () => { write(value: Typed): void; toBuffer(): Buffer };
-  described(descriptor: Typed, value: Typed): Typed;
-};
+interface Writer {
+  write(value: Typed): void;
+  write_uint(value: number, width: number): void;
+  write_bytes(bytes: Buffer): void;
+  toBuffer(): Buffer;
+}
 
-/** Leaves text and 64-bit values as bytes, which rhea would mend or round. It can write them again as they are. */
+/** A value with the bytes that it was read from. */
+type Verbatim = Typed & { encoded?: Buffer };
+
+/** The byte before a descriptor. */
+const DESCRIBED = 0;
+const LONG_TYPES = new Set(['Long', 'Ulong', 'Timestamp']);
+
+export const { types } = rhea;
+const codec = types as unknown as { Reader: new (buffer: Buffer) => Reader; Writer: new () => Writer };
+
+/** Leaves text and 64-bit values as bytes, which rhea would mend or round. */
 class ExactReader extends codec.Reader {
   override read_fixed_width(type: TypeDescription): unknown {
-    const isLong = type.name === 'Long' || type.name === 'Ulong';
-    return isLong ? this.read_bytes(type.width) : super.read_fixed_width(type);
+    return LONG_TYPES.has(type.name) ? this.read_bytes(type.width) : super.read_fixed_width(type);
   }
 
   override read_variable_width(type: TypeDescription): Buffer {
@@ -96,6 +105,21 @@ class ExactReader extends codec.Reader {
     const limits = super.read_size_count(width);
     if (limits.count > this.buffer.length) throw new RangeError('a count exceeds the message');
     return limits;
+  }
+}
+
+class VerbatimReader extends ExactReader {
+  override read(): Verbatim {
+    const start = this.position;
+    return Object.assign(super.read(), { encoded: this.buffer.subarray(start, this.position) });
+  }
+}
+
+/** rhea cannot write all that it has read: it empties the lists in an array, and throws at an array of longs. */
+class VerbatimWriter extends codec.Writer {
+  override write(value: Verbatim): void {
+    if (value.encoded) this.write_bytes(value.encoded);
+    else super.write(value);
   }
 }
 
@@ -110,21 +134,25 @@ function itemsOf(content: Typed, type: 'list' | 'map'): Typed[] {
   return [...(content.value as Typed[])];
 }
 
-function codeOf(descriptor: Typed | undefined): number {
-  const value: unknown = descriptor?.value;
-  if (!descriptor || !Buffer.isBuffer(value)) return Number(value);
+function codeOf(descriptor: Typed): number {
+  const value: unknown = descriptor.value;
+  if (!Buffer.isBuffer(value)) return Number(value);
   if (typeOf(descriptor) === 'ulong') return Number(value.readBigUInt64BE());
   return SECTION.header + SYMBOLS.indexOf(value.toString());
 }
 
 /** Throws if the bytes are no AMQP message. */
-export function readSections(data: Buffer): Sections {
-  const reader = new ExactReader(data);
+export const readSections = (data: Buffer): Sections => sectionsIn(new ExactReader(data));
+
+/** As `readSections`, for values that are to be written again. Each keeps its bytes. */
+export const readVerbatim = (data: Buffer): Sections => sectionsIn(new VerbatimReader(data));
+
+function sectionsIn(reader: Reader): Sections {
   const sections: Sections = { header: [], properties: [], applicationProperties: [], body: [] };
   while (reader.remaining() > 0) {
+    if (reader.read_uint(1) !== DESCRIBED) throw new RangeError('a section is not known');
+    const code = codeOf(reader.read());
     const content = reader.read();
-    const code = codeOf(content.descriptor as Typed | undefined);
-    content.descriptor = undefined;
     if (code === SECTION.header) sections.header = itemsOf(content, 'list');
     else if (code === SECTION.properties) sections.properties = itemsOf(content, 'list');
     else if (code === SECTION.applicationProperties) sections.applicationProperties = itemsOf(content, 'map');
@@ -139,10 +167,11 @@ export function readSections(data: Buffer): Sections {
 
 /** Writes no annotations, which MQ rejects. */
 export function writeSections({ header, properties, applicationProperties, body }: Sections): Buffer {
-  const writer = new codec.Writer();
+  const writer = new VerbatimWriter();
   const write = (code: number, content: Typed): void => {
-    const copy = Object.create(content) as Typed;
-    writer.write(codec.described(types.wrap_ulong(code) as Typed, copy));
+    writer.write_uint(DESCRIBED, 1);
+    writer.write(types.wrap_ulong(code) as Typed);
+    writer.write(content);
   };
   const listOf = (fields: Fields): Typed => types.wrap_list(Array.from(fields, (field) => field ?? null));
   write(SECTION.header, listOf(header));

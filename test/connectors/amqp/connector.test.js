@@ -5,6 +5,7 @@ const tls = require('node:tls');
 const rhea = require('rhea');
 const { fromAmqp } = require('../../../dist/lib/connectors/amqp/from-amqp');
 const { containerIdOf } = require('../../../dist/lib/connectors/amqp/names');
+const { deliverBytes } = require('../../../dist/lib/connectors/amqp/rhea-internals');
 const { writeSections } = require('../../../dist/lib/connectors/amqp/sections');
 const { amqpSink } = require('../../../dist/lib/connectors/amqp/sink');
 const { amqpSource } = require('../../../dist/lib/connectors/amqp/source');
@@ -29,6 +30,7 @@ const { amqpTarget } = require('./fixture');
 const QUEUE = { kind: 'queue', name: 'DEV.QUEUE.1' };
 const TOPIC = { kind: 'topic', filter: 'dev/#', session: 'a-b', durable: true };
 const to = (text, destination = QUEUE) => ({ message: messageOf(text), destination, chosenByMessage: false });
+const bytesOf = (hex) => Buffer.from(hex.replaceAll(' ', ''), 'hex');
 const codesOf = (outcomes) => outcomes.map((outcome) => outcome.code ?? outcome);
 
 describe('AMQP messages', () => {
@@ -55,6 +57,10 @@ describe('AMQP messages', () => {
     assert.equal(rhea.message.decode(encode(messageOf('x', { headers: { expiresAt } }))).ttl, undefined);
     const endless = rhea.message.encode({ ttl: 2 ** 32 - 1, body: 'x' });
     assert.equal(fromAmqp(endless, QUEUE, 0).message.headers.expiresAt, undefined);
+    // The largest timestamp, as its expiry and its creation time.
+    const never = bytesOf(`005373 c01b0a ${'40'.repeat(8)} ${'837fffffffffffffff'.repeat(2)} 005377 a10178`);
+    const { message, unreadable } = fromAmqp(never, QUEUE, 0);
+    assert.deepEqual([message.headers, unreadable], [{}, undefined]);
   });
 
   it('stay whole and persistent where they cannot be read', () => {
@@ -66,6 +72,8 @@ describe('AMQP messages', () => {
       notUtf8,
       endlessArray,
       rhea.message.encode({ body: { a: [1] } }),
+      // Maps with a binary key, a null key, and a key with no value.
+      ...['c10602 a001fe 5401', 'c10402 40 5401', 'c10401 a10161'].map((map) => bytesOf(`005377 ${map}`)),
     ]) {
       const { message, unreadable } = fromAmqp(data, QUEUE, 0);
       assert.deepEqual(
@@ -225,6 +233,57 @@ describe('the amqp driver', () => {
     assert.deepEqual(
       moved.map(({ message }) => message.properties.map(({ value }) => value)),
       [[WHY.reason, QUEUE.name], []],
+    );
+  });
+
+  /** A server that sends these bytes as messages, and keeps the bytes of those that it is sent. */
+  async function targetOfBytes(messages, received = []) {
+    return targetOfPeer({
+      session_open: ({ session }) => deliverBytes(session),
+      sender_open({ sender }) {
+        sender.set_source({ address: QUEUE.name, capabilities: ['queue'] });
+        sender.once('sendable', () => messages.forEach((data) => sender.send(data, undefined, 0)));
+      },
+      receiver_open: ({ receiver }) => receiver.set_target({ address: 'DEAD', capabilities: ['queue'] }),
+      message({ message, delivery }) {
+        received.push(message);
+        delivery.accept();
+      },
+    });
+  }
+
+  it('moves each value of a dead letter byte for byte, whatever its type', async () => {
+    const values = Object.values({
+      arrayOfLongs: 'e00a01 81 7fffffffffffffff',
+      arrayOfLists: 'e00601 c0 03015407',
+      largestTimestamp: '83 7fffffffffffffff',
+      describedTwice: '005301 005302 a10161',
+    }).map(bytesOf);
+    const asProperty = (value) => Buffer.concat([bytesOf('a10170'), value]);
+    const asBody = (value) => Buffer.concat([bytesOf('005377'), value]);
+    const messages = values.map((value) =>
+      Buffer.concat([
+        bytesOf('005374 c1'),
+        Buffer.from([value.length + 4, 2]),
+        asProperty(value),
+        asBody(value),
+      ]),
+    );
+    const moved = [];
+    const source = await openSource(QUEUE, {}, await targetOfBytes(messages, moved));
+    for (const received of await hold(source, values.length)) await source.deadLetter(received, 'DEAD', WHY);
+    assert.deepEqual(
+      moved.map((data, index) => [asProperty, asBody].map((as) => data.includes(as(values[index])))),
+      values.map(() => [true, true]),
+    );
+  });
+
+  it('reads on after a message with no bytes at all', async () => {
+    const peer = await targetOfBytes([Buffer.alloc(0), rhea.message.encode({ body: 'x' })]);
+    const read = await take(await openSource(QUEUE, {}, peer), 2);
+    assert.deepEqual(
+      read.map(({ message }) => message.body.type),
+      ['none', 'text'],
     );
   });
 
