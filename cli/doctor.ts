@@ -37,6 +37,7 @@ export const doctor: Command = {
       console.log('The amqp and sandbox drivers and the Amlen nodes work without it.');
       console.log('The amqp driver needs IBM MQ 9.2.1 or later, with its AMQP service. In runmqsc:');
       for (const command of AMQP_MQSC) console.log(`  ${command}`);
+      console.log('Then set the mq-connection\'s Driver to "AMQP channel", and give it that port.');
       return 1;
     }
   },

@@ -142,7 +142,7 @@ describe('amlen-mq', () => {
         assertRun(
           ['doctor'],
           1,
-          /the ibmmq package is not installed\.\n.*npm install ibmmq/,
+          /the ibmmq package is not installed\.\n.*npm install ibmmq[^]*START CHANNEL.*\n.*Driver to "AMQP channel"/,
           installedWith('absent'),
         ),
         assertRun(

@@ -174,6 +174,15 @@ describe('the editor [long]', () => {
       await editor.show('TLS');
       await editor.field('peerName').fill('CN=QM1');
       assert.deepEqual(await page.locator('.amlen-mq-tabs [data-problem="error"]').allInnerTexts(), ['TLS']);
+      // The longest label leaves no room for a mark after it.
+      await editor.show('Connection');
+      await editor.field('lockQueue').fill('no name');
+      const marked = page.locator('.amlen-mq-tabs [data-problem="error"]', { hasText: 'Connection' });
+      const isInSight = await marked.evaluate((tab) => {
+        const { left, width } = tab.ownerDocument.defaultView.getComputedStyle(tab, '::after');
+        return parseFloat(left) + parseFloat(width) <= tab.clientWidth;
+      });
+      assert.ok(isInSight);
     });
   });
 
