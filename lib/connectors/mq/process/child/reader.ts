@@ -17,11 +17,15 @@ const NO_MESSAGE: number[] = [MQC.MQRC_NO_MSG_AVAILABLE, MQC.MQRC_NO_MSG_UNDER_C
 /** `options` are added to the reader's own. */
 type Match = Partial<Omit<GetOptions, 'waitMs'>>;
 
+const NO_MATCH: Match = {};
+
 /** Gets whole messages of any size, one at a time: reassembled and under syncpoint, unless given other options. */
 export class Reader {
   #buffer = Buffer.allocUnsafeSlow(FIRST_BUFFER_BYTES);
   readonly #verbs: Verbs;
   #options: number;
+  /** Of the last message that was read, before any cut. */
+  #lastLength = 0;
 
   constructor(verbs: Verbs, options: number = GET | MQC.MQGMO_COMPLETE_MSG) {
     this.#verbs = verbs;
@@ -30,15 +34,13 @@ export class Reader {
 
   /** Undefined if no message came. */
   get(handle: Handle, waitMs: number, match?: Match): RawMessage | undefined {
-    const found = this.#read(handle, waitMs, match, 0, Infinity);
-    return found && { md: found.md, data: found.data };
+    return this.#read(handle, waitMs, match, 0, Infinity);
   }
 
   /** The message that the handle last browsed. Undefined if it has gone. */
   getUnderCursor(handle: Handle, segments: boolean): RawMessage | undefined {
     const match = { options: MQC.MQGMO_MSG_UNDER_CURSOR };
-    const found = this.#read(handle, 0, match, segments ? MQC.MQGMO_COMPLETE_MSG : 0, Infinity);
-    return found && { md: found.md, data: found.data };
+    return this.#read(handle, 0, match, segments ? MQC.MQGMO_COMPLETE_MSG : 0, Infinity);
   }
 
   /** The first message, or the one after the handle's cursor. Undefined if none came. */
@@ -46,7 +48,8 @@ export class Reader {
     const { fromFront, waitMs = 0, maxLength = Infinity, segments, msgId, correlId, groupId } = request;
     const options = BROWSE | (fromFront ? MQC.MQGMO_BROWSE_FIRST : MQC.MQGMO_BROWSE_NEXT);
     const without = MQC.MQGMO_SYNCPOINT | (segments ? MQC.MQGMO_COMPLETE_MSG : 0);
-    return this.#read(handle, waitMs, { options, msgId, correlId, groupId }, without, maxLength);
+    const found = this.#read(handle, waitMs, { options, msgId, correlId, groupId }, without, maxLength);
+    return found && { md: found.md, data: found.data, length: this.#lastLength };
   }
 
   /** `without` are those of the reader's own options that are left out. */
@@ -56,7 +59,8 @@ export class Reader {
     match: Match | undefined,
     without: number,
     maxLength: number,
-  ): BrowsedMessage | undefined {
+  ): RawMessage | undefined {
+    const { msgId, correlId, groupId, sequence } = match ?? NO_MATCH;
     let buffer = this.#buffer;
     let own = this.#options;
     let wait = waitMs > 0 ? MQC.MQGMO_WAIT : 0;
@@ -65,7 +69,11 @@ export class Reader {
       const room = cuts ? buffer.subarray(0, maxLength) : buffer;
       const options =
         (own & ~without) | wait | (match?.options ?? 0) | (cuts ? MQC.MQGMO_ACCEPT_TRUNCATED_MSG : 0);
-      const { mqcc, mqrc, value } = this.#verbs.get(handle, { ...match, options, waitMs }, room);
+      const { mqcc, mqrc, value } = this.#verbs.get(
+        handle,
+        { options, waitMs, msgId, correlId, groupId, sequence },
+        room,
+      );
       if (mqrc === MQC.MQRC_OPTIONS_ERROR && options & MQC.MQGMO_COMPLETE_MSG) {
         // A queue manager without segmentation, as on z/OS, refuses the option.
         own &= ~MQC.MQGMO_COMPLETE_MSG;
@@ -86,10 +94,12 @@ export class Reader {
       if (mqcc === MQC.MQCC_FAILED || mqrc === MQC.MQRC_TRUNCATED_MSG_FAILED)
         throw new MqError('MQGET', mqcc, mqrc);
       const { md, length } = value;
-      const data = room.subarray(0, length);
-      if (buffer.length > MAX_KEPT_BUFFER_BYTES) return { md, data, length };
+      this.#lastLength = length;
+      if (buffer.length > MAX_KEPT_BUFFER_BYTES) return { md, data: room.subarray(0, length) };
       this.#buffer = buffer;
-      return { md, data: Buffer.from(data), length };
+      const data = Buffer.allocUnsafe(Math.min(length, room.length));
+      room.copy(data);
+      return { md, data };
     }
   }
 
