@@ -40,14 +40,14 @@ export class Connection implements Caller {
     args: Parameters<Operations[Name]>,
     limitMs: number,
     onPart?: OnPart,
+    via: 'call' | 'poll' = 'call',
   ): Promise<ReturnType<Operations[Name]>> {
     if (this.#cause) throw this.#cause;
     // At once, so that two which close for lack of work do not each leave the other as the last.
     if (name === 'disconnect') this.isOpen = false;
     const takePart: OnPart = (part) => (this.#cause ? undefined : onPart?.(part));
-    const answer = await this.#unlessEnded(
-      this.process.call({ connection: this.#id, name, args }, limitMs, takePart),
-    );
+    const request = { connection: this.#id, name, args };
+    const answer = await this.#unlessEnded(this.process[via](request, limitMs, takePart));
     this.holds = answer.holds;
     this.lastCallMs = answer.ms;
     if (name === 'connect') this.isOpen = answer.type === 'value';

@@ -20,7 +20,7 @@ const MOVE_LIMIT_MS = 2000;
 const STAY_AFTER_FAILED_MOVE_MS = 60_000;
 /** A connect holds up its whole process, so one that took longer is not made again without need. */
 const SLOW_CONNECT_MS = 1000;
-/** Polls are this share of the time since the latest message apart, so that a stream is read promptly. */
+/** Polls are this share of the time for which they have found nothing apart, so that a stream is read promptly. */
 const POLL = { share: 0.25, leastMs: 2 };
 
 /** For a session that loses nothing if it must connect again, as it must when a neighbour's call is stuck. */
@@ -56,7 +56,8 @@ export class MovableConnection implements Member {
   #lastTurn: Promise<unknown> = Promise.resolve();
   #turns = 0;
   #calledAt = performance.now();
-  #gotAt = -Infinity;
+  /** Of the first get that found nothing, since the latest message. */
+  #emptySince: number | undefined;
   #staysUntil = 0;
   #lost: Fault | undefined;
   #closing: Promise<void> | undefined;
@@ -117,14 +118,23 @@ export class MovableConnection implements Member {
         const isAlone = connection.process.size === 1;
         // Another may join a pooled process at any time.
         const waitMs = !this.#connected.pool ? left : isAlone ? Math.min(left, POLL_MS) : 0;
+        const pauseMs = isAlone || left === 0 ? 0 : this.#pauseMs;
+        const isResting = pauseMs >= POLL_MS;
         const args: Parameters<Operations['get']> = [input, { ...request, waitMs }, onPart !== undefined];
-        const rest = await connection.call('get', args, this.#limitMs + waitMs, takePart);
+        const rest = await connection.call(
+          'get',
+          args,
+          this.#limitMs + waitMs,
+          takePart,
+          isResting ? 'poll' : 'call',
+        );
         got += rest.length;
         this.#noteLoad(waitMs > 0 ? 0 : connection.lastCallMs, got);
-        if (got > 0) this.#gotAt = performance.now();
+        this.#emptySince = got > 0 ? undefined : (this.#emptySince ?? performance.now());
         if (got > 0 || waitMs === left || this.#turns > 1) return rest;
-        if (!isAlone) await this.#untilNextPoll(connection, end);
+        if (pauseMs > 0 && !isResting) await sleep(Math.min(pauseMs, left));
         left = Math.max(0, Math.ceil(end - performance.now()));
+        if (isResting && left === 0) return rest;
       }
     });
   }
@@ -177,6 +187,11 @@ export class MovableConnection implements Member {
       await this.#end(this.#lost);
     };
     return (this.#closing ??= close());
+  }
+
+  get #pauseMs(): number {
+    const now = performance.now();
+    return Math.max((now - (this.#emptySince ?? now)) * POLL.share, POLL.leastMs);
   }
 
   get #isFree(): boolean {
@@ -291,11 +306,5 @@ export class MovableConnection implements Member {
 
   #noteLoad(ms: number, messages: number): void {
     this.#context.sharing?.load.note(ms, messages, performance.now());
-  }
-
-  #untilNextPoll({ process }: Connection, end: number): Promise<unknown> {
-    const now = performance.now();
-    const ms = Math.min(Math.max((now - this.#gotAt) * POLL.share, POLL.leastMs), end - now);
-    return ms < POLL_MS ? sleep(Math.max(ms, 0)) : process.nextPoll();
   }
 }

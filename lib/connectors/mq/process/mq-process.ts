@@ -1,6 +1,5 @@
 // One child process that holds MQ connections, as its parent sees it.
 import { fork, type ChildProcess } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault } from '../../../common/errors';
 import { unpack } from '../codec/mqmd';
 import { withClientLines } from '../reasons';
@@ -10,7 +9,7 @@ import { childEnvironment } from './child-setup';
 import { dataPathFault, installedDataPath, prepareClientFiles } from './client-files';
 import { ClientLines } from './client-lines';
 import type { ConnectOptions } from './drivers/verbs';
-import type { Answer, DriverName, Request, Response } from './protocol';
+import type { Answer, DriverName, Polls, Request, Response } from './protocol';
 import { Reaper } from './reaper';
 
 /** Loading has its own limit, so that a slow machine does not look like a slow queue manager. */
@@ -51,6 +50,7 @@ interface Pending {
   request?: Request;
   limitMs: number;
   onPart?: OnPart;
+  isPoll?: boolean;
   resolve(answer: Usable): void;
 }
 
@@ -62,13 +62,14 @@ export class MqProcess {
   readonly ended: Promise<void>;
 
   readonly #child: ChildProcess;
-  readonly #channel: Channel<Request, Response>;
+  readonly #channel: Channel<Request | Polls, Response>;
   readonly #lines: ClientLines;
   readonly #limitMs: number;
   readonly #callers = new Set<Caller>();
   /** The first is running. The others wait in the pipe, so that the process need not wait for them. */
   readonly #pending: Pending[] = [];
-  #nextPoll: Promise<unknown> | undefined;
+  /** Not yet sent. */
+  readonly #polls: (Pending & { request: Request })[] = [];
   #deadline: NodeJS.Timeout | undefined;
   #lastConnection = 0;
   #isEnding = false;
@@ -141,10 +142,12 @@ export class MqProcess {
     });
   }
 
-  /** All that poll do so together, which wakes both processes less often. */
-  nextPoll(): Promise<unknown> {
-    this.#nextPoll ??= sleep(POLL_MS).then(() => (this.#nextPoll = undefined));
-    return this.#nextPoll;
+  /** As `call`, but the get waits for up to `POLL_MS`, and is then sent with the others that have. */
+  poll(request: Request, limitMs: number, onPart?: OnPart): Promise<Usable> {
+    return new Promise((resolve) => {
+      if (this.#polls.push({ request, limitMs, onPart, isPoll: true, resolve }) === 1)
+        setTimeout(() => this.#sendPolls(), POLL_MS);
+    });
   }
 
   /** Keeps these out of `clientLines`. */
@@ -162,22 +165,38 @@ export class MqProcess {
     this.#isEnding = true;
     clearTimeout(this.#deadline);
     if (this.#child.pid !== undefined) this.#child.kill('SIGKILL');
-    const [running] = this.#pending.splice(0);
-    for (const caller of [...this.#callers]) caller.onProcessEnding(cause, running?.request?.connection);
+    const [first] = this.#pending.splice(0);
+    // Polls are answered together, so any of them may have been running.
+    const running = first?.isPoll ? undefined : first?.request?.connection;
+    for (const caller of [...this.#callers]) caller.onProcessEnding(cause, running);
   }
 
   #await(call: Pending): void {
     if (this.#pending.push(call) === 1) this.#startDeadline();
   }
 
+  #sendPolls(): void {
+    if (this.#isEnding) return;
+    this.#channel.send(this.#polls.map(({ request }) => request));
+    for (const poll of this.#polls.splice(0)) this.#await(poll);
+  }
+
   #receive(response: Response): void {
-    if (response.type === 'broken')
-      return this.#kill(failed(response.message, `${RECONNECTS} Report this if it recurs.`));
-    const call = response.type === 'part' ? this.#pending[0] : this.#pending.shift();
+    switch (response.type) {
+      case 'broken':
+        return this.#kill(failed(response.message, `${RECONNECTS} Report this if it recurs.`));
+      case 'part':
+        this.#pending[0]?.onPart?.(unpack(response.messages));
+        break;
+      case 'empty':
+        for (const { ms, holds } of response.polls)
+          this.#pending.shift()?.resolve({ type: 'value', value: [], ms, holds });
+        break;
+      default:
+        this.#pending.shift()?.resolve(response);
+    }
     // A part restarts it too. Otherwise a slow batch's first parts would be repeated at every try.
     this.#startDeadline();
-    if (response.type === 'part') call?.onPart?.(unpack(response.messages));
-    else call?.resolve(response);
   }
 
   #startDeadline(): void {

@@ -77,8 +77,15 @@ export type Result =
 /** `ms` is how long the call ran. */
 export type Answer = Result & { ms: number; holds: Holds };
 
-/** A `part` is from the result of a get that is still running. */
-export type Response = Answer | { type: 'part'; messages: Packed };
+/** Gets that are unlikely to find a message. They travel together, which wakes both processes less often. */
+export type Polls = Request[];
+
+export type Response =
+  | Answer
+  /** From the result of a get that is still running. */
+  | { type: 'part'; messages: Packed }
+  /** The answers to polls in a row that found nothing. */
+  | { type: 'empty'; polls: { ms: number; holds: Holds }[] };
 
 export function resultFor(error: unknown): Result {
   if (error instanceof MqError)

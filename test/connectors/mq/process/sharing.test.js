@@ -115,6 +115,16 @@ describe('Connections that share an MQ process', () => {
     assert.notEqual(await rig.pidOf(again[0]), await rig.pidOf(again[1]));
   });
 
+  it('give a message or a failure to the right one of those that poll together', async () => {
+    const readers = [await rig.reader(), await rig.reader(), await rig.reader(), await rig.reader()];
+    const get = (reader) =>
+      reader.get(reader.input, { ...AT_ONCE, waitMs: 400 }).then(texts, ({ mqrc }) => mqrc);
+    assert.deepEqual(await Promise.all(readers.map(get)), [[], [], [], []]);
+    await rig.mq.put(readers[1].queue, asMessages('second'));
+    await rig.mq.mqsc(`ALTER QLOCAL(${readers[2].queue}) GET(DISABLED)`);
+    assert.deepEqual(await Promise.all(readers.map(get)), [[], ['second'], 2016, []]);
+  });
+
   it('outlast a neighbour that is refused, cut off, or closed during a slow call', async () => {
     const [other, slow, cut] = [await rig.reader(), await rig.reader(), await rig.reader()];
     await rig.mq.inject({ verb: 'MQCONNX', reason: 2537, times: 1 });

@@ -7,7 +7,16 @@ import { Channel } from '../channel';
 import { liveAsLongAsParent } from '../child-setup';
 import { loadIbmmqDriver } from '../drivers/ibmmq';
 import type { Driver } from '../drivers/verbs';
-import { resultFor, type DriverName, type Request, type Response, type Result } from '../protocol';
+import {
+  resultFor,
+  type Answer,
+  type DriverName,
+  type Holds,
+  type Polls,
+  type Request,
+  type Response,
+  type Result,
+} from '../protocol';
 import { Connection } from './connection';
 
 const DRIVERS: Record<DriverName, () => Driver | Promise<Driver>> = {
@@ -15,13 +24,40 @@ const DRIVERS: Record<DriverName, () => Driver | Promise<Driver>> = {
   sandbox: loadSandboxDriver,
 };
 
+/** A slower one is answered at once, so that several do not count against one deadline. */
+const SLOW_POLL_MS = 5;
+
 const connections = new Map<number, Connection>();
-const channel = new Channel<Response, Request>(process, (request) => channel.send(perform(request)));
+const channel = new Channel<Response, Request | Polls>(process, (request) =>
+  Array.isArray(request) ? poll(request) : respond(perform(request)),
+);
+/** Not yet answered. */
+const emptyPolls: { ms: number; holds: Holds }[] = [];
 let newVerbs: Driver;
 
-const sendPart = (part: RawMessage[]): void => channel.send({ type: 'part', messages: pack(part) });
+function answerEmptyPolls(): void {
+  if (emptyPolls.length > 0) channel.send({ type: 'empty', polls: emptyPolls.splice(0) });
+}
 
-function perform({ connection: id, name, args }: Request): Response {
+function respond(response: Response): void {
+  answerEmptyPolls();
+  channel.send(response);
+}
+
+const sendPart = (part: RawMessage[]): void => respond({ type: 'part', messages: pack(part) });
+
+function poll(polls: Polls): void {
+  for (const request of polls) {
+    const answer = perform(request);
+    const { ms, holds } = answer;
+    const isEmpty = answer.type === 'value' && (answer.value as RawMessage[]).length === 0;
+    if (isEmpty && ms < SLOW_POLL_MS) emptyPolls.push({ ms, holds });
+    else respond(answer);
+  }
+  answerEmptyPolls();
+}
+
+function perform({ connection: id, name, args }: Request): Answer {
   const start = performance.now();
   const connection = connections.get(id) ?? new Connection(newVerbs(), sendPart);
   let result: Result;
