@@ -294,7 +294,8 @@ export class InFlightWindow implements DeliveryOwner {
     const oldest = this.#deliveries.findIndex(({ stage }) => stage !== 'settled');
     for (const { received } of this.#deliveries.splice(0, oldest < 0 ? Infinity : oldest))
       this.#bytes -= received.size;
-    for (const delivery of this.suspended || this.#pause ? [] : this.#deliveries) {
+    const mayStart = !this.suspended && !this.#pause && this.#started <= STARTS_PER_TURN;
+    for (const delivery of mayStart ? this.#deliveries : []) {
       if (delivery.stage === 'ready' && !this.#startInTurn(delivery)) break;
       // No message may overtake one that could be about to hold the rule.
       const { stage, latest } = delivery;

@@ -423,8 +423,8 @@ export class Connection {
   }
 
   #onPublishAck(ack: PublishAck): void {
-    this.#inflightPublishes.acknowledge(ack);
-    if (this.inFlight === 0) this.#nagleWorkaround.disarm();
+    const isAnswered = this.#inflightPublishes.acknowledge(ack);
+    if (isAnswered || this.inFlight === 0) this.#nagleWorkaround.disarm();
     else if (this.#onNextAck) this.#nagleWorkaround.arm();
     this.#onNextAck?.();
     this.#onNextAck = undefined;

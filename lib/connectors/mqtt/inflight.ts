@@ -60,10 +60,10 @@ export class InflightPublishes {
     this.count++;
   }
 
-  /** Ignores an unknown packet id. Throws on the wrong packet type, which confirms nothing. */
-  acknowledge({ type, packetId, reasonCode }: PublishAck): void {
+  /** True if it has sent a PUBREL. Ignores an unknown packet id. Throws on the wrong type, which confirms nothing. */
+  acknowledge({ type, packetId, reasonCode }: PublishAck): boolean {
     const exchange = this.#slots[packetId % SLOTS];
-    if (exchange?.packetId !== packetId) return;
+    if (exchange?.packetId !== packetId) return false;
     // The broker took the message with its PUBREC, so it must not be sent again (MQTT-4.3.3-6).
     const isAlreadyReleased = type === PACKET.pubcomp && reasonCode === PACKET_ID_NOT_FOUND;
     const refusal = reasonCode >= FIRST_REFUSAL && !isAlreadyReleased ? reasonCode : undefined;
@@ -73,11 +73,12 @@ export class InflightPublishes {
     if (isReceived && (!exchange.isOneStep || exchange.awaited === PACKET.pubcomp)) {
       exchange.awaited = PACKET.pubcomp;
       this.#release(packetId);
-      return;
+      return true;
     }
     if (type !== exchange.awaited) throw new RangeError(`the wrong kind of answer to message ${packetId}`);
     this.#slots[packetId % SLOTS] = undefined;
     this.count--;
     exchange.onAck(refusal, exchange.hasNoSubscriber);
+    return false;
   }
 }
