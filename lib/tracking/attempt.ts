@@ -7,6 +7,9 @@ const SUCCEEDED: Verdict = { kind: 'succeeded' };
 const VANISHED: Verdict = { kind: 'vanished' };
 const UNMATCHED: Verdict = { kind: 'unmatched' };
 
+/** An empty array would grow to 17 places, and a literal is not `young`. */
+const listOf = <Item>(...items: Item[]): Item[] => items;
+
 const union = (nodes: string[], more?: readonly string[]): string[] =>
   more ? [...new Set([...nodes, ...more])] : nodes;
 
@@ -301,9 +304,8 @@ export class Attempt {
 
   queuedIn(outputQueue: OutputQueue, isCredited: boolean): void {
     if (isCredited && outputQueue.waitsForOtherCopies) this.#awaitsCredit = true;
-    // An empty array would grow to 17 places, and a literal is not `young`.
     if (this.#outputQueues) this.#outputQueues.push(outputQueue);
-    else this.#outputQueues = Array.of(outputQueue);
+    else this.#outputQueues = listOf(outputQueue);
   }
 
   dequeuedFrom(outputQueue: OutputQueue): void {

@@ -6,7 +6,7 @@ import type { Attempt } from './attempt';
 const FIRST_SIZE = 1024;
 const PREFIX_LENGTH = 8;
 const SERIAL_LENGTH = 8;
-const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+const HEX_DIGITS = '0123456789abcdef';
 
 /**
  * Enough for the windows of 64 rules. A withdrawn copy that is forgotten gets delivered: a duplicate,
@@ -15,8 +15,10 @@ const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(
 const MAX_WITHDRAWN_NAMES = 100_000;
 const NO_FAILURES: readonly string[] = [];
 
-const newPrefix = (): string => randomBytes(PREFIX_LENGTH / 2).toString('hex');
-const hexOf = (byte: number): string => HEX[byte & 0xff] ?? '';
+/** The character codes of a token, whose prefix stays while its serial is overwritten. */
+const newCodes = (): number[] => [
+  ...Buffer.from(randomBytes((PREFIX_LENGTH + SERIAL_LENGTH) / 2).toString('hex')),
+];
 
 function serialOf(token: string): number {
   let serial = 0;
@@ -35,7 +37,7 @@ function serialOf(token: string): number {
 export class TokenTable<Owner extends { token: string }> {
   #slots = new Array<Owner | undefined>(FIRST_SIZE).fill(undefined);
   #count = 0;
-  #prefix = newPrefix();
+  #codes = newCodes();
   #serial = 0;
   /** The hooks ask for one token several times in a row. */
   #latest: Owner | undefined;
@@ -45,11 +47,13 @@ export class TokenTable<Owner extends { token: string }> {
     if (++this.#count * 2 > this.#slots.length) this.#grow();
     do {
       this.#serial = (this.#serial + 1) | 0;
-      if (this.#serial === 0) this.#prefix = newPrefix();
+      if (this.#serial === 0) this.#codes = newCodes();
     } while (this.#slots[this.#slotOf(this.#serial)]);
     const serial = this.#serial;
-    owner.token =
-      this.#prefix + hexOf(serial >> 24) + hexOf(serial >> 16) + hexOf(serial >> 8) + hexOf(serial);
+    // Joined from parts, it would be a tree of strings that V8 has to flatten.
+    for (let digit = 0; digit < SERIAL_LENGTH; digit++)
+      this.#codes[PREFIX_LENGTH + digit] = HEX_DIGITS.charCodeAt((serial << (4 * digit)) >>> 28);
+    owner.token = String.fromCharCode(...this.#codes);
     this.#slots[this.#slotOf(serial)] = this.#latest = owner;
   }
 

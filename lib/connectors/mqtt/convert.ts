@@ -55,6 +55,17 @@ function textOfValue(typed: TypedValue): string {
   return typed.type === 'float32' ? textOfFloat32(typed.value) : String(typed.value);
 }
 
+/** A cache: on a busy queue, many messages in a row have the same time. */
+let lastSent: { timestamp?: number; text?: string } = {};
+
+/** Undefined if there is no such date. */
+function textOfTime(timestamp: number): string | undefined {
+  if (timestamp === lastSent.timestamp) return lastSent.text;
+  const date = new Date(timestamp);
+  lastSent = { timestamp, text: Number.isNaN(date.getTime()) ? undefined : date.toISOString() };
+  return lastSent.text;
+}
+
 function addUnlessTaken(pairs: UserProperty[], name: string, value: string): void {
   if (!pairs.some(([taken]) => taken === name)) pairs.push(userPropertyOf(name, value));
 }
@@ -64,9 +75,9 @@ function userPropertiesOf({ properties, headers, origin }: Message, topic: strin
     .filter(({ type }) => type !== 'null')
     .map((property) => userPropertyOf(property.name, textOfValue(property)));
   const { messageId, timestamp, replyTo } = headers;
-  const sentAt = timestamp === undefined ? undefined : new Date(timestamp);
+  const sentAt = timestamp === undefined ? undefined : textOfTime(timestamp);
   if (messageId) addUnlessTaken(pairs, 'JMSMessageID', messageId);
-  if (sentAt && !Number.isNaN(sentAt.getTime())) addUnlessTaken(pairs, 'JMSTimestamp', sentAt.toISOString());
+  if (sentAt) addUnlessTaken(pairs, 'JMSTimestamp', sentAt);
   if (replyTo?.kind === 'queue') addUnlessTaken(pairs, 'JMSReplyTo', formatAddress(replyTo));
   if (origin?.kind === 'topic' && origin.name !== topic) addUnlessTaken(pairs, ORIGINAL_TOPIC, origin.name);
   return pairs;

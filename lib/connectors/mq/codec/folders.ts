@@ -167,14 +167,16 @@ export function strings(fields: Record<string, string | number | undefined>): Na
 
 /** The XML of each folder that has a value. Every name must be an XML name. */
 export function writeFolders(folders: Record<string, readonly NamedValue[]>): string[] {
-  return Object.entries(folders)
-    .filter(([, values]) => values.length > 0)
-    .map(([name, values]) => {
-      if (values.length > MAX_FOLDER_VALUES)
-        throw unwritable('MQ_MESSAGE_TOO_LARGE', `the message has more than ${MAX_FOLDER_VALUES} properties`);
-      const mark = PROPERTY_FOLDERS.has(name) ? '' : " content='properties'";
-      return writeParent(name, mark, values, writeProperty);
-    });
+  const xml: string[] = [];
+  for (const name in folders) {
+    const values = folders[name];
+    if (!values?.length) continue;
+    if (values.length > MAX_FOLDER_VALUES)
+      throw unwritable('MQ_MESSAGE_TOO_LARGE', `the message has more than ${MAX_FOLDER_VALUES} properties`);
+    const mark = PROPERTY_FOLDERS.has(name) ? '' : " content='properties'";
+    xml.push(writeParent(name, mark, values, writeProperty));
+  }
+  return xml;
 }
 
 /** Maps and streams have a char type, but properties have none. */

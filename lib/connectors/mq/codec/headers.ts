@@ -38,6 +38,8 @@ const VERSION_AT = 4;
 const FORMAT_LENGTH = 8;
 const ASCII = 819;
 const EBCDIC = 500;
+const BLANK = 0x20;
+const PRINTABLE_ASCII = /^[ -~]*$/;
 /** MQCCSI_INHERIT and MQCCSI_Q_MGR. */
 const INHERITED_CCSIDS = [-2, 0];
 
@@ -261,6 +263,11 @@ class StructureWriter {
   }
 
   text(offset: number, length: number, value: string): void {
+    // Every put has an RFH2 in UTF-8, and its names need no encoder.
+    if (this.#coding.ccsid === UTF_8 && value.length <= length && PRINTABLE_ASCII.test(value)) {
+      for (let at = 0; at < length; at++) this.data[offset + at] = value.charCodeAt(at) || BLANK;
+      return;
+    }
     const padded = encodeText(value + ' '.repeat(length), this.#coding);
     if (!padded || padded.length > length * 2)
       throw unwritable(

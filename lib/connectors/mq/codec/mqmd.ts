@@ -10,6 +10,8 @@ type NamesOf<Value> = {
   [Name in keyof Descriptor]: Descriptor[Name] extends Value ? Name : never;
 }[keyof Descriptor];
 
+const BLANK = 0x20;
+
 /** Where each field lies in a version 2 MQMD: name, offset and, unless it is an integer, size. */
 const INTEGER_FIELDS: readonly (readonly [NamesOf<number>, number])[] = [
   ['Report', 8],
@@ -121,11 +123,17 @@ export function encodeDescriptor(md: Descriptor): Buffer {
   return bytes;
 }
 
+/** Most fields are blank, and those need no decoder. */
+function textAt(bytes: Buffer, offset: number, size: number): string {
+  let end = offset + size;
+  while (end > offset && bytes[end - 1] === BLANK) end--;
+  return end === offset ? '' : withoutPadding(bytes.toString('utf8', offset, end));
+}
+
 export function decodeDescriptor(bytes: Buffer): Descriptor {
   const md = { ...DEFAULTS };
   for (const [name, offset] of INTEGER_FIELDS) md[name] = bytes.readInt32LE(offset);
-  for (const [name, offset, size] of TEXT_FIELDS)
-    md[name] = withoutPadding(bytes.toString('utf8', offset, offset + size));
+  for (const [name, offset, size] of TEXT_FIELDS) md[name] = textAt(bytes, offset, size);
   for (const [name, offset, size] of BYTE_FIELDS) md[name] = bytes.subarray(offset, offset + size);
   return md;
 }

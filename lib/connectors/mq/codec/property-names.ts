@@ -34,17 +34,21 @@ const LONG_NAME = /^_xL(\d+)_$/;
 
 export function escapeNames(properties: readonly NamedValue[]): NamedValue[] {
   const counts = new Map<string, number>();
-  return properties.flatMap((property, index): NamedValue[] => {
+  const escaped: NamedValue[] = [];
+  properties.forEach((property, index) => {
     const count = (counts.get(property.name) ?? 0) + 1;
     counts.set(property.name, count);
     const number = count > 1 || property.name === '' ? `_xN${count}_` : '';
     const name = escapeName(property.name.slice(0, MAX_LENGTH + 1)) + number;
-    if (Buffer.byteLength(name) <= MAX_LENGTH) return [{ ...property, name }];
-    return [
-      { name: `_xL${index}_`, type: 'string', value: property.name },
-      { ...property, name: `_xV${index}_` },
-    ];
+    if (Buffer.byteLength(name) <= MAX_LENGTH)
+      escaped.push(name === property.name ? property : { ...property, name });
+    else
+      escaped.push(
+        { name: `_xL${index}_`, type: 'string', value: property.name },
+        { ...property, name: `_xV${index}_` },
+      );
   });
+  return escaped;
 }
 
 function escapeName(name: string): string {
