@@ -9,6 +9,8 @@ const WORDS: Readonly<Record<Protocol, { noun: string; remedy: string }>> = {
   native: { noun: 'Amlen subscription of client', remedy: "Amlen's administration" },
 };
 
+export const CONFIRM =
+  'Restore the variable, or deploy any change to the rule or in-node to end the subscription and deliver its backlog.';
 export const IN_SIDEBAR = 'The sidebar can save its backlog and remove it, or forget its server.';
 export const KEEP_SUBSCRIPTIONS = 'Have the server keep durable subscriptions.';
 
