@@ -5,10 +5,12 @@ import type { Descriptor } from '../../message/message';
 import { MQC } from './constants';
 import { DeadLetters } from './dead-letters';
 import { GetsById } from './gets-by-id';
-import { addressOf, nameOfInput, openInput, survivesClosing, type MqInput } from './input';
+import { addressOf, nameOfInput, type MqInput } from './input';
 import { LogicalOrder } from './logical-order';
-import { faultOfMq, hasReason } from './reasons';
+import { OpenInput } from './open-input';
+import { hasReason } from './reasons';
 import { MqError, type GetRequest, type InputHandle, type MqSession, type RawMessage } from './session';
+import { Steps } from './steps';
 import { UnitOfWork, type BackedOut, type Uncommitted } from './unit-of-work';
 
 /** How long a close gives MQ to complete the acknowledgements. */
@@ -55,10 +57,7 @@ export interface SessionOwner {
   onLost(fault: Fault): void;
 }
 
-/**
- * One connection of a source, with its unit of work. Each use of the connection is a step. Steps run one at
- * a time, so none finds the unit of work half changed.
- */
+/** One connection of a source, with its unit of work. Each use of the connection is one of its `Steps`. */
 export class InputSession {
   unit = new UnitOfWork();
   /** While true, MQ has no unit of work open. The messages of `unit` are in flight, but back on their queue. */
@@ -69,24 +68,28 @@ export class InputSession {
   readonly #deadLetters: DeadLetters;
   readonly #order: LogicalOrder | undefined;
   readonly #byId: GetsById;
-  #handle: InputHandle;
-  #isInputOpen = true;
+  readonly #steps: Steps;
+  readonly #input: OpenInput;
   /** A get only adds to the unit of work, so its messages can be read before it ends. */
   #isGetting = false;
-  #lastStep: Promise<unknown> = Promise.resolve();
-  #unfinishedSteps = 0;
-  #lost: Fault | undefined;
 
   constructor(session: MqSession, handle: InputHandle, owner: SessionOwner) {
     this.#session = session;
-    this.#handle = handle;
     this.#owner = owner;
+    this.#steps = new Steps(nameOfInput(owner.input), {
+      onStepEnded: () => owner.onChange(),
+      onLost: (fault) => {
+        if (this.unit.size > 0) owner.onUnitEnded(false);
+        owner.onLost(fault);
+      },
+    });
+    this.#input = new OpenInput(session, owner.input, handle, this.#steps);
     this.#deadLetters = new DeadLetters(session, addressOf(owner.input));
     if (owner.input.kind === 'queue' && owner.input.logicalOrder) this.#order = new LogicalOrder(session);
     this.#byId = new GetsById({
       session,
       owner,
-      handle: () => this.#handle,
+      handle: () => this.#input.handle,
       deadLetters: this.#deadLetters,
       order: this.#order,
     });
@@ -97,7 +100,7 @@ export class InputSession {
   }
 
   get isIdle(): boolean {
-    return this.#unfinishedSteps === 0;
+    return this.#steps.isIdle;
   }
 
   take(room: Amount): Received[] {
@@ -116,20 +119,20 @@ export class InputSession {
       this.#addToUnit(part);
     };
     const get = async (): Promise<void> => {
-      if (!this.#isInputOpen) this.#handle = (await openInput(this.#session, this.#owner.input, true)).handle;
-      this.#isInputOpen = this.#isGetting = true;
+      if (!this.#input.isOpen) await this.#input.reopen();
+      this.#isGetting = true;
       try {
-        if (this.#order) await this.#order.get(this.#handle, request, add);
-        else if (selector) await this.#getSelected(request, selector, add);
-        else add(await this.#session.get(this.#handle, request, add));
+        if (this.#order) await this.#order.get(this.#input.handle, request, add);
+        else if (selector) await this.#input.getSelected(request, selector, add);
+        else add(await this.#session.get(this.#input.handle, request, add));
       } catch (error) {
         const keepsWork = error instanceof MqError && !hasReason(error, MQC.MQRC_BACKED_OUT);
-        throw this.unit.size > 0 && !keepsWork ? this.lose(this.#faultOf(error)) : error;
+        throw this.unit.size > 0 && !keepsWork ? this.lose(this.#steps.faultOf(error)) : error;
       } finally {
         this.#isGetting = false;
       }
     };
-    await this.#step(async () => {
+    await this.#steps.run(async () => {
       await this.#resume();
       await this.#owner.getting(get);
       // All that it got may have been acknowledged while it was backed out.
@@ -142,18 +145,18 @@ export class InputSession {
   acknowledge(received: Received): boolean {
     if (!this.unit.acknowledge(received)) return false;
     // A failure reaches the caller through `onLost`.
-    if (this.unit.unacknowledged === 0) void this.#step(() => this.#commitIfAcknowledged());
+    if (this.unit.unacknowledged === 0) void this.#steps.run(() => this.#commitIfAcknowledged());
     return true;
   }
 
   deadLetter(received: Received, target: string, why: Fault): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       await this.#resume();
       const message = this.unit.find(received) ?? this.#addMissing(received);
       if (!message) throw RELEASED;
       if (message.acknowledged) return;
-      const move = await this.#deadLetters.plan(this.#handle, received, target, why);
-      const refusal = await this.#failConnectionOnError(this.#deadLetters.put(message.raw, move));
+      const move = await this.#deadLetters.plan(this.#input.handle, received, target, why);
+      const refusal = await this.#steps.loseOnError(this.#deadLetters.put(message.raw, move));
       if (refusal?.isUnitFull) this.#owner.onNoRoomToMove(this.unit.size);
       if (refusal) throw refusal.fault;
       message.move = move;
@@ -164,7 +167,7 @@ export class InputSession {
 
   /** Leaves one message on the queue. The others stay in flight. */
   giveBack(received: Received): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       const message = this.unit.find(received);
       if (!message || message.acknowledged) return;
       await this.#backOut(async () =>
@@ -187,7 +190,7 @@ export class InputSession {
    * Every message that is not committed stays in flight.
    */
   commitOnly(received: readonly Received[], work: (unit: OpenUnit) => Promise<boolean>): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       const messages = received.flatMap((one) => this.unit.find(one) ?? []);
       if (messages.length < received.length) throw GONE;
       const { size } = this.unit;
@@ -214,7 +217,7 @@ export class InputSession {
 
   /** Commits the acknowledged messages, and gets the others into a new unit of work. They stay in flight. */
   commitPart(): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       if (this.isSuspended) await this.#resume();
       else if (this.unit.unacknowledged > 0) await this.#commitAndKeepRest();
       await this.#commitIfAcknowledged();
@@ -223,7 +226,7 @@ export class InputSession {
 
   /** Commits the acknowledged messages, and leaves the others on the queue. They stay in flight. */
   suspend(): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       if (this.isSuspended || this.unit.unacknowledged === 0) return;
       await this.#backOut(async () => {
         const kept = this.#keptAfter(await this.#byId.removeAcknowledged(this.unit));
@@ -237,57 +240,39 @@ export class InputSession {
 
   /** Whether the queue has just the messages of a suspended unit. Rejects without the `inq` authority. */
   async hasNothingNew(): Promise<boolean> {
-    let depth: number | undefined;
-    await this.#step(async () => {
-      depth = await this.#session.depth(this.#handle);
-    });
-    return depth === this.unit.size;
+    return (await this.#steps.run(() => this.#session.depth(this.#input.handle))) === this.unit.size;
   }
 
   /** Loses the connection if the queue manager is stopping, which only a call can show. */
   probe(): Promise<void> {
-    return this.#step(() => this.#session.probe());
+    return this.#steps.run(() => this.#session.probe());
   }
 
   /** For an empty unit of work: the first segment, or in logical order the first member, that is on the queue. */
   async findLeftBehind(): Promise<Descriptor | undefined> {
     let first: Descriptor | undefined;
     const find = async (): Promise<void> => {
-      if (!this.#isInputOpen || this.unit.size > 0) return;
-      if (this.#order) first = await this.#order.findBegunGroups(this.#handle);
-      else first = await this.#session.peek(this.#handle);
+      if (!this.#input.isOpen || this.unit.size > 0) return;
+      if (this.#order) first = await this.#order.findBegunGroups(this.#input.handle);
+      else first = await this.#session.peek(this.#input.handle);
     };
-    await this.#step(() => this.#owner.exclusively(find));
+    await this.#steps.run(() => this.#owner.exclusively(find));
     return first;
   }
 
   /** Resolves when the steps begun so far have ended. */
   ping(): Promise<void> {
-    return this.#step(() => Promise.resolve());
+    return this.#steps.run(() => Promise.resolve());
   }
 
-  async depth(onBackoutQueue: (name: string) => void): Promise<number | undefined> {
-    const session = this.#session;
-    const { input } = this.#owner;
-    let depth: number | undefined;
-    await this.#step(async () => {
-      // A subscription's queue can be reached only through the subscription.
-      const mustOpen = input.kind === 'topic' && !this.#isInputOpen;
-      const handle = mustOpen ? (await openInput(session, input, true)).handle : this.#handle;
-      // A failed query must not stop the reading. The next verb reports a lost connection.
-      depth = await session.depth(input.kind === 'queue' ? input.name : handle).catch(() => undefined);
-      if (input.kind === 'topic') await session.backoutQueue(handle).then(onBackoutQueue, () => undefined);
-      if (mustOpen) await this.#failConnectionOnError(session.closeInput(handle));
-    });
-    return depth;
+  depth(onBackoutQueue: (name: string) => void): Promise<number | undefined> {
+    return this.#steps.run(() => this.#input.depth(onBackoutQueue));
   }
 
   release(): Promise<void> {
-    return this.#step(async () => {
+    return this.#steps.run(async () => {
       await this.#endUnit();
-      if (!this.#isInputOpen || !survivesClosing(this.#owner.input)) return;
-      await this.#failConnectionOnError(this.#session.closeInput(this.#handle));
-      this.#isInputOpen = false;
+      await this.#input.release();
     });
   }
 
@@ -295,33 +280,14 @@ export class InputSession {
     if (this.unit.size > 0) {
       // Closing the session backs out, and fails the calls that are left.
       const limit = setTimeout(() => void this.#session.close(), SETTLE_LIMIT_MS);
-      await this.#step(() => this.#endUnit()).catch(() => undefined);
+      await this.#steps.run(() => this.#endUnit()).catch(() => undefined);
       clearTimeout(limit);
     }
     await this.#session.close();
   }
 
   lose(fault: Fault): Fault {
-    if (this.#lost) return this.#lost;
-    this.#lost = fault;
-    if (this.unit.size > 0) this.#owner.onUnitEnded(false);
-    this.#owner.onLost(fault);
-    return fault;
-  }
-
-  /** A selector is fixed when a queue is opened. What was got stays in the unit of work when it is closed. */
-  async #getSelected(
-    request: GetRequest,
-    selector: string,
-    add: (part: RawMessage[]) => void,
-  ): Promise<void> {
-    const session = this.#session;
-    const handle = await session.openQueue(addressOf(this.#owner.input).name, false, false, selector);
-    try {
-      add(await session.get(handle, request, add));
-    } finally {
-      await this.#failConnectionOnError(session.closeInput(handle));
-    }
+    return this.#steps.lose(fault);
   }
 
   /** On an error it drops the connection, so that MQ backs out what was never delivered. */
@@ -353,10 +319,10 @@ export class InputSession {
       putDeadLetter: async ({ received, target, why }) => {
         const message = this.unit.find(received);
         if (!message) throw GONE;
-        const move = await this.#deadLetters.plan(this.#handle, received, target, why).catch(faultOf);
+        const move = await this.#deadLetters.plan(this.#input.handle, received, target, why).catch(faultOf);
         if (move instanceof Fault && move.kind === 'connection') throw move;
         if (move instanceof Fault) return move;
-        const refusal = await this.#failConnectionOnError(this.#deadLetters.put(message.raw, move));
+        const refusal = await this.#steps.loseOnError(this.#deadLetters.put(message.raw, move));
         unit.isChanged ||= !refusal;
         if (refusal?.isUnitFull) this.#owner.onNoRoomToMove(this.unit.size);
         return refusal?.fault;
@@ -367,8 +333,8 @@ export class InputSession {
 
   async #keepRest(removed: Set<Uncommitted>, isCommitted: boolean): Promise<void> {
     const hadMessages = this.unit.size > 0;
-    if (!isCommitted) await this.#failConnectionOnError(this.#session.back());
-    await this.#failConnectionOnError(this.#getKept(removed));
+    if (!isCommitted) await this.#steps.loseOnError(this.#session.back());
+    await this.#steps.loseOnError(this.#getKept(removed));
     this.isSuspended = false;
     if (hadMessages) this.#owner.onUnitEnded(removed.size > 0);
   }
@@ -383,10 +349,10 @@ export class InputSession {
   async #endUnit(): Promise<void> {
     const { size, unacknowledged } = this.unit;
     if (size === 0) return;
-    if (this.#lost) throw this.#lost;
+    if (this.#steps.lost) throw this.#steps.lost;
     const isWhole = unacknowledged === 0 && !this.isSuspended && !this.#order?.endsInsideGroup;
     if (isWhole) {
-      await this.#failConnectionOnError(this.#session.commit());
+      await this.#steps.loseOnError(this.#session.commit());
     } else {
       await this.#backOut(async () => {
         const removed = await this.#byId.removeAcknowledged(this.unit);
@@ -406,7 +372,7 @@ export class InputSession {
       await this.#session.back();
       await then();
     };
-    return this.#failConnectionOnError(this.#owner.exclusively(task));
+    return this.#steps.loseOnError(this.#owner.exclusively(task));
   }
 
   #commitAndKeepRest(): Promise<void> {
@@ -424,7 +390,7 @@ export class InputSession {
         this.#getKept(await this.#byId.removeAcknowledged(this.unit)),
       );
     } catch (error) {
-      await this.#failConnectionOnError(this.#session.back());
+      await this.#steps.loseOnError(this.#session.back());
       throw error;
     }
     this.isSuspended = false;
@@ -444,37 +410,5 @@ export class InputSession {
     for (const message of kept) this.#owner.backedOut.add(message);
     this.unit = new UnitOfWork();
     this.#addToUnit(again);
-  }
-
-  /** Runs after every earlier step. Rejects with a Fault, which the caller is free to ignore. */
-  #step(action: () => Promise<void>): Promise<void> {
-    this.#unfinishedSteps++;
-    const step = this.#lastStep.then(async () => {
-      try {
-        if (this.#lost) throw this.#lost;
-        await action();
-      } catch (error) {
-        const fault = this.#faultOf(error);
-        throw fault.kind === 'connection' ? this.lose(fault) : fault;
-      } finally {
-        this.#unfinishedSteps--;
-        this.#owner.onChange();
-      }
-    });
-    this.#lastStep = step.catch(() => undefined);
-    return step;
-  }
-
-  /** For a call whose failure leaves MQ's unit of work different from ours, so that no commit may follow. */
-  async #failConnectionOnError<Result>(call: Promise<Result>): Promise<Result> {
-    try {
-      return await call;
-    } catch (error) {
-      throw this.lose(this.#faultOf(error));
-    }
-  }
-
-  #faultOf(error: unknown): Fault {
-    return faultOfMq(error, nameOfInput(this.#owner.input));
   }
 }
