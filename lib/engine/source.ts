@@ -16,6 +16,8 @@ export interface Received {
   id?: string;
   /** Set when the message could not be decoded; `message` then holds its raw bytes. */
   unreadable?: Fault;
+  /** It is too long, and only the server has its body. So it must be neither moved, saved nor downloaded. */
+  readonly isBodySkipped?: boolean;
   /** The server keeps no copy to redeliver, as at QoS 0. */
   isOnlyCopy?: boolean;
   /** True if it is known to be a retained message that came because the subscription is new. */
@@ -27,6 +29,13 @@ export interface Received {
   /** More properties for its `msg`, if it was saved from a flow. */
   extras?: FlowMessage;
 }
+
+export const BODY_SKIPPED = new Fault(
+  'config',
+  'BODY_NOT_READ',
+  'the bridge does not have its body',
+  'Take it with another client, or discard it. Over MQTT, a dead-letter topic in the settings moves it.',
+);
 
 /** One connection that reads. It never reconnects: after a fault the caller closes it and opens another. */
 export interface Source {

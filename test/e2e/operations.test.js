@@ -348,6 +348,17 @@ describe('operating a rule', () => {
     },
   };
 
+  it('refuses to download a message whose body was left at the broker, and discards it [long]', async () => {
+    const queue = await rig.queue();
+    await rig.run(row(amlenIn(), rig.rule(1, rig.name, queue), mqOut()));
+    await rig.publish(rig.name, [Buffer.alloc(105 * 2 ** 20), 'next']);
+    const key = await operator.heldKey('rule');
+    await operator.refused(`held/data?key=${key}`, undefined, 409, 'BODY_NOT_READ');
+    await operator.do('held/discard', { key });
+    await rig.red.logged(/discarded the message .*1101\d{5} bytes, not read/);
+    assert.deepEqual(await rig.texts(queue, 1), ['next']);
+  });
+
   for (const [kind, makeSource] of Object.entries(SOURCES)) {
     describe(`the message that holds it, from ${kind},`, () => {
       let source;

@@ -1,8 +1,14 @@
 // What a source does on either protocol: buffer what the broker pushes, acknowledge in order, and lose nothing at close.
 import { Notifier } from '../../common/concurrency';
-import { Fault } from '../../common/errors';
+import type { Fault } from '../../common/errors';
 import { pause } from '../../engine/retry';
-import type { Amount, Received, Source, SourceContext } from '../../engine/source';
+import {
+  BODY_SKIPPED,
+  type Amount,
+  type Received,
+  type Source,
+  type SourceContext,
+} from '../../engine/source';
 import type { DeadLetter } from '../../engine/transaction';
 import type { DeadLetterSender } from './dead-letters';
 import { closedByBridge } from './faults';
@@ -10,18 +16,9 @@ import { closedByBridge } from './faults';
 /** How long a broker is given at close to finish sending. */
 const LAST_MESSAGES_MS = 1000;
 
-const BODY_SKIPPED = new Fault(
-  'config',
-  'BODY_NOT_READ',
-  'the bridge does not have its body',
-  'Take it with another client, or discard it. Over MQTT, a dead-letter topic in the settings moves it.',
-);
-
 export interface InboxEntry extends Received {
   /** It counts towards `Inbox.droppable`. */
   readonly isDroppable: boolean;
-  /** It is too long, and only the broker has its body. So it must be neither moved nor saved. */
-  readonly isBodySkipped: boolean;
   /** Its source, until it is acknowledged. */
   owner: Source | undefined;
   /** Where its dead letter was sent, so that a retry after a failed save does not send it again. */

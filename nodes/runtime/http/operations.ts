@@ -4,6 +4,7 @@ import { Fault } from '../../../lib/common/errors';
 import type { InputSpec } from '../../../lib/config/inputs';
 import type { Consumer } from '../../../lib/engine/consumer';
 import { NOT_HELD, type Hold } from '../../../lib/engine/hold';
+import { BODY_SKIPPED } from '../../../lib/engine/source';
 import type { HeldMessage, Retried, RuleFigures } from '../../../lib/metrics/figures';
 import { describeHeld } from '../../../lib/metrics/held-message';
 import type { Pauses } from '../../../lib/state/pauses';
@@ -56,7 +57,10 @@ const describeOwner = ({ kind, name }: RuleFigures): string => `${kind} ${quote(
 function describeHeldMessage({ hold: { received, bytes }, owner }: Held): string {
   const id = received.message.headers.messageId ? '' : 'no message id, ';
   const digest = createHash('sha256').update(bytes).digest('hex');
-  const details = `${id}${bytes.length} bytes, SHA-256 ${digest}`;
+  const body = received.isBodySkipped
+    ? `${received.size} bytes, not read`
+    : `${bytes.length} bytes, SHA-256 ${digest}`;
+  const details = `${id}${body}`;
   return `the ${describeMessage(received)} (${details}) that held ${describeOwner(owner)}`;
 }
 
@@ -117,6 +121,7 @@ export class Operations {
 
   download(key: string, user: User): Buffer {
     const held = this.#held(key);
+    if (held.hold.received.isBodySkipped) throw conflict(BODY_SKIPPED);
     this.#log('info', user, `downloaded ${describeHeldMessage(held)}`);
     return held.hold.bytes;
   }
