@@ -65,7 +65,8 @@ describe('a rule that writes to an MQTT 3.1.1 broker', () => {
       await forward(numbered(30), { qos: 2 });
       await rig.depth(source, 0);
       assert.deepEqual(await arrived.texts(30), numbered(30));
-      assert.doesNotMatch(rig.red.log, /is waiting/);
+      // The last test's rule may still log the end of its broker.
+      assert.doesNotMatch(rig.red.log, new RegExp(`${rig.name}-rule.* is waiting`));
     });
   }
 
