@@ -31,6 +31,8 @@ export const TROUBLE: ReadonlySet<Outcome> = new Set([
   'in-doubt',
 ]);
 
+const EPOCH = Date.now();
+
 const IN_DOUBT: Why = {
   code: 'COMMIT_IN_DOUBT',
   reason: 'its rule stopped or lost its connection during the commit. If that failed, it is read again',
@@ -69,18 +71,23 @@ export class TraceEntry implements Traced {
   readonly #owner: EntryOwner;
   #sourceKind: Address['kind'] | undefined;
   #source = '';
-  /** Milliseconds, or -1 until it ends. A small integer costs no object of its own, as a time would. */
+  /** Milliseconds since `EPOCH`. A small integer costs no object of its own, as a time would. */
+  readonly #readAfter: number = 0;
+  /** Milliseconds, or -1 until it ends. */
   #took = -1;
   #movedTo: string | undefined;
   #outputCount = 0;
   #firstOutput: TracedOutput | undefined;
   #laterOutputs: TracedOutput[] | undefined;
 
-  constructor(
-    owner: EntryOwner,
-    readonly readAt: number,
-  ) {
+  constructor(owner: EntryOwner, readAt: number) {
     this.#owner = owner;
+    this.#readAfter = Math.trunc(readAt - EPOCH);
+  }
+
+  /** Milliseconds since 1970. */
+  get readAt(): number {
+    return EPOCH + this.#readAfter;
   }
 
   /** Milliseconds since 1970, or 0 while it has not ended. */
