@@ -195,7 +195,8 @@ class RuleNode implements DeployParticipant {
       return (handedBack = true);
     };
     const copy = this.#parts.red.util.cloneMessage(msg);
-    copy.mapping = { ...mark, [HAND_BACK]: handBack };
+    // Not a spread: see `young`.
+    copy.mapping = Object.assign({}, mark, { [HAND_BACK]: handBack });
     sendFrom(this.#node, port, copy);
   }
 }

@@ -37,7 +37,8 @@ const reachesAmlen = ({ type, name }: NamedValue): boolean => type !== 'null' &&
 
 /** The message as Amlen's own bridge would send it to that side. Without an origin, no sink adds `OriginalTopic`. */
 export function asAmlenCarries(message: Message, towards: 'amlen' | 'mq'): Message {
-  const headers = { ...message.headers, messageId: undefined };
+  const headers = young(message.headers);
+  headers.messageId = undefined;
   if (towards === 'mq') headers.timestamp = undefined;
   const properties = message.properties.filter(towards === 'mq' ? reachesMq : reachesAmlen);
   return { ...message, origin: undefined, headers, properties };
