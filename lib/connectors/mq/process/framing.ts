@@ -1,68 +1,74 @@
-// A message between an MQ process and its parent, as bytes: two lengths, the message in V8's format without the
-// content of its Buffers, and then that content. So a large Buffer is written from where it lies.
-import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
-
-declare module 'v8' {
-  // Node.js documents these for subclasses, but its types leave them out.
-  interface DefaultSerializer {
-    _writeHostObject(object: object): void;
-  }
-  interface DefaultDeserializer {
-    _readHostObject(): unknown;
-  }
-}
+// A message between an MQ process and its parent, as bytes: two lengths, the message as JSON without the content
+// of its Buffers, and then that content. So a large Buffer is written from where it lies. V8's own format would
+// need a native object for each message, and those make every garbage collection several times as long.
+import { deserialize, serialize } from 'node:v8';
 
 /** The length of the structure, and that of the Buffers. */
 const HEAD_BYTES = 8;
 /** Smaller Buffers are joined, since a copy costs less than a write of their own. */
 const OWN_WRITE_BYTES = 64 * 1024;
-/** In place of a Buffer's length, for any other typed array. */
-const NO_BUFFER = 2 ** 32 - 1;
 
-class Serializer extends DefaultSerializer {
-  readonly buffers: Buffer[] = [];
-  bufferBytes = 0;
+/** In the JSON, every array starts with one of these. `other` is a value that JSON cannot hold, in V8's format. */
+const TAG = { array: 0, undefined: 1, buffer: 2, other: 3 } as const;
 
-  override _writeHostObject(object: object): void {
-    if (!Buffer.isBuffer(object)) {
-      this.writeUint32(NO_BUFFER);
-      return super._writeHostObject(object);
-    }
-    this.writeUint32(object.length);
-    this.buffers.push(object);
-    this.bufferBytes += object.length;
+type Fields = Record<string, unknown>;
+
+const isPlainObject = (value: unknown): value is Fields =>
+  typeof value === 'object' &&
+  Object.getPrototypeOf(value) === Object.prototype &&
+  !Object.hasOwn(value as object, '__proto__');
+
+/** Adds the Buffers of `value` to `buffers`. */
+function structureOf(value: unknown, buffers: Buffer[]): unknown {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
+  if (Number.isFinite(value) && !Object.is(value, -0)) return value;
+  if (value === undefined) return [TAG.undefined];
+  if (Array.isArray(value)) {
+    const items: unknown[] = [TAG.array];
+    for (const item of value) items.push(structureOf(item, buffers));
+    return items;
   }
+  if (isPlainObject(value)) {
+    const fields: Fields = {};
+    for (const name in value) fields[name] = structureOf(value[name], buffers);
+    return fields;
+  }
+  const bytes = Buffer.isBuffer(value) ? value : serialize(value);
+  buffers.push(bytes);
+  return [bytes === value ? TAG.buffer : TAG.other, bytes.length];
 }
 
-class Deserializer extends DefaultDeserializer {
-  readonly #body: Buffer;
-  #at: number;
-
-  constructor(body: Buffer, structureBytes: number) {
-    super(body.subarray(0, structureBytes));
-    this.#body = body;
-    this.#at = structureBytes;
+/** Undoes `structureOf`, in place. `take` gives the next bytes. */
+function valueOf(structure: unknown, take: (length: number) => Buffer): unknown {
+  if (typeof structure !== 'object' || structure === null) return structure;
+  if (!Array.isArray(structure)) {
+    const fields = structure as Fields;
+    for (const name in fields) fields[name] = valueOf(fields[name], take);
+    return fields;
   }
+  const tag: unknown = structure.shift();
+  if (tag === TAG.array) return structure.map((item) => valueOf(item, take));
+  if (tag === TAG.undefined) return undefined;
+  const bytes = take(structure[0] as number);
+  return tag === TAG.buffer ? bytes : deserialize(bytes);
+}
 
-  override _readHostObject(): unknown {
-    const length = this.readUint32();
-    if (length === NO_BUFFER) return super._readHostObject();
-    return this.#body.subarray(this.#at, (this.#at += length));
-  }
+function decode(body: Buffer, structureBytes: number): unknown {
+  let at = structureBytes;
+  return valueOf(JSON.parse(body.toString('utf8', 0, at)), (length) => body.subarray(at, (at += length)));
 }
 
 /** What to write, in order. Throws if the message cannot be serialised. */
 export function encode(message: unknown): Buffer[] {
-  const serializer = new Serializer();
-  serializer.writeHeader();
-  serializer.writeValue(message);
-  const structure = serializer.releaseBuffer();
+  const buffers: Buffer[] = [];
+  const structure = Buffer.from(JSON.stringify(structureOf(message, buffers)));
+  const bufferBytes = buffers.reduce((sum, { length }) => sum + length, 0);
   const head = Buffer.allocUnsafe(HEAD_BYTES);
-  head.writeUInt32LE(serializer.bufferBytes, head.writeUInt32LE(structure.length));
+  head.writeUInt32LE(bufferBytes, head.writeUInt32LE(structure.length));
 
   const pieces: Buffer[] = [];
   const small: Buffer[] = [head, structure];
-  for (const buffer of serializer.buffers) {
+  for (const buffer of buffers) {
     if (buffer.length < OWN_WRITE_BYTES) small.push(buffer);
     else if (small.length === 0) pieces.push(buffer);
     else pieces.push(Buffer.concat(small.splice(0)), buffer);
@@ -96,10 +102,8 @@ export class MessageReader {
       const structureBytes = head.readUInt32LE(0);
       this.#target = target === head ? Buffer.allocUnsafe(structureBytes + head.readUInt32LE(4)) : head;
       if (target === head) continue;
-      const deserializer = new Deserializer(target, structureBytes);
-      deserializer.readHeader();
       // In a tick of its own, so that a receiver that throws cannot cost the rest of the chunk.
-      process.nextTick(this.#onMessage, deserializer.readValue(), target.length);
+      process.nextTick(this.#onMessage, decode(target, structureBytes), target.length);
     }
   }
 }
