@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { MAX_MESSAGE_BYTES } from '../../../../common/sizes';
 import type { Bind } from '../../../../config/schemas/queue-routing';
@@ -40,7 +39,7 @@ interface Output {
   binding: Binding;
   /** False for a cluster queue whose instance is chosen at each put, which only a synchronous put reports. */
   isFixed: boolean;
-  /** From the latest synchronous put. Equal names reuse the object, so it is sent to the parent only once. */
+  /** From the latest synchronous put. */
   resolved?: ResolvedNames;
   /** The number of its latest put. */
   lastPut: number;
@@ -137,7 +136,7 @@ export class Outputs {
     // With a warning, the message has been put.
     if (mqcc === MQC.MQCC_FAILED) throw new MqError('MQPUT', mqcc, mqrc);
     if (!isSynchronous) this.#unconfirmed++;
-    else if (!isDeepStrictEqual(resolved, output.resolved)) output.resolved = resolved;
+    else output.resolved = resolved;
     return kind === 'queue' ? { resolved: output.resolved, msgId } : undefined;
   }
 
