@@ -91,7 +91,8 @@ describe('rules beside definitions', () => {
     ]);
     rig.red.inject('put', { payload: 'through the alias' });
     await rig.red.running('apart');
-    await connections(4);
+    // The commands, both sources, and the out-node's probe and producer.
+    await connections(5);
     assert.deepEqual([await subscriptions(), await rig.texts(queue)], [[], []]);
 
     await held.remove();

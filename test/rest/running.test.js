@@ -73,7 +73,9 @@ describe('the REST API, with rules that move messages', () => {
     const queue = await rig.queue();
     const steady = rig.rule(1, rig.name, queue, { wires: [['out']] });
     const doomed = rig.rule(1, 'x', queue, { id: 'doomed', enabled: false, wires: [['out']] });
-    await rig.run([...servers(), amlenIn({ wires: [['rule', 'doomed']] }), steady, doomed, mqOut()]);
+    // A busy rule would leave a shared process, and its pid is to show that it never connects again.
+    const apart = rig.servers({ qm: { name: 'QM', maxProcesses: 0 } });
+    await rig.run([...apart, amlenIn({ wires: [['rule', 'doomed']] }), steady, doomed, mqOut()]);
     await rig.publish(rig.name, ['0']);
     await rig.texts(queue, 1);
     const processes = async () =>

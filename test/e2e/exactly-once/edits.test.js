@@ -89,7 +89,7 @@ describe('exactly once, edited with work in doubt', () => {
   }
 
   async function open(one) {
-    const path = await openPath(rig, one.name, { id: `c${++opened}`, isRelayed: true });
+    const path = await openPath(rig, one.name, { id: `c${++opened}`, isRelayed: true, isApart: true });
     return {
       ...one,
       path,

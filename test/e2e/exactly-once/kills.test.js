@@ -109,7 +109,7 @@ describe('exactly once, stopped at each step', () => {
 
   async function open(one) {
     const { name, steps, isDead, repeats } = one;
-    const path = await openPath(rig, name, { id: `c${++opened}`, isRelayed: true });
+    const path = await openPath(rig, name, { id: `c${++opened}`, isRelayed: true, isApart: true });
     const reader = {
       ...(repeats && { delivery: 'at-least-once' }),
       deadLetter: path.source.dead,

@@ -99,8 +99,9 @@ async function mqEnd(rig, base, role, queueManager) {
 /**
  * Makes the queues and clients of one path, under the rig's present name. Paths that share a flow each need an
  * `id`, which ends the ids of their nodes. With `isRelayed`, the flow reaches its broker through `relay`.
+ * With `isApart`, it shares no MQ process, so that a call can be held in several paths at once.
  */
-async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
+async function openPath(rig, name, { id = '', isRelayed = false, isApart = false } = {}) {
   const { from, to } = PATHS[name];
   const base = `${rig.name}${id}${RUN}`;
   const broker = (BROKERS[from] ?? BROKERS[to])?.(rig);
@@ -116,7 +117,7 @@ async function openPath(rig, name, { id = '', isRelayed = false } = {}) {
   const [source, destination] = [await openSource(), await openDestination()];
   const servers = rig.servers({
     broker: { id: `broker${id}`, ...broker, ...relay?.address, clientId: base },
-    qm: { id: `qm${id}`, stateQueue },
+    qm: { id: `qm${id}`, stateQueue, ...(isApart && { maxProcesses: 0 }) },
   });
   if (to === 'MQ 2') {
     await destination.define(stateQueue);

@@ -18,7 +18,7 @@ const CLOSE_LIMIT_MS = 2500;
 /** How long a move waits for the unit of work to end. */
 const MOVE_LIMIT_MS = 2000;
 const STAY_AFTER_FAILED_MOVE_MS = 60_000;
-/** A connect holds up its whole process, so one that took longer is not made again without need. */
+/** A connect holds up its whole process, so one that took longer is made again only for a busy one. */
 const SLOW_CONNECT_MS = 1000;
 /** Polls are this share of the time for which they have found nothing apart, so that a stream is read promptly. */
 const POLL = { share: 0.25, leastMs: 2 };
@@ -76,9 +76,8 @@ export class MovableConnection implements Member {
     const connected = this.#connected as Connected | undefined;
     if (!connected?.pool || !connected.connection.isOpen || this.#ending.signal.aborted) return false;
     const { connection, connectMs } = connected;
-    return (
-      connection.holds !== 'handles' && connectMs < SLOW_CONNECT_MS && performance.now() >= this.#staysUntil
-    );
+    const isWorthIt = this.isBusy || connectMs < SLOW_CONNECT_MS;
+    return connection.holds !== 'handles' && isWorthIt && performance.now() >= this.#staysUntil;
   }
 
   /** Resolves with the queue manager's name. */

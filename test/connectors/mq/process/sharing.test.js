@@ -162,6 +162,14 @@ describe('Connections that share an MQ process', () => {
     assert.deepEqual([await rig.pidOf(busy), (await busy.get(handle, AT_ONCE)).length], [pid, 1]);
   });
 
+  it('part when one is busy, even if their connects are slow [long]', async () => {
+    await rig.mq.inject({ verb: 'MQCONNX', action: 'delay', ms: 1100, times: 2 });
+    const [busy, quiet] = [await rig.reader(), await rig.reader()];
+    busy.load.busy = true;
+    await rig.apart(busy, quiet);
+    assert.deepEqual([busy.losses, quiet.losses], [[], []]);
+  });
+
   it('report a loss if an input does not open again after a move', async () => {
     const [busy] = [await rig.reader(), await rig.reader()];
     await rig.mq.inject({ verb: 'MQOPEN', reason: 2042, object: busy.queue });
