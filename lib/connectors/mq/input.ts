@@ -1,3 +1,4 @@
+import type { QueueInput } from '../../config/inputs';
 import type { Address } from '../../message/message';
 import type { MqSession, Subscribed } from './session';
 
@@ -8,14 +9,7 @@ export type MqInput = { selector?: string } &
    * takes one message unless the flow `isDirect`.
    */
   (
-    | {
-        kind: 'queue';
-        name: string;
-        exclusive: boolean;
-        concurrency?: number;
-        isDirect?: boolean;
-        logicalOrder?: boolean;
-      }
+    | Pick<QueueInput, 'kind' | 'name' | 'exclusive' | 'concurrency' | 'isDirect' | 'logicalOrder'>
     /** `subscription` names a durable one. Without it, the subscription ends with the connection. */
     | { kind: 'topic'; filter: string; subscription?: string; subLevel: number }
   );

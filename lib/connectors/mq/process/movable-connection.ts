@@ -20,7 +20,7 @@ const MOVE_LIMIT_MS = 2000;
 const STAY_AFTER_FAILED_MOVE_MS = 60_000;
 /** A connect holds up its whole process, so one that took longer is made again only for a busy one. */
 const SLOW_CONNECT_MS = 1000;
-/** Polls are this share of the time for which they have found nothing apart, so that a stream is read promptly. */
+/** The pause between polls grows with the time since the last message, so that a stream is read promptly. */
 const POLL = { share: 0.25, leastMs: 2 };
 
 /** For a session that loses nothing if it must connect again, as it must when a neighbour's call is stuck. */
